@@ -1,0 +1,168 @@
+//! Finds what a profile, or a pair of them, does not know.
+
+use std::collections::BTreeSet;
+
+use super::attribution::Lens;
+use crate::profile::names::{self, Generics};
+use crate::profile::{
+    Backend, Caveat, Facts, Home, Metric, MetricKind, Profile, RunFacts, Sampler,
+};
+
+const FEW_SAMPLES: i64 = 100;
+/// Below these shares there is nothing to act on.
+const NOTABLE_UNSEEN: f64 = 0.01;
+const NOTABLE_UNKNOWN: f64 = 0.05;
+const NOTABLE_QUEUEING: f64 = 0.10;
+const NOTABLE_WAITING: f64 = 0.25;
+
+/// About the runs, whatever is looked at.
+pub fn of_runs(facts: &Facts) -> Vec<Caveat> {
+    let sum = |part: fn(&RunFacts) -> u64| facts.runs.iter().map(part).sum::<u64>() as f64;
+    let (wall, cpu) = (sum(|run| run.time.wall_ns), sum(|run| run.time.cpu_ns));
+    let (queued, children) =
+        (sum(|run| run.queued_ns.unwrap_or(0)), sum(|run| run.children_cpu_ns));
+    // In a run of a few milliseconds, starting the process is most of the wall time.
+    let is_long_enough = wall / facts.runs.len() as f64 > 20e6;
+    let (waiting, queueing) = ((wall - cpu - queued) / wall, queued / wall);
+    let children = children / (children + cpu);
+    let not_counted =
+        |what, why: &Option<String>| Some(Caveat::NotCounted { what, why: why.clone()? });
+    let first_output = facts.outputs().next();
+
+    let found = [
+        facts
+            .outputs()
+            .any(|output| Some(output) != first_output)
+            .then_some(Caveat::OutputDiffersBetweenRuns),
+        (is_long_enough && waiting > NOTABLE_WAITING).then_some(Caveat::Waiting { share: waiting }),
+        (is_long_enough && queueing > NOTABLE_QUEUEING)
+            .then_some(Caveat::BusyMachine { share: queueing }),
+        (children > NOTABLE_UNKNOWN).then_some(Caveat::ChildProcesses { share: children }),
+        (!facts.build.debug_info).then_some(Caveat::NoDebugInfo),
+        (!facts.stubbed_imports.is_empty())
+            .then(|| Caveat::StubbedImports(facts.stubbed_imports.clone())),
+        not_counted("Instructions", &facts.counting.why_no_instructions),
+        not_counted("Allocations", &facts.counting.why_no_allocations),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+/// About one metric's samples.
+pub fn of_metric(profile: &Profile, metric: &Metric) -> Vec<Caveat> {
+    let (mut truncated, mut pruned, mut lost, mut kernel, mut unknown) = (0, 0, 0, 0, 0);
+    let values = profile.values(metric).unwrap_or_default();
+    for (sample, &value) in profile.samples().iter().zip(values).filter(|(_, value)| **value != 0) {
+        let mut frames =
+            profile.frames(sample.stack).map(|f| &*profile.functions()[f.function.index()].name);
+        let leaf = frames.next().unwrap_or_default();
+        match frames.next_back().unwrap_or(leaf) {
+            names::TRUNCATED => truncated += value,
+            names::PRUNED => pruned += value,
+            names::LOST => lost += value,
+            names::KERNEL => kernel += value,
+            _ => {}
+        }
+        unknown += if names::is_unknown(leaf) { value } else { 0 };
+    }
+    let total = profile.total(metric).unwrap_or(0) as f64;
+    let above = |part: i64, threshold| Some(part as f64 / total).filter(|share| *share > threshold);
+    let kernel_hidden = profile.facts.as_ref().is_some_and(|facts| facts.kernel_hidden);
+
+    let found = [
+        sampling(profile, metric),
+        above(truncated, NOTABLE_UNSEEN / 10.0).map(|share| Caveat::TruncatedStacks { share }),
+        above(pruned, 0.0).map(|share| Caveat::PrunedStacks { share }),
+        above(lost, NOTABLE_UNSEEN).map(|share| Caveat::LostSamples { share }),
+        above(kernel, NOTABLE_UNKNOWN)
+            .filter(|_| kernel_hidden)
+            .map(|share| Caveat::KernelUnseen { share }),
+        above(unknown, NOTABLE_UNKNOWN).map(|share| Caveat::UnknownSymbols { share }),
+        bias(profile, metric),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn sampling(profile: &Profile, metric: &Metric) -> Option<Caveat> {
+    if matches!(profile.kind(metric), MetricKind::Exact | MetricKind::Unknown) {
+        return None;
+    }
+    if profile.facts.as_ref().is_some_and(|facts| facts.sampler == Sampler::None) {
+        return Some(Caveat::NotSampled);
+    }
+    let samples = profile.total(&Metric::SAMPLES)?;
+    (samples < FEW_SAMPLES).then_some(Caveat::FewSamples { samples })
+}
+
+fn bias(profile: &Profile, metric: &Metric) -> Option<Caveat> {
+    let sampler = profile.facts.as_ref()?.sampler;
+    let is_biased = matches!(sampler, Sampler::Epoch | Sampler::Fuel);
+    (is_biased && profile.kind(metric) != MetricKind::Exact)
+        .then_some(Caveat::BiasedSampler(sampler))
+}
+
+/// One for each part of the namespace that no function is in.
+pub fn of_namespace(lens: &Lens) -> Vec<Caveat> {
+    let Lens { profile, namespace, .. } = lens;
+    if namespace.modules.is_empty() {
+        return Vec::new();
+    }
+    let named = profile.functions().iter().map(|f| (names::display(f, Generics::Drop), &*f.file));
+    // A run with no samples has no functions, which is no fault of the namespace.
+    let functions: Vec<_> = named.filter(|(name, _)| name != names::NOT_SAMPLED).collect();
+    let matches = |module: &str| {
+        functions.iter().any(|(name, file)| namespace.module_contains(module, name, file))
+    };
+    let mut unmatched: Vec<&String> = namespace.modules.iter().filter(|m| !matches(m)).collect();
+    // The default namespace takes in every dependency, and some are bound to be idle.
+    let is_recorded =
+        profile.facts.as_ref().is_some_and(|f| f.build.namespace == namespace.modules);
+    if functions.is_empty() || is_recorded && unmatched.len() < namespace.modules.len() {
+        unmatched.clear();
+    }
+    let crates = functions.iter().filter_map(|(name, file)| match namespace.home(name, file)? {
+        Home::Crate(name) => Some(name),
+        Home::Std => names::crate_of(name),
+    });
+    let crates: BTreeSet<&str> = crates.filter(|name| !name.starts_with("__")).collect();
+    let crates: Vec<String> = crates.into_iter().map(str::to_owned).collect();
+    let caveat = |module: &String| Caveat::NamespaceMatchesNothing {
+        namespace: module.clone(),
+        crates: crates.clone(),
+    };
+    unmatched.into_iter().map(caveat).collect()
+}
+
+/// About the back ends of one capture.
+pub fn between_backends<'a>(facts: impl Iterator<Item = &'a Facts> + Clone) -> Option<Caveat> {
+    let [native, wasm] = Backend::ALL.map(|backend| facts.clone().find(|f| f.backend == backend));
+    let (native, wasm) = native.zip(wasm).filter(|(a, b)| a.build.workload == b.build.workload)?;
+    let same_revision = native.build.revision == wasm.build.revision;
+    let (native, wasm) = (native.outputs().last()?.clone(), wasm.outputs().last()?.clone());
+    (native != wasm).then_some(Caveat::OutputDiffersBetweenBackends { native, wasm, same_revision })
+}
+
+/// About the two sides of a diff.
+pub fn between_sides(before: &Facts, after: &Facts) -> Vec<Caveat> {
+    fn differing<T: PartialEq>(before: Option<T>, after: Option<T>) -> Option<(T, T)> {
+        before.zip(after).filter(|(before, after)| before != after)
+    }
+    let text = |part: fn(&Facts) -> Option<String>| differing(part(before), part(after));
+    let backends = differing(Some(before.backend), Some(after.backend));
+    let samplers =
+        differing(Some(before.sampler), Some(after.sampler)).filter(|_| backends.is_none());
+    let outputs = differing(before.outputs().last().cloned(), after.outputs().last().cloned());
+    let toolchain = |(before, after)| Caveat::DifferentToolchain { before, after };
+
+    let found = [
+        outputs.map(|(before, after)| Caveat::OutputChanged { before, after }),
+        text(|f| Some(f.build.workload.clone()))
+            .map(|(before, after)| Caveat::DifferentWorkload { before, after }),
+        backends.map(|(before, after)| Caveat::DifferentBackend { before, after }),
+        samplers.map(|(before, after)| Caveat::DifferentSampler { before, after }),
+        text(|f| f.build.rustc.clone()).map(toolchain),
+        text(|f| Some(format!("wasmtime {}", f.wasmtime.as_ref()?))).map(toolchain),
+        text(|f| f.machine.cpu.clone())
+            .map(|(before, after)| Caveat::DifferentMachine { before, after }),
+    ];
+    found.into_iter().flatten().collect()
+}

@@ -1,0 +1,126 @@
+//! The tests and estimates that verdicts rest on.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::function::beta::checked_beta_reg;
+
+pub fn median(values: &[f64]) -> Option<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let upper = sorted.get(sorted.len() / 2)?;
+    Some(upper.midpoint(sorted[(sorted.len() - 1) / 2]))
+}
+
+/// The mean of some runs, and how well they pin it down.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub mean: f64,
+    /// The square of the standard error.
+    variance: f64,
+    degrees_of_freedom: f64,
+}
+
+impl Estimate {
+    /// `None` for fewer than two values.
+    pub fn of(values: &[f64]) -> Option<Self> {
+        let count = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / count;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        let degrees_of_freedom = count - 1.0;
+        (count >= 2.0).then(|| Self {
+            mean,
+            variance: squares / degrees_of_freedom / count,
+            degrees_of_freedom,
+        })
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { mean: self.mean * factor, variance: self.variance * factor * factor, ..self }
+    }
+
+    /// `self - other`, with Welch's degrees of freedom.
+    pub fn minus(self, other: Self) -> Self {
+        let variance = self.variance + other.variance;
+        let spread = |side: Self| side.variance.powi(2) / side.degrees_of_freedom;
+        let degrees_of_freedom = variance.powi(2) / (spread(self) + spread(other));
+        Self { mean: self.mean - other.mean, variance, degrees_of_freedom }
+    }
+
+    /// The two-sided chance of a mean this far from 0 if the truth were 0.
+    pub fn p_value(self) -> f64 {
+        match self.distribution() {
+            Some(t) => 2.0 * t.sf(self.mean.abs() / self.variance.sqrt()),
+            None => f64::from(self.mean == 0.0),
+        }
+    }
+
+    /// Half the width of the interval that holds the truth with this `confidence`.
+    pub fn margin(self, confidence: f64) -> f64 {
+        self.distribution()
+            .map_or(0.0, |t| t.inverse_cdf(confidence.midpoint(1.0)) * self.variance.sqrt())
+    }
+
+    /// `None` if every value was the same.
+    fn distribution(self) -> Option<StudentsT> {
+        StudentsT::new(0.0, 1.0, self.degrees_of_freedom).ok().filter(|_| self.variance > 0.0)
+    }
+}
+
+/// The two-sided chance of two counts this uneven, if `after` was expected to be `ratio` times
+/// `before`. It is the exact binomial test, which holds for few samples too.
+pub fn count_p_value(before: f64, after: f64, ratio: f64) -> f64 {
+    let at_least = |count: f64, others: f64, chance: f64| {
+        checked_beta_reg(count, others + 1.0, chance).unwrap_or(1.0)
+    };
+    let chance = ratio / (1.0 + ratio);
+    (2.0 * at_least(after, before, chance).min(at_least(before, after, 1.0 - chance))).min(1.0)
+}
+
+/// Which of many tests pass, with at most a `risk` that any passes by chance: Holm's method.
+pub fn holm(p_values: &[f64], risk: f64) -> Vec<bool> {
+    let mut order: Vec<usize> = (0..p_values.len()).collect();
+    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let mut passed = vec![false; order.len()];
+    let tests_left = (1..=order.len()).rev();
+    let passing = order
+        .iter()
+        .zip(tests_left)
+        .take_while(|(test, left)| p_values[**test] <= risk / *left as f64);
+    passing.for_each(|(&test, _)| passed[test] = true);
+    passed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn welchs_test_agrees_with_r_on_students_sleep_data() {
+        // t.test(extra ~ group, data = sleep): p = 0.07939, interval -3.3654832 … 0.2054832.
+        let first = Estimate::of(&[0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]).unwrap();
+        let second = Estimate::of(&[1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]).unwrap();
+        let difference = first.minus(second);
+        assert!((difference.p_value() - 0.07939).abs() < 1e-5);
+        assert!((difference.mean + difference.margin(0.95) - 0.205_483_2).abs() < 1e-4);
+    }
+
+    #[test]
+    fn the_count_test_is_the_binomial_tail() {
+        // Of 1,024 ways to toss ten coins, 11 have nine heads or more.
+        assert!((count_p_value(1.0, 9.0, 1.0) - 22.0 / 1024.0).abs() < 1e-9);
+        assert!((count_p_value(10.0, 0.0, 1.0) - 2.0 / 1024.0).abs() < 1e-9);
+        assert_eq!(count_p_value(10.0, 30.0, 3.0), 1.0);
+    }
+
+    #[test]
+    fn holm_stops_at_the_first_failure() {
+        assert_eq!(holm(&[0.01, 0.04, 0.03, 0.005], 0.05), [true, false, false, true]);
+    }
+
+    #[test]
+    fn the_median_of_an_even_count_is_between_the_middle_two() {
+        assert_eq!(
+            [&[3.0, 1.0, 2.0][..], &[4.0, 1.0], &[]].map(median),
+            [Some(2.0), Some(2.5), None]
+        );
+    }
+}

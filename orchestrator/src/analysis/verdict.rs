@@ -1,0 +1,218 @@
+//! Tells a change from noise. docs/results.md gives the rules and their reasons.
+
+use serde::Serialize;
+
+use super::attribution::Series;
+use super::statistics::{Estimate, count_p_value, holm, median};
+
+/// Fewer runs than this say too little about their own spread.
+pub const MIN_RUNS: usize = 3;
+/// The least that the totals of two separate captures must differ by.
+const TOTAL_FLOOR: f64 = 0.10;
+/// The least that a row must move by, beyond what drift explains.
+const ROW_FLOOR: f64 = 0.20;
+/// The most that a machine's speed is taken to change by between two captures.
+const MAX_DRIFT: f64 = 1.6;
+const ROWS_FOR_DRIFT: usize = 8;
+const WELL_SAMPLED: i64 = 30;
+/// A row with fewer samples on both sides together could not pass, so it is not tested.
+const TESTABLE: f64 = 12.0;
+const COUNT_RISK: f64 = 0.01;
+const SPREAD_RISK: f64 = 0.05;
+const SAME_WITHIN: f64 = 0.01;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Better,
+    Worse,
+    Same,
+    Unclear,
+}
+
+impl Verdict {
+    /// For values that have no noise.
+    pub fn exact(before: i64, after: i64) -> Self {
+        match after.cmp(&before) {
+            std::cmp::Ordering::Less => Self::Better,
+            std::cmp::Ordering::Equal => Self::Same,
+            std::cmp::Ordering::Greater => Self::Worse,
+        }
+    }
+
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Better | Self::Worse)
+    }
+}
+
+/// Something on both sides of a diff: before, then after.
+pub type Both<'a> = [&'a Series; 2];
+
+pub struct Judgement {
+    pub total: Verdict,
+    /// A verdict for each row, and the 95% margin of its change.
+    pub rows: Vec<(Verdict, Option<f64>)>,
+    /// How much slower the machine itself ran, where enough rows show it.
+    pub drift: Option<f64>,
+}
+
+/// Judges sampled values. `drifts` is whether they depend on the machine's speed.
+pub fn judge(totals: Both, rows: &[Both], drifts: bool) -> Judgement {
+    // From the rows that have samples, since `[kernel]` and `[lost]` have weight without any.
+    let rates = [0, 1].map(|side| {
+        let sampled = rows.iter().map(|row| row[side]).filter(|series| series.samples > 0);
+        totals[side].samples as f64 / sampled.map(|series| series.value as f64).sum::<f64>()
+    });
+    let drift = drifts.then(|| drift(rows)).flatten();
+    let explained = match drifts {
+        true => drift.unwrap_or(ratio(totals)).clamp(1.0 / MAX_DRIFT, MAX_DRIFT),
+        false => 1.0,
+    };
+    let evidence = Evidence { totals, rates, explained, drifts };
+    let rows = evidence.judge_rows(rows);
+    let total = if drifts {
+        evidence.judge_total(drift)
+    } else {
+        Verdict::exact(totals[0].value, totals[1].value)
+    };
+    Judgement { total, rows, drift }
+}
+
+/// Most functions are untouched by an edit, so their median ratio is the machine's doing.
+fn drift(rows: &[Both]) -> Option<f64> {
+    let well_sampled =
+        rows.iter().filter(|row| row.iter().all(|side| side.samples >= WELL_SAMPLED));
+    let ratios: Vec<f64> = well_sampled.map(|row| ratio(*row)).collect();
+    median(&ratios).filter(|_| ratios.len() >= ROWS_FOR_DRIFT)
+}
+
+fn ratio([before, after]: Both) -> f64 {
+    if before.value == after.value { 1.0 } else { after.value as f64 / before.value as f64 }
+}
+
+/// Whether `ratio` is further from 1 than `floor`, upward or downward.
+fn beyond(ratio: f64, floor: f64) -> bool {
+    ratio.ln().abs() > floor.ln_1p()
+}
+
+/// What each run alone would have given, with its own speed divided out: in one capture every run
+/// does the same work.
+pub fn steadied_runs(row: &Series, total: &Series) -> Option<Estimate> {
+    let shares = row
+        .by_run
+        .iter()
+        .zip(&total.by_run)
+        .map(|(&part, &whole)| part as f64 / whole.max(1) as f64);
+    let values: Vec<f64> = shares.map(|share| share * total.value as f64).collect();
+    Estimate::of(&values).filter(|_| values.len() >= MIN_RUNS)
+}
+
+struct Evidence<'a> {
+    totals: Both<'a>,
+    /// Samples for each unit of value, on each side. Not finite for a side without samples.
+    rates: [f64; 2],
+    /// The ratio of after to before that the machine alone could explain.
+    explained: f64,
+    drifts: bool,
+}
+
+impl Evidence<'_> {
+    fn judge_total(&self, drift: Option<f64>) -> Verdict {
+        let [before, after] = self.totals;
+        if before.value == after.value && before.by_run == after.by_run {
+            return Verdict::Same;
+        }
+        let runs = self.totals.map(|total| {
+            Vec::from_iter(
+                total.by_run.iter().map(|&part| (part * total.by_run.len() as i64) as f64),
+            )
+        });
+        let spread = |runs: &Vec<f64>| {
+            let (least, most) =
+                runs.iter().fold((f64::MAX, 0.0_f64), |(l, m), &r| (l.min(r), m.max(r)));
+            (most / least - 1.0).max(0.0)
+        };
+        let floor = runs.iter().map(spread).fold(TOTAL_FLOOR, f64::max);
+        let estimates = runs.each_ref().map(|r| Estimate::of(r).filter(|_| r.len() >= MIN_RUNS));
+        let p_value = match estimates {
+            [Some(before), Some(after)] => {
+                let change = after.minus(before);
+                if change.mean.abs() + change.margin(0.99) < SAME_WITHIN * before.mean {
+                    return Verdict::Same;
+                }
+                change.p_value()
+            }
+            _ => self.count_p_value(self.totals, 1.0),
+        };
+        let ratio = ratio(self.totals);
+        // When every function moved alike, the machine is the likelier cause.
+        let is_drift = drift.is_some() && !beyond(ratio / self.explained, TOTAL_FLOOR / 2.0);
+        match p_value < COUNT_RISK && beyond(ratio, floor) && !is_drift {
+            true => Verdict::exact(before.value, after.value),
+            false => Verdict::Unclear,
+        }
+    }
+
+    fn judge_rows(&self, rows: &[Both]) -> Vec<(Verdict, Option<f64>)> {
+        let is_testable = |row: &usize| self.counts(rows[*row]).iter().sum::<f64>() >= TESTABLE;
+        let tested: Vec<usize> = (0..rows.len()).filter(is_testable).collect();
+        let p_values = |test: fn(&Self, Both, f64) -> f64| {
+            let against_nearest = |row: Both| test(self, row, self.nearest_innocent_ratio(row));
+            Vec::from_iter(tested.iter().map(|&row| against_nearest(rows[row])))
+        };
+        let beyond_counting = holm(&p_values(Self::count_p_value), COUNT_RISK);
+        let beyond_spread = holm(&p_values(Self::spread_p_value), SPREAD_RISK);
+
+        let identical =
+            |[before, after]: Both| before.value == after.value && before.by_run == after.by_run;
+        let untested = |row: &Both| match identical(*row) && identical(self.totals) {
+            true => (Verdict::Same, None),
+            false => (Verdict::Unclear, None),
+        };
+        let mut verdicts: Vec<_> = rows.iter().map(untested).collect();
+        let floor = if self.drifts { ROW_FLOOR } else { 0.0 };
+        for (test, &index) in tested.iter().enumerate() {
+            let row = rows[index];
+            let is_large = beyond(ratio(row) / self.nearest_innocent_ratio(row), floor);
+            if beyond_counting[test] && beyond_spread[test] && is_large {
+                verdicts[index].0 = Verdict::exact(row[0].value, row[1].value);
+            }
+            verdicts[index].1 = Some(self.margin(row));
+        }
+        verdicts
+    }
+
+    /// A row has changed only if it has both as measured and with the drift divided out, so it is
+    /// tested against whichever ratio between those two is nearest to its own.
+    fn nearest_innocent_ratio(&self, row: Both) -> f64 {
+        let (low, high) = (self.explained.min(1.0), self.explained.max(1.0));
+        ratio(row).max(low).min(high)
+    }
+
+    /// Samples differ in weight, so these are the counts that the values stand for.
+    fn counts(&self, row: Both) -> [f64; 2] {
+        [0, 1].map(|side| row[side].value as f64 * self.rates[side])
+    }
+
+    fn count_p_value(&self, row: Both, innocent_ratio: f64) -> f64 {
+        let [before, after] = self.counts(row);
+        count_p_value(before, after, innocent_ratio * self.rates[1] / self.rates[0])
+    }
+
+    fn spread_p_value(&self, row: Both, innocent_ratio: f64) -> f64 {
+        self.change(row, innocent_ratio).map_or(0.0, Estimate::p_value)
+    }
+
+    fn change(&self, row: Both, innocent_ratio: f64) -> Option<Estimate> {
+        let [before, after] = [0, 1].map(|side| steadied_runs(row[side], self.totals[side]));
+        Some(after?.minus(before?.scaled(innocent_ratio)))
+    }
+
+    fn margin(&self, row: Both) -> f64 {
+        let counting_variance: f64 =
+            (0..2).map(|side| row[side].value.abs() as f64 / self.rates[side]).sum();
+        let between_runs = self.change(row, 1.0).map_or(0.0, |change| change.margin(0.95));
+        let by_drift = row[0].value as f64 * (self.explained - 1.0).abs();
+        between_runs.max(1.96 * counting_variance.sqrt()) + by_drift
+    }
+}

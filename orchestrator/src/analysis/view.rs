@@ -1,0 +1,48 @@
+//! The user's choice of what to look at.
+
+use anyhow::{Context, Result};
+
+use super::UserBuckets;
+use crate::profile::names::Generics;
+use crate::profile::{Metric, Profile};
+
+#[derive(Clone, Default)]
+pub struct View {
+    pub scope: Scope,
+    pub generics: Generics,
+    /// Inlined functions count as the function that they were inlined into.
+    pub physical_only: bool,
+    pub metric: Option<String>,
+    pub top: Option<usize>,
+    pub buckets: UserBuckets,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub enum Scope {
+    /// The namespace that the profile was recorded with.
+    #[default]
+    Recorded,
+    Namespace(Vec<String>),
+    All,
+    /// Every function, named as the file has it.
+    Raw,
+}
+
+impl View {
+    /// Empty where every function is listed.
+    pub fn modules(&self, profile: &Profile) -> Vec<String> {
+        match (&self.scope, &profile.facts) {
+            (Scope::Recorded, Some(facts)) => facts.build.namespace.clone(),
+            (Scope::Namespace(modules), _) => modules.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn metric_in<'p>(&self, profile: &'p Profile) -> Result<&'p Metric> {
+        let Some(name) = &self.metric else { return Ok(profile.default_metric()) };
+        profile.metric(name).with_context(|| {
+            let known: Vec<&str> = profile.metrics().map(|metric| &*metric.name).collect();
+            format!("there is no metric {name}; --metric can be {}", known.join(", "))
+        })
+    }
+}

@@ -1,0 +1,59 @@
+//! Collects an ended child's exit status and what it used.
+
+use std::io;
+
+use rustix::process::Pid;
+
+use super::report::{Ending, Usage};
+
+/// `pid` must have ended, and not have been reaped yet.
+pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
+    let (own_cpu_ns, queued_ns) = (own_cpu_ns(pid), queued_ns(pid));
+
+    let mut status = 0;
+    // SAFETY: `rusage` is plain integers, so zeros are a valid value.
+    let mut resources: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers are to live locals of the types that wait4 writes.
+    if unsafe { libc::wait4(pid.as_raw_pid(), &mut status, 0, &mut resources) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+
+    let nanoseconds = |t: libc::timeval| t.tv_sec as u64 * 1_000_000_000 + t.tv_usec as u64 * 1000;
+    let with_children_ns = nanoseconds(resources.ru_utime) + nanoseconds(resources.ru_stime);
+    let cpu_ns = own_cpu_ns.unwrap_or(with_children_ns);
+    let peak_memory_unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    let usage = Usage {
+        cpu_ns,
+        children_cpu_ns: with_children_ns.saturating_sub(cpu_ns),
+        queued_ns,
+        peak_memory_bytes: resources.ru_maxrss as u64 * peak_memory_unit,
+    };
+    let ending = match libc::WIFEXITED(status) {
+        true => Ending::Exited(libc::WEXITSTATUS(status)),
+        false => Ending::Signalled(libc::WTERMSIG(status)),
+    };
+    Ok((ending, usage))
+}
+
+/// Unlike `rusage`, a process's CPU clock leaves out its children.
+#[cfg(target_os = "linux")]
+fn own_cpu_ns(pid: Pid) -> Option<u64> {
+    let (mut clock, mut time) = (0, libc::timespec::default());
+    // SAFETY: each call writes only through its pointer, which is to a live local of that type.
+    let known = unsafe {
+        libc::clock_getcpuclockid(pid.as_raw_pid(), &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    known.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn own_cpu_ns(_: Pid) -> Option<u64> {
+    None
+}
+
+/// How long the main thread was ready to run while the cores were taken.
+fn queued_ns(pid: Pid) -> Option<u64> {
+    let statistics = std::fs::read_to_string(format!("/proc/{}/schedstat", pid.as_raw_pid()));
+    statistics.ok()?.split_whitespace().nth(1)?.parse().ok()
+}

@@ -1,0 +1,180 @@
+//! Which stretches of a run count, and the phase of each.
+
+use indexmap::IndexMap;
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+
+use crate::profile::Timing;
+
+/// The meters at one moment, or what they advanced by. `wall_ns` is `CLOCK_MONOTONIC`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub wall_ns: u64,
+    pub cpu_ns: u64,
+    pub fuel: u64,
+}
+
+impl Reading {
+    /// Safe to call in a signal handler.
+    pub fn of_this_thread() -> Self {
+        let cpu_ns = nanoseconds(ClockId::ThreadCPUTime);
+        Self { wall_ns: monotonic_ns(), cpu_ns, fuel: 0 }
+    }
+
+    /// `self`, advanced by as much as the meters did from `start` to `end`.
+    fn advanced(self, start: Self, end: Self) -> Self {
+        Self {
+            wall_ns: self.wall_ns + end.wall_ns.saturating_sub(start.wall_ns),
+            cpu_ns: self.cpu_ns + end.cpu_ns.saturating_sub(start.cpu_ns),
+            fuel: self.fuel + end.fuel.saturating_sub(start.fuel),
+        }
+    }
+
+    pub fn timing(self) -> Timing {
+        Timing { wall_ns: self.wall_ns, cpu_ns: self.cpu_ns }
+    }
+}
+
+pub fn monotonic_ns() -> u64 {
+    nanoseconds(ClockId::Monotonic)
+}
+
+fn nanoseconds(clock: ClockId) -> u64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+pub enum Boundary {
+    Begin,
+    End,
+    SetupBegin,
+    SetupEnd,
+    PhaseBegin(String),
+    PhaseEnd,
+}
+
+/// The measured spans of a run, in order.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Timeline(Vec<Span>);
+
+#[derive(Serialize, Deserialize)]
+pub struct Span {
+    start: Reading,
+    end: Reading,
+    measured_before: Reading,
+    /// The innermost one.
+    pub phase: Option<String>,
+}
+
+impl Span {
+    /// How much of the run had been measured by `now`, a moment in this span.
+    pub fn measured_until(&self, now: Reading) -> Reading {
+        self.measured_before.advanced(self.start, now)
+    }
+}
+
+/// Makes a timeline from the boundaries, as they come.
+pub struct TimelineBuilder {
+    timeline: Timeline,
+    previous: Reading,
+    ended: bool,
+    setups: u32,
+    phases: Vec<String>,
+}
+
+impl TimelineBuilder {
+    pub fn new(start: Reading) -> Self {
+        let timeline = Timeline::default();
+        Self { timeline, previous: start, ended: false, setups: 0, phases: Vec::new() }
+    }
+
+    /// The phase since the last boundary, or `None` if that stretch does not count.
+    pub fn measuring(&self) -> Option<Option<String>> {
+        (!self.ended && self.setups == 0).then(|| self.phases.last().cloned())
+    }
+
+    pub fn cross(&mut self, at: Reading, boundary: Boundary) {
+        if let Some(phase) = self.measuring() {
+            let measured_before = self.timeline.total();
+            self.timeline.0.push(Span { start: self.previous, end: at, measured_before, phase });
+        }
+        self.previous = at;
+        match boundary {
+            // Without `workload!` this never comes, and the run counts from its start.
+            Boundary::Begin => *self = Self::new(at),
+            Boundary::End => self.ended = true,
+            Boundary::SetupBegin => self.setups += 1,
+            Boundary::SetupEnd => self.setups = self.setups.saturating_sub(1),
+            Boundary::PhaseBegin(name) => self.phases.push(name),
+            Boundary::PhaseEnd => drop(self.phases.pop()),
+        }
+    }
+
+    pub fn finish(mut self, end: Reading) -> Timeline {
+        self.cross(end, Boundary::End);
+        self.timeline
+    }
+}
+
+impl Timeline {
+    pub fn total(&self) -> Reading {
+        self.0.last().map_or(Reading::default(), |span| span.measured_until(span.end))
+    }
+
+    /// `None` for a moment that does not count.
+    pub fn span_at(&self, wall_ns: u64) -> Option<&Span> {
+        let first_not_over = self.0.partition_point(|span| span.end.wall_ns < wall_ns);
+        self.0.get(first_not_over).filter(|span| span.start.wall_ns <= wall_ns)
+    }
+
+    pub fn phases(&self) -> IndexMap<String, Timing> {
+        let mut totals: IndexMap<&String, Reading> = IndexMap::new();
+        for span in &self.0 {
+            if let Some(phase) = &span.phase {
+                let total = totals.entry(phase).or_default();
+                *total = total.advanced(span.start, span.end);
+            }
+        }
+        totals.into_iter().map(|(phase, total)| (phase.clone(), total.timing())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Boundary::*;
+    use super::*;
+
+    fn timeline(boundaries: Vec<(u64, Boundary)>) -> Timeline {
+        let at = |time| Reading { wall_ns: time, cpu_ns: time / 2, fuel: 0 };
+        let mut builder = TimelineBuilder::new(at(0));
+        boundaries.into_iter().for_each(|(time, boundary)| builder.cross(at(time), boundary));
+        builder.finish(at(1000))
+    }
+
+    #[test]
+    fn without_the_macro_all_but_setup_counts() {
+        assert_eq!(timeline(vec![]).total().wall_ns, 1000);
+        assert_eq!(timeline(vec![(100, SetupBegin), (400, SetupEnd)]).total().wall_ns, 700);
+    }
+
+    #[test]
+    fn nested_setup_is_left_out_of_the_total_and_of_its_phase() {
+        let timeline = timeline(vec![
+            (100, Begin),
+            (200, PhaseBegin("parse".to_owned())),
+            (300, SetupBegin),
+            (340, SetupBegin),
+            (360, SetupEnd),
+            (500, SetupEnd),
+            (600, PhaseEnd),
+            (800, End),
+        ]);
+        assert_eq!(timeline.total().timing(), Timing { wall_ns: 500, cpu_ns: 250 });
+        assert_eq!(timeline.phases()["parse"].wall_ns, 200);
+        let phase_at = |time| timeline.span_at(time).map(|span| span.phase.as_deref());
+        assert_eq!(
+            [50, 150, 250, 400, 550, 900].map(phase_at),
+            [None, Some(None), Some(Some("parse")), None, Some(Some("parse")), None]
+        );
+    }
+}

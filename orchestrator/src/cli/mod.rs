@@ -1,0 +1,84 @@
+//! The command line: a file for each command, which reads flags, calls one thing and prints.
+
+mod build_flags;
+mod diff;
+mod record;
+mod summary;
+mod view_flags;
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+use crate::capture::{launcher, wasm::guest};
+use crate::system::failure::RunFailure;
+
+const GATE_FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+const RUN_FAILED: u8 = 3;
+
+/// Profile one workload natively and in wasmtime, in terms of your library's own functions.
+///
+/// A CAPTURE is a file's path if it holds `/` or `.` (`-` is stdin), and otherwise a name, kept
+/// under target/twinprof/captures.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "\
+Exit codes: 0 done; 1 a gate failed; 2 bad usage or input; 3 the build, the workload or a profiler \
+failed."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Record(Box<record::Flags>),
+    Summary(summary::Flags),
+    Diff(diff::Flags),
+    #[command(name = launcher::SUBCOMMAND, hide = true)]
+    Launch {
+        plan: PathBuf,
+        report: PathBuf,
+    },
+    #[command(name = guest::SUBCOMMAND, hide = true)]
+    Guest {
+        plan: PathBuf,
+        report: PathBuf,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let done = |()| ExitCode::SUCCESS;
+    let outcome = match Cli::parse().command {
+        Command::Record(flags) => record::run(*flags).map(done),
+        Command::Summary(flags) => summary::run(flags).map(done),
+        Command::Diff(flags) => diff::run(flags),
+        Command::Launch { plan, report } => launcher::supervise(&plan, &report).map(done),
+        Command::Guest { plan, report } => guest::serve(&plan, &report).map(done),
+    };
+    outcome.unwrap_or_else(|error| {
+        crate::system::progress(format_args!("error: {error:#}"));
+        ExitCode::from(if error.is::<RunFailure>() { RUN_FAILED } else { BAD_INPUT })
+    })
+}
+
+/// A reader that has seen enough, as `head` has, is no failure.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the result"),
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn the_flags_are_consistent() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
+}

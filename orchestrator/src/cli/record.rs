@@ -1,0 +1,237 @@
+//! `twinprof record`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::value_parser;
+
+use super::build_flags::BuildFlags;
+use super::view_flags::{Backends, OutputFlags, ViewFlags};
+use crate::capture::Settings;
+use crate::capture::wasm::Invocation;
+use crate::profile::{Backend, Sampler};
+use crate::project::captures::Capture;
+use crate::project::machine;
+use crate::system::interrupt;
+use crate::workflow::open::open;
+use crate::workflow::record::{NativeRequest, Request, Subject, WasmRequest, record};
+
+/// Build a workload, profile it, and print the summary
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof record both before --example parse")]
+pub struct Flags {
+    /// Where to run it
+    #[arg(value_enum)]
+    backends: Backends,
+    /// A name, or the path of the pprof file to write
+    #[arg(default_value = "latest")]
+    capture: Capture,
+    /// How to sample: perf on native; timer, epoch or fuel on wasm; none only times
+    #[arg(long, value_enum, default_value_t)]
+    sampler: SamplerFlag,
+    /// Samples a second, at most 10000 [default: 999, less for long workloads]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
+    hz: Option<u32>,
+    /// Runs after the warm-up [default: 5, fewer for long workloads]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
+    runs: Option<u32>,
+    /// End a run that takes longer than this
+    #[arg(long, value_name = "SECS", default_value = "600", value_parser = seconds)]
+    timeout: Duration,
+    /// Also write a file for profiler.firefox.com
+    #[arg(long, value_name = "FILE")]
+    firefox: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    build: BuildFlags,
+    #[command(flatten)]
+    native: NativeFlags,
+    #[command(flatten)]
+    wasm: WasmFlags,
+}
+
+#[derive(Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Native")]
+struct NativeFlags {
+    /// Keep perf's own recording
+    #[arg(long, value_name = "FILE")]
+    perf_data: Option<PathBuf>,
+    /// Keep the recording as `perf script` prints it
+    #[arg(long, value_name = "FILE")]
+    perf_text: Option<PathBuf>,
+}
+
+#[derive(Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Wasm")]
+struct WasmFlags {
+    /// Skip the run that counts instructions, calls and copied bytes
+    #[arg(long)]
+    no_exact: bool,
+    /// Count allocations too
+    #[arg(long)]
+    alloc: bool,
+    /// wasm32-unknown-unknown (the default), or wasm32-wasip1 to print, read files or tell time
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// Profile this .wasm or .wat file instead of building one
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["choice", "manifest_path", "package", "features", "profile", "target"])]
+    module: Option<PathBuf>,
+    /// The export to call [default: _start, or main]
+    #[arg(long, value_name = "EXPORT")]
+    invoke: Option<String>,
+    /// Let the module use a folder; HOST::GUEST gives it another name there
+    #[arg(long, value_name = "DIR")]
+    dir: Vec<String>,
+    /// Make imports that twinprof lacks return zeros
+    #[arg(long)]
+    stub_imports: bool,
+    /// End a run when one of its memories grows past this [default: 2048]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    max_memory: Option<u32>,
+    /// The module's arguments, or its export's parameters
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
+}
+
+const DEFAULT_MAX_MEMORY_MIB: u32 = 2048;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum SamplerFlag {
+    #[default]
+    Auto,
+    Perf,
+    Timer,
+    Epoch,
+    Fuel,
+    None,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    interrupt::watch()?;
+    flags.check()?;
+    let Flags {
+        backends,
+        capture,
+        sampler,
+        hz,
+        runs,
+        timeout,
+        firefox,
+        output,
+        build,
+        native,
+        wasm,
+    } = flags;
+    let format = output.format;
+    let view = ViewFlags::from(output).view()?;
+    let invocation = wasm.invocation()?;
+    let subject = match wasm.module {
+        Some(path) => Subject::Module { path, namespace: build.ns },
+        None => Subject::Workload(Box::new(build.workload(wasm.target)?)),
+    };
+    let recorded = record(Request {
+        capture: capture.clone(),
+        subject,
+        settings: Settings { hz, runs, timeout, machine: machine::facts() },
+        native: (backends != Backends::Wasm).then(|| NativeRequest {
+            sampler: sampler.on(Backend::Native),
+            perf_data: native.perf_data,
+            perf_text: native.perf_text,
+        }),
+        wasm: (backends != Backends::Native).then(|| WasmRequest {
+            sampler: sampler.on(Backend::Wasm),
+            exact: !wasm.no_exact,
+            allocations: wasm.alloc,
+            invocation,
+        }),
+        firefox,
+    })?;
+
+    let other =
+        backends.only().and_then(|only| Backend::ALL.into_iter().find(|other| *other != only));
+    let other = other.filter(|_| matches!(capture, Capture::Named(_)));
+    let siblings = other.and_then(|other| open(&capture, Some(other)).ok()).unwrap_or_default();
+    super::summary::print(&capture, &recorded, &siblings, &view, format)
+}
+
+impl Flags {
+    fn check(&self) -> Result<()> {
+        let keeps_perf_files = self.native != NativeFlags::default();
+        match self.backends {
+            Backends::Native => ensure!(
+                self.wasm == WasmFlags::default(),
+                "--no-exact, --alloc, --target, --module and the flags that go with them are for \
+                 `record wasm`"
+            ),
+            Backends::Wasm => {
+                ensure!(!keeps_perf_files, "--perf-data and --perf-text are for `record native`")
+            }
+            Backends::Both => {
+                let is_named = matches!(self.capture, Capture::Named(_));
+                ensure!(
+                    is_named,
+                    "`record both` writes two files, so it needs a name, without `/` or `.`"
+                );
+                ensure!(
+                    self.wasm.module.is_none(),
+                    "--module has no native side; use `record wasm`"
+                );
+            }
+        }
+        ensure!(
+            !keeps_perf_files || self.sampler != SamplerFlag::None,
+            "--sampler none runs no perf, so there is nothing for --perf-data or --perf-text to keep"
+        );
+        let is_wasm = |target: &String| target.starts_with("wasm");
+        ensure!(
+            self.wasm.target.iter().all(is_wasm),
+            "--target must be a wasm target, such as wasm32-wasip1"
+        );
+        match self.backends.only().filter(|only| self.sampler.on(*only).is_none()) {
+            Some(_) if self.sampler == SamplerFlag::Auto => Ok(()),
+            Some(Backend::Native) => bail!("on native, --sampler can be auto, perf or none"),
+            Some(Backend::Wasm) => {
+                bail!("on wasm, --sampler can be auto, timer, epoch, fuel or none")
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl WasmFlags {
+    fn invocation(&self) -> Result<Invocation> {
+        let folder = |dir: &String| {
+            let (host, guest) = dir.split_once("::").unwrap_or((dir, dir));
+            ensure!(PathBuf::from(host).is_dir(), "--dir {host} is not a folder");
+            Ok((host.into(), guest.to_owned()))
+        };
+        Ok(Invocation {
+            export: self.invoke.clone(),
+            arguments: self.arguments.clone(),
+            folders: self.dir.iter().map(folder).collect::<Result<_>>()?,
+            stub_imports: self.stub_imports,
+            max_memory_bytes: u64::from(self.max_memory.unwrap_or(DEFAULT_MAX_MEMORY_MIB)) << 20,
+        })
+    }
+}
+
+impl SamplerFlag {
+    /// `None` leaves the choice to the back end.
+    fn on(self, backend: Backend) -> Option<Sampler> {
+        match (self, backend) {
+            (Self::None, _) => Some(Sampler::None),
+            (Self::Perf, Backend::Native) => Some(Sampler::Perf),
+            (Self::Timer, Backend::Wasm) => Some(Sampler::Timer),
+            (Self::Epoch, Backend::Wasm) => Some(Sampler::Epoch),
+            (Self::Fuel, Backend::Wasm) => Some(Sampler::Fuel),
+            _ => None,
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+}

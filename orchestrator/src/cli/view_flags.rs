@@ -1,0 +1,94 @@
+//! The flags that choose what to look at.
+
+use anyhow::Result;
+
+use crate::analysis::{Scope, View};
+use crate::profile::Backend;
+use crate::profile::names::Generics;
+use crate::project::config::Config;
+use crate::render::Format;
+
+/// As many as leave room for the rest on one screen.
+const DEFAULT_TOP: usize = 15;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Backends {
+    Native,
+    Wasm,
+    #[default]
+    Both,
+}
+
+impl Backends {
+    pub fn only(self) -> Option<Backend> {
+        match self {
+            Self::Native => Some(Backend::Native),
+            Self::Wasm => Some(Backend::Wasm),
+            Self::Both => None,
+        }
+    }
+}
+
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "What to show")]
+pub struct ViewFlags {
+    /// A crate or module that is the library; may be repeated [default: as recorded]
+    #[arg(long, value_name = "NS", value_delimiter = ',', conflicts_with_all = ["all", "raw"])]
+    ns: Vec<String>,
+    /// List every function, not only the library's
+    #[arg(long)]
+    all: bool,
+    /// List every function, named as the file has it
+    #[arg(long)]
+    raw: bool,
+    /// Keep generic arguments in names, where the symbols have them
+    #[arg(long)]
+    generics: bool,
+    /// Count inlined functions as the function that they were inlined into
+    #[arg(long)]
+    no_inline: bool,
+    /// Which back ends of a named capture
+    #[arg(long, value_enum, default_value_t)]
+    pub backend: Backends,
+    /// cpu, instructions, calls, copied_bytes, alloc_objects, alloc_space, fuel, or a file's own
+    #[arg(long)]
+    metric: Option<String>,
+    #[command(flatten)]
+    pub output: OutputFlags,
+}
+
+#[derive(Default, clap::Args)]
+pub struct OutputFlags {
+    /// How many functions to list; 0 is all [default: 15, and all in JSON]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+impl From<OutputFlags> for ViewFlags {
+    fn from(output: OutputFlags) -> Self {
+        Self { output, ..Self::default() }
+    }
+}
+
+impl ViewFlags {
+    pub fn view(&self) -> Result<View> {
+        let scope = match &self.ns[..] {
+            _ if self.raw => Scope::Raw,
+            _ if self.all => Scope::All,
+            [] => Scope::Recorded,
+            modules => Scope::Namespace(modules.to_vec()),
+        };
+        let default_top = (self.output.format != Format::Json).then_some(DEFAULT_TOP);
+        Ok(View {
+            scope,
+            generics: if self.generics { Generics::Keep } else { Generics::Drop },
+            physical_only: self.no_inline,
+            metric: self.metric.clone(),
+            top: self.output.top.or(default_top).filter(|&top| top > 0),
+            buckets: Config::find(&std::env::current_dir()?)?.buckets,
+        })
+    }
+}

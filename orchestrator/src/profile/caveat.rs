@@ -1,0 +1,277 @@
+//! What a result does not know, and what to do about it.
+
+use std::fmt;
+
+use super::{Backend, OutputDigest, Sampler};
+
+/// Shares are fractions of the total.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Caveat {
+    OutputDiffersBetweenRuns,
+    OutputDiffersBetweenBackends {
+        native: OutputDigest,
+        wasm: OutputDigest,
+        same_revision: bool,
+    },
+    OutputChanged {
+        before: OutputDigest,
+        after: OutputDigest,
+    },
+    Waiting {
+        share: f64,
+    },
+    FewSamples {
+        samples: i64,
+    },
+    NotSampled,
+    NamespaceMatchesNothing {
+        namespace: String,
+        crates: Vec<String>,
+    },
+    TruncatedStacks {
+        share: f64,
+    },
+    PrunedStacks {
+        share: f64,
+    },
+    LostSamples {
+        share: f64,
+    },
+    KernelUnseen {
+        share: f64,
+    },
+    UnknownSymbols {
+        share: f64,
+    },
+    NoDebugInfo,
+    BiasedSampler(Sampler),
+    NotCounted {
+        what: &'static str,
+        why: String,
+    },
+    StubbedImports(Vec<String>),
+    BusyMachine {
+        share: f64,
+    },
+    ChildProcesses {
+        share: f64,
+    },
+    DirtyTree,
+    DifferentWorkload {
+        before: String,
+        after: String,
+    },
+    DifferentBackend {
+        before: Backend,
+        after: Backend,
+    },
+    DifferentSampler {
+        before: Sampler,
+        after: Sampler,
+    },
+    DifferentToolchain {
+        before: String,
+        after: String,
+    },
+    DifferentMachine {
+        before: String,
+        after: String,
+    },
+    OneSided {
+        what: String,
+    },
+    FewRuns,
+    Untested {
+        metric: String,
+    },
+    /// A caveat about one side of a diff, or one back end of several.
+    About(String, Box<Caveat>),
+}
+
+impl Caveat {
+    pub fn about(self, subject: impl ToString) -> Self {
+        Self::About(subject.to_string(), Box::new(self))
+    }
+
+    /// The stable name that JSON carries.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::OutputDiffersBetweenRuns
+            | Self::OutputDiffersBetweenBackends { .. }
+            | Self::OutputChanged { .. } => "different_output",
+            Self::Waiting { .. } => "waiting",
+            Self::FewSamples { .. } => "few_samples",
+            Self::NotSampled => "not_sampled",
+            Self::NamespaceMatchesNothing { .. } => "namespace_matches_nothing",
+            Self::TruncatedStacks { .. } => "truncated_stacks",
+            Self::PrunedStacks { .. } => "pruned_stacks",
+            Self::LostSamples { .. } => "lost_samples",
+            Self::KernelUnseen { .. } => "kernel_unseen",
+            Self::UnknownSymbols { .. } => "unknown_symbols",
+            Self::NoDebugInfo => "no_debug_info",
+            Self::BiasedSampler(_) => "biased_sampler",
+            Self::NotCounted { .. } => "not_counted",
+            Self::StubbedImports(_) => "stubbed_imports",
+            Self::BusyMachine { .. } => "busy_machine",
+            Self::ChildProcesses { .. } => "child_processes",
+            Self::DirtyTree => "dirty_tree",
+            Self::DifferentWorkload { .. } => "different_workload",
+            Self::DifferentBackend { .. } => "different_backend",
+            Self::DifferentSampler { .. } => "different_sampler",
+            Self::DifferentToolchain { .. } => "different_toolchain",
+            Self::DifferentMachine { .. } => "different_machine",
+            Self::OneSided { .. } => "one_sided",
+            Self::FewRuns => "few_runs",
+            Self::Untested { .. } => "untested",
+            Self::About(_, caveat) => caveat.code(),
+        }
+    }
+
+    pub fn is_different_output(&self) -> bool {
+        self.code() == Self::OutputDiffersBetweenRuns.code()
+    }
+
+    /// Whether the figures mean little until this is read, so that it goes above them.
+    pub fn comes_first(&self) -> bool {
+        match self {
+            Self::About(_, caveat) => caveat.comes_first(),
+            Self::Waiting { .. } | Self::DifferentWorkload { .. } => true,
+            _ => self.is_different_output(),
+        }
+    }
+}
+
+impl fmt::Display for Caveat {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let percent = |share: &f64| match share * 100.0 {
+            ..0.05 => "under 0.1%".to_owned(),
+            percent => format!("{percent:.1}%"),
+        };
+        let versus = |a: &OutputDigest, b: &OutputDigest| match a.bytes == b.bytes {
+            true => format!("{} bytes each, with different contents", a.bytes),
+            false => format!("{} bytes against {}", a.bytes, b.bytes),
+        };
+        f.write_str(&match self {
+            Self::OutputDiffersBetweenRuns => "The output differs between runs, so they may not \
+                do the same work. Fix the workload's seeds, and keep clocks and hash-map order out \
+                of its output."
+                .to_owned(),
+            Self::OutputDiffersBetweenBackends { native, wasm, same_revision } => format!(
+                "The output differs between native and wasm ({}). {}",
+                versus(native, wasm),
+                match same_revision {
+                    true =>
+                        "Record both again if the code changed in between; otherwise look \
+                        for code that depends on the width of usize or on the target.",
+                    false => "They were recorded from different revisions: record both again.",
+                }
+            ),
+            Self::OutputChanged { before, after } => format!(
+                "The output differs between before and after ({}), so the two did not do the same \
+                 job. Check that the change is correct before trusting any figure here.",
+                versus(before, after)
+            ),
+            Self::Waiting { share } => format!(
+                "The workload waited for {} of its wall time, which a CPU profile cannot show. \
+                 Move sleeps and I/O into twinprof_shim::setup.",
+                percent(share)
+            ),
+            Self::FewSamples { samples } => format!(
+                "Too few samples ({samples}) to trust the shares. Repeat the work inside the \
+                 workload until it takes about half a second, or raise --runs or --hz."
+            ),
+            Self::NotSampled => {
+                "--sampler none only times the workload. Leave it out to see functions.".to_owned()
+            }
+            Self::NamespaceMatchesNothing { namespace, crates } => format!(
+                "The namespace {namespace} matches no function in this profile. Crates seen: {}. \
+                 Choose one with --ns, or list every function with --all.",
+                if crates.is_empty() { "none".to_owned() } else { crates.join(", ") }
+            ),
+            Self::TruncatedStacks { share } => format!(
+                "Stacks were truncated for {} of the total, so their outer callers are missing. \
+                 perf copies at most 64 KB of stack: keep large arrays off it, or profile on wasm.",
+                percent(share)
+            ),
+            Self::PrunedStacks { share } => format!(
+                "To bound its size, the profile keeps no outer callers for {} of the total. Totals \
+                 and self values are whole; a smaller workload keeps every caller.",
+                percent(share)
+            ),
+            Self::LostSamples { share } => format!(
+                "The sampler missed {} of the total, shown as [lost]. Lower --hz, or record on a \
+                 quieter machine.",
+                percent(share)
+            ),
+            Self::KernelUnseen { share } => format!(
+                "{} of the time was in the kernel, where this user may not sample, so it is shown \
+                 as [kernel] without a caller. Record as root to see who caused it.",
+                percent(share)
+            ),
+            Self::UnknownSymbols { share } => format!(
+                "{} of the total is in code without symbols, shown by its file or number. Build \
+                 that code unstripped, or install its debug symbols.",
+                percent(share)
+            ),
+            Self::NoDebugInfo => "The program has no debug info, so inlined functions count as \
+                their callers and lines are unknown. Remove -Cstrip and -Cdebuginfo from your \
+                rustflags, or build a prebuilt module with -g."
+                .to_owned(),
+            Self::BiasedSampler(sampler) => format!(
+                "The {sampler} sampler is biased: it stops only at function entries and loop \
+                 heads, so straight code is blamed on what follows it.{} Prefer --sampler timer \
+                 (Linux on x86-64).",
+                if *sampler == Sampler::Fuel { " Fuel is work, not time." } else { "" }
+            ),
+            Self::NotCounted { what, why } => format!("{what} could not be counted: {why}."),
+            Self::StubbedImports(imports) => format!(
+                "These imports did nothing and returned zeros, so the module may not have done \
+                 its real work: {}. Check its output.",
+                imports.join(", ")
+            ),
+            Self::BusyMachine { share } => format!(
+                "The machine was busy: the workload queued for a core for {} of its wall time. \
+                 Shares hold, but for steady totals record again when it is quiet.",
+                percent(share)
+            ),
+            Self::ChildProcesses { share } => format!(
+                "Child processes used {} of all the CPU time, and are not in this profile. Call \
+                 their code from the workload to see it.",
+                percent(share)
+            ),
+            Self::DirtyTree => "Recorded with uncommitted changes, so the commit alone will not \
+                reproduce it. Commit first if that matters."
+                .to_owned(),
+            Self::DifferentWorkload { before, after } => format!(
+                "These are different workloads ({before} and {after}). Record both with the same."
+            ),
+            Self::DifferentBackend { before, after } => format!(
+                "These are different back ends ({before} and {after}), so a change here is not \
+                 the effect of an edit."
+            ),
+            Self::DifferentSampler { before, after } => format!(
+                "The samplers differ ({before} and {after}) in cost and bias, so sampled values \
+                 get no verdict. Record both with the same --sampler."
+            ),
+            Self::DifferentToolchain { before, after } => format!(
+                "The toolchains differ ({before} and {after}), which can itself change the \
+                 figures. Record both with the same one."
+            ),
+            Self::DifferentMachine { before, after } => format!(
+                "The machines differ ({before} and {after}), so times get no verdict. Record \
+                 both on the same one."
+            ),
+            Self::OneSided { what } => {
+                format!("Only one side has {what}, so it is not compared. Record it on both.")
+            }
+            Self::FewRuns => "A side has fewer than 3 runs, too few to know the spread between \
+                them, so verdicts on time rest on sample counts alone. Record with --runs 5."
+                .to_owned(),
+            Self::Untested { metric } => format!(
+                "Changes in {metric} are plain differences, untested: there are no sample counts \
+                 to tell them from noise."
+            ),
+            Self::About(subject, caveat) => format!("{subject}: {caveat}"),
+        })
+    }
+}

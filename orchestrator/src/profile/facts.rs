@@ -1,0 +1,185 @@
+//! What was built, where it ran and how each run went. Stored in the profile, as JSON.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// Raise this when a file would be misread by an older release. Added fields do not need it.
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Facts {
+    pub format: u32,
+    pub twinprof: String,
+    pub backend: Backend,
+    pub sampler: Sampler,
+    pub hz: u32,
+    pub wasmtime: Option<String>,
+    /// The sampler was not allowed to sample the kernel.
+    #[serde(default)]
+    pub kernel_hidden: bool,
+    #[serde(flatten)]
+    pub build: BuildFacts,
+    #[serde(flatten)]
+    pub machine: MachineFacts,
+    pub warm_up: Option<RunFacts>,
+    pub runs: Vec<RunFacts>,
+    #[serde(default)]
+    pub counting: CountingFacts,
+    /// Imports that `--stub-imports` made return zeros.
+    #[serde(default)]
+    pub stubbed_imports: Vec<String>,
+}
+
+/// How the exact counts went, if any were asked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CountingFacts {
+    /// Of the instrumented run, so not the workload's true time.
+    pub time: Option<Timing>,
+    pub contexts: usize,
+    pub why_no_instructions: Option<String>,
+    pub why_no_allocations: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BuildFacts {
+    pub workload: String,
+    pub namespace: Vec<String>,
+    pub crates: Vec<CrateRoot>,
+    pub revision: Option<Revision>,
+    pub rustc: Option<String>,
+    pub artifact_bytes: u64,
+    pub debug_info: bool,
+}
+
+/// A crate and its root source file, by which other source files are traced to their crates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CrateRoot {
+    pub name: String,
+    pub file: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub commit: String,
+    pub dirty: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MachineFacts {
+    pub cpu: Option<String>,
+    pub cores: usize,
+    pub load: Option<f64>,
+}
+
+/// One run. Its times leave out `setup` and the output's digest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunFacts {
+    #[serde(flatten)]
+    pub time: Timing,
+    /// Time spent ready to run while other processes had the cores.
+    pub queued_ns: Option<u64>,
+    /// CPU time of the workload's child processes, which is not in `cpu_ns`.
+    pub children_cpu_ns: u64,
+    pub peak_memory_bytes: u64,
+    pub output: Option<OutputDigest>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub phases: IndexMap<String, Timing>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Timing {
+    pub wall_ns: u64,
+    pub cpu_ns: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutputDigest {
+    pub bytes: u64,
+    /// 64-bit FNV-1a in hexadecimal, since many JSON readers round large numbers.
+    pub fnv1a: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Backend {
+    Native,
+    Wasm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sampler {
+    Perf,
+    Timer,
+    Epoch,
+    Fuel,
+    None,
+}
+
+impl Facts {
+    /// The output of each run that had a known one, the warm-up's included.
+    pub fn outputs(&self) -> impl Iterator<Item = &OutputDigest> {
+        self.warm_up.iter().chain(&self.runs).filter_map(|run| run.output.as_ref())
+    }
+}
+
+impl Backend {
+    pub const ALL: [Self; 2] = [Self::Native, Self::Wasm];
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Sampler {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:.7}{}", self.commit, if self.dirty { "+dirty" } else { "" })
+    }
+}
+
+#[cfg(test)]
+impl Facts {
+    /// A wasm capture of the library `mylib`, with a run for each CPU time.
+    pub fn for_tests(cpu_ns: &[u64]) -> Self {
+        let run = |&cpu_ns: &u64| RunFacts {
+            time: Timing { wall_ns: cpu_ns, cpu_ns },
+            output: Some(OutputDigest { bytes: 1234, fnv1a: "00000000000000ff".to_owned() }),
+            ..RunFacts::default()
+        };
+        Self {
+            format: FORMAT_VERSION,
+            twinprof: "0.1.0".to_owned(),
+            backend: Backend::Wasm,
+            sampler: Sampler::Timer,
+            hz: 1000,
+            wasmtime: None,
+            kernel_hidden: false,
+            build: BuildFacts {
+                workload: "demo".to_owned(),
+                namespace: vec!["mylib".to_owned()],
+                revision: Some(Revision { commit: "c123d1f0000".to_owned(), dirty: false }),
+                debug_info: true,
+                ..BuildFacts::default()
+            },
+            machine: MachineFacts::default(),
+            warm_up: None,
+            runs: cpu_ns.iter().map(run).collect(),
+            counting: CountingFacts::default(),
+            stubbed_imports: Vec::new(),
+        }
+    }
+}

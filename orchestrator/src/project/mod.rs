@@ -1,0 +1,45 @@
+//! The user's project: its configuration, its workloads, their builds and where captures go.
+
+pub mod build;
+pub mod captures;
+pub mod config;
+mod git;
+mod library;
+pub mod machine;
+mod overrides;
+mod toolchain;
+pub mod workload;
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::{Metadata, MetadataCommand};
+
+/// cargo, to run in `folder`: from anywhere else it would miss that project's `.cargo/config.toml`.
+fn cargo(folder: &Path) -> Command {
+    let mut command = Command::new("cargo");
+    command.current_dir(folder);
+    command
+}
+
+/// The members of the workspace around `folder`. Resolves nothing, and so changes nothing.
+fn workspace(folder: &Path) -> Result<Metadata> {
+    let output = (cargo(folder).args(["metadata", "--no-deps", "--format-version", "1"]).output())
+        .context("cannot run cargo; install Rust from https://rustup.rs")?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "cargo cannot read the project in {} (run twinprof in a cargo project, or pass \
+         --manifest-path):\n{}",
+        folder.display(),
+        stderr.trim()
+    );
+    Ok(MetadataCommand::parse(String::from_utf8_lossy(&output.stdout))?)
+}
+
+/// What a command prints, trimmed, if it succeeds.
+fn stdout_of(command: &mut Command) -> Option<String> {
+    let output = command.output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}

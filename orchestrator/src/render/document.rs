@@ -1,0 +1,62 @@
+//! What a page says, before it is laid out as text or as Markdown.
+
+pub type Document = Vec<Block>;
+
+pub enum Block {
+    /// Facts to show on one line, with what explains them on the next.
+    Heading(Vec<String>, Option<String>),
+    Lines(Vec<String>),
+    Table(Table),
+    Caveats(Vec<String>),
+}
+
+pub struct Table {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+pub struct Column {
+    pub title: String,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Number,
+    /// Shortened in its middle when the table is too wide.
+    Name,
+    Text,
+}
+
+pub enum Cell {
+    Text(String),
+    Function(String),
+    /// Remarks, the most important first. Those that do not fit are left out.
+    Remarks(Vec<String>),
+}
+
+impl Column {
+    pub fn new(title: impl Into<String>, role: Role) -> Self {
+        Self { title: title.into(), role }
+    }
+}
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl Cell {
+    pub fn text(&self) -> String {
+        match self {
+            Self::Text(text) | Self::Function(text) => text.clone(),
+            Self::Remarks(remarks) => remarks.join(", "),
+        }
+    }
+}
+
+/// Names come from files, and must not be able to drive a terminal or break a line.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
+}

@@ -1,0 +1,60 @@
+//! Lays a document out as GitHub's Markdown, in which users' text stays text.
+
+use super::document::{Block, Cell, Document, Role, Table, printable};
+
+pub fn write(document: &Document) -> String {
+    let blocks = document.iter().map(|block| match block {
+        Block::Heading(facts, explanation) => {
+            let heading = format!("**{}**", escape(facts.join(" · ").trim()));
+            Vec::from_iter([heading].into_iter().chain(explanation.as_deref().map(escape)))
+                .join("\n\n")
+        }
+        Block::Lines(lines) => Vec::from_iter(lines.iter().map(|line| escape(line))).join("\n\n"),
+        Block::Caveats(all) => {
+            Vec::from_iter(all.iter().map(|text| format!("> **Caveat:** {}", escape(text))))
+                .join("\n>\n")
+        }
+        Block::Table(table) => table_text(table),
+    });
+    Vec::from_iter(blocks.map(|block| block + "\n")).join("\n")
+}
+
+fn table_text(Table { columns, rows }: &Table) -> String {
+    let line = |mut cells: Vec<String>| {
+        cells.resize(columns.len(), String::new());
+        format!("| {} |", cells.join(" | "))
+    };
+    let titles = columns.iter().map(|column| escape(&column.title));
+    let rules =
+        columns.iter().map(|c| if c.role == Role::Number { "--:" } else { ":--" }.to_owned());
+    let cell = |cell: &Cell| match cell {
+        Cell::Function(name) => code(name),
+        _ => escape(&cell.text()),
+    };
+    let body = rows.iter().map(|row| line(row.iter().map(cell).collect()));
+    Vec::from_iter([line(titles.collect()), line(rules.collect())].into_iter().chain(body))
+        .join("\n")
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in printable(text).chars() {
+        match character {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '@' => {
+                escaped.extend(['\\', character])
+            }
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+fn code(name: &str) -> String {
+    let longest_run = name.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+    // In a table even a code span ends at a bare `|`.
+    format!("{fence}{padding}{}{padding}{fence}", printable(name).replace('|', "\\|"))
+}

@@ -1,0 +1,59 @@
+//! Turns results into text, Markdown or JSON.
+
+mod diff;
+mod document;
+mod json;
+mod markdown;
+mod names;
+mod numbers;
+mod summary;
+mod text;
+
+use crate::analysis::{Diff, Summary};
+use crate::profile::Caveat;
+use document::{Block, Document};
+pub use names::shell_word;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Markdown,
+    Json,
+}
+
+/// The summaries of one capture, each with the path of its file.
+pub struct Summaries<'a> {
+    pub each: Vec<(Summary<'a>, String)>,
+    /// What holds between them.
+    pub shared_caveat: Option<Caveat>,
+    /// A named capture is a JSON array, however many back ends it has.
+    pub is_named: bool,
+    pub next_step: Option<String>,
+}
+
+pub fn summaries(summaries: &Summaries, format: Format) -> String {
+    match format {
+        Format::Text => text::write(&summary::document(summaries)),
+        Format::Markdown => markdown::write(&summary::document(summaries)),
+        Format::Json => json::summaries(summaries),
+    }
+}
+
+pub fn diff(diff: &Diff, format: Format) -> String {
+    match format {
+        Format::Text => text::write(&diff::document(diff)),
+        Format::Markdown => markdown::write(&diff::document(diff)),
+        Format::Json => json::diff(diff),
+    }
+}
+
+/// Puts the caveats that come first above `body`, and the others below it.
+fn with_caveats(caveats: &[Caveat], body: Document) -> Document {
+    let group = |first: bool| {
+        let chosen = caveats.iter().filter(|caveat| caveat.comes_first() == first);
+        let messages: Vec<String> = chosen.map(Caveat::to_string).collect();
+        (!messages.is_empty()).then_some(Block::Caveats(messages))
+    };
+    group(true).into_iter().chain(body).chain(group(false)).collect()
+}

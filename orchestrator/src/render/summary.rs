@@ -1,0 +1,169 @@
+//! What a summary says.
+
+use super::document::{Block, Cell, Column, Document, Role, Table};
+use super::names::{last_two_parts, shorten};
+use super::numbers::{amount, beside, compact, grouped, percent, plural};
+use super::{Summaries, with_caveats};
+use crate::analysis::{ALLOCATION, Summary, SummaryRow};
+use crate::profile::{Metric, MetricKind, Unit};
+
+/// A function that spends more of its charge than this on its own code gets its hottest line.
+const MOSTLY_ITS_OWN: f64 = 0.6;
+const SHOWN_BUCKETS: usize = 6;
+
+pub fn document(Summaries { each, shared_caveat, next_step, .. }: &Summaries) -> Document {
+    let mut document = with_caveats(shared_caveat.as_slice(), Vec::new());
+    for (index, (summary, path)) in (1..).zip(each) {
+        let heading = Block::Heading(facts(summary), Some(explanation(summary)));
+        let body = [Some(heading), Some(Block::Table(table(summary))), buckets(summary)];
+        document.extend(with_caveats(&summary.caveats, body.into_iter().flatten().collect()));
+        let next =
+            next_step.iter().filter(|_| index == each.len()).map(|step| format!("Next: {step}"));
+        document.push(Block::Lines([format!("Profile: {path}")].into_iter().chain(next).collect()));
+    }
+    document
+}
+
+fn facts(summary: &Summary) -> Vec<String> {
+    let Summary { metric, total, .. } = summary;
+    let total = format!("{} {}", metric.name, amount(*total as f64, &metric.unit));
+    let samples = summary.samples.map(|samples| plural(samples.max(0) as usize, "sample"));
+    let Some(facts) = summary.facts else { return [total].into_iter().chain(samples).collect() };
+
+    let time = summary.wall_ns.map(|times| {
+        let [least, median, most] = times.map(|time| time as f64);
+        let [least, most] = [least, most].map(|time| beside(time, median, &Unit::Nanoseconds));
+        let range =
+            if facts.runs.len() > 1 { format!(" ({least}…{most})") } else { String::new() };
+        amount(median, &Unit::Nanoseconds) + &range
+    });
+    let exact = summary.metrics.iter().filter(|(other, _)| other != metric).filter_map(
+        |&(other, total)| {
+            let noun = match other {
+                _ if *other == Metric::INSTRUCTIONS => "instructions",
+                _ if *other == Metric::ALLOC_OBJECTS => "allocations",
+                _ => return None,
+            };
+            Some(format!("{} {noun}", grouped(total)))
+        },
+    );
+    let parts = [
+        Some(facts.build.workload.clone()),
+        Some(format!("{} ({})", facts.backend, facts.sampler)),
+        facts.build.revision.as_ref().map(ToString::to_string),
+        time,
+        samples.map(|samples| format!("{samples} in {}", plural(facts.runs.len(), "run"))),
+        Some(match facts.outputs().last() {
+            Some(output) => format!("output {}", plural(output.bytes as usize, "byte")),
+            None => "output unknown".to_owned(),
+        }),
+    ];
+    parts.into_iter().flatten().chain(exact).collect()
+}
+
+fn explanation(summary: &Summary) -> String {
+    let Summary { metric, total, .. } = summary;
+    let whole = amount(*total as f64, &metric.unit);
+    let of = match (summary.kind, &metric.unit) {
+        _ if **metric == Metric::CPU => format!("{whole} of CPU time"),
+        (MetricKind::Exact, Unit::Count) => format!("exactly {whole} {}", metric.name),
+        (MetricKind::Exact, _) => format!("exactly {whole} ({})", metric.name),
+        _ => format!("{whole} ({})", metric.name),
+    };
+    match &summary.namespace[..] {
+        [] => format!("Every function, in percent of {of}."),
+        modules => format!(
+            "Library: {}, in percent of {of}. Other code is charged to its nearest library caller.",
+            modules.join(", ")
+        ),
+    }
+}
+
+fn table(summary: &Summary) -> Table {
+    let Summary { rows, total, .. } = summary;
+    let has_library = !summary.namespace.is_empty();
+    let has_margins = rows.iter().any(|row| row.margin.is_some());
+    let has_calls = rows.iter().any(|row| row.calls.is_some());
+    let columns = [
+        (true, if has_library { "charged" } else { "self" }, Role::Number),
+        (has_margins, "±", Role::Number),
+        (has_library, "self", Role::Number),
+        (true, "cum.", Role::Number),
+        (has_calls, "calls", Role::Number),
+        (has_calls, "instr/call", Role::Number),
+        (true, "function", Role::Name),
+        (true, if has_library { "where the rest goes" } else { "" }, Role::Text),
+    ];
+    let shown = |cells: [Cell; 8]| {
+        Vec::from_iter(cells.into_iter().zip(&columns).filter(|(_, c)| c.0).map(|(cell, _)| cell))
+    };
+    let share = |value: i64| percent(value as f64, *total);
+
+    let names = shorten(rows.iter().map(|row| &*row.name), &summary.namespace);
+    let functions = rows.iter().zip(names).map(|(row, name)| {
+        shown([
+            (share(row.charged) + "%").into(),
+            row.margin.map_or(String::new(), |margin| percent(margin, *total)).into(),
+            share(row.own).into(),
+            share(row.cumulative).into(),
+            row.calls.map_or(String::new(), |calls| compact(calls.count as f64)).into(),
+            row.calls.map_or(String::new(), |calls| compact(calls.instructions_each)).into(),
+            Cell::Function(name),
+            Cell::Remarks(remarks(row, *total)),
+        ])
+    });
+
+    let (more, more_value) = summary.left_out;
+    let seen_outside = summary.outside - summary.unseen.iter().map(|(_, value)| value).sum::<i64>();
+    let outside = if has_library { "outside the library" } else { "without a function" };
+    let rest = [
+        (more > 0).then(|| (format!("{more} more (--top 0)"), more_value)),
+        (seen_outside != 0).then(|| (outside.to_owned(), seen_outside)),
+    ];
+    let unseen = summary.unseen.iter().map(|&(name, value)| (name.to_owned(), value));
+    let rest = rest.into_iter().flatten().chain(unseen).map(|(label, value)| {
+        let blank = || Cell::from("");
+        shown([
+            (share(value) + "%").into(),
+            blank(),
+            blank(),
+            blank(),
+            blank(),
+            blank(),
+            label.into(),
+            blank(),
+        ])
+    });
+
+    let rows = functions.chain(rest).collect();
+    let columns = columns.into_iter().filter(|column| column.0);
+    Table { columns: columns.map(|(_, title, role)| Column::new(title, role)).collect(), rows }
+}
+
+fn remarks(row: &SummaryRow, total: i64) -> Vec<String> {
+    let line =
+        row.hottest_line.as_ref().filter(|_| row.own as f64 > MOSTLY_ITS_OWN * row.charged as f64);
+    let line = line
+        .map(|(file, line)| format!("hottest {}:{line}", file.rsplit('/').next().unwrap_or(file)));
+    let buckets = row.buckets.iter().map(|(name, value)| (name, percent(*value as f64, total)));
+    let buckets =
+        buckets.filter(|(_, share)| share != "0.0").map(|(name, share)| match &row.std_callee {
+            Some(callee) if name == "std" => format!("{name} {share} ({})", last_two_parts(callee)),
+            _ => format!("{name} {share}"),
+        });
+    line.into_iter().chain(buckets).collect()
+}
+
+fn buckets(summary: &Summary) -> Option<Block> {
+    let is_time = summary.metric.unit == Unit::Nanoseconds;
+    let parts = summary.buckets.iter().take(SHOWN_BUCKETS).map(|(name, value)| {
+        let share = format!("{name} {}%", percent(*value as f64, summary.total));
+        match name == ALLOCATION && is_time {
+            true => format!("{share} ({})", amount(*value as f64, &summary.metric.unit)),
+            false => share,
+        }
+    });
+    let parts: Vec<String> = parts.filter(|part| !part.contains(" 0.0%")).collect();
+    (!parts.is_empty())
+        .then(|| Block::Lines(vec![format!("Called by the library: {}", parts.join(" · "))]))
+}

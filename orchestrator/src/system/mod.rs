@@ -1,0 +1,29 @@
+//! What every stage needs from the process and the file system: failing, interruption and files.
+
+pub mod failure;
+pub mod files;
+pub mod interrupt;
+pub mod text;
+
+use std::fmt::Display;
+use std::io::Write;
+
+/// Tells the user what is happening. A closed stderr is no reason to stop.
+pub fn progress(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// The candidate that `typed` most likely meant, if any is close.
+pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(typed, name), name));
+    scored
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}
+
+#[cfg(test)]
+pub fn seeded_proptest(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

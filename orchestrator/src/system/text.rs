@@ -1,0 +1,19 @@
+//! Decodes text files as editors and shells save them.
+
+use anyhow::{Context, Result, ensure};
+
+/// Accepts UTF-8 with or without a byte order mark, and UTF-16 with one.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = bytes.as_chunks();
+        ensure!(odd.is_empty(), "its UTF-16 is cut short");
+        Ok(String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())?)
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+            Ok(str::from_utf8(rest).context("it is not UTF-8 text")?.to_owned())
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Alternates the calibration library's arithmetic and copying, each as a timed phase.
+
+use std::hint::black_box;
+
+use calibration::{bulk_copy, calls_inlined_leaf, looped, straight, tiny};
+use twinprof_shim::{phase, setup};
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+twinprof_shim::workload!(run);
+
+fn run() -> [u8; 8] {
+    let (from, mut to) = setup(|| (vec![1; BUFFER_BYTES], vec![2; BUFFER_BYTES]));
+    let mut x = black_box(1);
+    for _ in 0..20 {
+        phase("arithmetic", || {
+            for _ in 0..8_000 {
+                x = calls_inlined_leaf(looped(tiny(straight(x))));
+            }
+        });
+        phase("copy", || {
+            for _ in 0..1_000 {
+                bulk_copy(black_box(&from), black_box(&mut to));
+            }
+        });
+    }
+    x.to_le_bytes()
+}
