@@ -12,6 +12,6 @@ mod view;
 pub use buckets::{ALLOCATION, UserBuckets};
 pub use caveats::between_backends;
 pub use diff::{Change, Comparison, Diff, Pair, diff};
-pub use summary::{Summary, SummaryRow, summarize};
+pub use summary::{Calls, Summary, SummaryRow, summarize};
 pub use verdict::Verdict;
 pub use view::{Scope, View};

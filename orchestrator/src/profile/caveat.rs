@@ -239,9 +239,10 @@ impl fmt::Display for Caveat {
                  their code from the workload to see it.",
                 percent(share)
             ),
-            Self::DirtyTree => "Recorded with uncommitted changes, so the commit alone will not \
-                reproduce it. Commit first if that matters."
-                .to_owned(),
+            Self::DirtyTree => {
+                "The tree had uncommitted changes; commit them if this must be reproducible."
+                    .to_owned()
+            }
             Self::DifferentWorkload { before, after } => format!(
                 "These are different workloads ({before} and {after}). Record both with the same."
             ),

@@ -84,6 +84,8 @@ pub struct RunFacts {
     pub time: Timing,
     /// Time spent ready to run while other processes had the cores.
     pub queued_ns: Option<u64>,
+    /// The time of a fixed piece of work just after the run: how slow the machine itself was.
+    pub pace_ns: Option<u64>,
     /// CPU time of the workload's child processes, which is not in `cpu_ns`.
     pub children_cpu_ns: u64,
     pub peak_memory_bytes: u64,

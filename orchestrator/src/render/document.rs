@@ -6,6 +6,8 @@ pub enum Block {
     /// Facts to show on one line, with what explains them on the next.
     Heading(Vec<String>, Option<String>),
     Lines(Vec<String>),
+    /// Items that run on in one line.
+    List(Vec<String>),
     Table(Table),
     Caveats(Vec<String>),
 }

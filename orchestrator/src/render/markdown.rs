@@ -10,6 +10,7 @@ pub fn write(document: &Document) -> String {
                 .join("\n\n")
         }
         Block::Lines(lines) => Vec::from_iter(lines.iter().map(|line| escape(line))).join("\n\n"),
+        Block::List(items) => escape(&items.join(" · ")),
         Block::Caveats(all) => {
             Vec::from_iter(all.iter().map(|text| format!("> **Caveat:** {}", escape(text))))
                 .join("\n>\n")

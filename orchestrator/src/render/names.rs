@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::profile::names::crate_of;
+use crate::profile::names::{ALIAS_SEPARATOR, crate_of};
 
 /// Drops the library's crate, and the paths inside `<… as …>`, where the result stays unambiguous.
 pub fn shorten<'a>(
@@ -21,6 +21,10 @@ pub fn shorten<'a>(
 fn shortened(name: &str, namespace: &[String]) -> String {
     if namespace.is_empty() {
         return name.to_owned();
+    }
+    if name.contains(ALIAS_SEPARATOR) {
+        let aliases = name.split(ALIAS_SEPARATOR).map(|alias| shortened(alias, namespace));
+        return Vec::from_iter(aliases).join(ALIAS_SEPARATOR);
     }
     if let Some((qualified, method)) =
         name.strip_prefix('<').and_then(|rest| rest.rsplit_once(">::"))

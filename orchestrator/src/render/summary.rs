@@ -4,7 +4,7 @@ use super::document::{Block, Cell, Column, Document, Role, Table};
 use super::names::{last_two_parts, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural};
 use super::{Summaries, with_caveats};
-use crate::analysis::{ALLOCATION, Summary, SummaryRow};
+use crate::analysis::{ALLOCATION, Calls, Summary, SummaryRow};
 use crate::profile::{Metric, MetricKind, Unit};
 
 /// A function that spends more of its charge than this on its own code gets its hottest line.
@@ -72,10 +72,7 @@ fn explanation(summary: &Summary) -> String {
     };
     match &summary.namespace[..] {
         [] => format!("Every function, in percent of {of}."),
-        modules => format!(
-            "Library: {}, in percent of {of}. Other code is charged to its nearest library caller.",
-            modules.join(", ")
-        ),
+        modules => format!("Library: {}, in percent of {of}.", modules.join(", ")),
     }
 }
 
@@ -89,15 +86,18 @@ fn table(summary: &Summary) -> Table {
         (has_margins, "±", Role::Number),
         (has_library, "self", Role::Number),
         (true, "cum.", Role::Number),
-        (has_calls, "calls", Role::Number),
-        (has_calls, "instr/call", Role::Number),
+        (has_calls, "calls × instr.", Role::Number),
         (true, "function", Role::Name),
-        (true, if has_library { "where the rest goes" } else { "" }, Role::Text),
+        (true, if has_library { "where it goes" } else { "" }, Role::Text),
     ];
-    let shown = |cells: [Cell; 8]| {
+    let shown = |cells: [Cell; 7]| {
         Vec::from_iter(cells.into_iter().zip(&columns).filter(|(_, c)| c.0).map(|(cell, _)| cell))
     };
     let share = |value: i64| percent(value as f64, *total);
+
+    let calls = |calls: Calls| {
+        format!("{} × {:>5}", compact(calls.count as f64), compact(calls.instructions_each))
+    };
 
     let names = shorten(rows.iter().map(|row| &*row.name), &summary.namespace);
     let functions = rows.iter().zip(names).map(|(row, name)| {
@@ -106,8 +106,7 @@ fn table(summary: &Summary) -> Table {
             row.margin.map_or(String::new(), |margin| percent(margin, *total)).into(),
             share(row.own).into(),
             share(row.cumulative).into(),
-            row.calls.map_or(String::new(), |calls| compact(calls.count as f64)).into(),
-            row.calls.map_or(String::new(), |calls| compact(calls.instructions_each)).into(),
+            row.calls.map_or(String::new(), calls).into(),
             Cell::Function(name),
             Cell::Remarks(remarks(row, *total)),
         ])
@@ -129,7 +128,6 @@ fn table(summary: &Summary) -> Table {
             blank(),
             blank(),
             blank(),
-            blank(),
             label.into(),
             blank(),
         ])
@@ -143,8 +141,8 @@ fn table(summary: &Summary) -> Table {
 fn remarks(row: &SummaryRow, total: i64) -> Vec<String> {
     let line =
         row.hottest_line.as_ref().filter(|_| row.own as f64 > MOSTLY_ITS_OWN * row.charged as f64);
-    let line = line
-        .map(|(file, line)| format!("hottest {}:{line}", file.rsplit('/').next().unwrap_or(file)));
+    let line =
+        line.map(|(file, line)| format!("{}:{line}", file.rsplit('/').next().unwrap_or(file)));
     let buckets = row.buckets.iter().map(|(name, value)| (name, percent(*value as f64, total)));
     let buckets =
         buckets.filter(|(_, share)| share != "0.0").map(|(name, share)| match &row.std_callee {
@@ -164,6 +162,7 @@ fn buckets(summary: &Summary) -> Option<Block> {
         }
     });
     let parts: Vec<String> = parts.filter(|part| !part.contains(" 0.0%")).collect();
-    (!parts.is_empty())
-        .then(|| Block::Lines(vec![format!("Called by the library: {}", parts.join(" · "))]))
+    let mut parts = parts.into_iter();
+    let first = format!("Charged to the library's functions from other code: {}", parts.next()?);
+    Some(Block::List([first].into_iter().chain(parts).collect()))
 }

@@ -6,7 +6,7 @@ const WIDTH: usize = 100;
 const INDENT: &str = "  ";
 const GAP: &str = "  ";
 /// Long names give way to remarks down to this width, and to numbers down to the next.
-const ROOMY_NAME: usize = 36;
+const ROOMY_NAME: usize = 32;
 const NARROWEST_NAME: usize = 20;
 const ROOM_FOR_REMARKS: usize = 30;
 
@@ -18,6 +18,7 @@ pub fn write(document: &Document) -> String {
             lines
         }
         Block::Lines(lines) => lines.iter().flat_map(|line| paragraph(line, "", INDENT)).collect(),
+        Block::List(items) => wrap(items.iter().map(String::as_str), " · ", "", INDENT),
         Block::Caveats(all) => all.iter().flat_map(|text| paragraph(text, "! ", INDENT)).collect(),
         Block::Table(table) => table_lines(table),
     });
@@ -91,12 +92,10 @@ fn table_lines(Table { columns, rows }: &Table) -> Vec<String> {
 fn fit(cell: &Cell, room: usize) -> String {
     let text = match cell {
         Cell::Remarks(remarks) => {
-            let fitting = (2..=remarks.len()).rev().map(|count| remarks[..count].join(", "));
-            fitting
-                .into_iter()
-                .find(|text| width(text) <= room)
-                .or(remarks.first().cloned())
-                .unwrap_or_default()
+            let fewer = (1..=remarks.len()).rev().map(|count| remarks[..count].join(", "));
+            let without_aside = remarks.first().and_then(|first| first.split(" (").next());
+            let shortest = without_aside.unwrap_or_default();
+            fewer.into_iter().find(|text| width(text) <= room).unwrap_or(shortest.to_owned())
         }
         _ => cell.text(),
     };

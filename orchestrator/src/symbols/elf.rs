@@ -60,6 +60,12 @@ impl ElfSymbols {
         chain
     }
 
+    /// The code of the function that starts exactly at `address`.
+    pub fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        let found = self.symbols.binary_search_by_key(&address, |(code, _)| code.start).ok()?;
+        Some(self.symbols[found].0.clone())
+    }
+
     /// Sizes matter: in a stripped library the nearest symbol is usually another function.
     fn symbols_at(&self, address: u64) -> Vec<&str> {
         let before = &self.symbols[..self.symbols.partition_point(|(at, _)| at.start <= address)];

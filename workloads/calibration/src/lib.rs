@@ -57,7 +57,8 @@ pub fn looped(mut x: u64) -> u64 {
 pub fn calls_inlined_leaf(mut x: u64) -> u64 {
     steps_64!(x);
     steps_64!(x);
-    inlined_leaf(x)
+    // Or this would be the same code as `straight`, and the optimizer would merge the two.
+    inlined_leaf(!x)
 }
 
 #[inline(always)]
@@ -68,8 +69,10 @@ fn inlined_leaf(mut x: u64) -> u64 {
     x
 }
 
-/// One instruction on wasm, which the host carries out.
+/// Copies the first half of `buffer` over the second. On wasm the host does that.
 #[inline(never)]
-pub fn bulk_copy(from: &[u8], to: &mut [u8]) {
+pub fn bulk_copy(buffer: &mut [u8]) -> u8 {
+    let (from, to) = buffer.split_at_mut(buffer.len() / 2);
     to.copy_from_slice(from);
+    to[0]
 }

@@ -5,12 +5,12 @@ use std::hint::black_box;
 use calibration::{bulk_copy, calls_inlined_leaf, looped, straight, tiny};
 use twinprof_shim::{phase, setup};
 
-const BUFFER_BYTES: usize = 256 << 10;
+const BUFFER_BYTES: usize = 512 << 10;
 
 twinprof_shim::workload!(run);
 
 fn run() -> [u8; 8] {
-    let (from, mut to) = setup(|| (vec![1; BUFFER_BYTES], vec![2; BUFFER_BYTES]));
+    let mut buffer = setup(|| vec![1; BUFFER_BYTES]);
     let mut x = black_box(1);
     for _ in 0..20 {
         phase("arithmetic", || {
@@ -20,7 +20,7 @@ fn run() -> [u8; 8] {
         });
         phase("copy", || {
             for _ in 0..1_000 {
-                bulk_copy(black_box(&from), black_box(&mut to));
+                black_box(bulk_copy(black_box(&mut buffer)));
             }
         });
     }

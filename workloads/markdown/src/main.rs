@@ -5,7 +5,7 @@ mod document;
 use pulldown_cmark::{Options, Parser, html};
 
 const SECTIONS: usize = 400;
-const PASSES: usize = 100;
+const PASSES: usize = 64;
 
 twinprof_shim::workload!(run);
 

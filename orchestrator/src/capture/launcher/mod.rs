@@ -3,6 +3,7 @@
 //!
 //! This is the side that starts the launcher; `supervise` is the launcher itself.
 
+mod pace;
 mod report;
 mod supervise;
 mod usage;

@@ -18,6 +18,7 @@ pub struct RunReport {
     pub pid: u32,
     pub ending: Ending,
     pub usage: Usage,
+    pub pace_ns: Option<u64>,
     pub wall_ns: u64,
     pub timeline: Timeline,
     pub outcome: Outcome,
@@ -91,6 +92,7 @@ impl RunReport {
         RunFacts {
             time,
             queued_ns: self.usage.queued_ns.map(|queued| (queued as f64 * measured) as u64),
+            pace_ns: self.pace_ns,
             children_cpu_ns: self.usage.children_cpu_ns,
             peak_memory_bytes: self.usage.peak_memory_bytes,
             output,

@@ -13,7 +13,7 @@ use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::report::{Ending, RunReport};
-use super::{Plan, read_json, usage, write_json};
+use super::{Plan, pace, read_json, usage, write_json};
 use crate::capture::protocol::{CHANNEL_VARIABLE, Hasher, Transcript};
 use crate::capture::timeline::{Reading, monotonic_ns};
 use crate::system::interrupt;
@@ -74,6 +74,7 @@ fn run(plan: &Plan) -> Result<RunReport> {
     end_group(pid);
     let ended_ns = in_time.map_or_else(|| ended_ns.recv(), Ok)?;
     drop(guard);
+    let pace_ns = pace::measure(pid);
     let (ending, usage) = usage::reap(pid)?;
 
     let held = "the workload left a process behind that holds its output open; make it wait";
@@ -83,6 +84,7 @@ fn run(plan: &Plan) -> Result<RunReport> {
         pid: pid.as_raw_pid() as u32,
         ending: if in_time.is_some() { ending } else { Ending::TimedOut },
         usage,
+        pace_ns,
         wall_ns: ended_ns - started_ns,
         timeline,
         outcome,

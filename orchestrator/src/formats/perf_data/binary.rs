@@ -9,8 +9,9 @@ use indexmap::IndexMap;
 use object::{Object, ObjectSection, ObjectSegment};
 use rustc_hash::FxHashMap;
 
+use super::call_targets::CallTargets;
 use crate::profile::{LocationId, ProfileBuilder, names};
-use crate::symbols::{self, ElfSymbols};
+use crate::symbols::{self, ElfSymbols, SourceFrame};
 
 pub type SectionData = Rc<[u8]>;
 
@@ -29,6 +30,7 @@ pub struct Binaries {
     /// `None` for what is not a readable ELF file, such as the vDSO.
     files: IndexMap<PathBuf, Option<Binary>>,
     locations: FxHashMap<Code, Resolved>,
+    tail_callers: FxHashMap<(Code, Code), Option<LocationId>>,
 }
 
 struct Binary {
@@ -36,6 +38,7 @@ struct Binary {
     segments: Vec<(Range<u64>, u64)>,
     unwind_sections: ExplicitModuleSectionInfo<SectionData>,
     symbols: ElfSymbols,
+    call_targets: CallTargets,
 }
 
 struct Resolved {
@@ -93,6 +96,27 @@ impl Binaries {
         resolved.location
     }
 
+    /// The function that `caller` called, if it went on to `callee` and left no frame.
+    pub(super) fn tail_caller(
+        &mut self,
+        caller: Code,
+        callee: Code,
+        builder: &mut ProfileBuilder,
+    ) -> Option<LocationId> {
+        *self.tail_callers.entry((caller, callee)).or_insert_with(|| {
+            let Code::In(id, inside_call) = caller else { return None };
+            let binary = self.files[id.0].as_mut()?;
+            let called =
+                binary.symbols.function_at(binary.call_targets.before(inside_call + 1)?)?;
+            if matches!(callee, Code::In(file, address) if file == id && called.contains(&address))
+            {
+                return None;
+            }
+            let function = binary.symbols.frames(called.start).pop()?.function;
+            Some(symbols::add_location(builder, &[SourceFrame { function, line: 0 }]))
+        })
+    }
+
     /// Whether `code`, whose location has been asked for, is in a Rust function.
     pub(super) fn is_rust(&self, code: Code) -> bool {
         self.locations.get(&code).is_some_and(|resolved| resolved.is_rust)
@@ -127,6 +151,7 @@ impl Binary {
                 ..ExplicitModuleSectionInfo::default()
             },
             symbols: ElfSymbols::new(&file),
+            call_targets: CallTargets::new(&file).unwrap_or_default(),
         })
     }
 }

@@ -5,6 +5,7 @@
 
 mod address_space;
 mod binary;
+mod call_targets;
 
 use std::fs::File;
 use std::io::BufReader;
@@ -107,7 +108,11 @@ fn stack_of(
     if in_kernel && unwound.frames.len() <= 1 {
         return builder.stack(&stack);
     }
-    stack.extend(unwound.frames.iter().map(|&code| binaries.location(code, builder)));
+    for (depth, &code) in unwound.frames.iter().enumerate() {
+        let callee = depth.checked_sub(1).map(|depth| unwound.frames[depth]);
+        stack.extend(callee.and_then(|callee| binaries.tail_caller(code, callee, builder)));
+        stack.push(binaries.location(code, builder));
+    }
     // An unwinder that runs out of rules stops as if at the root, but no thread starts in Rust.
     let ends_in_rust = unwound.frames.last().is_some_and(|&root| binaries.is_rust(root));
     if !unwound.reached_root || ends_in_rust {

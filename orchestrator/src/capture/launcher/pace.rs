@@ -1,0 +1,58 @@
+//! Times a fixed piece of work beside each run, to learn how fast the machine itself was going.
+//!
+//! On a shared host a core can run at half speed for seconds, while its sibling thread serves
+//! someone else. No load figure shows that, and a whole capture can fall inside such a spell.
+
+use std::hint::black_box;
+
+use rustix::process::Pid;
+
+use crate::capture::timeline::Reading;
+
+/// Captures are compared by this work's time, so it must never change.
+const STEPS: u64 = 300_000;
+const TRIES: usize = 5;
+
+/// The work's CPU time on the core where `ended`, not yet reaped, last ran.
+pub fn measure(ended: Pid) -> Option<u64> {
+    // Unoptimized, the work would time this build of twinprof and not the machine.
+    if cfg!(debug_assertions) {
+        return None;
+    }
+    let on_its_core = std::thread::spawn(move || {
+        move_to_core_of(ended);
+        let mut times = [(); TRIES].map(|()| {
+            let start = Reading::of_this_thread();
+            work();
+            Reading::of_this_thread().cpu_ns - start.cpu_ns
+        });
+        times.sort_unstable();
+        times[TRIES / 2]
+    });
+    on_its_core.join().ok()
+}
+
+/// Keeps the core's arithmetic units full, which is what suffers most from a busy sibling.
+fn work() {
+    let mut lanes = black_box([1_u64, 2, 3, 4, 5, 6]);
+    for step in 0..black_box(STEPS) {
+        for (lane, bits) in lanes.iter_mut().zip(5..) {
+            *lane = (*lane ^ step).rotate_left(bits).wrapping_add(step);
+        }
+    }
+    black_box(lanes.into_iter().fold(0, u64::wrapping_add));
+}
+
+#[cfg(target_os = "linux")]
+fn move_to_core_of(process: Pid) -> Option<()> {
+    use rustix::thread::{CpuSet, sched_setaffinity};
+    let status = std::fs::read_to_string(format!("/proc/{}/stat", process.as_raw_pid())).ok()?;
+    // The core is the 39th field, and the second is a name in parentheses that may hold anything.
+    let core: usize = status.rsplit_once(')')?.1.split_whitespace().nth(36)?.parse().ok()?;
+    let mut cores = CpuSet::new();
+    cores.set(Some(core).filter(|core| *core < CpuSet::MAX_CPU)?);
+    sched_setaffinity(None, &cores).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn move_to_core_of(_: Pid) {}

@@ -1,0 +1,3 @@
+//! Is too short to sample.
+
+twinprof_shim::workload!(|| "foobar");

@@ -1,0 +1,3 @@
+//! Spends time in a function of each kind.
+
+twinprof_shim::workload!(specimens::named::all);

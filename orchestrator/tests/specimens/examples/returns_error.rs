@@ -1,0 +1,3 @@
+//! Returns an error.
+
+twinprof_shim::workload!(|| "forty".parse::<u8>().map(|number| [number]));
