@@ -20,7 +20,7 @@ pub struct Diff<'a> {
     /// Of the first pair: before, then after.
     pub facts: [Option<&'a Facts>; 2],
     pub namespace: Vec<String>,
-    /// Whether every pair is known to have the same output on both sides.
+    /// Whether every pair is known to have the same output, and not an empty one, on both sides.
     pub output_identical: bool,
     /// Exact instructions first.
     pub comparisons: Vec<Comparison<'a>>,
@@ -93,7 +93,7 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         let facts = before.facts.as_ref().zip(after.facts.as_ref());
         let mut found = facts.map_or(Vec::new(), |(a, b)| caveats::between_sides(a, b));
         let outputs = facts.and_then(|(a, b)| a.outputs().last().zip(b.outputs().last()));
-        output_identical &= outputs.is_some_and(|(before, after)| before == after);
+        output_identical &= outputs.is_some_and(|(before, after)| before == after && after.bytes > 0);
         for metric in &metrics {
             comparisons.push(compare(&lenses, metric, view, &mut found));
         }

@@ -2,6 +2,7 @@
 
 pub mod launcher;
 pub mod native;
+mod pace;
 mod protocol;
 mod samples;
 mod timeline;

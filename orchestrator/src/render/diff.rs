@@ -26,7 +26,7 @@ fn heading(diff: &Diff) -> Vec<String> {
     let output = match diff.caveats.iter().any(|caveat| caveat.is_different_output()) {
         true => "OUTPUT DIFFERS",
         false if diff.output_identical => "output identical",
-        false => "output unknown",
+        false => "no output to compare",
     };
     let parts = [
         both(|facts| Some(facts.build.workload.clone()), false),

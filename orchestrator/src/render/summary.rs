@@ -54,6 +54,7 @@ fn facts(summary: &Summary) -> Vec<String> {
         time,
         samples.map(|samples| format!("{samples} in {}", plural(facts.runs.len(), "run"))),
         Some(match facts.outputs().last() {
+            Some(output) if output.bytes == 0 => "no output".to_owned(),
             Some(output) => format!("output {}", plural(output.bytes as usize, "byte")),
             None => "output unknown".to_owned(),
         }),
@@ -163,6 +164,6 @@ fn buckets(summary: &Summary) -> Option<Block> {
     });
     let parts: Vec<String> = parts.filter(|part| !part.contains(" 0.0%")).collect();
     let mut parts = parts.into_iter();
-    let first = format!("Charged to the library's functions from other code: {}", parts.next()?);
+    let first = format!("Other code, charged to its library callers: {}", parts.next()?);
     Some(Block::List([first].into_iter().chain(parts).collect()))
 }

@@ -3,7 +3,6 @@
 //!
 //! This is the side that starts the launcher; `supervise` is the launcher itself.
 
-mod pace;
 mod report;
 mod supervise;
 mod usage;

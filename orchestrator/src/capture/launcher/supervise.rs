@@ -13,7 +13,8 @@ use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::report::{Ending, RunReport};
-use super::{Plan, pace, read_json, usage, write_json};
+use super::{Plan, read_json, usage, write_json};
+use crate::capture::pace;
 use crate::capture::protocol::{CHANNEL_VARIABLE, Hasher, Transcript};
 use crate::capture::timeline::{Reading, monotonic_ns};
 use crate::system::interrupt;
@@ -74,7 +75,7 @@ fn run(plan: &Plan) -> Result<RunReport> {
     end_group(pid);
     let ended_ns = in_time.map_or_else(|| ended_ns.recv(), Ok)?;
     drop(guard);
-    let pace_ns = pace::measure(pid);
+    let pace_ns = pace::on_core_of(pid);
     let (ending, usage) = usage::reap(pid)?;
 
     let held = "the workload left a process behind that holds its output open; make it wait";

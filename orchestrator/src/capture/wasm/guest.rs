@@ -39,6 +39,7 @@ pub struct GuestReport {
     /// Where the module has no way to print, an empty stdout says nothing about its output.
     pub has_stdout: bool,
     pub stubbed_imports: Vec<String>,
+    pub pace_ns: Option<u64>,
     pub trace: Trace,
     pub counts: Option<Counts>,
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use wasmtime::{
-    AsContext, AsContextMut, Caller, Extern, Func, Linker, Module, ResourceLimiter, Store, Val,
+    AsContext, AsContextMut, Caller, Extern, Func, Instance, Linker, Module, ResourceLimiter, Store, Val,
     format_err,
 };
 
@@ -15,6 +15,7 @@ use super::guest::GuestReport;
 use super::program::{Entry, Invocation};
 use super::trace::Trace;
 use super::wasi::{self, Wasi};
+use crate::capture::pace;
 use crate::capture::protocol::{self, Hasher, Transcript};
 use crate::capture::timeline::Reading;
 use crate::profile::Sampler;
@@ -39,7 +40,7 @@ pub struct Guest {
 /// The call that is the run, ready to be made.
 pub struct Call<'a> {
     pub store: &'a mut Store<Host>,
-    pub function: Func,
+    pub instance: Instance,
     pub entry: &'a Entry,
 }
 
@@ -99,8 +100,7 @@ impl Guest {
             initialize.call(&mut *store, ())?;
         }
         exact::enter_from_host(store, instance)?;
-        let function = instance.get_func(&mut *store, &entry.export);
-        Ok(Call { store, function: function.ok_or_else(|| format_err!("no entry"))?, entry })
+        Ok(Call { store, instance, entry })
     }
 
     /// `results` is the output of a module that gave no other.
@@ -119,6 +119,7 @@ impl Guest {
             outcome,
             has_stdout: self.has_stdout,
             stubbed_imports: self.stubbed_imports,
+            pace_ns: pace::here(),
             trace: host.trace,
             counts: host.counters.map(Counters::finish).transpose()?,
         })
@@ -137,7 +138,9 @@ impl Call<'_> {
         self,
         call: impl FnOnce(&mut Store<Host>, Func, &[Val], &mut [Val]) -> wasmtime::Result<()>,
     ) -> wasmtime::Result<Vec<Val>> {
-        let Self { store, function, entry } = self;
+        let Self { store, instance, entry } = self;
+        let function = instance.get_func(&mut *store, &entry.export);
+        let function = function.ok_or_else(|| format_err!("{} is not exported", entry.export))?;
         let mut results = vec![Val::I32(0); entry.results];
         exact::restart(&mut *store);
         store.data_mut().transcript = Transcript::new(reading(&*store));

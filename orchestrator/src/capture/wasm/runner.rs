@@ -81,7 +81,8 @@ impl<'a> Runner<'a> {
         }
         let stdout = report.has_stdout.then(|| process.stdout.clone());
         let facts = process.facts(&report.timeline, report.outcome.output.clone().or(stdout));
-        Ok(Finished { facts, report })
+        // The launcher timed the main thread's core, and the guest ran on another thread.
+        Ok(Finished { facts: RunFacts { pace_ns: report.pace_ns, ..facts }, report })
     }
 }
 

@@ -35,8 +35,8 @@ pub fn sample(call: Call, module: &Module, interval: Duration) -> wasmtime::Resu
         *sampling = Some(Sampling { log: Log::new(module), stack });
     }
     let timer = Timer::start(interval)?;
-    let Call { store, function, entry } = call;
-    let result = call_below(Call { store, function, entry });
+    let Call { store, instance, entry } = call;
+    let result = call_below(Call { store, instance, entry });
     drop(timer);
     store.data_mut().trace = take_trace().unwrap_or_default();
     result

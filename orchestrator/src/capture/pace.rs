@@ -13,23 +13,28 @@ use crate::capture::timeline::Reading;
 const STEPS: u64 = 300_000;
 const TRIES: usize = 5;
 
-/// The work's CPU time on the core where `ended`, not yet reaped, last ran.
-pub fn measure(ended: Pid) -> Option<u64> {
+/// The work's CPU time on this thread's core.
+pub fn here() -> Option<u64> {
     // Unoptimized, the work would time this build of twinprof and not the machine.
     if cfg!(debug_assertions) {
         return None;
     }
-    let on_its_core = std::thread::spawn(move || {
-        move_to_core_of(ended);
-        let mut times = [(); TRIES].map(|()| {
-            let start = Reading::of_this_thread();
-            work();
-            Reading::of_this_thread().cpu_ns - start.cpu_ns
-        });
-        times.sort_unstable();
-        times[TRIES / 2]
+    let mut times = [(); TRIES].map(|()| {
+        let start = Reading::of_this_thread();
+        work();
+        Reading::of_this_thread().cpu_ns - start.cpu_ns
     });
-    on_its_core.join().ok()
+    times.sort_unstable();
+    Some(times[TRIES / 2])
+}
+
+/// The same on the core where `ended`, which is not yet reaped, last ran.
+pub fn on_core_of(ended: Pid) -> Option<u64> {
+    let there = std::thread::spawn(move || {
+        move_to_core_of(ended);
+        here()
+    });
+    there.join().ok()?
 }
 
 /// Keeps the core's arithmetic units full, which is what suffers most from a busy sibling.

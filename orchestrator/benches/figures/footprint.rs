@@ -1,0 +1,90 @@
+//! twinprof's own time and memory.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use crate::support::{Outcome, Report, Sandbox, repository};
+
+struct Watched {
+    summary: Report,
+    whole: Duration,
+    /// From the announcement of the last run to the exit.
+    since_last_run: Duration,
+    peak_bytes: f64,
+}
+
+/// The workload must be built already, or the compiler's memory would count.
+fn watch(sandbox: &Sandbox, line: &str) -> Watched {
+    let started = Instant::now();
+    let mut command = sandbox.command(&format!("{line} --format json"));
+    let output = std::fs::File::create(sandbox.path("summary.json")).unwrap();
+    #[allow(clippy::zombie_processes, reason = "wait4 reaps it")]
+    let mut child = command.stdout(output).stderr(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let last_run = lines.filter(|line| line.contains(" · run ")).map(|_| Instant::now()).fold(started, Instant::max);
+
+    let mut status = 0;
+    // SAFETY: zeros are a valid `rusage`, and wait4 writes only to the two locals.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
+        usage
+    };
+    let (whole, since_last_run) = (started.elapsed(), last_run.elapsed());
+    let stdout = std::fs::read_to_string(sandbox.path("summary.json")).unwrap();
+    let summary = Outcome { code: Some(status), stdout, stderr: String::new() }.report();
+    Watched { summary, whole, since_last_run, peak_bytes: usage.ru_maxrss as f64 * 1024.0 }
+}
+
+pub fn measure() {
+    let sandbox = Sandbox::new();
+    crate::table(&["markdown, worst of 5", "last run to summary", "largest process"]);
+    for backend in ["native", "wasm"] {
+        let line = format!("record {backend} @markdown");
+        sandbox.run(&line).succeeded();
+        let (mut delay, mut peak) = (0.0_f64, 0.0_f64);
+        for watched in (0..5).map(|_| watch(&sandbox, &line)) {
+            let last_run = watched.summary.list("runs").last().unwrap()["wall_ns"].as_f64().unwrap();
+            delay = delay.max(watched.since_last_run.as_secs_f64() - last_run / 1e9);
+            peak = peak.max(watched.peak_bytes);
+        }
+        println!("| {backend} | {delay:.2} s | {:.0} MB |", peak / 1e6);
+    }
+}
+
+fn rust_sources(folder: &Path) -> Vec<String> {
+    let mut paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    let sources = paths.iter().flat_map(|path| match path.is_dir() {
+        true => rust_sources(path),
+        false => Vec::from_iter(std::fs::read_to_string(path).ok().filter(|_| path.extension().is_some_and(|e| e == "rs"))),
+    });
+    sources.collect()
+}
+
+/// syn's recursive descent, over all of twinprof's own source.
+pub fn measure_many_contexts() {
+    let sandbox = Sandbox::new();
+    let dependencies = "[dependencies]\nsyn = { version = \"2\", features = [\"full\"] }\n";
+    sandbox.package(".", "parse-rust", dependencies);
+    let sources = rust_sources(&repository().join("orchestrator"));
+    let parse = "for source in SOURCES { std::hint::black_box(syn::parse_file(source).is_ok()); }";
+    sandbox.write("src/main.rs", format!("const SOURCES: &[&str] = &{sources:?};\nfn main() {{ {parse} }}"));
+    sandbox.run("record wasm --no-exact --runs 1").succeeded();
+
+    let Watched { summary, whole, peak_bytes, .. } = watch(&sandbox, "record wasm");
+    let file = std::fs::metadata(sandbox.path(summary.0["path"].as_str().unwrap())).unwrap();
+    let counted = sandbox.json("summary latest --metric instructions");
+    let pruned = counted.caveat("pruned_stacks").and_then(|text| text.split(' ').find(|w| w.ends_with('%')));
+    crate::table(&["program", "contexts", "record wasm", "largest process", "file", "without outer callers"]);
+    println!(
+        "| syn | {} | {:.1} s | {:.0} MB | {:.1} MB | {} |",
+        summary.0["counted_run"]["contexts"],
+        whole.as_secs_f64(),
+        peak_bytes / 1e6,
+        file.len() as f64 / 1e6,
+        pruned.unwrap_or("none"),
+    );
+}

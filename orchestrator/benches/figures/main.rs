@@ -1,0 +1,42 @@
+//! Measures the figures of docs/performance.md. Arguments choose sections; none means all.
+
+mod accuracy;
+mod footprint;
+mod overhead;
+mod peers;
+#[allow(dead_code, reason = "shared with the tests, which use more of it")]
+#[path = "../../tests/cli/support.rs"]
+mod support;
+mod verdicts;
+
+const SECTIONS: [(&str, fn()); 5] = [
+    ("overhead", overhead::measure),
+    ("accuracy", accuracy::measure),
+    ("verdicts", verdicts::measure),
+    ("footprint", footprint::measure),
+    ("contexts", footprint::measure_many_contexts),
+];
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let names = SECTIONS.map(|(name, _)| name);
+    if let Some(unknown) = chosen.iter().find(|word| !names.contains(&word.as_str())) {
+        eprintln!("there is no section {unknown}; there are: {}", names.join(", "));
+        std::process::exit(2);
+    }
+    for (name, measure) in SECTIONS {
+        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+            println!("\n## {name}\n");
+            measure();
+        }
+    }
+}
+
+/// Starts a Markdown table.
+fn table(titles: &[&str]) {
+    println!("| {} |\n|:--|{}", titles.join(" | "), "--:|".repeat(titles.len() - 1));
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}

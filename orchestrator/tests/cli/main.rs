@@ -1,0 +1,23 @@
+//! Runs the `twinprof` command as a user would. One binary, because each would link wasmtime.
+
+mod any_module;
+mod cargo_projects;
+mod exact;
+mod failures;
+mod files;
+mod sampling;
+mod support;
+mod views;
+
+use support::Outcome;
+
+impl Outcome {
+    /// Checks the exit code, and that stderr says each of `phrases`.
+    #[track_caller]
+    fn failed(&self, code: i32, phrases: &[&str]) {
+        assert_eq!(self.code, Some(code), "{}", self.stderr);
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "no {phrase:?} in:\n{}", self.stderr);
+        }
+    }
+}

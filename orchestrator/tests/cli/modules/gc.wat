@@ -1,0 +1,31 @@
+;; As MoonBit's wasm-gc output is: GC types, casts, `_start`, and `spectest.print_char`.
+(module
+  (import "spectest" "print_char" (func $print (param i32)))
+  (rec (type $list (struct (field i32) (field (ref null $list)))))
+  (type $bytes (array (mut i8)))
+  (type $weigh (func (param anyref) (result i32)))
+  (elem declare func $weigh)
+  (func $weigh (type $weigh)
+    (block $is_list (result (ref $list))
+      (block $is_null
+        (br_on_null $is_null (local.get 0))
+        (br_on_cast $is_list (ref any) (ref $list))
+        (return (array.len (ref.cast (ref $bytes)))))
+      (return (i32.const 0)))
+    (struct.get $list 0))
+  (func $work (result i32) (local $n i32) (local $sum i32)
+    (local.set $n (i32.const 1_000_000))
+    (loop $again
+      (local.get $sum)
+      (call_ref $weigh (struct.new $list (i32.const 1) (ref.null $list)) (ref.func $weigh))
+      (call $weigh (array.new_default $bytes (i32.const 2)))
+      (call $weigh (ref.null any))
+      (local.set $sum (i32.add (i32.add (i32.add))))
+      (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+    (local.get $sum))
+  (func (export "_start")
+    (if (i32.ne (call $work) (i32.const 3_000_000)) (then unreachable))
+    ;; "é😀", in UTF-16.
+    (call $print (i32.const 0xe9))
+    (call $print (i32.const 0xd83d))
+    (call $print (i32.const 0xde00))))

@@ -1,0 +1,18 @@
+;; Loops as often as the clock and a random byte say, prints "hi", and exits from inside a call.
+(module
+  (import "wasi_snapshot_preview1" "clock_time_get" (func $clock (param i32 i64 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+  (memory (export "memory") 1)
+  (data (i32.const 0) "\08\00\00\00\02\00\00\00hi")
+  (func $work (local $n i32)
+    (drop (call $clock (i32.const 0) (i64.const 1) (i32.const 16)))
+    (drop (call $random (i32.const 24) (i32.const 8)))
+    (local.set $n (i32.add (i32.load16_u (i32.const 17)) (i32.load16_u (i32.const 26))))
+    (local.set $n (i32.add (local.get $n) (i32.const 30_000_000)))
+    (loop $again (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+    (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 32)))
+    (call $exit (i32.const 0))
+    (drop (i32.const 1)))
+  (func (export "_start") (call $work) unreachable))

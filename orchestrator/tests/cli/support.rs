@@ -1,0 +1,172 @@
+//! Runs twinprof in a folder of its own and reads its JSON. The benchmarks use this too.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub struct Sandbox(tempfile::TempDir);
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("twinprof test ").tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Splits `line` at spaces. `@name` stands for the flags that choose one of this repository's
+    /// workloads, and `%name` for those that choose a specimen.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_twinprof"));
+        command.current_dir(self.0.path()).env_remove("CARGO_TARGET_DIR").env_remove("RUSTFLAGS");
+        for word in line.split_whitespace() {
+            let flags = match word.split_at(1) {
+                ("@", workload) => vec!["-w", workload],
+                ("%", specimen) => vec!["-p", "specimens", "--example", specimen],
+                _ => {
+                    command.arg(word);
+                    continue;
+                }
+            };
+            command.args(flags).arg("--manifest-path").arg(repository().join("Cargo.toml"));
+        }
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Outcome {
+        Outcome::of(&mut self.command(line))
+    }
+
+    /// The first object that the command prints with `--format json`.
+    pub fn json(&self, line: &str) -> Report {
+        let (line, arguments) = line.split_once(" -- ").unwrap_or((line, ""));
+        self.run(&format!("{line} --format json -- {arguments}")).report()
+    }
+
+    /// Writes a package whose manifest ends with `more`. `SHIM` there stands for the shim's path.
+    pub fn package(&self, folder: &str, name: &str, more: &str) {
+        let shim = format!("{{ path = {:?} }}", repository().join("wasm-shim"));
+        let head = format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
+        self.write(&format!("{folder}/Cargo.toml"), head + &more.replace("SHIM", &shim));
+    }
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn succeeded(self) -> String {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn report(self) -> Report {
+        match serde_json::from_str(&self.succeeded()).unwrap() {
+            Value::Array(mut each) => Report(each.remove(0)),
+            object => Report(object),
+        }
+    }
+}
+
+/// A summary, a diff, or one comparison of a diff.
+pub struct Report(pub Value);
+
+impl Report {
+    pub fn list(&self, key: &str) -> &[Value] {
+        self.0[key].as_array().unwrap()
+    }
+
+    pub fn named(&self, list: &str, name: &str) -> Option<&Value> {
+        self.list(list).iter().find(|item| item["name"] == name)
+    }
+
+    /// 0 for a function that is not listed.
+    pub fn value(&self, function: &str, column: &str) -> i64 {
+        self.named("functions", function).map_or(0, |row| row[column].as_i64().unwrap())
+    }
+
+    pub fn share(&self, function: &str) -> f64 {
+        self.value(function, "charged") as f64 / self.0["total"].as_f64().unwrap()
+    }
+
+    pub fn total_of(&self, metric: &str) -> i64 {
+        self.named("metrics", metric).unwrap()["total"].as_i64().unwrap()
+    }
+
+    /// By the workload's own clock, which owes nothing to the sampler.
+    pub fn phase_share(&self, phase: &str) -> f64 {
+        let sum = |time: &dyn Fn(&Value) -> &Value| {
+            self.list("runs").iter().map(|run| time(run)["cpu_ns"].as_f64().unwrap()).sum::<f64>()
+        };
+        sum(&|run| &run["phases"][phase]) / sum(&|run| run)
+    }
+
+    /// The share of the calibration workload's time that is given to the wrong function.
+    pub fn misplaced_share(&self) -> f64 {
+        let step = self.phase_share("arithmetic") / 1537.0;
+        let truth = [
+            ("straight", 512.0 * step),
+            ("tiny", step),
+            ("looped", 512.0 * step),
+            ("inlined_leaf", 384.0 * step),
+            ("calls_inlined_leaf", 128.0 * step),
+            ("bulk_copy", self.phase_share("copy")),
+        ];
+        let missing = |&(name, share): &(&str, f64)| share - self.share(&format!("calibration::{name}"));
+        truth.iter().map(|part| missing(part).max(0.0)).sum()
+    }
+
+    pub fn caveat(&self, code: &str) -> Option<&str> {
+        self.list("caveats").iter().find(|caveat| caveat["code"] == code)?["message"].as_str()
+    }
+
+    pub fn comparison(&self, backend: &str, metric: &str) -> Report {
+        let is_wanted = |each: &&Value| each["backend"] == backend && each["metric"] == metric;
+        Report(self.list("comparisons").iter().find(is_wanted).unwrap().clone())
+    }
+
+    /// The functions of a comparison that are said to have changed, each with its verdict.
+    pub fn changes(&self) -> Vec<(&str, &str)> {
+        let verdicts = self.list("functions").iter();
+        let verdicts = verdicts.map(|row| (row["name"].as_str().unwrap(), row["verdict"].as_str().unwrap()));
+        verdicts.filter(|(_, verdict)| ["better", "worse"].contains(verdict)).collect()
+    }
+}
+
+/// Makes root an ordinary user as far as perf is concerned, for this command alone.
+pub fn without_perf_privileges(command: &mut Command) -> &mut Command {
+    let give_up = || {
+        #[cfg(target_os = "linux")]
+        for capability in [14, 21, 38] {
+            // SAFETY: drops CAP_IPC_LOCK, CAP_SYS_ADMIN or CAP_PERFMON, and touches no memory. It
+            // fails harmlessly for a user who has none of them.
+            unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0) };
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only system calls, which is allowed between fork and exec.
+    unsafe { command.pre_exec(give_up) }
+}
