@@ -23,7 +23,10 @@ fn watch(sandbox: &Sandbox, line: &str) -> Watched {
     #[allow(clippy::zombie_processes, reason = "wait4 reaps it")]
     let mut child = command.stdout(output).stderr(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let last_run = lines.filter(|line| line.contains(" · run ")).map(|_| Instant::now()).fold(started, Instant::max);
+    let last_run = lines
+        .filter(|line| line.contains(" · run "))
+        .map(|_| Instant::now())
+        .fold(started, Instant::max);
 
     let mut status = 0;
     // SAFETY: zeros are a valid `rusage`, and wait4 writes only to the two locals.
@@ -46,7 +49,8 @@ pub fn measure() {
         sandbox.run(&line).succeeded();
         let (mut delay, mut peak) = (0.0_f64, 0.0_f64);
         for watched in (0..5).map(|_| watch(&sandbox, &line)) {
-            let last_run = watched.summary.list("runs").last().unwrap()["wall_ns"].as_f64().unwrap();
+            let last_run =
+                watched.summary.list("runs").last().unwrap()["wall_ns"].as_f64().unwrap();
             delay = delay.max(watched.since_last_run.as_secs_f64() - last_run / 1e9);
             peak = peak.max(watched.peak_bytes);
         }
@@ -55,11 +59,16 @@ pub fn measure() {
 }
 
 fn rust_sources(folder: &Path) -> Vec<String> {
-    let mut paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> =
+        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let sources = paths.iter().flat_map(|path| match path.is_dir() {
         true => rust_sources(path),
-        false => Vec::from_iter(std::fs::read_to_string(path).ok().filter(|_| path.extension().is_some_and(|e| e == "rs"))),
+        false => Vec::from_iter(
+            std::fs::read_to_string(path)
+                .ok()
+                .filter(|_| path.extension().is_some_and(|e| e == "rs")),
+        ),
     });
     sources.collect()
 }
@@ -71,14 +80,25 @@ pub fn measure_many_contexts() {
     sandbox.package(".", "parse-rust", dependencies);
     let sources = rust_sources(&repository().join("orchestrator"));
     let parse = "for source in SOURCES { std::hint::black_box(syn::parse_file(source).is_ok()); }";
-    sandbox.write("src/main.rs", format!("const SOURCES: &[&str] = &{sources:?};\nfn main() {{ {parse} }}"));
+    sandbox.write(
+        "src/main.rs",
+        format!("const SOURCES: &[&str] = &{sources:?};\nfn main() {{ {parse} }}"),
+    );
     sandbox.run("record wasm --no-exact --runs 1").succeeded();
 
     let Watched { summary, whole, peak_bytes, .. } = watch(&sandbox, "record wasm");
     let file = std::fs::metadata(sandbox.path(summary.0["path"].as_str().unwrap())).unwrap();
     let counted = sandbox.json("summary latest --metric instructions");
-    let pruned = counted.caveat("pruned_stacks").and_then(|text| text.split(' ').find(|w| w.ends_with('%')));
-    crate::table(&["program", "contexts", "record wasm", "largest process", "file", "without outer callers"]);
+    let pruned =
+        counted.caveat("pruned_stacks").and_then(|text| text.split(' ').find(|w| w.ends_with('%')));
+    crate::table(&[
+        "program",
+        "contexts",
+        "record wasm",
+        "largest process",
+        "file",
+        "without outer callers",
+    ]);
     println!(
         "| syn | {} | {:.1} s | {:.0} MB | {:.1} MB | {} |",
         summary.0["counted_run"]["contexts"],

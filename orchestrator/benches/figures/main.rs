@@ -18,7 +18,8 @@ const SECTIONS: [(&str, fn()); 5] = [
 ];
 
 fn main() {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let chosen: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let names = SECTIONS.map(|(name, _)| name);
     if let Some(unknown) = chosen.iter().find(|word| !names.contains(&word.as_str())) {
         eprintln!("there is no section {unknown}; there are: {}", names.join(", "));

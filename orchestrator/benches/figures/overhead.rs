@@ -21,7 +21,8 @@ pub fn measure() {
         };
         Box::new(times)
     };
-    let wasm = |workload, sampler| sampled(format!("wasm {workload} --no-exact --sampler {sampler}"));
+    let wasm =
+        |workload, sampler| sampled(format!("wasm {workload} --no-exact --sampler {sampler}"));
 
     crate::table(&["workload", "way", "CPU time", "slowdown"]);
     for (workload, file) in [
@@ -69,7 +70,12 @@ pub fn measure() {
             times[..FASTEST].iter().sum::<f64>() / FASTEST as f64
         }));
         for ((name, plain, _), time) in ways.iter().zip(&best) {
-            println!("| {} | {name} | {:.0} ms | {:.2}× |", &workload[1..], time / 1e6, time / best[*plain]);
+            println!(
+                "| {} | {name} | {:.0} ms | {:.2}× |",
+                &workload[1..],
+                time / 1e6,
+                time / best[*plain]
+            );
         }
     }
 }

@@ -20,7 +20,9 @@ pub struct Compiled(Peer, Module);
 impl Compiled {
     pub fn new(peer: Peer, bytes: &[u8]) -> Self {
         let mut config = Config::new();
-        config.epoch_interruption(peer == Peer::GuestProfiler).consume_fuel(peer == Peer::FuelCounter);
+        config
+            .epoch_interruption(peer == Peer::GuestProfiler)
+            .consume_fuel(peer == Peer::FuelCounter);
         Self(peer, Module::from_binary(&Engine::new(&config).unwrap(), bytes).unwrap())
     }
 

@@ -8,7 +8,13 @@ const PLANTED_CAPTURES: usize = 5;
 
 pub fn measure() {
     let sandbox = Sandbox::new();
-    crate::table(&["diffs of CPU time", "back end", "diffs", "claim a change", "find the function"]);
+    crate::table(&[
+        "diffs of CPU time",
+        "back end",
+        "diffs",
+        "claim a change",
+        "find the function",
+    ]);
     for (backend, flags) in [("native", ""), ("wasm", "--no-exact")] {
         let record = |workload: &str, number: usize| {
             let name = format!("{}-{number}", &workload[1..]);
@@ -16,7 +22,9 @@ pub fn measure() {
             name
         };
         let compare = |before: &String, after: &String| {
-            sandbox.json(&format!("diff {before} {after} --backend {backend}")).comparison(backend, "cpu")
+            sandbox
+                .json(&format!("diff {before} {after} --backend {backend}"))
+                .comparison(backend, "cpu")
         };
 
         for workload in ["@markdown", "%ten_parts", "%two_parts"] {
@@ -29,21 +37,35 @@ pub fn measure() {
                 }
             }
 
-            let pairs = (0..CAPTURES).flat_map(|after| (0..after).map(move |before| (before, after)));
+            let pairs =
+                (0..CAPTURES).flat_map(|after| (0..after).map(move |before| (before, after)));
             let claims = pairs.clone().filter(|&(before, after)| {
                 let comparison = compare(&same[before], &same[after]);
-                let is_claim = |part: &str| ["better", "worse"].iter().any(|v| comparison.0[part]["verdict"] == *v);
+                let is_claim = |part: &str| {
+                    ["better", "worse"].iter().any(|v| comparison.0[part]["verdict"] == *v)
+                };
                 !comparison.changes().is_empty() || is_claim("total") || is_claim("outside")
             });
-            println!("| {}, one build | {backend} | {} | {} | |", &workload[1..], pairs.count(), claims.count());
+            println!(
+                "| {}, one build | {backend} | {} | {} | |",
+                &workload[1..],
+                pairs.count(),
+                claims.count()
+            );
 
             if is_planted {
-                let pairs = same.iter().flat_map(|before| slower.iter().map(move |after| (before, after)));
+                let pairs =
+                    same.iter().flat_map(|before| slower.iter().map(move |after| (before, after)));
                 let found = pairs.clone().filter(|(before, after)| {
-                    compare(before, after).changes().contains(&("specimens::parts::target", "worse"))
+                    compare(before, after)
+                        .changes()
+                        .contains(&("specimens::parts::target", "worse"))
                 });
                 let (workload, diffs) = (&workload[1..], pairs.count());
-                println!("| {workload}, a tenth made 2× slower | {backend} | {diffs} | | {} |", found.count());
+                println!(
+                    "| {workload}, a tenth made 2× slower | {backend} | {diffs} | | {} |",
+                    found.count()
+                );
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 
 use super::attribution::{Attribution, Lens, Series};
-use super::verdict::{Both, MIN_RUNS, Verdict, judge};
+use super::verdict::{Both, MIN_RUNS, Paces, Verdict, judge};
 use super::{Scope, View, caveats};
 use crate::profile::{Backend, Caveat, Facts, Metric, MetricKind, Profile};
 
@@ -93,7 +93,8 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         let facts = before.facts.as_ref().zip(after.facts.as_ref());
         let mut found = facts.map_or(Vec::new(), |(a, b)| caveats::between_sides(a, b));
         let outputs = facts.and_then(|(a, b)| a.outputs().last().zip(b.outputs().last()));
-        output_identical &= outputs.is_some_and(|(before, after)| before == after && after.bytes > 0);
+        output_identical &=
+            outputs.is_some_and(|(before, after)| before == after && after.bytes > 0);
         for metric in &metrics {
             comparisons.push(compare(&lenses, metric, view, &mut found));
         }
@@ -217,8 +218,12 @@ fn compare<'a>(
         _ if before.value == after.value => Verdict::Same,
         _ => Verdict::Unclear,
     };
-    let judged =
-        (method == Method::Sampled).then(|| judge(totals, &rows, kind == MetricKind::SampledTime));
+    let paces = Paces(profiles.map(|profile| {
+        let runs = profile.facts.iter().flat_map(|facts| &facts.runs);
+        runs.filter_map(|run| Some(run.pace_ns? as f64)).collect()
+    }));
+    let paces = (kind == MetricKind::SampledTime).then_some(&paces);
+    let judged = (method == Method::Sampled).then(|| judge(totals, &rows, paces));
     let change = |row: Both, (verdict, margin)| Change {
         before: row[0].value,
         after: row[1].value,

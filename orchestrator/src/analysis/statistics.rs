@@ -33,6 +33,10 @@ impl Estimate {
         })
     }
 
+    pub fn or_if_steadier(self, other: Self) -> Self {
+        if other.variance < self.variance { other } else { self }
+    }
+
     pub fn scaled(self, factor: f64) -> Self {
         Self { mean: self.mean * factor, variance: self.variance * factor * factor, ..self }
     }

@@ -10,9 +10,11 @@ pub const MIN_RUNS: usize = 3;
 /// The least that the totals of two separate captures must differ by.
 const TOTAL_FLOOR: f64 = 0.10;
 /// The least that a row must move by, beyond what drift explains.
-const ROW_FLOOR: f64 = 0.20;
-/// The most that a machine's speed is taken to change by between two captures.
-const MAX_DRIFT: f64 = 1.6;
+const ROW_FLOOR: f64 = 0.25;
+/// How much slower the machine may have run, for captures that did not time it.
+const ASSUMED_SLOWDOWN: f64 = 1.25;
+/// Functions suffer unequally from a slow machine: up to the typical one's ratio to this power.
+const UNEVENNESS: f64 = 1.5;
 const ROWS_FOR_DRIFT: usize = 8;
 const WELL_SAMPLED: i64 = 30;
 /// A row with fewer samples on both sides together could not pass, so it is not tested.
@@ -56,24 +58,44 @@ pub struct Judgement {
     pub drift: Option<f64>,
 }
 
-/// Judges sampled values. `drifts` is whether they depend on the machine's speed.
-pub fn judge(totals: Both, rows: &[Both], drifts: bool) -> Judgement {
+/// The time of the same fixed work after each run: before, then after. Either may be empty.
+pub struct Paces(pub [Vec<f64>; 2]);
+
+impl Paces {
+    fn means(&self) -> Option<[f64; 2]> {
+        let means = self.0.each_ref().map(|paces| paces.iter().sum::<f64>() / paces.len() as f64);
+        means.iter().all(|mean| *mean > 0.0).then_some(means)
+    }
+
+    /// The ratios of after to before that the machine could explain. A pace is only a glimpse, so
+    /// each side is allowed its whole distance from the best pace seen.
+    fn clamp(&self, ratio: f64) -> f64 {
+        let best = self.0.iter().flatten().copied().fold(f64::MAX, f64::min);
+        let slowdowns = self.means().map(|means| means.map(|mean| (mean / best).max(1.0)));
+        let [before, after] = slowdowns.unwrap_or([ASSUMED_SLOWDOWN; 2]);
+        ratio.max(1.0 / before).min(after)
+    }
+}
+
+/// Judges sampled values. Those that do not depend on the machine's speed come without `paces`.
+pub fn judge(totals: Both, rows: &[Both], paces: Option<&Paces>) -> Judgement {
     // From the rows that have samples, since `[kernel]` and `[lost]` have weight without any.
     let rates = [0, 1].map(|side| {
         let sampled = rows.iter().map(|row| row[side]).filter(|series| series.samples > 0);
         totals[side].samples as f64 / sampled.map(|series| series.value as f64).sum::<f64>()
     });
-    let drift = drifts.then(|| drift(rows)).flatten();
-    let explained = match drifts {
-        true => drift.unwrap_or(ratio(totals)).clamp(1.0 / MAX_DRIFT, MAX_DRIFT),
-        false => 1.0,
-    };
-    let evidence = Evidence { totals, rates, explained, drifts };
+    let drifts = paces.is_some();
+    let drift = paces.and_then(|paces| Some(paces.clamp(drift(rows)?)));
+    let explained = paces.map_or(1.0, |paces| drift.unwrap_or(paces.clamp(ratio(totals))));
+    let by_pace = paces.and_then(Paces::means).map_or(1.0, |[before, after]| after / before);
+    let innocent = [explained, by_pace, drift.map_or(1.0, |drift| drift.powf(UNEVENNESS))];
+    let innocent = [f64::min, f64::max].map(|extreme| innocent.into_iter().fold(1.0, extreme));
+
+    let evidence = Evidence { totals, rates, explained, innocent, drifts };
     let rows = evidence.judge_rows(rows);
-    let total = if drifts {
-        evidence.judge_total(drift)
-    } else {
-        Verdict::exact(totals[0].value, totals[1].value)
+    let total = match drifts {
+        true => evidence.judge_total(),
+        false => Verdict::exact(totals[0].value, totals[1].value),
     };
     Judgement { total, rows, drift }
 }
@@ -95,16 +117,19 @@ fn beyond(ratio: f64, floor: f64) -> bool {
     ratio.ln().abs() > floor.ln_1p()
 }
 
-/// What each run alone would have given, with its own speed divided out: in one capture every run
-/// does the same work.
+/// What each run alone would have given. A function that slows with the machine is steadiest as a
+/// share of its run, and one that does not is steadiest as measured; this takes the steadier.
 pub fn steadied_runs(row: &Series, total: &Series) -> Option<Estimate> {
-    let shares = row
+    let runs = row
         .by_run
         .iter()
         .zip(&total.by_run)
-        .map(|(&part, &whole)| part as f64 / whole.max(1) as f64);
-    let values: Vec<f64> = shares.map(|share| share * total.value as f64).collect();
-    Estimate::of(&values).filter(|_| values.len() >= MIN_RUNS)
+        .map(|(&part, &whole)| (part as f64, whole.max(1) as f64));
+    let as_share =
+        Vec::from_iter(runs.clone().map(|(part, whole)| part / whole * total.value as f64));
+    let as_measured = Vec::from_iter(runs.map(|(part, _)| part * row.by_run.len() as f64));
+    let both = Estimate::of(&as_share).zip(Estimate::of(&as_measured));
+    both.map(|(a, b)| a.or_if_steadier(b)).filter(|_| row.by_run.len() >= MIN_RUNS)
 }
 
 struct Evidence<'a> {
@@ -113,11 +138,13 @@ struct Evidence<'a> {
     rates: [f64; 2],
     /// The ratio of after to before that the machine alone could explain.
     explained: f64,
+    /// The least and the greatest such ratio for a single function.
+    innocent: [f64; 2],
     drifts: bool,
 }
 
 impl Evidence<'_> {
-    fn judge_total(&self, drift: Option<f64>) -> Verdict {
+    fn judge_total(&self) -> Verdict {
         let [before, after] = self.totals;
         if before.value == after.value && before.by_run == after.by_run {
             return Verdict::Same;
@@ -145,9 +172,10 @@ impl Evidence<'_> {
             _ => self.count_p_value(self.totals, 1.0),
         };
         let ratio = ratio(self.totals);
-        // When every function moved alike, the machine is the likelier cause.
-        let is_drift = drift.is_some() && !beyond(ratio / self.explained, TOTAL_FLOOR / 2.0);
-        match p_value < COUNT_RISK && beyond(ratio, floor) && !is_drift {
+        // It must have moved the same way with the drift divided out.
+        let steadied = ratio / self.explained;
+        let agrees = beyond(steadied, TOTAL_FLOOR) && (steadied > 1.0) == (ratio > 1.0);
+        match p_value < COUNT_RISK && beyond(ratio, floor) && agrees {
             true => Verdict::exact(before.value, after.value),
             false => Verdict::Unclear,
         }
@@ -183,10 +211,9 @@ impl Evidence<'_> {
     }
 
     /// A row has changed only if it has both as measured and with the drift divided out, so it is
-    /// tested against whichever ratio between those two is nearest to its own.
+    /// tested against whichever ratio that the machine could explain is nearest to its own.
     fn nearest_innocent_ratio(&self, row: Both) -> f64 {
-        let (low, high) = (self.explained.min(1.0), self.explained.max(1.0));
-        ratio(row).max(low).min(high)
+        ratio(row).max(self.innocent[0]).min(self.innocent[1])
     }
 
     /// Samples differ in weight, so these are the counts that the values stand for.
@@ -212,7 +239,7 @@ impl Evidence<'_> {
         let counting_variance: f64 =
             (0..2).map(|side| row[side].value.abs() as f64 / self.rates[side]).sum();
         let between_runs = self.change(row, 1.0).map_or(0.0, |change| change.margin(0.95));
-        let by_drift = row[0].value as f64 * (self.explained - 1.0).abs();
+        let by_drift = row[0].value.min(row[1].value) as f64 * (self.explained - 1.0).abs();
         between_runs.max(1.96 * counting_variance.sqrt()) + by_drift
     }
 }

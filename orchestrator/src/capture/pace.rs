@@ -9,23 +9,20 @@ use rustix::process::Pid;
 
 use crate::capture::timeline::Reading;
 
-/// Captures are compared by this work's time, so it must never change.
-const STEPS: u64 = 300_000;
+/// Captures are compared by this work's time, so it must never change. Unoptimized, a step takes
+/// about a hundred times as long.
+const STEPS: u64 = if cfg!(debug_assertions) { 3_000 } else { 300_000 };
 const TRIES: usize = 5;
 
 /// The work's CPU time on this thread's core.
-pub fn here() -> Option<u64> {
-    // Unoptimized, the work would time this build of twinprof and not the machine.
-    if cfg!(debug_assertions) {
-        return None;
-    }
+pub fn here() -> u64 {
     let mut times = [(); TRIES].map(|()| {
         let start = Reading::of_this_thread();
         work();
         Reading::of_this_thread().cpu_ns - start.cpu_ns
     });
     times.sort_unstable();
-    Some(times[TRIES / 2])
+    times[TRIES / 2]
 }
 
 /// The same on the core where `ended`, which is not yet reaped, last ran.
@@ -34,7 +31,7 @@ pub fn on_core_of(ended: Pid) -> Option<u64> {
         move_to_core_of(ended);
         here()
     });
-    there.join().ok()?
+    there.join().ok()
 }
 
 /// Keeps the core's arithmetic units full, which is what suffers most from a busy sibling.

@@ -214,8 +214,8 @@ impl fmt::Display for Caveat {
                 percent(share)
             ),
             Self::NoDebugInfo => "The program has no debug info, so inlined functions count as \
-                their callers and lines are unknown. Remove -Cstrip and -Cdebuginfo from your \
-                rustflags, or build a prebuilt module with -g."
+                their callers and lines are unknown. Build it with debug info, and keep \
+                -Cstrip and -Cdebuginfo out of your rustflags."
                 .to_owned(),
             Self::BiasedSampler(sampler) => format!(
                 "The {sampler} sampler is biased: it stops only at function entries and loop \

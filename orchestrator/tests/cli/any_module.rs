@@ -13,9 +13,8 @@ fn record(wat: &str, flags: &str) -> Outcome {
 
 /// Runs under every sampler, checks the count against wasmtime's fuel, and returns one summary.
 fn works_everywhere(wat: &str) -> Report {
-    let [auto, epoch, none, fuel] = ["auto", "epoch", "none", "fuel"].map(|sampler| {
-        record(wat, &format!("--sampler {sampler} --hz 5000")).report()
-    });
+    let [auto, epoch, none, fuel] = ["auto", "epoch", "none", "fuel"]
+        .map(|sampler| record(wat, &format!("--sampler {sampler} --hz 5000")).report());
     for summary in [&auto, &epoch, &none, &fuel] {
         assert_eq!(summary.total_of("instructions"), fuel.total_of("fuel"), "{}", summary.0);
         assert_eq!(summary.0["runs"][0]["output"], fuel.0["runs"][0]["output"]);
@@ -53,13 +52,20 @@ fn simd_and_a_start_function_work_everywhere() {
 
 #[test]
 fn memory64_and_several_memories_work_everywhere() {
-    assert_eq!(works_everywhere(include_str!("modules/memories.wat")).total_of("copied_bytes"), 500_000 * 1230);
+    assert_eq!(
+        works_everywhere(include_str!("modules/memories.wat")).total_of("copied_bytes"),
+        500_000 * 1230
+    );
 }
 
 #[test]
 fn under_wasi_stdout_is_the_output_exit_0_succeeds_and_counts_repeat() {
-    assert_eq!(works_everywhere(include_str!("modules/wasi.wat")).0["runs"][0]["output"]["bytes"], 2);
-    let failing = include_str!("modules/wasi.wat").replace("$exit (i32.const 0)", "$exit (i32.const 7)");
+    assert_eq!(
+        works_everywhere(include_str!("modules/wasi.wat")).0["runs"][0]["output"]["bytes"],
+        2
+    );
+    let failing =
+        include_str!("modules/wasi.wat").replace("$exit (i32.const 0)", "$exit (i32.const 7)");
     record(&failing, "").failed(3, &["exit code 7", "wasm stack:\n  work"]);
 }
 
@@ -81,7 +87,9 @@ fn a_missing_import_blocks_only_when_it_is_called() {
     record(wat, "").succeeded();
     let phrases = ["__wbindgen_placeholder__.describe", "wasm-bindgen", "--stub-imports", "caller"];
     record(wat, "--invoke calls").failed(3, &phrases);
-    assert!(record(wat, "--invoke calls --stub-imports").report().caveat("stubbed_imports").is_some());
+    assert!(
+        record(wat, "--invoke calls --stub-imports").report().caveat("stubbed_imports").is_some()
+    );
 
     let needs_memory = r#"(module (import "env" "memory" (memory 1)) (func (export "main")))"#;
     record(needs_memory, "").failed(3, &["env.memory", "--stub-imports"]);
@@ -107,7 +115,11 @@ fn what_is_no_core_module_is_refused() {
 
 #[test]
 fn traps_and_runaway_growth_exit_3_with_the_stack() {
-    let main = |body| format!(r#"(module (memory 1) (func $inner {body}) (func $outer (export "main") (call $inner)))"#);
+    let main = |body| {
+        format!(
+            r#"(module (memory 1) (func $inner {body}) (func $outer (export "main") (call $inner)))"#
+        )
+    };
     let stack = "wasm stack:\n  inner\n";
     record(&main("(drop (i32.load (i32.const -1)))"), "").failed(3, &["out of bounds", stack]);
     record(&main("(call $inner)"), "").failed(3, &["stack exhausted", stack]);
@@ -120,7 +132,8 @@ fn traps_and_runaway_growth_exit_3_with_the_stack() {
 fn provide_wasip1(command: &mut Command) -> bool {
     const LIBC: &str = "/usr/lib/wasm32-wasi";
     let mut rustc = Command::new("rustc");
-    let installed = Outcome::of(rustc.args(["--print", "target-libdir", "--target", "wasm32-wasip1"]));
+    let installed =
+        Outcome::of(rustc.args(["--print", "target-libdir", "--target", "wasm32-wasip1"]));
     if Path::new(installed.stdout.trim()).exists() {
         return true;
     }
@@ -139,13 +152,16 @@ fn a_wasip1_workload_reads_files_only_where_allowed_and_counts_alike_every_time(
         return eprintln!("skipped: run `rustup target add wasm32-wasip1`");
     }
     let record = |flags| {
-        let line = format!("record wasm %uses_system --target wasm32-wasip1 --runs 1 --format json {flags}");
+        let line = format!(
+            "record wasm %uses_system --target wasm32-wasip1 --runs 1 --format json {flags}"
+        );
         let mut command = sandbox.command(&line);
         provide_wasip1(&mut command);
         Outcome::of(&mut command)
     };
     record("").failed(3, &["exit code 1", "Error: "]);
-    let [first, second] = ["--dir data", "--dir data --sampler fuel"].map(|flags| record(flags).report());
+    let [first, second] =
+        ["--dir data", "--dir data --sampler fuel"].map(|flags| record(flags).report());
     assert_eq!(first.0["runs"][0]["output"]["bytes"], "hello 10000\n".len());
     assert_eq!(first.total_of("instructions"), second.total_of("fuel"));
     // The shim's records got through: reading the file was `setup`.

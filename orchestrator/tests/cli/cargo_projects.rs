@@ -34,15 +34,20 @@ fn a_stripped_lto_crate_profiles_with_full_names_its_own_flags_and_its_files_unt
     let profile = "[profile.release]\nstrip = true\nlto = true\ndebug = \"line-tables-only\"\n\
         [profile.release.package.my-lib]\ndebug = false\nstrip = true\n";
     sandbox.package("project", "my-lib", profile);
-    sandbox.write("project/.cargo/config.toml", "[build]\nrustflags = [\"--cfg\", \"users_flag\"]\n");
+    sandbox
+        .write("project/.cargo/config.toml", "[build]\nrustflags = [\"--cfg\", \"users_flag\"]\n");
     let guard = "#[cfg(not(users_flag))] compile_error!(\"the user's flags were dropped\");";
     sandbox.write("project/src/lib.rs", format!("{guard}{LIBRARY}"));
     sandbox.write("project/examples/run.rs", CALLER);
-    Outcome::of(Command::new("cargo").arg("generate-lockfile").current_dir(sandbox.path("project"))).succeeded();
+    Outcome::of(
+        Command::new("cargo").arg("generate-lockfile").current_dir(sandbox.path("project")),
+    )
+    .succeeded();
     let files = files_outside_target(&sandbox.path("project"));
 
     for backend in ["native", "wasm --alloc"] {
-        let summary = sandbox.json(&format!("record {backend} --runs 1 --manifest-path project/Cargo.toml"));
+        let summary =
+            sandbox.json(&format!("record {backend} --runs 1 --manifest-path project/Cargo.toml"));
         assert!(summary.share("my_lib::inner") > 0.7, "{}", summary.0);
     }
     // LTO leaves no function to count allocations in, so that takes a build of its own.
@@ -58,7 +63,9 @@ fn binaries_examples_and_benches_are_built_with_the_features_and_profile_asked_f
         [profile.checked]\ninherits = \"release\"\ndebug-assertions = true\n";
     sandbox.package(".", "app", targets);
     let printing = |dots: usize| {
-        let count = format!("{dots} + 10 * cfg!(feature = \"loud\") as usize + 100 * cfg!(debug_assertions) as usize");
+        let count = format!(
+            "{dots} + 10 * cfg!(feature = \"loud\") as usize + 100 * cfg!(debug_assertions) as usize"
+        );
         format!("fn main() {{ print!(\"{{}}\", \".\".repeat({count})) }}")
     };
     for (file, dots) in [("src/main.rs", 1), ("examples/shown.rs", 2), ("benches/timed.rs", 3)] {
@@ -68,7 +75,13 @@ fn binaries_examples_and_benches_are_built_with_the_features_and_profile_asked_f
         let summary = sandbox.json(&format!("record native --sampler none --runs 1 {flags}"));
         summary.0["runs"][0]["output"]["bytes"].as_u64().unwrap()
     };
-    let flags = ["", "--example shown", "--bench timed", "-w shown --features loud", "--bin app --profile checked"];
+    let flags = [
+        "",
+        "--example shown",
+        "--bench timed",
+        "-w shown --features loud",
+        "--bin app --profile checked",
+    ];
     assert_eq!(flags.map(printed), [1, 2, 3, 12, 101]);
 
     sandbox.write("twinprof.toml", "[workloads.mine]\nbench = \"timed\"\nfeatures = [\"loud\"]\n");
@@ -83,27 +96,35 @@ fn the_default_namespace_is_the_library_then_path_dependencies_and_never_the_shi
     sandbox.write("the-lib/src/lib.rs", LIBRARY);
     sandbox.write("the-lib/examples/own.rs", "fn main() {}");
     let dependencies = "[dependencies]\ntwinprof-shim = SHIM\n";
-    sandbox.package("a-user", "a-user", &format!("{dependencies}some-package.path = \"../the-lib\"\n"));
+    sandbox.package(
+        "a-user",
+        "a-user",
+        &format!("{dependencies}some-package.path = \"../the-lib\"\n"),
+    );
     sandbox.package("a-loner", "a-loner", dependencies);
     for package in ["a-user", "a-loner"] {
         sandbox.write(&format!("{package}/src/main.rs"), "fn main() {}");
     }
 
     let namespace = |flags| {
-        sandbox.json(&format!("record native --sampler none --runs 1 {flags}")).0["namespace"].to_string()
+        sandbox.json(&format!("record native --sampler none --runs 1 {flags}")).0["namespace"]
+            .to_string()
     };
     assert_eq!(
         ["--example own", "-p a-user", "-p a-loner", "-p a-user --ns x-y::z"].map(namespace),
         [r#"["my_lib"]"#, r#"["my_lib"]"#, r#"["a_loner"]"#, r#"["x_y::z"]"#]
     );
-    sandbox.run("record native --sampler none").failed(2, &["-p a-user --bin a-user", "-p a-loner"]);
+    sandbox
+        .run("record native --sampler none")
+        .failed(2, &["-p a-user --bin a-user", "-p a-loner"]);
 }
 
 #[test]
 #[ignore = "needs perf and the wasm32 target"]
 fn the_tutorials_edit_shows_in_the_diff_and_a_wrong_edit_is_said_first() {
     let sandbox = Sandbox::new();
-    let source = |file| fs::read_to_string(repository().join("workloads/tutorial/src").join(file)).unwrap();
+    let source =
+        |file| fs::read_to_string(repository().join("workloads/tutorial/src").join(file)).unwrap();
     sandbox.package(".", "tutorial", "[dependencies]\ntwinprof-shim = SHIM\n");
     sandbox.write("src/main.rs", source("main.rs"));
     let record = |name: &str, lookup: &str, flags: &str| {
@@ -117,12 +138,21 @@ fn the_tutorials_edit_shows_in_the_diff_and_a_wrong_edit_is_said_first() {
     assert_eq!(diff.0["comparisons"][0]["metric"], "instructions");
     for (backend, metric) in [("native", "cpu"), ("wasm", "cpu"), ("wasm", "instructions")] {
         let comparison = diff.comparison(backend, metric);
-        assert_eq!(comparison.changes()[0], ("tutorial::StopWords::contains", "better"), "{}", comparison.0);
+        assert_eq!(
+            comparison.changes()[0],
+            ("tutorial::StopWords::contains", "better"),
+            "{}",
+            comparison.0
+        );
     }
     assert_eq!(sandbox.run("diff after before --fail-on-worse").code, Some(1));
 
     record("wrong", "self.sorted.is_empty() && word.is_empty()", "--runs 1");
     let outcome = sandbox.run("diff before wrong --fail-on-worse");
     assert_eq!(outcome.code, Some(1));
-    assert!(outcome.stdout.starts_with("! The output differs between before and after"), "{}", outcome.stdout);
+    assert!(
+        outcome.stdout.starts_with("! The output differs between before and after"),
+        "{}",
+        outcome.stdout
+    );
 }

@@ -6,7 +6,8 @@ use crate::support::Sandbox;
 #[ignore = "needs the wasm32 target"]
 fn instructions_equal_fuel_on_every_workload() {
     for workload in ["@markdown", "@json", "@calibration", "@tutorial", "%interpreter", "%plain"] {
-        let summary = Sandbox::new().json(&format!("record wasm {workload} --sampler fuel --runs 1"));
+        let summary =
+            Sandbox::new().json(&format!("record wasm {workload} --sampler fuel --runs 1"));
         assert_eq!(summary.total_of("instructions"), summary.total_of("fuel"), "{workload}");
     }
 }
@@ -16,7 +17,9 @@ fn instructions_equal_fuel_on_every_workload() {
 fn two_captures_count_alike_row_by_row() {
     let sandbox = Sandbox::new();
     for name in ["first", "second"] {
-        sandbox.run(&format!("record wasm {name} @json --alloc --sampler none --runs 1")).succeeded();
+        sandbox
+            .run(&format!("record wasm {name} @json --alloc --sampler none --runs 1"))
+            .succeeded();
     }
     let diff = sandbox.json("diff first second --all");
     for metric in ["instructions", "calls", "copied_bytes", "alloc_objects", "alloc_space"] {
@@ -39,7 +42,8 @@ fn calls_and_copies_are_those_known_by_construction() {
     assert_eq!(copied.value("calibration::bulk_copy", "charged"), 20 * 1_000 * (256 << 10));
     // It has three times its caller's steps, and only DWARF tells the two apart.
     let work = sandbox.json("summary latest --metric instructions");
-    let ratio = work.share("calibration::inlined_leaf") / work.share("calibration::calls_inlined_leaf");
+    let ratio =
+        work.share("calibration::inlined_leaf") / work.share("calibration::calls_inlined_leaf");
     assert!((2.8..3.2).contains(&ratio), "{ratio}");
 }
 
@@ -48,10 +52,18 @@ fn calls_and_copies_are_those_known_by_construction() {
 fn allocations_are_exact_with_a_realloc_as_one_and_setup_left_out() {
     let sandbox = Sandbox::new();
     let summary = sandbox.json("record wasm %mostly_setup --alloc --runs 1");
-    assert_eq!(["alloc_objects", "alloc_space"].map(|metric| summary.total_of(metric)), [1001, 101_000]);
+    assert_eq!(
+        ["alloc_objects", "alloc_space"].map(|metric| summary.total_of(metric)),
+        [1001, 101_000]
+    );
     let objects = sandbox.json("summary latest --metric alloc_objects");
     assert_eq!(objects.value("specimens::allocate", "charged"), 1001);
-    assert_eq!(sandbox.json("summary latest --metric instructions").value("specimens::call_back", "cumulative"), 0);
+    assert_eq!(
+        sandbox
+            .json("summary latest --metric instructions")
+            .value("specimens::call_back", "cumulative"),
+        0
+    );
 }
 
 #[test]
@@ -66,7 +78,8 @@ fn what_cannot_be_counted_is_a_caveat_and_the_samples_are_kept() {
     assert!(record(loops, "--no-exact").named("metrics", "instructions").is_none());
 
     // A module may have a hundred memories, which leaves none for the counters.
-    let crowded = record(&loops.replace("(module", &format!("(module {}", "(memory 0)".repeat(100))), "");
+    let crowded =
+        record(&loops.replace("(module", &format!("(module {}", "(memory 0)".repeat(100))), "");
     assert!(crowded.caveat("not_counted").unwrap().contains("memories"), "{}", crowded.0);
     assert!(crowded.share("long") > 0.4);
 }
@@ -77,7 +90,8 @@ fn past_the_cap_on_contexts_totals_stay_exact_and_a_caveat_gives_the_share() {
     let calling = |n: u32| format!("(func $f{n} (call $f{next}) (call $f{next}))", next = n + 1);
     let functions: String = (0..20).map(calling).collect();
     let sandbox = Sandbox::new();
-    sandbox.write("m.wat", format!(r#"(module {functions} (func $f20) (export "main" (func $f0)))"#));
+    sandbox
+        .write("m.wat", format!(r#"(module {functions} (func $f20) (export "main" (func $f0)))"#));
     sandbox.run("record wasm --module m.wat --sampler none --runs 1").succeeded();
 
     let calls = sandbox.json("summary latest --metric calls");

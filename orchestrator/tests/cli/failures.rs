@@ -34,7 +34,9 @@ fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 
 fn hanging_workload(sandbox: &Sandbox) -> Pid {
     eventually("the workload to start", || {
-        Pid::from_raw(fs::read_to_string(sandbox.path("pid")).ok()?.strip_suffix('\n')?.parse().ok()?)
+        Pid::from_raw(
+            fs::read_to_string(sandbox.path("pid")).ok()?.strip_suffix('\n')?.parse().ok()?,
+        )
     })
 }
 
@@ -88,7 +90,10 @@ fn ctrl_c_ends_the_child_and_leaves_no_file() {
     let has_ended = || fs::read_to_string(&status).map_or(true, |status| status.contains(") Z "));
     eventually("the workload to end", || has_ended().then_some(()));
     assert_eq!(fs::read_to_string(sandbox.path("kept/old.pb.gz")).unwrap(), "earlier");
-    assert_eq!(["kept", "tmp"].map(|name| fs::read_dir(sandbox.path(name)).unwrap().count()), [1, 0]);
+    assert_eq!(
+        ["kept", "tmp"].map(|name| fs::read_dir(sandbox.path(name)).unwrap().count()),
+        [1, 0]
+    );
 }
 
 #[test]
@@ -96,13 +101,19 @@ fn a_build_error_shows_the_compilers_message() {
     let sandbox = Sandbox::new();
     sandbox.package(".", "broken", "");
     sandbox.write("src/main.rs", "fn main() { undefined_function() }");
-    sandbox.run("record native --sampler none").failed(3, &["undefined_function", "does not build"]);
+    sandbox
+        .run("record native --sampler none")
+        .failed(3, &["undefined_function", "does not build"]);
     assert!(!sandbox.path("target/twinprof/captures").exists());
 }
 
 #[test]
 fn a_missing_target_gives_the_rustup_command() {
-    fails("wasm", "%instant --target wasm64-unknown-unknown", &["rustup target add wasm64-unknown-unknown"]);
+    fails(
+        "wasm",
+        "%instant --target wasm64-unknown-unknown",
+        &["rustup target add wasm64-unknown-unknown"],
+    );
 }
 
 #[test]
@@ -114,7 +125,8 @@ fn a_missing_or_refused_perf_gives_the_remedy() {
     };
     let real_path = std::env::var("PATH").unwrap();
     script("bin/cargo", &format!("PATH='{real_path}' exec cargo \"$@\""));
-    let record = || Outcome::of(sandbox.command("record native %instant").env("PATH", sandbox.path("bin")));
+    let record =
+        || Outcome::of(sandbox.command("record native %instant").env("PATH", sandbox.path("bin")));
 
     record().failed(3, &["perf is not installed", "linux-perf"]);
     script("bin/perf", "echo 'Access to performance monitoring is limited.' >&2; exit 255");

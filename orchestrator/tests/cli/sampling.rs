@@ -23,7 +23,8 @@ fn calibration_shares_are_those_known_by_construction() {
 #[ignore = "needs the wasm32 target"]
 fn epoch_and_fuel_say_that_they_are_biased_and_fuel_repeats_exactly() {
     let sandbox = Sandbox::new();
-    let record = |flags| sandbox.json(&format!("record wasm @calibration --runs 1 --no-exact {flags}"));
+    let record =
+        |flags| sandbox.json(&format!("record wasm @calibration --runs 1 --no-exact {flags}"));
     let (epoch, fuel) = (record("--sampler epoch"), record("--sampler fuel"));
     for summary in [&epoch, &fuel] {
         assert!(summary.caveat("biased_sampler").is_some());
@@ -39,7 +40,8 @@ fn markdown_is_charged_to_pulldown_cmark_and_renders_alike_on_both() {
     let [native, wasm] = on_both("@markdown --runs 1");
     for summary in [&native, &wasm] {
         assert_eq!(summary.0["namespace"], serde_json::json!(["pulldown_cmark"]));
-        let charged: i64 = summary.list("functions").iter().map(|f| f["charged"].as_i64().unwrap()).sum();
+        let charged: i64 =
+            summary.list("functions").iter().map(|f| f["charged"].as_i64().unwrap()).sum();
         assert_eq!(charged + summary.0["outside"].as_i64().unwrap(), summary.0["total"]);
         assert!(charged as f64 > 0.7 * summary.0["total"].as_f64().unwrap());
         // It exists only as an inlined frame.
@@ -79,7 +81,11 @@ fn setup_is_in_neither_the_profile_nor_the_timings() {
         assert_eq!(summary.value("specimens::call_back", "cumulative"), 0);
         // With setup in the time, this would be a tenth.
         let cpu_ns = summary.0["runs"][0]["cpu_ns"].as_f64().unwrap();
-        assert!(summary.value("specimens::compute", "charged") as f64 > 0.35 * cpu_ns, "{}", summary.0);
+        assert!(
+            summary.value("specimens::compute", "charged") as f64 > 0.35 * cpu_ns,
+            "{}",
+            summary.0
+        );
     }
 }
 
@@ -110,7 +116,8 @@ fn names_are_the_same_under_both_manglings_and_on_both_back_ends() {
     let sandbox = Sandbox::new();
     for (mangling, flags) in [("legacy", "-Zunstable-options"), ("v0", "")] {
         for backend in ["native", "wasm"] {
-            let mut command = sandbox.command(&format!("record {backend} %names --runs 2 --format json"));
+            let mut command =
+                sandbox.command(&format!("record {backend} %names --runs 2 --format json"));
             // Choosing legacy by name is unstable, though it is what a stable compiler may default to.
             command.env("RUSTC_BOOTSTRAP", "1").env("CARGO_TARGET_DIR", sandbox.path(mangling));
             command.env("RUSTFLAGS", format!("-Csymbol-mangling-version={mangling} {flags}"));

@@ -64,7 +64,8 @@ impl Sandbox {
     /// Writes a package whose manifest ends with `more`. `SHIM` there stands for the shim's path.
     pub fn package(&self, folder: &str, name: &str, more: &str) {
         let shim = format!("{{ path = {:?} }}", repository().join("wasm-shim"));
-        let head = format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
+        let head =
+            format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
         self.write(&format!("{folder}/Cargo.toml"), head + &more.replace("SHIM", &shim));
     }
 }
@@ -73,7 +74,11 @@ impl Outcome {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     #[track_caller]
@@ -135,7 +140,8 @@ impl Report {
             ("calls_inlined_leaf", 128.0 * step),
             ("bulk_copy", self.phase_share("copy")),
         ];
-        let missing = |&(name, share): &(&str, f64)| share - self.share(&format!("calibration::{name}"));
+        let missing =
+            |&(name, share): &(&str, f64)| share - self.share(&format!("calibration::{name}"));
         truth.iter().map(|part| missing(part).max(0.0)).sum()
     }
 
@@ -151,7 +157,8 @@ impl Report {
     /// The functions of a comparison that are said to have changed, each with its verdict.
     pub fn changes(&self) -> Vec<(&str, &str)> {
         let verdicts = self.list("functions").iter();
-        let verdicts = verdicts.map(|row| (row["name"].as_str().unwrap(), row["verdict"].as_str().unwrap()));
+        let verdicts =
+            verdicts.map(|row| (row["name"].as_str().unwrap(), row["verdict"].as_str().unwrap()));
         verdicts.filter(|(_, verdict)| ["better", "worse"].contains(verdict)).collect()
     }
 }

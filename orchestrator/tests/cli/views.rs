@@ -27,7 +27,10 @@ fn text_and_markdown_read_as_they_did() {
         ("diff_markdown", "diff before after --format markdown"),
     ] {
         let text = sandbox.run(line).succeeded();
-        assert!(name.ends_with("markdown") || text.lines().all(|line| line.chars().count() <= 100), "{text}");
+        assert!(
+            name.ends_with("markdown") || text.lines().all(|line| line.chars().count() <= 100),
+            "{text}"
+        );
         insta::assert_snapshot!(name, text);
     }
 }
@@ -92,10 +95,13 @@ fn fuel_is_not_compared_with_nanoseconds() {
     let sandbox = Sandbox::new();
     sandbox.write("m.wat", include_str!("modules/two_loops.wat"));
     for sampler in ["fuel", "epoch"] {
-        sandbox.run(&format!("record wasm {sampler} --module m.wat --runs 1 --sampler {sampler}")).succeeded();
+        sandbox
+            .run(&format!("record wasm {sampler} --module m.wat --runs 1 --sampler {sampler}"))
+            .succeeded();
     }
     sandbox.run("diff fuel epoch").failed(2, &["fuel (count)", "cpu (nanoseconds)"]);
-    let exact = sandbox.json("diff fuel epoch --metric instructions").comparison("wasm", "instructions");
+    let exact =
+        sandbox.json("diff fuel epoch --metric instructions").comparison("wasm", "instructions");
     assert_eq!(exact.0["total"]["verdict"], "same");
 }
 
@@ -104,6 +110,7 @@ fn a_closed_pipe_is_no_failure() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let sandbox = sandbox();
-    let outcome = Outcome::of(sandbox.command("summary before --all --top 0").stdout(Stdio::from(writer)));
+    let outcome =
+        Outcome::of(sandbox.command("summary before --all --top 0").stdout(Stdio::from(writer)));
     assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
 }

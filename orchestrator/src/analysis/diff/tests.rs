@@ -1,1 +1,134 @@
+//! Verdicts on made-up captures, whose truth is known.
 
+use super::*;
+use crate::profile::{ProfileBuilder, Sampler};
+
+const MS: f64 = 1e6;
+
+struct Machine {
+    random: u64,
+    /// How much slower than at its best it runs, for a whole capture.
+    slowdown: f64,
+}
+
+impl Machine {
+    fn uniform(&mut self) -> f64 {
+        self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (self.random >> 11) as f64 / (1_u64 << 53) as f64
+    }
+
+    /// Five runs of functions `f0`, `f1`, … with these times in milliseconds, sampled at random.
+    fn capture(&mut self, times: &[f64]) -> Profile {
+        let (mut builder, mut facts) = (ProfileBuilder::default(), Facts::for_tests(&[1; 5]));
+        for (run, run_facts) in (1..).zip(&mut facts.runs) {
+            let speed = self.slowdown * (1.0 + 0.05 * self.uniform());
+            run_facts.pace_ns = Some((speed * MS) as u64);
+            for (index, time) in times.iter().enumerate() {
+                let chances = (time * speed * 10.0) as usize;
+                let samples = (0..chances).filter(|_| self.uniform() < 0.1).count() as i64;
+                let values = [(Metric::SAMPLES, samples), (Metric::CPU, samples * MS as i64 / 5)];
+                builder.test_sample(&format!("mylib::f{index}"), Some(run), &values);
+            }
+        }
+        builder.finish(&Metric::CPU, Some(facts))
+    }
+}
+
+fn machine(seed: u64) -> Machine {
+    Machine { random: seed, slowdown: 1.0 }
+}
+
+fn compared<'a>(before: &'a Profile, after: &'a Profile) -> Diff<'a> {
+    diff(&[Pair { before, after }], &View::default()).unwrap()
+}
+
+fn changes<'d>(diff: &'d Diff) -> Vec<(&'d str, Verdict)> {
+    let functions = diff.comparisons[0].functions.iter().map(|(name, c)| (&**name, c.verdict));
+    functions.filter(|(_, verdict)| verdict.is_change()).collect()
+}
+
+fn shapes() -> [Vec<f64>; 3] {
+    [vec![50.0, 450.0], vec![50.0; 10], [&[50.0][..], &[7.5; 60]].concat()]
+}
+
+#[test]
+fn one_build_does_not_differ_from_itself_even_on_a_machine_at_half_speed() {
+    let mut claims = 0;
+    for (seed, times) in (0..100).flat_map(|seed| shapes().map(|times| (seed, times))) {
+        let mut machine = machine(seed);
+        let before = machine.capture(&times);
+        machine.slowdown = [1.0, 1.3, 2.0][seed as usize % 3];
+        let after = machine.capture(&times);
+        let diff = compared(&before, &after);
+        claims += usize::from(
+            !changes(&diff).is_empty() || diff.comparisons[0].total.verdict.is_change(),
+        );
+    }
+    assert!(claims <= 3, "{claims} of 300");
+}
+
+#[test]
+fn a_tenth_of_the_time_made_twice_as_slow_is_found_and_nothing_else() {
+    let mut found = 0;
+    for (seed, times) in (0..30).flat_map(|seed| shapes().map(|times| (seed, times))) {
+        let mut machine = machine(seed);
+        let (before, after) =
+            (machine.capture(&times), machine.capture(&[&[100.0], &times[1..]].concat()));
+        let diff = compared(&before, &after);
+        found += usize::from(changes(&diff) == [("mylib::f0", Verdict::Worse)] && diff.is_worse());
+    }
+    assert!(found >= 85, "{found} of 90");
+}
+
+#[test]
+fn a_function_does_not_get_worse_because_another_went_away() {
+    let mut machine = machine(1);
+    let (before, after) = (machine.capture(&[250.0, 250.0]), machine.capture(&[250.0]));
+    let diff = compared(&before, &after);
+    assert_eq!(changes(&diff), [("mylib::f1", Verdict::Better)]);
+    assert_eq!(diff.comparisons[0].total.verdict, Verdict::Better);
+}
+
+#[test]
+fn everything_slowing_alike_is_real_when_the_machine_kept_its_pace() {
+    let mut machine = machine(2);
+    let (before, after) = (machine.capture(&[50.0; 10]), machine.capture(&[80.0; 10]));
+    assert_eq!(compared(&before, &after).comparisons[0].total.verdict, Verdict::Worse);
+}
+
+#[test]
+fn a_flat_total_with_rows_that_moved_says_that_the_cost_moved() {
+    let mut machine = machine(3);
+    let (before, after) = (machine.capture(&[400.0, 100.0]), machine.capture(&[100.0, 400.0]));
+    let diff = compared(&before, &after);
+    assert!(diff.comparisons[0].cost_moved && !diff.is_worse());
+    assert_eq!(changes(&diff).len(), 2);
+}
+
+#[test]
+fn captures_by_different_samplers_get_no_verdict() {
+    let mut machine = machine(4);
+    let (before, mut after) = (machine.capture(&[400.0, 100.0]), machine.capture(&[100.0, 900.0]));
+    after.facts.as_mut().unwrap().sampler = Sampler::Epoch;
+    let diff = compared(&before, &after);
+    assert!(changes(&diff).is_empty() && !diff.is_worse());
+    assert_eq!(diff.caveats[0].code(), "different_sampler");
+}
+
+#[test]
+fn a_file_without_runs_gets_the_counting_test_and_one_without_counts_none() {
+    let file = |first: i64, with_counts: bool| {
+        let mut builder = ProfileBuilder::default();
+        for (name, samples) in [("a", first), ("b", 5000)] {
+            let values = [(Metric::CPU, samples * MS as i64), (Metric::SAMPLES, samples)];
+            builder.test_sample(name, None, &values[..1 + usize::from(with_counts)]);
+        }
+        builder.finish(&Metric::CPU, None)
+    };
+    assert_eq!(changes(&compared(&file(500, true), &file(1000, true))), [("a", Verdict::Worse)]);
+    assert_eq!(changes(&compared(&file(5, true), &file(10, true))), []);
+
+    let (before, after) = (file(500, false), file(1000, false));
+    let untested = compared(&before, &after);
+    assert_eq!((changes(&untested), untested.caveats[0].code()), (vec![], "untested"));
+}

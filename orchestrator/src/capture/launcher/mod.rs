@@ -25,6 +25,7 @@ use crate::system::files::Scratch;
 use crate::system::interrupt::on_interrupt;
 pub use report::{EXITED_EARLY, RunReport, timed_out};
 pub use supervise::supervise;
+pub use usage::queued_ns;
 
 pub const SUBCOMMAND: &str = "__launch";
 

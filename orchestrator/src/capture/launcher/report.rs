@@ -19,7 +19,6 @@ pub struct RunReport {
     pub ending: Ending,
     pub usage: Usage,
     pub pace_ns: Option<u64>,
-    pub wall_ns: u64,
     pub timeline: Timeline,
     pub outcome: Outcome,
     pub stdout: OutputDigest,
@@ -87,11 +86,11 @@ impl RunReport {
     /// `timeline` is this report's own, or that of the wasm guest inside the process.
     pub fn facts(&self, timeline: &Timeline, output: Option<OutputDigest>) -> RunFacts {
         let time = timeline.total().timing();
-        // The kernel counts queueing for the whole process; the measured part gets its share.
-        let measured = time.wall_ns as f64 / self.wall_ns.max(1) as f64;
+        // The kernel counts queueing in `setup` too.
+        let off_the_core_ns = time.wall_ns.saturating_sub(time.cpu_ns);
         RunFacts {
             time,
-            queued_ns: self.usage.queued_ns.map(|queued| (queued as f64 * measured) as u64),
+            queued_ns: self.usage.queued_ns.map(|queued| queued.min(off_the_core_ns)),
             pace_ns: self.pace_ns,
             children_cpu_ns: self.usage.children_cpu_ns,
             peak_memory_bytes: self.usage.peak_memory_bytes,

@@ -86,7 +86,6 @@ fn run(plan: &Plan) -> Result<RunReport> {
         ending: if in_time.is_some() { ending } else { Ending::TimedOut },
         usage,
         pace_ns,
-        wall_ns: ended_ns - started_ns,
         timeline,
         outcome,
         stdout: stdout.recv_timeout(PIPE_PATIENCE).context(held)??,

@@ -8,7 +8,7 @@ use super::report::{Ending, Usage};
 
 /// `pid` must have ended, and not have been reaped yet.
 pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
-    let (own_cpu_ns, queued_ns) = (own_cpu_ns(pid), queued_ns(pid));
+    let (own_cpu_ns, queued_ns) = (own_cpu_ns(pid), queued_ns(pid.as_raw_pid()));
 
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, so zeros are a valid value.
@@ -52,8 +52,8 @@ fn own_cpu_ns(_: Pid) -> Option<u64> {
     None
 }
 
-/// How long the main thread was ready to run while the cores were taken.
-fn queued_ns(pid: Pid) -> Option<u64> {
-    let statistics = std::fs::read_to_string(format!("/proc/{}/schedstat", pid.as_raw_pid()));
+/// How long a thread, named as in /proc, was ready to run while the cores were taken.
+pub fn queued_ns(thread: impl std::fmt::Display) -> Option<u64> {
+    let statistics = std::fs::read_to_string(format!("/proc/{thread}/schedstat"));
     statistics.ok()?.split_whitespace().nth(1)?.parse().ok()
 }

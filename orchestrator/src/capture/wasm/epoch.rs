@@ -9,9 +9,10 @@ use wasmtime::{StoreContextMut, UpdateDeadline, Val};
 use super::guest::TimedOut;
 use super::host::{Call, Host, reading};
 use super::trace::GuestStack;
+use crate::capture::timeline::Reading;
 
 pub fn sample(mut call: Call, interval: Duration, timeout: Duration) -> wasmtime::Result<Vec<Val>> {
-    sample_at_each_epoch(&mut call, timeout, |_| Ok(()));
+    sample_at_each_epoch(&mut call, timeout, |_, _| Ok(true));
     let engine = call.store.engine().clone();
     let (_running, stopped) = channel::<()>();
     std::thread::spawn(move || {
@@ -22,11 +23,11 @@ pub fn sample(mut call: Call, interval: Duration, timeout: Duration) -> wasmtime
     call.run()
 }
 
-/// Takes a sample, then calls `after`, at the first check in each new epoch.
+/// Takes a sample at the first check in each new epoch, if `is_due` agrees.
 pub fn sample_at_each_epoch(
     call: &mut Call,
     timeout: Duration,
-    after: fn(StoreContextMut<Host>) -> wasmtime::Result<()>,
+    is_due: fn(&mut StoreContextMut<Host>, Reading) -> wasmtime::Result<bool>,
 ) {
     let started = Instant::now();
     call.store.set_epoch_deadline(1);
@@ -34,8 +35,11 @@ pub fn sample_at_each_epoch(
         if started.elapsed() > timeout {
             return Err(TimedOut.into());
         }
-        let (at, stack) = (reading(&store), GuestStack::capture(&store));
-        store.data_mut().trace.add(at, stack);
-        after(store).map(|()| UpdateDeadline::Continue(1))
+        let at = reading(&store);
+        if is_due(&mut store, at)? {
+            let stack = GuestStack::capture(&store);
+            store.data_mut().trace.add(at, stack);
+        }
+        Ok(UpdateDeadline::Continue(1))
     });
 }

@@ -40,6 +40,7 @@ pub struct GuestReport {
     pub has_stdout: bool,
     pub stubbed_imports: Vec<String>,
     pub pace_ns: Option<u64>,
+    pub queued_ns: Option<u64>,
     pub trace: Trace,
     pub counts: Option<Counts>,
 }

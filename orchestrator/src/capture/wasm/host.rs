@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use wasmtime::{
-    AsContext, AsContextMut, Caller, Extern, Func, Instance, Linker, Module, ResourceLimiter, Store, Val,
-    format_err,
+    AsContext, AsContextMut, Caller, Extern, Func, Instance, Linker, Module, ResourceLimiter,
+    Store, Val, format_err,
 };
 
 use super::engine::Mode;
@@ -15,9 +15,9 @@ use super::guest::GuestReport;
 use super::program::{Entry, Invocation};
 use super::trace::Trace;
 use super::wasi::{self, Wasi};
-use crate::capture::pace;
 use crate::capture::protocol::{self, Hasher, Transcript};
 use crate::capture::timeline::Reading;
+use crate::capture::{launcher, pace};
 use crate::profile::Sampler;
 
 pub struct Host {
@@ -119,7 +119,8 @@ impl Guest {
             outcome,
             has_stdout: self.has_stdout,
             stubbed_imports: self.stubbed_imports,
-            pace_ns: pace::here(),
+            pace_ns: Some(pace::here()),
+            queued_ns: launcher::queued_ns("thread-self"),
             trace: host.trace,
             counts: host.counters.map(Counters::finish).transpose()?,
         })

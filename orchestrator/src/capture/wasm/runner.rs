@@ -60,7 +60,7 @@ impl<'a> Runner<'a> {
             counting,
         })?;
         let [plan, report] = errand.paths();
-        let process = launcher::run_once(&Plan {
+        let mut process = launcher::run_once(&Plan {
             program: std::env::current_exe()?.into(),
             arguments: vec![guest::SUBCOMMAND.into(), plan.into(), report.into()],
             folder: ".".into(),
@@ -79,10 +79,11 @@ impl<'a> Runner<'a> {
                 parts.iter().map(|p| p.trim_end()).filter(|p| !p.is_empty()).collect();
             return Err(run_failure!("{}", parts.join("\n")));
         }
+        // The launcher knows these of the main thread, and the guest ran on another.
+        (process.pace_ns, process.usage.queued_ns) = (report.pace_ns, report.queued_ns);
         let stdout = report.has_stdout.then(|| process.stdout.clone());
         let facts = process.facts(&report.timeline, report.outcome.output.clone().or(stdout));
-        // The launcher timed the main thread's core, and the guest ran on another thread.
-        Ok(Finished { facts: RunFacts { pace_ns: report.pace_ns, ..facts }, report })
+        Ok(Finished { facts, report })
     }
 }
 

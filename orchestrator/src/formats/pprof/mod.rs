@@ -92,7 +92,8 @@ mod tests {
         };
         let samples: Vec<_> = (1..=2000).map(|n| (scattered(n), 1, n as i64)).collect();
         let profile = profile_of(&samples, None);
-        let small = read(&encoded(&profile, 40_000)).unwrap();
+        let limit = write::write_within(&profile, usize::MAX).unwrap().len() * 3 / 4;
+        let small = read(&encoded(&profile, limit)).unwrap();
 
         assert_eq!(small.total(&Metric::CPU), Some(2000 * 2001 / 2));
         let stacks = cpu_by_stack(&small);

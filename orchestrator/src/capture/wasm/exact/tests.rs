@@ -15,7 +15,8 @@ use crate::profile::{Metric, Profile};
 type Effects = (Vec<String>, Vec<Vec<u8>>);
 
 fn effects<T>(results: &[wasmtime::Val], store: &mut Store<T>, instance: Instance) -> Effects {
-    let own = instance.exports(&mut *store).filter(|export| !export.name().starts_with("twinprof:"));
+    let own =
+        instance.exports(&mut *store).filter(|export| !export.name().starts_with("twinprof:"));
     let memories: Vec<_> = own.filter_map(|export| export.into_memory()).collect();
     let numbers = results.iter().filter(|value| value.ref_().is_none());
     (
@@ -30,7 +31,10 @@ fn count_in_process(bytes: &[u8], invocation: &Invocation, library: &[&str]) -> 
     let instrumented = instrument::instrument(bytes, &layout).unwrap();
     let module = Module::from_binary(&engine(Mode::Counted).unwrap(), &instrumented).unwrap();
     let scratch = Scratch::new().unwrap();
-    let build = BuildFacts { namespace: library.iter().map(|&name| name.into()).collect(), ..Default::default() };
+    let build = BuildFacts {
+        namespace: library.iter().map(|&name| name.into()).collect(),
+        ..Default::default()
+    };
     let plan = CountingPlan::new(&layout, &mut symbols, &build, scratch.file("counters"));
 
     let entry = invocation.entry(&module).unwrap();
@@ -45,7 +49,8 @@ fn count_in_process(bytes: &[u8], invocation: &Invocation, library: &[&str]) -> 
     .unwrap();
 
     let counts = guest.finish(&[]).unwrap().counts.unwrap();
-    let (mut builder, wanted) = (ProfileBuilder::default(), Wanted { instructions: true, allocations: false });
+    let (mut builder, wanted) =
+        (ProfileBuilder::default(), Wanted { instructions: true, allocations: false });
     attribute::add_samples(&layout, &plan, &counts, wanted, &mut symbols, &mut builder).unwrap();
     (builder.finish(&Metric::INSTRUCTIONS, None), seen)
 }
@@ -62,7 +67,8 @@ fn calling(export: &str, arguments: usize) -> Invocation {
 fn generated_module(seed: u64) -> Option<Vec<u8>> {
     let mut state = seed;
     let bytes = Vec::from_iter((0..20_000).map(|_| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        state =
+            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (state >> 56) as u8
     }));
     let config = wasm_smith::Config {
@@ -87,10 +93,11 @@ fn generated_module(seed: u64) -> Option<Vec<u8>> {
         relaxed_simd_enabled: false,
         wide_arithmetic_enabled: false,
         custom_page_sizes_enabled: false,
-        compact_imports_enabled: false,
         ..wasm_smith::Config::default()
     };
-    Some(wasm_smith::Module::new(config, &mut arbitrary::Unstructured::new(&bytes)).ok()?.to_bytes())
+    Some(
+        wasm_smith::Module::new(config, &mut arbitrary::Unstructured::new(&bytes)).ok()?.to_bytes(),
+    )
 }
 
 /// `None` if the call traps or runs long: a trap in mid-block leaves fuel inexact.
@@ -102,7 +109,10 @@ fn with_fuel(module: &Module, invocation: &Invocation) -> Option<(u64, Effects)>
     let entry = invocation.entry(module).ok()?;
     let mut results = vec![wasmtime::Val::I32(0); entry.results];
     store.set_fuel(TANK).ok()?;
-    instance.get_func(&mut store, &entry.export)?.call(&mut store, &entry.parameters, &mut results).ok()?;
+    instance
+        .get_func(&mut store, &entry.export)?
+        .call(&mut store, &entry.parameters, &mut results)
+        .ok()?;
     let left = store.get_fuel().ok().filter(|left| *left > 0)?;
     Some((TANK - left, effects(&results, &mut store, instance)))
 }
@@ -113,20 +123,26 @@ fn generated_modules_count_their_fuel_and_behave_as_before() {
     config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true);
     let fueled = Engine::new(config.consume_fuel(true).operator_cost(fuel_costs())).unwrap();
     let (mut compared, mut all_fuel) = (0, 0);
-    for (seed, bytes) in (0..400).filter_map(|seed| Some((seed, generated_module(seed)?))) {
+    for (seed, bytes) in (0..1200).filter_map(|seed| Some((seed, generated_module(seed)?))) {
         let module = Module::from_binary(&fueled, &bytes).unwrap();
         let exports = module.exports().filter_map(|export| {
             let invocation = calling(export.name(), export.ty().func()?.params().len());
             Some((with_fuel(&module, &invocation)?, invocation))
         });
-        let Some(((fuel, expected), invocation)) = exports.max_by_key(|((fuel, _), _)| *fuel) else { continue };
+        let Some(((fuel, expected), invocation)) = exports.max_by_key(|((fuel, _), _)| *fuel)
+        else {
+            continue;
+        };
         let (profile, effects) = count_in_process(&bytes, &invocation, &[]);
         assert_eq!(profile.total(&Metric::INSTRUCTIONS), Some(fuel as i64), "seed {seed}");
         assert!(effects == expected, "seed {seed} behaves differently when counted");
         compared += 1;
         all_fuel += fuel;
     }
-    assert!(compared > 100 && all_fuel > 10_000, "only {compared} modules ran, for {all_fuel} fuel");
+    assert!(
+        compared > 500 && all_fuel > 10_000,
+        "only {compared} modules ran, for {all_fuel} fuel"
+    );
 }
 
 /// The calls under each function, and those whose innermost library function it is.
@@ -149,7 +165,9 @@ fn unfold(callees: &[Vec<usize>], function: usize, depth: u32, above: &[String],
     let stack = [&[name(function)], above].concat();
     tally(all, &stack, 1);
     if depth > 0 {
-        callees[function].iter().for_each(|&callee| unfold(callees, callee, depth - 1, &stack, all));
+        callees[function]
+            .iter()
+            .for_each(|&callee| unfold(callees, callee, depth - 1, &stack, all));
     }
 }
 

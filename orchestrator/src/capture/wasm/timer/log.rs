@@ -11,6 +11,10 @@ const MAX_TICKS: usize = 1 << 21;
 const MAX_STORED_FRAMES: usize = 1 << 25;
 /// More than a full wasm stack of the smallest frames.
 const MAX_DEPTH: usize = 1 << 20;
+/// Walking a deep stack can outlast the interval, and the guest would never run again. So after
+/// more frames than this, the sampler rests for a multiple of the time that the walk took.
+const DEEP: usize = 256;
+const REST_PER_WALK: u64 = 20;
 
 pub struct Log {
     module: Module,
@@ -22,6 +26,7 @@ pub struct Log {
     current: Vec<u32>,
     previous: Vec<u32>,
     full: bool,
+    resting_until_cpu_ns: u64,
 }
 
 struct Tick {
@@ -44,6 +49,7 @@ impl Log {
             current: Vec::with_capacity(MAX_DEPTH),
             previous: Vec::with_capacity(MAX_DEPTH),
             full: false,
+            resting_until_cpu_ns: 0,
         }
     }
 
@@ -54,7 +60,7 @@ impl Log {
         registers: Registers,
         read: impl Fn(usize) -> Option<usize>,
     ) {
-        if self.full {
+        if self.full || at.cpu_ns < self.resting_until_cpu_ns {
             return;
         }
         let code = Code { text: self.module.text(), functions: &self.functions };
@@ -68,6 +74,10 @@ impl Log {
             self.frames.extend_from_slice(&self.current[..own_frames]);
             self.ticks.push(Tick { at, walk, own_frames, shared_frames });
             std::mem::swap(&mut self.current, &mut self.previous);
+        }
+        if own_frames + shared_frames > DEEP {
+            let now_ns = Reading::of_this_thread().cpu_ns;
+            self.resting_until_cpu_ns = now_ns + REST_PER_WALK * (now_ns - at.cpu_ns);
         }
     }
 
