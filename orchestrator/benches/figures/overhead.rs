@@ -5,7 +5,7 @@
 use crate::peers::{Compiled, Peer};
 use crate::support::{Sandbox, repository};
 
-const ROUNDS: usize = 12;
+const ROUNDS: usize = 8;
 const RUNS: usize = 2;
 const FASTEST: usize = 3;
 

@@ -62,18 +62,33 @@ pub struct Judgement {
 pub struct Paces(pub [Vec<f64>; 2]);
 
 impl Paces {
-    fn means(&self) -> Option<[f64; 2]> {
-        let means = self.0.each_ref().map(|paces| paces.iter().sum::<f64>() / paces.len() as f64);
-        means.iter().all(|mean| *mean > 0.0).then_some(means)
+    /// The ratio of after's mean to before's.
+    fn ratio(&self) -> f64 {
+        let [before, after] =
+            self.0.each_ref().map(|paces| paces.iter().sum::<f64>() / paces.len() as f64);
+        if before > 0.0 && after > 0.0 { after / before } else { 1.0 }
     }
 
-    /// The ratios of after to before that the machine could explain. A pace is only a glimpse, so
-    /// each side is allowed its whole distance from the best pace seen.
+    /// How much slower than the best pace seen each side may have run throughout. A pace is only a
+    /// glimpse, so two slow ones are enough.
+    fn slowdowns(&self) -> Option<[f64; 2]> {
+        let best = self.0.iter().flatten().copied().reduce(f64::min).filter(|best| *best > 0.0)?;
+        let [before, after] = self.0.clone().map(|mut paces| {
+            paces.sort_by(|a, b| b.total_cmp(a));
+            Some(paces.get(1).or(paces.first())? / best)
+        });
+        Some([before?, after?])
+    }
+
+    /// The nearest ratio of after to before that the machine could explain.
     fn clamp(&self, ratio: f64) -> f64 {
-        let best = self.0.iter().flatten().copied().fold(f64::MAX, f64::min);
-        let slowdowns = self.means().map(|means| means.map(|mean| (mean / best).max(1.0)));
-        let [before, after] = slowdowns.unwrap_or([ASSUMED_SLOWDOWN; 2]);
+        let [before, after] = self.slowdowns().unwrap_or([ASSUMED_SLOWDOWN; 2]);
         ratio.max(1.0 / before).min(after)
+    }
+
+    /// Neighbours that slow the core also evict its caches, which the pace does not feel.
+    fn disturbance(&self) -> f64 {
+        self.slowdowns().map_or(1.0, |[before, after]| before.max(after).cbrt())
     }
 }
 
@@ -87,8 +102,9 @@ pub fn judge(totals: Both, rows: &[Both], paces: Option<&Paces>) -> Judgement {
     let drifts = paces.is_some();
     let drift = paces.and_then(|paces| Some(paces.clamp(drift(rows)?)));
     let explained = paces.map_or(1.0, |paces| drift.unwrap_or(paces.clamp(ratio(totals))));
-    let by_pace = paces.and_then(Paces::means).map_or(1.0, |[before, after]| after / before);
-    let innocent = [explained, by_pace, drift.map_or(1.0, |drift| drift.powf(UNEVENNESS))];
+    let (by_pace, disturbance) = paces.map_or((1.0, 1.0), |p| (p.ratio(), p.disturbance()));
+    let by_drift = drift.map_or(1.0, |drift| drift.powf(UNEVENNESS));
+    let innocent = [explained, by_pace, by_drift, disturbance, 1.0 / disturbance];
     let innocent = [f64::min, f64::max].map(|extreme| innocent.into_iter().fold(1.0, extreme));
 
     let evidence = Evidence { totals, rates, explained, innocent, drifts };
@@ -138,7 +154,7 @@ struct Evidence<'a> {
     rates: [f64; 2],
     /// The ratio of after to before that the machine alone could explain.
     explained: f64,
-    /// The least and the greatest such ratio for a single function.
+    /// The least and the greatest ratio that it could explain at a stretch.
     innocent: [f64; 2],
     drifts: bool,
 }
@@ -172,10 +188,9 @@ impl Evidence<'_> {
             _ => self.count_p_value(self.totals, 1.0),
         };
         let ratio = ratio(self.totals);
-        // It must have moved the same way with the drift divided out.
-        let steadied = ratio / self.explained;
-        let agrees = beyond(steadied, TOTAL_FLOOR) && (steadied > 1.0) == (ratio > 1.0);
-        match p_value < COUNT_RISK && beyond(ratio, floor) && agrees {
+        let beyond_the_machine =
+            beyond(ratio / self.nearest_innocent_ratio(self.totals), TOTAL_FLOOR);
+        match p_value < COUNT_RISK && beyond(ratio, floor) && beyond_the_machine {
             true => Verdict::exact(before.value, after.value),
             false => Verdict::Unclear,
         }
