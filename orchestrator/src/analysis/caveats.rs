@@ -100,7 +100,7 @@ fn bias(profile: &Profile, metric: &Metric) -> Option<Caveat> {
         .then_some(Caveat::BiasedSampler(sampler))
 }
 
-/// One for each part of the namespace that no function is in.
+/// About the library: parts of it that no function is in, and whether it has debug info.
 pub fn of_namespace(lens: &Lens) -> Vec<Caveat> {
     let Lens { profile, namespace, .. } = lens;
     if namespace.modules.is_empty() {
@@ -114,9 +114,9 @@ pub fn of_namespace(lens: &Lens) -> Vec<Caveat> {
     };
     let mut unmatched: Vec<&String> = namespace.modules.iter().filter(|m| !matches(m)).collect();
     // The default namespace takes in every dependency, and some are bound to be idle.
-    let is_recorded =
-        profile.facts.as_ref().is_some_and(|f| f.build.namespace == namespace.modules);
-    if functions.is_empty() || is_recorded && unmatched.len() < namespace.modules.len() {
+    let build = profile.facts.as_ref().map(|facts| &facts.build);
+    let is_default = build.is_some_and(|b| !b.namespace_given && b.namespace == namespace.modules);
+    if functions.is_empty() || is_default && unmatched.len() < namespace.modules.len() {
         unmatched.clear();
     }
     let crates = functions.iter().filter_map(|(name, file)| match namespace.home(name, file)? {
@@ -129,16 +129,30 @@ pub fn of_namespace(lens: &Lens) -> Vec<Caveat> {
         namespace: module.clone(),
         crates: crates.clone(),
     };
-    unmatched.into_iter().map(caveat).collect()
+    // The prebuilt std has debug info even where the user's flags turn theirs off.
+    let compiled = profile.functions().iter().filter(|function| !function.system_name.is_empty());
+    let mut library = compiled.filter(|f| namespace.contains(&f.name, &f.file)).peekable();
+    let has_no_files = library.peek().is_some() && library.all(|function| function.file.is_empty());
+    let bare = (has_no_files && build.is_some_and(|b| b.debug_info)).then_some(Caveat::NoDebugInfo);
+    unmatched.into_iter().map(caveat).chain(bare).collect()
 }
 
 /// About the back ends of one capture.
 pub fn between_backends<'a>(facts: impl Iterator<Item = &'a Facts> + Clone) -> Option<Caveat> {
     let [native, wasm] = Backend::ALL.map(|backend| facts.clone().find(|f| f.backend == backend));
-    let (native, wasm) = native.zip(wasm).filter(|(a, b)| a.build.workload == b.build.workload)?;
-    let same_revision = native.build.revision == wasm.build.revision;
-    let (native, wasm) = (native.outputs().last()?.clone(), wasm.outputs().last()?.clone());
-    (native != wasm).then_some(Caveat::OutputDiffersBetweenBackends { native, wasm, same_revision })
+    let (native, wasm) = native.zip(wasm)?;
+    let [first, second] = [native, wasm].map(|facts| {
+        let revision = facts.build.revision.as_ref().map(|revision| format!(" at {revision}"));
+        facts.build.workload.clone() + &revision.unwrap_or_default()
+    });
+    let same_revision = first == second;
+    let outputs = native.outputs().last().cloned().zip(wasm.outputs().last().cloned());
+    match outputs.filter(|(a, b)| a != b && native.build.workload == wasm.build.workload) {
+        Some((native, wasm)) => {
+            Some(Caveat::OutputDiffersBetweenBackends { native, wasm, same_revision })
+        }
+        None => (!same_revision).then_some(Caveat::MixedCapture { native: first, wasm: second }),
+    }
 }
 
 /// About the two sides of a diff.

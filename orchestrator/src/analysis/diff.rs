@@ -110,8 +110,12 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
     comparisons.sort_by_key(|c| (!c.is_cost, c.kind != MetricKind::Exact));
 
     let mut caveats = merge_backends(caveats);
-    let after_facts = pairs.iter().filter_map(|pair| pair.after.facts.as_ref());
-    caveats.extend(caveats::between_backends(after_facts).map(|caveat| caveat.about("after")));
+    let side = |profile: fn(&Pair<'a>) -> &'a Profile| {
+        let facts = pairs.iter().filter_map(|pair| profile(pair).facts.as_ref());
+        Vec::from_iter(caveats::between_backends(facts))
+    };
+    let sides = [("before", side(|pair| pair.before)), ("after", side(|pair| pair.after))];
+    caveats.extend(merge(sides.map(|(name, found)| (name.to_owned(), found)).into()));
     caveats.sort_by_key(|caveat| !caveat.is_different_output());
     output_identical &= !caveats.iter().any(Caveat::is_different_output);
     let facts = [pairs[0].before.facts.as_ref(), pairs[0].after.facts.as_ref()];
@@ -241,7 +245,7 @@ fn compare<'a>(
     let (net, gross) =
         moves.fold((0.0, 0.0), |(net, gross), step| (net + step, gross + step.abs()));
     let cost_moved = match (method, judged.and_then(|judged| judged.drift)) {
-        (Method::Exact, _) => net.abs() < gross / 10.0,
+        (Method::Exact, _) => net.abs() < (gross / 10.0).min(total.before as f64 / 100.0),
         _ if total.verdict.is_change() => false,
         // What one row lost, many small ones may have gained, each within its noise.
         (_, Some(drift))
@@ -305,7 +309,7 @@ fn method(
 ) -> Method {
     let is_time = kind == MetricKind::SampledTime;
     let forbids_verdicts = |caveat: &Caveat| match caveat {
-        Caveat::DifferentSampler { .. } => true,
+        Caveat::DifferentSampler { .. } | Caveat::DifferentBackend { .. } => true,
         Caveat::DifferentMachine { .. } => is_time,
         _ => false,
     };

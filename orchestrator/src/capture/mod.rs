@@ -39,14 +39,15 @@ struct Schedule {
 }
 
 impl Settings {
-    /// Fits whatever the user left open to the length of the warm-up.
-    fn schedule(&self, warm_up: Timing) -> Schedule {
+    /// Fits whatever the user left open to the length of the warm-up, and to how much time the
+    /// sampler will see in a run.
+    fn schedule(&self, warm_up: Timing, sampled_ns: u64) -> Schedule {
         let wall = Duration::from_nanos(warm_up.wall_ns);
         let affordable_runs = match wall > ONE_RUN_ABOVE {
             true => 1,
             false => (TIME_FOR_RUNS.div_duration_f64(wall) as u32).clamp(3, DEFAULT_RUNS),
         };
-        let affordable_hz = SAMPLES_PER_RUN / Duration::from_nanos(warm_up.cpu_ns).as_secs_f64();
+        let affordable_hz = SAMPLES_PER_RUN / Duration::from_nanos(sampled_ns).as_secs_f64();
         Schedule {
             hz: self.hz.unwrap_or((affordable_hz as u32).clamp(1, DEFAULT_HZ)),
             runs: self.runs.unwrap_or(affordable_runs),
@@ -93,8 +94,8 @@ mod tests {
             let settings =
                 Settings { hz, runs, timeout: Duration::MAX, machine: Default::default() };
             let nanoseconds = milliseconds * 1_000_000;
-            let Schedule { hz, runs } =
-                settings.schedule(Timing { wall_ns: nanoseconds, cpu_ns: nanoseconds });
+            let Schedule { hz, runs } = settings
+                .schedule(Timing { wall_ns: nanoseconds, cpu_ns: nanoseconds }, nanoseconds);
             (hz, runs)
         };
         assert_eq!(schedule(None, None, 0), (999, 5));

@@ -18,21 +18,18 @@ impl SampledRuns {
         Self { builder, metric, runs: runs.into(), remainder: 0 }
     }
 
-    pub fn add(&mut self, stack: StackId, labels: Labels, weight: u64) {
-        self.add_counted(stack, labels, weight, 1);
-    }
-
     /// Gives what the sampler could not see a row of its own. Spreading it over the rows that were
     /// seen would inflate them.
     pub fn add_unseen(&mut self, name: &str, run: u32, weight: u64) {
         if weight > 0 {
             let location = self.builder.named_location(name);
             let stack = self.builder.stack(&[location]);
-            self.add_counted(stack, Labels { run: Some(run), ..Labels::default() }, weight, 0);
+            self.add(stack, Labels { run: Some(run), ..Labels::default() }, weight, 0);
         }
     }
 
-    fn add_counted(&mut self, stack: StackId, labels: Labels, weight: u64, count: i64) {
+    /// `count` is how many samples of evidence this is.
+    pub fn add(&mut self, stack: StackId, labels: Labels, weight: u64, count: i64) {
         let value = (weight + self.remainder) / self.runs;
         self.remainder = (weight + self.remainder) % self.runs;
         let sample = Sample { stack, labels: self.builder.labels(labels) };

@@ -36,7 +36,13 @@ fn add_process(file: &mut fx::Profile, profile: &Profile, process_id: u32, inter
 
     let mut tracks = HashMap::new();
     for (index, sample) in profile.samples().iter().enumerate() {
-        let count = counts.map_or(1, |counts| counts[index]);
+        // `cpu` is stored divided by the number of runs.
+        let cpu_ns = cpu.map(|cpu| cpu[index].max(0) as u64 * runs);
+        // Time that the sampler could not see weighs as the samples that it would have taken.
+        let count = match counts.map_or(1, |counts| counts[index]) {
+            0 => (cpu_ns.unwrap_or(0) / interval_ns) as i64,
+            count => count,
+        };
         if count == 0 {
             continue;
         }
@@ -55,8 +61,6 @@ fn add_process(file: &mut fx::Profile, profile: &Profile, process_id: u32, inter
             flags: fx::FrameFlags::empty(),
         });
         let stack = file.intern_stack_frames(*thread, frames);
-        // `cpu` is stored divided by the number of runs.
-        let cpu_ns = cpu.map(|cpu| cpu[index].max(0) as u64 * runs);
         *clock += cpu_ns.unwrap_or(interval_ns);
         let cpu_delta = fx::CpuDelta::from_nanos(cpu_ns.unwrap_or(0));
         file.add_sample(

@@ -57,6 +57,10 @@ pub enum Caveat {
         share: f64,
     },
     DirtyTree,
+    MixedCapture {
+        native: String,
+        wasm: String,
+    },
     DifferentWorkload {
         before: String,
         after: String,
@@ -115,6 +119,7 @@ impl Caveat {
             Self::BusyMachine { .. } => "busy_machine",
             Self::ChildProcesses { .. } => "child_processes",
             Self::DirtyTree => "dirty_tree",
+            Self::MixedCapture { .. } => "mixed_capture",
             Self::DifferentWorkload { .. } => "different_workload",
             Self::DifferentBackend { .. } => "different_backend",
             Self::DifferentSampler { .. } => "different_sampler",
@@ -243,12 +248,16 @@ impl fmt::Display for Caveat {
                 "The tree had uncommitted changes; commit them if this must be reproducible."
                     .to_owned()
             }
+            Self::MixedCapture { native, wasm } => format!(
+                "The capture's native side is {native} and its wasm side {wasm}. Record both \
+                 again, or choose one with --backend."
+            ),
             Self::DifferentWorkload { before, after } => format!(
                 "These are different workloads ({before} and {after}). Record both with the same."
             ),
             Self::DifferentBackend { before, after } => format!(
-                "These are different back ends ({before} and {after}), so a change here is not \
-                 the effect of an edit."
+                "These are different back ends ({before} and {after}), so times get no \
+                 verdict. Compare each with itself to judge an edit."
             ),
             Self::DifferentSampler { before, after } => format!(
                 "The samplers differ ({before} and {after}) in cost and bias, so sampled values \

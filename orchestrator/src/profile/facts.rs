@@ -48,6 +48,8 @@ pub struct CountingFacts {
 pub struct BuildFacts {
     pub workload: String,
     pub namespace: Vec<String>,
+    /// The user named the namespace; otherwise it was worked out.
+    pub namespace_given: bool,
     pub crates: Vec<CrateRoot>,
     pub revision: Option<Revision>,
     pub rustc: Option<String>,

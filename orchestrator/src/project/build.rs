@@ -66,6 +66,7 @@ pub fn build(workload: &Workload, flavor: Flavor) -> Result<Built> {
     let facts = BuildFacts {
         workload: workload.name.clone(),
         namespace: library::namespace(workload, &artifacts),
+        namespace_given: !workload.namespace.is_empty(),
         crates: library::crate_roots(&artifacts),
         revision: git::revision(workload.folder()),
         rustc: Some(toolchain.version),

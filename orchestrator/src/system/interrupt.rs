@@ -12,7 +12,14 @@ static CLEANUPS: Mutex<Cleanups> = Mutex::new(BTreeMap::new());
 
 /// From now on, an interrupt runs the pending clean-ups, newest first, before it ends the process.
 pub fn watch() -> std::io::Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    let is_under_nohup = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    };
+    let mut signals =
+        Signals::new([SIGINT, SIGTERM].into_iter().chain((!is_under_nohup).then_some(SIGHUP)))?;
     std::thread::spawn(move || {
         let Some(signal) = signals.forever().next() else { return };
         // Held to the end, so that the main thread stops at its next guard instead of reporting

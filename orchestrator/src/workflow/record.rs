@@ -128,6 +128,7 @@ impl WasmJob {
                 let facts = BuildFacts {
                     workload: path.file_stem().unwrap_or_default().to_string_lossy().into(),
                     namespace: Namespace::new(namespace, &[]).modules,
+                    namespace_given: true,
                     artifact_bytes: program.bytes.len() as u64,
                     ..BuildFacts::default()
                 };

@@ -89,7 +89,7 @@ fn the_firefox_file_holds_every_sample_under_its_function() {
             let function = follow("frameTable", "func", &follow("stackTable", "frame", stack));
             let name = &thread["stringArray"]
                 [follow("funcTable", "name", &function).as_u64().unwrap() as usize];
-            all += 1;
+            all += i64::from(name != "[lost]");
             in_long += i64::from(name == "long");
         }
     }

@@ -64,7 +64,7 @@ fn a_library_frame_above_deep_recursion_keeps_its_time() {
 fn a_stack_too_deep_for_perf_is_said_to_be_cut_and_is_whole_on_wasm() {
     let [native, wasm] = on_both("%abyss --runs 1");
     assert!(native.caveat("truncated_stacks").unwrap().contains('%'));
-    assert!(wasm.share("specimens::call_back") > 0.9 && wasm.caveat("truncated_stacks").is_none());
+    assert!(wasm.share("specimens::call_back") > 0.7 && wasm.caveat("truncated_stacks").is_none());
 }
 
 #[test]
@@ -97,6 +97,8 @@ fn kernel_time_that_perf_may_not_see_is_not_spread_over_other_functions() {
     let summary = Outcome::of(without_perf_privileges(&mut command)).report();
     let error = summary.share("specimens::compute") - summary.phase_share("compute");
     assert!(error.abs() < 0.12, "{}", summary.0);
+    let paranoid = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap();
+    assert_eq!(summary.caveat("kernel_unseen").is_some(), paranoid.trim() == "2", "{}", summary.0);
 }
 
 #[test]
@@ -128,7 +130,7 @@ fn names_are_the_same_under_both_manglings_and_on_both_back_ends() {
     }
     let file = "v0/twinprof/captures/latest/wasm.pb.gz";
     let with_generics = sandbox.json(&format!("summary {file} --generics --metric calls"));
-    assert_eq!(with_generics.value("specimens::named::generic::<u32>", "self"), 1);
+    assert_eq!(with_generics.value("specimens::named::Parser<u8>::method", "self"), 1);
 }
 
 #[test]

@@ -106,6 +106,20 @@ fn a_flat_total_with_rows_that_moved_says_that_the_cost_moved() {
 }
 
 #[test]
+fn an_exact_total_that_rose_is_not_called_flat() {
+    let counted = |name, instructions| {
+        let mut builder = ProfileBuilder::default();
+        builder.test_sample(name, None, &[(Metric::INSTRUCTIONS, instructions)]);
+        builder.finish(&Metric::INSTRUCTIONS, Some(Facts::for_tests(&[1])))
+    };
+    let before = counted("mylib::old", 1000);
+    let moved = |instructions| {
+        compared(&before, &counted("mylib::new", instructions)).comparisons[0].cost_moved
+    };
+    assert_eq!([1000, 1150].map(moved), [true, false]);
+}
+
+#[test]
 fn captures_by_different_samplers_get_no_verdict() {
     let mut machine = machine(4);
     let (before, mut after) = (machine.capture(&[400.0, 100.0]), machine.capture(&[100.0, 900.0]));

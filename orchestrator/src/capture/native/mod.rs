@@ -64,8 +64,11 @@ pub fn capture(
 
     // Unprofiled, so that an endless loop does not fill the disk with samples until it times out.
     announce("warm-up".to_owned());
-    let warm_up = run_facts(&launcher::run_once(&plan)?);
-    let schedule = settings.schedule(warm_up.time);
+    let report = launcher::run_once(&plan)?;
+    let warm_up = run_facts(&report);
+    // perf also stores samples of `setup` and of child processes. They may take four times the room.
+    let all_cpu_ns = report.usage.cpu_ns + report.usage.children_cpu_ns;
+    let schedule = settings.schedule(warm_up.time, warm_up.time.cpu_ns.max(all_cpu_ns / 4));
     let how = (Backend::Native, sampler.kind());
     let mut facts = settings.facts(how, executable.build, schedule, warm_up);
     facts.build.debug_info = has_debug_info(executable.path)?;

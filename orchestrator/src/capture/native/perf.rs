@@ -96,7 +96,7 @@ impl Perf {
             for sample in recording.samples.iter().filter(|sample| sample.pid == report.pid) {
                 let phase = span_at(sample.pid, sample.time_ns).and_then(|span| span.phase.clone());
                 let labels = Labels { run: Some(run), phase, thread: sample.thread.clone() };
-                samples.add(sample.stack, labels, sample.period);
+                samples.add(sample.stack, labels, sample.period, 1);
                 seen_ns += sample.period;
             }
             let cpu_ns = report.timeline.total().cpu_ns;
@@ -145,6 +145,8 @@ fn record_command(buffer_size: Option<&str>, hz: u32, data: &Path) -> Command {
     command.args(["record", "-e", "cpu-clock", "-k", "CLOCK_MONOTONIC"]);
     command.arg("-F").arg(hz.to_string()).arg("--strict-freq");
     command.arg("--call-graph").arg(format!("dwarf,{STACK_BYTES}"));
+    // Newer kernels refuse an unprivileged recording that asks for the kernel's own call chains.
+    command.arg("--user-callchains");
     // These save about half a second of perf's own start and stop, and leave ~/.debug alone.
     command.args(["-N", "-B", "--no-bpf-event"]);
     command.args(buffer_size.map(|size| format!("--mmap-pages={size}")));

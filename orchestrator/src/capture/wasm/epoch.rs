@@ -4,15 +4,14 @@
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use wasmtime::{StoreContextMut, UpdateDeadline, Val};
+use wasmtime::{UpdateDeadline, Val};
 
 use super::guest::TimedOut;
-use super::host::{Call, Host, reading};
+use super::host::{Call, reading};
 use super::trace::GuestStack;
-use crate::capture::timeline::Reading;
 
 pub fn sample(mut call: Call, interval: Duration, timeout: Duration) -> wasmtime::Result<Vec<Val>> {
-    sample_at_each_epoch(&mut call, timeout, |_, _| Ok(true));
+    sample_at_each_epoch(&mut call, timeout);
     let engine = call.store.engine().clone();
     let (_running, stopped) = channel::<()>();
     std::thread::spawn(move || {
@@ -23,23 +22,16 @@ pub fn sample(mut call: Call, interval: Duration, timeout: Duration) -> wasmtime
     call.run()
 }
 
-/// Takes a sample at the first check in each new epoch, if `is_due` agrees.
-pub fn sample_at_each_epoch(
-    call: &mut Call,
-    timeout: Duration,
-    is_due: fn(&mut StoreContextMut<Host>, Reading) -> wasmtime::Result<bool>,
-) {
+/// Takes a sample at the first check in each new epoch.
+pub fn sample_at_each_epoch(call: &mut Call, timeout: Duration) {
     let started = Instant::now();
     call.store.set_epoch_deadline(1);
     call.store.epoch_deadline_callback(move |mut store| {
         if started.elapsed() > timeout {
             return Err(TimedOut.into());
         }
-        let at = reading(&store);
-        if is_due(&mut store, at)? {
-            let stack = GuestStack::capture(&store);
-            store.data_mut().trace.add(at, stack);
-        }
+        let (at, stack) = (reading(&store), GuestStack::capture(&store));
+        store.data_mut().trace.add(at, stack);
         Ok(UpdateDeadline::Continue(1))
     });
 }

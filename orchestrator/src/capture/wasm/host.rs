@@ -10,7 +10,7 @@ use wasmtime::{
 
 use super::engine::Mode;
 use super::exact::{self, Counters, CountingPlan};
-use super::fuel::FuelMeter;
+use super::fuel;
 use super::guest::GuestReport;
 use super::program::{Entry, Invocation};
 use super::trace::Trace;
@@ -23,7 +23,6 @@ use crate::profile::Sampler;
 pub struct Host {
     pub wasi: Wasi,
     pub trace: Trace,
-    pub fuel: FuelMeter,
     pub counters: Option<Counters>,
     transcript: Transcript,
     end: Reading,
@@ -54,7 +53,6 @@ impl Guest {
         let host = Host {
             wasi: Wasi::new(invocation, mode.is_repeatable())?,
             trace: Trace::default(),
-            fuel: FuelMeter::default(),
             counters: counting.map(Counters::new),
             transcript: Transcript::new(Reading::default()),
             end: Reading::default(),
@@ -65,7 +63,7 @@ impl Guest {
         // Nothing is sampled until the sampler sets a nearer deadline.
         store.set_epoch_deadline(u64::from(u32::MAX));
         if mode == Mode::Sampled(Sampler::Fuel) {
-            store.set_fuel(FuelMeter::TANK)?;
+            store.set_fuel(fuel::TANK)?;
         }
 
         let mut linker = Linker::new(module.engine());
@@ -154,8 +152,7 @@ impl Call<'_> {
 }
 
 pub fn reading(store: impl AsContext<Data = Host>) -> Reading {
-    let store = store.as_context();
-    let fuel = store.get_fuel().map_or(0, |left| store.data().fuel.consumed(left));
+    let fuel = store.as_context().get_fuel().map_or(0, |left| fuel::TANK - left);
     Reading { fuel, ..Reading::of_this_thread() }
 }
 

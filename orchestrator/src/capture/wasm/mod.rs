@@ -56,7 +56,11 @@ pub fn capture(
 
     announce("warm-up");
     let warm_up = runner.run(settings.hz.unwrap_or(DEFAULT_HZ), None, Some(&mut symbols))?;
-    let schedule = settings.schedule(warm_up.facts.time);
+    let sampled_ns = match sampler {
+        Sampler::Fuel => fuel::nominal_ns(warm_up.report.timeline.total().fuel),
+        _ => warm_up.facts.time.cpu_ns,
+    };
+    let schedule = settings.schedule(warm_up.facts.time, sampled_ns);
     let mut facts = settings.facts((Backend::Wasm, sampler), build, schedule, warm_up.facts);
     facts.wasmtime = Some(engine::version());
     facts.build.debug_info = symbols.has_debug_info();

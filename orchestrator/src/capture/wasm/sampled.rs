@@ -43,7 +43,7 @@ impl StackResolver {
         match weighed.last_mut() {
             None => samples.add_unseen(names::NOT_SAMPLED, run, rest),
             // This much is only the rounding of a run to whole samples.
-            Some((_, _, weight)) if rest <= 2 * interval => *weight += rest,
+            Some((_, _, weight)) if rest <= 2 * interval.max(*weight) => *weight += rest,
             Some(_) => samples.add_unseen(names::LOST, run, rest),
         }
 
@@ -52,7 +52,9 @@ impl StackResolver {
             let stack = *resolved[index].get_or_insert_with(|| {
                 self.resolve(&report.trace.stacks[index], symbols, &mut samples.builder)
             });
-            samples.add(stack, Labels { run: Some(run), phase, thread: None }, weight);
+            // Ticks keep coming while the guest sleeps, and are then no evidence of anything.
+            let count = i64::from(weight > interval / 10);
+            samples.add(stack, Labels { run: Some(run), phase, thread: None }, weight, count);
         }
     }
 

@@ -69,7 +69,8 @@ pub fn read(
                 let inherited = thread_names.get(&fork.ptid).cloned();
                 thread_names.extend(inherited.map(|name| (fork.tid, name)));
             }
-            EventRecord::Mmap2(map) => {
+            // For DWARF stacks perf reports data mappings too.
+            EventRecord::Mmap2(map) if map.protection & libc::PROT_EXEC as u32 != 0 => {
                 if let Some(process) = processes.get_mut(&map.pid) {
                     let addresses = map.address..map.address.saturating_add(map.length);
                     process.map(addresses, map.page_offset, &map.path.as_slice());
