@@ -142,7 +142,10 @@ pub fn between_backends<'a>(facts: impl Iterator<Item = &'a Facts> + Clone) -> O
     let [native, wasm] = Backend::ALL.map(|backend| facts.clone().find(|f| f.backend == backend));
     let (native, wasm) = native.zip(wasm)?;
     let [first, second] = [native, wasm].map(|facts| {
-        let revision = facts.build.revision.as_ref().map(|revision| format!(" at {revision}"));
+        let revision = facts.build.revision.as_ref().map(|revision| match &revision.changes {
+            Some(changes) => format!(" at {revision} ({changes})"),
+            None => format!(" at {revision}"),
+        });
         facts.build.workload.clone() + &revision.unwrap_or_default()
     });
     let same_revision = first == second;

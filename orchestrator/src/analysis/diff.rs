@@ -103,7 +103,8 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         caveats.push((after.facts.as_ref().map(|facts| facts.backend), found));
     }
     if comparisons.is_empty() {
-        let (profile, name) = (pairs[0].after, view.metric.as_deref().unwrap_or("metric"));
+        let (profile, name) =
+            (pairs[pairs.len() - 1].after, view.metric.as_deref().unwrap_or("metric"));
         let known: Vec<&str> = costs(profile).map(|metric| &*metric.name).collect();
         bail!("the two have no {name} in common to compare; the second has {}", known.join(", "));
     }
@@ -143,7 +144,7 @@ fn metrics_to_compare<'a>(
     ensure!(
         first.unit == second.unit || view.metric.is_some() && !chosen.is_empty(),
         "cannot compare {} with {}: they measure different things. Record both with the same \
-         --sampler, or choose a --metric that both have",
+         --sampler, or choose a --metric that both have, such as instructions",
         describe(first),
         describe(second),
     );
@@ -207,9 +208,17 @@ fn compare<'a>(
     let absent = sides
         .each_ref()
         .map(|side| Series { by_run: vec![0; side.total.by_run.len()], ..Series::default() });
+    // A side without samples says nothing of any function, which is not to say that it cost 0.
+    let is_unsampled = |profile: &&Profile| profile.total(&Metric::SAMPLES) == Some(0);
+    let has_functions =
+        profiles[0].kind(metric) == MetricKind::Exact || !profiles.iter().any(is_unsampled);
     let (names, mut rows): (Vec<&str>, Vec<Both>) =
-        paired_rows(&sides, absent.each_ref()).into_iter().unzip();
-    rows.push(sides.each_ref().map(|side| &side.outside));
+        paired_rows(&sides, absent.each_ref()).into_iter().filter(|_| has_functions).unzip();
+    rows.push(if has_functions {
+        sides.each_ref().map(|side| &side.outside)
+    } else {
+        absent.each_ref()
+    });
     let totals = sides.each_ref().map(|side| &side.total);
 
     let kind = match profiles.map(|profile| profile.kind(metric)) {

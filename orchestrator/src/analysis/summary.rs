@@ -62,6 +62,9 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     let namespace = lens.namespace.modules.clone();
 
     let mut caveats = facts.map_or(Vec::new(), caveats::of_runs);
+    caveats.retain(|caveat| {
+        kind != MetricKind::Exact || !matches!(caveat, Caveat::BusyMachine { .. })
+    });
     caveats.extend(caveats::of_namespace(&lens));
     caveats.extend(caveats::of_metric(profile, metric));
     let is_dirty = facts.and_then(|f| f.build.revision.as_ref()).is_some_and(|at| at.dirty);

@@ -35,7 +35,7 @@ pub struct BuildFlags {
     #[arg(long)]
     profile: Option<String>,
     /// A crate or module that is the library; may be repeated
-    #[arg(long, value_name = "NS", value_delimiter = ',')]
+    #[arg(long, value_name = "NS", value_parser = clap::builder::NonEmptyStringValueParser::new(), value_delimiter = ',')]
     pub ns: Vec<String>,
 }
 

@@ -233,5 +233,7 @@ impl SamplerFlag {
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("give a number of seconds, such as 0.5 or 3600")
 }

@@ -36,7 +36,10 @@ pub fn print(
     // A metric such as `instructions` is shown for the back ends that have it.
     let has_metric = |stored: &&Stored| view.metric_in(&stored.profile).is_ok();
     let any_has_metric = stored.iter().any(|stored| has_metric(&stored));
-    let shown = stored.iter().filter(|stored| !any_has_metric || has_metric(stored));
+    if let Some(richest) = stored.last().filter(|_| !any_has_metric) {
+        view.metric_in(&richest.profile)?;
+    }
+    let shown = stored.iter().filter(has_metric);
     let each = shown.map(|s| Ok((summarize(&s.profile, view)?, s.path.display().to_string())));
     let facts = stored.iter().chain(siblings).filter_map(|stored| stored.profile.facts.as_ref());
     let summaries = Summaries {

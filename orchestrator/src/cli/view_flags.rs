@@ -33,7 +33,7 @@ impl Backends {
 #[command(next_help_heading = "What to show")]
 pub struct ViewFlags {
     /// A crate or module that is the library; may be repeated [default: as recorded]
-    #[arg(long, value_name = "NS", value_delimiter = ',', conflicts_with_all = ["all", "raw"])]
+    #[arg(long, value_name = "NS", value_parser = clap::builder::NonEmptyStringValueParser::new(), value_delimiter = ',', conflicts_with_all = ["all", "raw"])]
     ns: Vec<String>,
     /// List every function, not only the library's
     #[arg(long)]

@@ -140,7 +140,10 @@ impl Caveat {
     pub fn comes_first(&self) -> bool {
         match self {
             Self::About(_, caveat) => caveat.comes_first(),
-            Self::Waiting { .. } | Self::DifferentWorkload { .. } => true,
+            Self::Waiting { .. }
+            | Self::DifferentWorkload { .. }
+            | Self::DifferentBackend { .. }
+            | Self::MixedCapture { .. } => true,
             _ => self.is_different_output(),
         }
     }
@@ -183,10 +186,12 @@ impl fmt::Display for Caveat {
             ),
             Self::FewSamples { samples } => format!(
                 "Too few samples ({samples}) to trust the shares. Repeat the work inside the \
-                 workload until it takes about half a second, or raise --runs or --hz."
+                 workload until it takes about half a second, or raise --runs or --hz. On wasm, \
+                 --metric instructions needs no samples."
             ),
             Self::NotSampled => {
-                "--sampler none only times the workload. Leave it out to see functions.".to_owned()
+                "--sampler none only times the workload. Leave it out to see where time goes."
+                    .to_owned()
             }
             Self::NamespaceMatchesNothing { namespace, crates } => format!(
                 "The namespace {namespace} matches no function in this profile. Crates seen: {}. \
@@ -219,7 +224,7 @@ impl fmt::Display for Caveat {
                 percent(share)
             ),
             Self::NoDebugInfo => "The program has no debug info, so inlined functions count as \
-                their callers and lines are unknown. Build it with debug info, and keep \
+                their callers and lines are unknown. Build it with debug info; in Rust, keep \
                 -Cstrip and -Cdebuginfo out of your rustflags."
                 .to_owned(),
             Self::BiasedSampler(sampler) => format!(
@@ -272,7 +277,7 @@ impl fmt::Display for Caveat {
                  both on the same one."
             ),
             Self::OneSided { what } => {
-                format!("Only one side has {what}, so it is not compared. Record it on both.")
+                format!("Not compared, since only one side has it: {what}. Record both alike.")
             }
             Self::FewRuns => "A side has fewer than 3 runs, too few to know the spread between \
                 them, so verdicts on time rest on sample counts alone. Record with --runs 5."

@@ -68,6 +68,9 @@ pub struct CrateRoot {
 pub struct Revision {
     pub commit: String,
     pub dirty: bool,
+    /// A hash of the uncommitted changes, which tells two dirty trees apart.
+    #[serde(default)]
+    pub changes: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -175,7 +178,11 @@ impl Facts {
             build: BuildFacts {
                 workload: "demo".to_owned(),
                 namespace: vec!["mylib".to_owned()],
-                revision: Some(Revision { commit: "c123d1f0000".to_owned(), dirty: false }),
+                revision: Some(Revision {
+                    commit: "c123d1f0000".to_owned(),
+                    dirty: false,
+                    changes: None,
+                }),
                 debug_info: true,
                 ..BuildFacts::default()
             },

@@ -45,7 +45,9 @@ pub fn build(workload: &Workload, flavor: Flavor) -> Result<Built> {
             return run_failure!("{remedy}");
         }
         let hint = match triple {
-            DEFAULT_WASM_TARGET => ". If it needs an operating system, try --target wasm32-wasip1",
+            DEFAULT_WASM_TARGET => {
+                ". If they come of a missing operating system, try --target wasm32-wasip1"
+            }
             _ => "",
         };
         run_failure!(

@@ -104,6 +104,7 @@ fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
     if shown.is_empty() {
         let sentence = match comparison.total.verdict {
             Verdict::Same => return Vec::new(),
+            _ if changed + unchanged == 0 => return Vec::new(),
             _ => format!("{label}: no function changed beyond noise."),
         };
         return vec![Block::Lines(vec![sentence])];

@@ -15,6 +15,8 @@ use crate::project::captures::Capture;
 use crate::project::workload::Workload;
 use crate::system::files::{self, PendingFile};
 
+const SOURCE_EXTENSIONS: [&str; 7] = ["rs", "toml", "lock", "md", "c", "wat", "wasm"];
+
 pub struct Request {
     pub capture: Capture,
     pub subject: Subject,
@@ -47,13 +49,19 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     let backends = [native.as_ref().map(|_| Backend::Native), wasm.as_ref().map(|_| Backend::Wasm)];
     let paths: Vec<PathBuf> =
         backends.into_iter().flatten().map(|backend| capture.path(backend)).collect();
+    if let Subject::Module { path, .. } = &subject {
+        let is_module = |output: &PathBuf| {
+            output.canonicalize().is_ok_and(|o| path.canonicalize().is_ok_and(|p| p == o))
+        };
+        ensure!(
+            !paths.iter().chain(&firefox).any(is_module),
+            "{} is the module itself; write the profile elsewhere",
+            path.display()
+        );
+    }
     let perf_paths =
         native.iter().flat_map(|native| [&native.perf_data, &native.perf_text]).flatten();
-    let input = match &subject {
-        Subject::Module { path, .. } => Some(path),
-        Subject::Workload(_) => None,
-    };
-    ensure_distinct(paths.iter().chain(perf_paths).chain(&firefox).chain(input))?;
+    ensure_safe_to_write(paths.iter().chain(perf_paths).chain(&firefox))?;
 
     // Whatever can fail early does, before the user has waited for a build or a run.
     let pending = |path: &Option<PathBuf>| path.as_deref().map(PendingFile::create).transpose();
@@ -86,10 +94,18 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     Ok(profiles.into_iter().zip(paths).map(|(profile, path)| Stored { profile, path }).collect())
 }
 
-fn ensure_distinct<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+fn ensure_safe_to_write<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
     let mut seen = Vec::new();
     for path in paths {
         ensure!(path != Path::new("-"), "cannot write to stdout; name a file");
+        // Forgetting --example or --module before a path must not cost the user that file.
+        let is_source =
+            SOURCE_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref()));
+        ensure!(
+            !(is_source && path.exists()),
+            "{} would be overwritten with a profile. To profile it, use --example or --module",
+            path.display()
+        );
         let resolved = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         ensure!(
             !seen.contains(&resolved),
@@ -125,8 +141,13 @@ impl WasmJob {
             }
             Subject::Module { path, namespace } => {
                 let program = load(path)?;
+                // Another export or other arguments make another workload.
+                let Invocation { export, arguments, .. } = &request.invocation;
+                let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                let words: Vec<String> =
+                    [stem].iter().chain(export).chain(arguments).cloned().collect();
                 let facts = BuildFacts {
-                    workload: path.file_stem().unwrap_or_default().to_string_lossy().into(),
+                    workload: words.join(" "),
                     namespace: Namespace::new(namespace, &[]).modules,
                     namespace_given: true,
                     artifact_bytes: program.bytes.len() as u64,

@@ -153,7 +153,9 @@ fn output_that_differs_between_back_ends_is_said_first() {
 #[test]
 fn bad_usage_exits_2_and_says_what_would_do() {
     let sandbox = Sandbox::new();
+    sandbox.write("mine.rs", "fn main() {}");
     for (line, phrase) in [
+        ("record wasm mine.rs @json", "would be overwritten"),
         ("record both out.pb.gz", "needs a name"),
         ("record native --sampler fuel", "auto, perf or none"),
         ("record wasm --perf-data x.data", "record native"),

@@ -151,6 +151,9 @@ fn cause(error: &wasmtime::Error, outcome: &Outcome, timeout: Duration) -> Strin
                 )
             }
             (Some(trap), _) => format!("stopped at a {trap}"),
+            (None, _) if error.root_cause().to_string().contains("GC heap out of memory") => {
+                "filled its GC heap; if it needs more, raise --max-memory".to_owned()
+            }
             (None, _) => format!("failed: {}", error.root_cause()),
         }
     }

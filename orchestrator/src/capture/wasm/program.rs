@@ -99,7 +99,7 @@ impl Invocation {
         let parsed: Option<Vec<Val>> = signature.params().zip(&self.arguments).map(parse).collect();
         parsed.filter(|_| self.arguments.len() == signature.params().len()).with_context(|| {
             let kinds: Vec<String> = signature.params().map(|kind| kind.to_string()).collect();
-            format!("{export} takes ({}); give a number for each after --", kinds.join(", "))
+            format!("{export} takes ({}); after --, give a number that fits each", kinds.join(", "))
         })
     }
 }

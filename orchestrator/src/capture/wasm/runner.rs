@@ -90,6 +90,13 @@ impl<'a> Runner<'a> {
 fn stack(failure: &Failure, symbols: &mut WasmSymbols) -> String {
     let frames =
         failure.stack.iter().flat_map(|frame| symbols.frames(frame.function, frame.offset));
+    // A dozen frames of std lie between a panic and its trap, and say nothing about its cause.
+    let is_panic_machinery = |name: &str| {
+        ["core::", "std::", "__rustc::"].iter().any(|start| name.starts_with(start))
+            && ["panic", "abort", "backtrace", "unwind"].iter().any(|part| name.contains(part))
+            || name.starts_with("panic_abort::")
+    };
+    let frames = frames.skip_while(|frame| is_panic_machinery(&frame.function.name));
     let mut lines: Vec<String> = (frames.take(SHOWN_FRAMES + 1))
         .map(|frame| match frame.line {
             0 => format!("  {}", frame.function.name),

@@ -117,6 +117,12 @@ impl Binaries {
         })
     }
 
+    pub(super) fn is_loader(&self, code: Code) -> bool {
+        let Code::In(id, _) = code else { return false };
+        let name = self.files.get_index(id.0).and_then(|(path, _)| path.file_name());
+        name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
+    }
+
     /// Whether `code`, whose location has been asked for, is in a Rust function.
     pub(super) fn is_rust(&self, code: Code) -> bool {
         self.locations.get(&code).is_some_and(|resolved| resolved.is_rust)

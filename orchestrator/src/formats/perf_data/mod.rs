@@ -116,7 +116,9 @@ fn stack_of(
     }
     // An unwinder that runs out of rules stops as if at the root, but no thread starts in Rust.
     let ends_in_rust = unwound.frames.last().is_some_and(|&root| binaries.is_rust(root));
-    if !unwound.reached_root || ends_in_rust {
+    // And the loader, where a process does start, has no rule that says so.
+    let ends_in_loader = unwound.frames.last().is_some_and(|&root| binaries.is_loader(root));
+    if !unwound.reached_root && !ends_in_loader || ends_in_rust {
         stack.push(builder.named_location(names::TRUNCATED));
     }
     builder.stack(&stack)
