@@ -46,7 +46,7 @@ pub fn counting(
     }
     locals.extend([(1, ValType::I32), (1, ValType::I64)]);
     let mut body = Body { code: Function::new(locals), hints: Vec::new(), additions, node };
-    body.enter(tag);
+    body.enter(tag, function.parameters, layout.in_tables.contains(&function.index));
     if let Some(size) = function.size_parameter {
         let amount = body.amount();
         body.code.instructions().local_get(size).i64_extend_i32_u().local_set(amount);
@@ -105,14 +105,20 @@ impl Body {
         self.node + 1
     }
 
-    fn enter(&mut self, tag: i32) {
+    fn enter(&mut self, tag: i32, parameters: u32, often_misses: bool) {
         let Self { additions, node, .. } = *self;
         let mut code = self.code.instructions();
         code.global_get(additions.slot).i32_load(additions.at(0)).local_tee(node);
         code.i32_load(additions.at(0)).i32_const(tag).i32_ne();
         self.unlikely();
         let mut code = self.code.instructions();
-        code.if_(BlockType::Empty).i32_const(tag).call(additions.lookup).local_set(node).end();
+        code.if_(BlockType::Empty);
+        if often_misses {
+            code.i32_const(tag).call(additions.lookup).local_set(node).end();
+        } else {
+            (0..parameters).for_each(|parameter| _ = code.local_get(parameter));
+            code.return_call(additions.lookup + tag as u32).end();
+        }
     }
 
     /// Of the branch that comes next.
@@ -150,6 +156,17 @@ impl Body {
         };
         self.add_amount(word);
     }
+}
+
+/// Fills the slot and enters the function again. These follow `lookup`, in the order of the tags.
+/// A call in the function itself would make it save registers at every entry, miss or not.
+pub fn retry(function: &FunctionLayout, tag: i32, additions: Additions) -> Function {
+    let mut retry = Function::new([]);
+    let mut code = retry.instructions();
+    code.i32_const(tag).call(additions.lookup).drop();
+    (0..function.parameters).for_each(|parameter| _ = code.local_get(parameter));
+    code.return_call(function.index + 1).end();
+    retry
 }
 
 /// Finds the node for a tag when the slot holds another's, as it often does at a `dyn` call, in a

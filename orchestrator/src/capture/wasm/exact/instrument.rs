@@ -1,4 +1,4 @@
-//! Rewrites a module to count: one more import, memory, global and function, and new bodies.
+//! Rewrites a module to count: one more import, memory and global, helpers, and new bodies.
 
 use std::convert::Infallible;
 
@@ -54,6 +54,9 @@ impl Rewriter<'_> {
             self.hints.function_hints(function.index + 1, hints);
         }
         self.code.function(&body::lookup(additions));
+        for (tag, function) in (1..).zip(&layout.functions) {
+            self.code.function(&body::retry(function, tag, additions));
+        }
         Ok(())
     }
 
@@ -125,6 +128,9 @@ impl Reencode for Rewriter<'_> {
     ) -> Step {
         utils::parse_function_section(self, out, old)?;
         out.function(self.layout.types + 1);
+        for function in &self.layout.functions {
+            out.function(function.signature);
+        }
         Ok(())
     }
 

@@ -5,7 +5,10 @@
 //! which holds the node that was last entered from there.
 
 use anyhow::{Result, bail};
-use wasmparser::{CompositeInnerType, FunctionBody, Operator, Parser, Payload, TypeRef};
+use rustc_hash::FxHashSet;
+use wasmparser::{
+    CompositeInnerType, ElementItems, FunctionBody, Operator, Parser, Payload, TypeRef,
+};
 
 use super::flow::Flow;
 use super::spanning::Spanning;
@@ -33,11 +36,14 @@ pub struct Layout<'a> {
     /// Whether each memory has 64-bit addresses.
     pub memories: Vec<bool>,
     pub functions: Vec<FunctionLayout<'a>>,
+    /// The functions that tables start with. Only speed depends on this being complete.
+    pub in_tables: FxHashSet<u32>,
 }
 
 pub struct FunctionLayout<'a> {
     /// In the original module.
     pub index: u32,
+    pub signature: u32,
     pub parameters: u32,
     pub body: FunctionBody<'a>,
     pub flow: Flow,
@@ -88,10 +94,17 @@ impl<'a> Layout<'a> {
                     }
                 }
                 Payload::GlobalSection(section) => layout.globals += section.count(),
+                Payload::ElementSection(section) => {
+                    for element in section {
+                        if let ElementItems::Functions(functions) = element?.items {
+                            layout.in_tables.extend(functions.into_iter().flatten());
+                        }
+                    }
+                }
                 Payload::CodeSectionEntry(body) => {
-                    let parameters =
-                        parameters_by_type[function_types[layout.functions.len()] as usize];
-                    let function = layout.function(body, parameters, symbols)?;
+                    let signature: u32 = function_types[layout.functions.len()];
+                    let parameters = parameters_by_type[signature as usize];
+                    let function = layout.function(body, signature, parameters, symbols)?;
                     layout.functions.push(function);
                 }
                 _ => {}
@@ -110,6 +123,7 @@ impl<'a> Layout<'a> {
     fn function(
         &self,
         body: FunctionBody<'a>,
+        signature: u32,
         parameters: u32,
         symbols: &WasmSymbols,
     ) -> Result<FunctionLayout<'a>> {
@@ -140,6 +154,7 @@ impl<'a> Layout<'a> {
         let spanning = Spanning::new(&flow);
         Ok(FunctionLayout {
             index,
+            signature,
             parameters,
             body,
             flow,
