@@ -1,0 +1,25 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe"];
+
+export default [
+  { ignores: ["target/", "**/target/", "result/"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
+  {
+    files: ["orchestrator/src/render/html/*.js"],
+    languageOptions: { globals: globals.browser },
+    rules: {
+      "no-restricted-properties": [
+        "error",
+        ...markup.map((property) => ({ property, message: "Names are text: use element()." })),
+      ],
+    },
+  },
+  {
+    // The tests send some of their functions to run in the page.
+    files: ["orchestrator/tests/browser/*.js"],
+    languageOptions: { globals: { ...globals.node, document: "readonly", window: "readonly" } },
+  },
+];

@@ -1,0 +1,194 @@
+// The flame graph's state, and how the pointer and the keyboard change it.
+
+import { changeColour, kindColour } from "./colours.js";
+import { report } from "./data.js";
+import { byId, setPressed } from "./dom.js";
+import { ROW_HEIGHT, edgesOf, paintFlame } from "./flame-paint.js";
+import { showChangeLegend, showFlameNote, showFrameStatus } from "./flame-text.js";
+import { showKindLegend, showMatched } from "./flame-text.js";
+import { changeOf, framesAround, layOut, matchedValue, neighbour, rowCount } from "./flame-tree.js";
+import { matcher, shortener } from "./names.js";
+
+/** @import { NameId, View } from "./data.js" */
+/** @import { Frame } from "./flame-tree.js" */
+
+const SHORT_ROWS = 14;
+
+export class FlameGraph {
+  viewport = byId("flame");
+  canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
+  view = report.views[0];
+  frames = layOut({ nodes: [], total: 0, beforeTotal: null, pruned: null });
+  shown = this.frames;
+  zoom = this.frames[0];
+  /** @type {Frame | null} */
+  cursor = null;
+  query = "";
+  /** @type {string | null} */
+  soughtKind = null;
+  /** @type {((frame: Frame) => boolean) | null} */
+  isMatch = null;
+  wantsDifferential = false;
+  largestChange = 0;
+
+  /** @param {(name: NameId) => void} onSelect */
+  constructor(onSelect) {
+    this.onSelect = onSelect;
+    this.canvas.addEventListener("pointermove", (event) => this.point(this.frameAt(event)));
+    this.canvas.addEventListener("pointerleave", () => this.point(null));
+    this.canvas.addEventListener("click", (event) => this.choose(this.frameAt(event)));
+    this.viewport.addEventListener("keydown", (event) => this.press(event));
+    this.viewport.addEventListener("scroll", () => this.paint());
+    new ResizeObserver(() => this.paint()).observe(this.viewport);
+    byId("taller").addEventListener("click", () => {
+      setPressed(byId("taller"), this.viewport.classList.toggle("taller"));
+    });
+    byId("differential").addEventListener("click", () => {
+      this.wantsDifferential = !this.wantsDifferential;
+      this.explain();
+      this.highlight(this.query, null);
+    });
+  }
+
+  /** @returns {boolean} */
+  get isDifferential() {
+    return this.wantsDifferential && this.view.flame.beforeTotal !== null;
+  }
+
+  /** @param {View} view */
+  show(view) {
+    this.view = view;
+    this.frames = layOut(view.flame);
+    this.largestChange = this.frames.reduce(
+      (most, each) => Math.max(most, Math.abs(changeOf(each))),
+      0,
+    );
+    const rows = rowCount(this.frames);
+    this.viewport.style.setProperty("--height", `${rows * ROW_HEIGHT}px`);
+    this.viewport.style.setProperty("--short", `${SHORT_ROWS * ROW_HEIGHT}px`);
+    byId("taller").hidden = rows <= SHORT_ROWS;
+    this.explain();
+    this.reset(this.query);
+  }
+
+  /** @param {string} query */
+  reset(query) {
+    this.cursor = null;
+    this.viewport.scrollTop = 0;
+    this.zoomTo(this.frames[0]);
+    this.highlight(query, null);
+  }
+
+  /** @returns {void} */
+  explain() {
+    byId("differential").hidden = this.view.flame.beforeTotal === null;
+    setPressed(byId("differential"), this.isDifferential);
+    showFlameNote(this.view, this.isDifferential);
+    if (this.isDifferential) return showChangeLegend(this.view, this.largestChange);
+    showKindLegend(this.frames, (kind) => {
+      this.highlight(this.query, kind === this.soughtKind ? null : kind);
+    });
+  }
+
+  /**
+   * @param {string} query
+   * @param {string | null} kind
+   */
+  highlight(query, kind) {
+    this.query = query;
+    this.soughtKind = kind;
+    const matches = query ? report.names.map(matcher(query, shortener(this.view.namespace))) : null;
+    /** @type {(frame: Frame) => boolean} */
+    const isMatch = (frame) =>
+      frame.name !== null && (matches?.[frame.name] ?? true) && (kind ?? frame.kind) === frame.kind;
+    this.isMatch = query || kind !== null ? isMatch : null;
+    showMatched(this.view, this.isMatch && matchedValue(this.frames, isMatch));
+    for (const entry of byId("legend").querySelectorAll("button")) {
+      setPressed(entry, entry.dataset.kind === kind);
+    }
+    const found = this.isMatch ? this.shown.filter(isMatch) : [];
+    if (found.length > 0) this.reveal(found.reduce((a, b) => (b.width > a.width ? b : a)));
+    this.paint();
+  }
+
+  /** @param {Frame} frame */
+  zoomTo(frame) {
+    this.zoom = frame;
+    this.shown = framesAround(this.frames, frame);
+    this.viewport.dataset.zoom = String(frame.index);
+    byId("flame-extent").style.height = `${rowCount(this.shown) * ROW_HEIGHT}px`;
+    showFrameStatus(this.view, frame);
+  }
+
+  /** @param {Frame | null} frame */
+  choose(frame) {
+    if (!frame) return;
+    this.cursor = frame;
+    this.zoomTo(frame);
+    this.paint();
+    if (frame.name !== null) this.onSelect(frame.name);
+  }
+
+  /** @param {Frame | null} frame */
+  point(frame) {
+    if (frame === this.cursor) return;
+    this.cursor = frame;
+    this.canvas.style.cursor = frame ? "pointer" : "";
+    showFrameStatus(this.view, frame ?? this.zoom);
+    this.paint();
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    const from = this.cursor ?? this.zoom;
+    if (event.key.startsWith("Arrow")) this.point(neighbour(this.shown, from, event.key));
+    else if (event.key === "Enter" || event.key === " ") this.choose(from);
+    else if (event.key === "Backspace") this.choose(this.zoom.parent);
+    else return;
+    event.preventDefault();
+    this.reveal(this.cursor ?? from);
+  }
+
+  /** @param {Frame} frame */
+  reveal(frame) {
+    // A row of margin on each side shows its caller and callees.
+    const top = frame.row * ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.viewport;
+    const least = top + 2 * ROW_HEIGHT - clientHeight;
+    this.viewport.scrollTop = Math.min(Math.max(scrollTop, least), top - ROW_HEIGHT);
+  }
+
+  /**
+   * @param {MouseEvent} event
+   * @returns {Frame | null}
+   */
+  frameAt({ offsetX, offsetY }) {
+    const { scrollTop, clientWidth } = this.viewport;
+    const row = Math.floor((offsetY + scrollTop) / ROW_HEIGHT);
+    const found = this.shown.find((frame) => {
+      if (frame.row !== row) return false;
+      const [left, right] = edgesOf(frame, this.zoom, clientWidth);
+      return left <= offsetX && offsetX < right;
+    });
+    return found ?? null;
+  }
+
+  /** @returns {void} */
+  paint() {
+    const { shown, zoom, cursor, isMatch, isDifferential, largestChange } = this;
+    const shorten = shortener(this.view.namespace);
+    paintFlame(this.canvas, this.viewport, {
+      shown,
+      zoom,
+      cursor,
+      isMatch,
+      colour: (frame) =>
+        isDifferential
+          ? changeColour(changeOf(frame), largestChange)
+          : kindColour(frame.kind || "other"),
+      label: ({ name }) => (name === null ? "all" : shorten(report.names[name])),
+      mark: (frame) => (isDifferential ? ["▼ ", "", "▲ "][Math.sign(changeOf(frame)) + 1] : ""),
+    });
+  }
+}

@@ -1,0 +1,56 @@
+// Spells numbers as the terminal does. A count is never shown as a time.
+
+const GROUPED = new Intl.NumberFormat("en-US");
+
+/** @type {[size: number, name: string][]} */
+const TIME_UNITS = [
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+];
+
+/** @type {(value: number) => string} */
+export const grouped = (value) => GROUPED.format(Math.round(value) || 0);
+
+/** @type {(count: number, noun: string) => string} */
+export const plural = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @type {(value: number) => string} */
+function threeDigits(value) {
+  const size = Math.abs(value);
+  return value.toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
+}
+
+/** @type {(value: number, unit: string) => string} */
+export function amount(value, unit) {
+  if (unit === "count") return grouped(value);
+  if (unit !== "nanoseconds") return `${grouped(value)} ${unit}`;
+  if (value === 0) return "0 ms";
+  const [size, name] = TIME_UNITS.find(([each]) => Math.abs(value) >= each * 0.9995) ?? [1, "ns"];
+  return `${threeDigits(value / size)} ${name}`;
+}
+
+/** @type {(value: number, unit: string) => string} */
+export const signed = (value, unit) => (value > 0 ? "+" : "") + amount(value, unit);
+
+/** @type {(part: number, whole: number) => string} */
+export const percent = (part, whole) =>
+  whole === 0 ? "-" : `${((100 * part) / whole).toFixed(1)}%`;
+
+/** @type {(ratio: number | null) => string} */
+export const times = (ratio) => (ratio === null ? "-" : `${ratio.toFixed(ratio < 2 ? 2 : 1)}×`);
+
+/** @type {(before: number, after: number) => string} */
+export function relativeChange(before, after) {
+  if (before === after) return "0%";
+  if (before === 0) return "new";
+  const size = Math.abs((100 * (after - before)) / before);
+  const sign = after > before ? "+" : "-";
+  return size < 0.01 ? `${sign}<0.01%` : `${sign}${size.toFixed(size < 2 ? 2 : 1)}%`;
+}
+
+/**
+ * Control characters are invisible, and the directional ones would reorder the text around them.
+ * @type {(text: string) => string}
+ */
+export const printable = (text) => text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
