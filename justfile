@@ -38,6 +38,8 @@ check:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --all-features --locked -- --deny warnings
     cargo clippy --workspace --exclude twinprof --all-targets --target wasm32-unknown-unknown --locked -- --deny warnings
+    cargo fmt --manifest-path preload/Cargo.toml --check
+    cargo clippy --manifest-path preload/Cargo.toml --target-dir target/preload --locked -- --deny warnings
     shellcheck scripts/dev .ci/run .ci/nix/run
 
 # Run all tests, those that need wasm32, perf or Go's pprof included

@@ -1,5 +1,6 @@
 //! Sends records to twinprof: version 1 of the protocol that its docs/formats.md describes.
 
+#[allow(dead_code)] // Only some builds send stacks.
 #[derive(Clone, Copy)]
 pub enum Record {
     Begin = 1,
@@ -11,6 +12,10 @@ pub enum Record {
     Panic = 7,
     Error = 8,
     Done = 9,
+    MemoryMap = 10,
+    Sample = 11,
+    Allocations = 12,
+    PeakLiveBytes = 13,
 }
 
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
@@ -49,7 +54,7 @@ pub fn send(record: Record, payload: &[u8]) {
 }
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]
-pub use pipe::send;
+pub use pipe::*;
 
 #[cfg(not(any(
     all(target_arch = "wasm32", target_os = "unknown"),
@@ -78,7 +83,7 @@ mod pipe {
         let mut header = [0; 24];
         header[..4].copy_from_slice(&(record as u32).to_le_bytes());
         header[4..8].copy_from_slice(&(payload.len() as u32).to_le_bytes());
-        header[8..16].copy_from_slice(&nanoseconds(CLOCK_MONOTONIC).to_le_bytes());
+        header[8..16].copy_from_slice(&monotonic_ns().to_le_bytes());
         header[16..].copy_from_slice(&nanoseconds(CLOCK_PROCESS_CPUTIME_ID).to_le_bytes());
         // If twinprof is gone there is nobody left to tell.
         let _ = pipe.write_all(&header).and_then(|()| pipe.write_all(payload));
@@ -94,6 +99,10 @@ mod pipe {
         let descriptor = descriptor.parse().ok().filter(|&number| number > 2)?;
         // SAFETY: our parent opened this descriptor for us, and only this static takes it.
         Some(Mutex::new(unsafe { File::from_raw_fd(descriptor) }))
+    }
+
+    pub fn monotonic_ns() -> u64 {
+        nanoseconds(CLOCK_MONOTONIC)
     }
 
     fn nanoseconds(clock: c_int) -> u64 {

@@ -14,24 +14,70 @@
 
 #![warn(missing_docs)]
 
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+mod allocations;
 mod channel;
 mod output;
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+mod stacks;
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+mod thread;
 
 use std::hint::black_box;
 use std::process::ExitCode;
 
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+use allocations::send_boundary;
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+#[doc(hidden)]
+pub use allocations::Counted as __Counted;
+#[cfg(not(all(feature = "count-allocations", target_os = "linux")))]
+use channel::send as send_boundary;
 use channel::{send, Record};
 
 /// Defines `main` to run a function as the workload.
 ///
 /// The function takes no arguments. It returns its output: anything `AsRef<[u8]>`, `()` for none,
 /// or a `Result` of either. twinprof compares the output between runs, back ends and builds.
+///
+/// To use another global allocator, pass it here instead of declaring `#[global_allocator]`, so
+/// that `--alloc` can count through it: `workload!(run, allocator = MiMalloc)` for a unit struct,
+/// or `workload!(run, allocator: Arena = Arena::new())` for any other.
 #[macro_export]
 macro_rules! workload {
-    ($run:expr $(,)?) => {
+    ($run:expr, allocator = $allocator:path $(,)?) => {
+        $crate::workload!($run, allocator: $allocator = $allocator);
+    };
+    ($run:expr $(, allocator: $type:ty = $allocator:expr)? $(,)?) => {
+        $crate::__allocator!($($type = $allocator)?);
+
         fn main() -> ::std::process::ExitCode {
             $crate::__main($run)
         }
+    };
+}
+
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __allocator {
+    () => {
+        $crate::__allocator!(::std::alloc::System = ::std::alloc::System);
+    };
+    ($type:ty = $allocator:expr) => {
+        #[global_allocator]
+        static TWINPROF_ALLOCATOR: $crate::__Counted<$type> = $crate::__Counted($allocator);
+    };
+}
+
+#[cfg(not(all(feature = "count-allocations", target_os = "linux")))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __allocator {
+    () => {};
+    ($type:ty = $allocator:expr) => {
+        #[global_allocator]
+        static TWINPROF_ALLOCATOR: $type = $allocator;
     };
 }
 
@@ -75,11 +121,11 @@ fn between<T>(begin: Record, payload: &[u8], end: Record, work: impl FnOnce() ->
     struct SendOnDrop(Record);
     impl Drop for SendOnDrop {
         fn drop(&mut self) {
-            send(self.0, &[]);
+            send_boundary(self.0, &[]);
         }
     }
 
-    send(begin, payload);
+    send_boundary(begin, payload);
     let _end = SendOnDrop(end);
     // Without these the optimizer may move pure work across either boundary.
     black_box(black_box(work)())

@@ -125,7 +125,7 @@ impl<'a> Lens<'a> {
         let mut last_sample_seen_in = vec![usize::MAX; rows.len()];
 
         let values = self.profile.values(metric).unwrap_or_default();
-        let counts = self.profile.values(&Metric::SAMPLES);
+        let counts = self.profile.counts(metric);
         for (index, (sample, &value)) in self.profile.samples().iter().zip(values).enumerate() {
             if value == 0 {
                 continue;

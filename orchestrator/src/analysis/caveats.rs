@@ -38,6 +38,7 @@ pub fn of_runs(facts: &Facts) -> Vec<Caveat> {
         (is_long_enough && queueing > NOTABLE_QUEUEING)
             .then_some(Caveat::BusyMachine { share: queueing }),
         (children > NOTABLE_UNKNOWN).then_some(Caveat::ChildProcesses { share: children }),
+        (!facts.passed_over.is_empty()).then(|| Caveat::PassedOver(facts.passed_over.clone())),
         (!facts.build.debug_info).then_some(Caveat::NoDebugInfo),
         (!facts.stubbed_imports.is_empty())
             .then(|| Caveat::StubbedImports(facts.stubbed_imports.clone())),
@@ -52,25 +53,37 @@ pub fn of_metric(profile: &Profile, metric: &Metric) -> Vec<Caveat> {
     let (mut truncated, mut pruned, mut lost, mut kernel, mut unknown) = (0, 0, 0, 0, 0);
     let values = profile.values(metric).unwrap_or_default();
     for (sample, &value) in profile.samples().iter().zip(values).filter(|(_, value)| **value != 0) {
-        let mut frames =
-            profile.frames(sample.stack).map(|f| &*profile.functions()[f.function.index()].name);
-        let leaf = frames.next().unwrap_or_default();
-        match frames.next_back().unwrap_or(leaf) {
+        let mut functions = profile.frames(sample.stack).map(|f| profile.function(f.function));
+        let Some(leaf) = functions.next() else { continue };
+        match &*functions.next_back().unwrap_or(leaf).name {
             names::TRUNCATED => truncated += value,
             names::PRUNED => pruned += value,
             names::LOST => lost += value,
             names::KERNEL => kernel += value,
             _ => {}
         }
-        unknown += if names::is_unknown(leaf) { value } else { 0 };
+        unknown += if names::is_unknown(&leaf.name) || names::is_unknown(&leaf.system_name) {
+            value
+        } else {
+            0
+        };
     }
     let total = profile.total(metric).unwrap_or(0) as f64;
     let above = |part: i64, threshold| Some(part as f64 / total).filter(|share| *share > threshold);
-    let kernel_hidden = profile.facts.as_ref().is_some_and(|facts| facts.kernel_hidden);
+    let facts = profile.facts.as_ref();
+    let kernel_hidden = facts.is_some_and(|facts| facts.kernel_hidden);
+    let (sampler, stack_bytes) = match profile.kind(metric) {
+        MetricKind::Exact => (Some(Sampler::None), None),
+        _ => (facts.map(|facts| facts.sampler), facts.and_then(|facts| facts.stack_bytes)),
+    };
 
     let found = [
         sampling(profile, metric),
-        above(truncated, NOTABLE_UNSEEN / 10.0).map(|share| Caveat::TruncatedStacks { share }),
+        above(truncated, NOTABLE_UNSEEN / 10.0).map(|share| Caveat::TruncatedStacks {
+            share,
+            sampler,
+            stack_bytes,
+        }),
         above(pruned, 0.0).map(|share| Caveat::PrunedStacks { share }),
         above(lost, NOTABLE_UNSEEN).map(|share| Caveat::LostSamples { share }),
         above(kernel, NOTABLE_UNKNOWN)
@@ -79,7 +92,7 @@ pub fn of_metric(profile: &Profile, metric: &Metric) -> Vec<Caveat> {
         above(unknown, NOTABLE_UNKNOWN).map(|share| Caveat::UnknownSymbols { share }),
         bias(profile, metric),
     ];
-    found.into_iter().flatten().collect()
+    profile.caveats.iter().cloned().chain(found.into_iter().flatten()).collect()
 }
 
 fn sampling(profile: &Profile, metric: &Metric) -> Option<Caveat> {
@@ -89,15 +102,17 @@ fn sampling(profile: &Profile, metric: &Metric) -> Option<Caveat> {
     if profile.facts.as_ref().is_some_and(|facts| facts.sampler == Sampler::None) {
         return Some(Caveat::NotSampled);
     }
-    let samples = profile.total(&Metric::SAMPLES)?;
+    let samples = profile.sample_count(metric)?;
     (samples < FEW_SAMPLES).then_some(Caveat::FewSamples { samples })
 }
 
 fn bias(profile: &Profile, metric: &Metric) -> Option<Caveat> {
-    let sampler = profile.facts.as_ref()?.sampler;
-    let is_biased = matches!(sampler, Sampler::Epoch | Sampler::Fuel);
-    (is_biased && profile.kind(metric) != MetricKind::Exact)
-        .then_some(Caveat::BiasedSampler(sampler))
+    match profile.facts.as_ref()?.sampler {
+        _ if profile.kind(metric) == MetricKind::Exact => None,
+        sampler @ (Sampler::Epoch | Sampler::Fuel) => Some(Caveat::BiasedSampler(sampler)),
+        Sampler::InProcess => Some(Caveat::InProcessSampler),
+        _ => None,
+    }
 }
 
 /// About the library: parts of it that no function is in, and whether it has debug info.

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::attribution::{Attribution, Lens, Series};
 use super::verdict::{Both, MIN_RUNS, Paces, Verdict, judge};
 use super::{Scope, View, caveats};
-use crate::profile::{Backend, Caveat, Facts, Metric, MetricKind, Profile};
+use crate::profile::{Backend, Caveat, Facts, Metric, MetricKind, Profile, Selection};
 
 /// The two sides of a diff, for one back end.
 #[derive(Clone, Copy)]
@@ -19,6 +19,7 @@ pub struct Pair<'a> {
 pub struct Diff<'a> {
     /// Of the first pair: before, then after.
     pub facts: [Option<&'a Facts>; 2],
+    pub selection: &'a Selection,
     pub namespace: Vec<String>,
     /// Whether every pair is known to have the same output, and not an empty one, on both sides.
     pub output_identical: bool,
@@ -120,11 +121,20 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
     caveats.sort_by_key(|caveat| !caveat.is_different_output());
     output_identical &= !caveats.iter().any(Caveat::is_different_output);
     let facts = [pairs[0].before.facts.as_ref(), pairs[0].after.facts.as_ref()];
-    Ok(Diff { facts, namespace, output_identical, comparisons, caveats })
+    Ok(Diff {
+        facts,
+        selection: &pairs[0].after.selection,
+        namespace,
+        output_identical,
+        comparisons,
+        caveats,
+    })
 }
 
+/// A file that has nothing but sample counts can at least show their plain differences.
 fn costs(profile: &Profile) -> impl Iterator<Item = &Metric> {
-    profile.metrics().filter(|metric| profile.kind(metric) != MetricKind::SampleCount)
+    let has_others = profile.metrics().any(|metric| !metric.is_sample_count());
+    profile.metrics().filter(move |metric| !(has_others && metric.is_sample_count()))
 }
 
 fn metrics_to_compare<'a>(
@@ -132,8 +142,10 @@ fn metrics_to_compare<'a>(
     view: &View,
 ) -> Result<Vec<&'a Metric>> {
     ensure!(
-        view.metric.as_deref() != Some(&Metric::SAMPLES.name),
-        "samples are no cost to compare: their number follows --hz and --runs. Use --metric cpu"
+        view.metric.as_deref() != Some(&Metric::SAMPLES.name)
+            || costs(after).any(Metric::is_sample_count),
+        "samples are no cost to compare: their number follows the rate and the runs. Use --metric {}",
+        costs(after).next().map_or("", |metric| &metric.name)
     );
     let shared = costs(after).filter(|metric| before.values(metric).is_some());
     let chosen =
@@ -209,7 +221,7 @@ fn compare<'a>(
         .each_ref()
         .map(|side| Series { by_run: vec![0; side.total.by_run.len()], ..Series::default() });
     // A side without samples says nothing of any function, which is not to say that it cost 0.
-    let is_unsampled = |profile: &&Profile| profile.total(&Metric::SAMPLES) == Some(0);
+    let is_unsampled = |profile: &&Profile| profile.sample_count(metric) == Some(0);
     let has_functions =
         profiles[0].kind(metric) == MetricKind::Exact || !profiles.iter().any(is_unsampled);
     let (names, mut rows): (Vec<&str>, Vec<Both>) =
@@ -322,10 +334,10 @@ fn method(
         Caveat::DifferentMachine { .. } => is_time,
         _ => false,
     };
-    let has_counts = profiles.iter().all(|profile| profile.values(&Metric::SAMPLES).is_some());
+    let has_counts = profiles.iter().all(|profile| profile.counts(metric).is_some());
     if kind == MetricKind::Exact {
         Method::Exact
-    } else if kind == MetricKind::Unknown || !has_counts {
+    } else if matches!(kind, MetricKind::Unknown | MetricKind::SampleCount) || !has_counts {
         caveats.push(Caveat::Untested { metric: metric.name.to_string() });
         Method::Plain
     } else if caveats.iter().any(forbids_verdicts) {

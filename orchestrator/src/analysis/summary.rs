@@ -6,20 +6,22 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::attribution::{Attribution, Lens, Row};
-use super::statistics::median;
+use super::runs::Runs;
 use super::verdict::steadied_runs;
 use super::{View, caveats};
-use crate::profile::{Caveat, Facts, Metric, MetricKind, Profile, names};
+use crate::profile::{Caveat, Facts, Metric, MetricKind, Profile, Selection, names};
 
 pub struct Summary<'a> {
     pub facts: Option<&'a Facts>,
+    pub selection: &'a Selection,
     pub metric: &'a Metric,
     pub kind: MetricKind,
     pub total: i64,
     pub samples: Option<i64>,
     pub metrics: Vec<(&'a Metric, i64)>,
-    /// The runs' least, median and greatest wall time.
-    pub wall_ns: Option<[u64; 3]>,
+    pub runs: Option<Runs>,
+    /// The metric by thread, largest first, where there are several.
+    pub threads: Vec<(String, i64)>,
     /// Empty where every function is listed.
     pub namespace: Vec<String>,
     pub rows: Vec<SummaryRow>,
@@ -90,12 +92,14 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
 
     Ok(Summary {
         facts,
+        selection: &profile.selection,
         metric,
         kind,
         total: attribution.total.value,
-        samples: profile.total(&Metric::SAMPLES),
+        samples: profile.sample_count(metric),
         metrics: profile.metrics().map(|m| (m, profile.total(m).unwrap_or(0))).collect(),
-        wall_ns: facts.and_then(wall_ns),
+        runs: facts.and_then(|facts| Runs::of(facts, &profile.selection)),
+        threads: threads(profile, metric),
         rows: rows.collect(),
         left_out: (left_out.len(), left_out.iter().map(|(row, _)| row.charged.value).sum()),
         outside: attribution.outside.value,
@@ -134,9 +138,7 @@ fn by_bucket<'r>(rows: impl IntoIterator<Item = &'r Row>, all: &Attribution) -> 
     for (&(bucket, _), value) in rows.into_iter().flat_map(|row| &row.rest) {
         *sums.entry(&all.bucket_names[bucket]).or_default() += value;
     }
-    let mut sums: Vec<_> = sums.into_iter().map(|(name, sum)| (name.to_owned(), sum)).collect();
-    sums.sort_by_key(|(_, sum)| Reverse(*sum));
-    sums
+    largest_first(sums)
 }
 
 fn std_callee(row: &Row, all: &Attribution) -> Option<String> {
@@ -149,7 +151,7 @@ fn std_callee(row: &Row, all: &Attribution) -> Option<String> {
 fn hottest_line(row: &Row, profile: &Profile) -> Option<(String, u32)> {
     let mut by_line: BTreeMap<(&str, u32), i64> = BTreeMap::new();
     for (frame, value) in row.lines.iter().filter(|(frame, _)| frame.line > 0) {
-        let file = &profile.functions()[frame.function.index()].file;
+        let file = &profile.function(frame.function).file;
         *by_line.entry((file, frame.line)).or_default() += value;
     }
     let ((file, line), _) = by_line.into_iter().max_by_key(|(_, value)| *value)?;
@@ -160,8 +162,7 @@ fn unseen(profile: &Profile, metric: &Metric) -> Vec<(&'static str, i64)> {
     let values = profile.values(metric).unwrap_or_default();
     let alone = |name| {
         let is_alone = |stack| {
-            let mut frames =
-                profile.frames(stack).map(|f| &profile.functions()[f.function.index()].name);
+            let mut frames = profile.frames(stack).map(|f| &profile.function(f.function).name);
             frames.next().is_some_and(|leaf| leaf == name) && frames.next().is_none()
         };
         let samples = profile.samples().iter().zip(values);
@@ -171,10 +172,22 @@ fn unseen(profile: &Profile, metric: &Metric) -> Vec<(&'static str, i64)> {
     sums.into_iter().filter(|(_, sum)| *sum != 0).collect()
 }
 
-fn wall_ns(facts: &Facts) -> Option<[u64; 3]> {
-    let times = facts.runs.iter().map(|run| run.time.wall_ns);
-    let middle = median(&Vec::from_iter(times.clone().map(|time| time as f64)))?;
-    Some([times.clone().min()?, middle as u64, times.max()?])
+fn threads(profile: &Profile, metric: &Metric) -> Vec<(String, i64)> {
+    let mut sums: BTreeMap<&String, i64> = BTreeMap::new();
+    for (sample, value) in profile.samples().iter().zip(profile.values(metric).unwrap_or_default())
+    {
+        if let Some(thread) = profile.labels(sample.labels).thread.as_ref().filter(|_| *value != 0)
+        {
+            *sums.entry(thread).or_default() += value;
+        }
+    }
+    if sums.len() > 1 { largest_first(sums) } else { Vec::new() }
+}
+
+pub fn largest_first(sums: BTreeMap<impl ToString, i64>) -> Vec<(String, i64)> {
+    let mut sums: Vec<_> = sums.into_iter().map(|(name, sum)| (name.to_string(), sum)).collect();
+    sums.sort_by_key(|(_, sum)| Reverse(*sum));
+    sums
 }
 
 #[cfg(test)]
@@ -253,7 +266,14 @@ mod tests {
             profile(&[("mylib::f", 500), ("[truncated] ; mylib::f", 300), ("[lost]", 200)]);
         assert_eq!(
             summarize(&profile, &View::default()).unwrap().caveats,
-            [Caveat::TruncatedStacks { share: 0.3 }, Caveat::LostSamples { share: 0.2 }]
+            [
+                Caveat::TruncatedStacks {
+                    share: 0.3,
+                    sampler: Some(crate::profile::Sampler::Timer),
+                    stack_bytes: None
+                },
+                Caveat::LostSamples { share: 0.2 }
+            ]
         );
     }
 

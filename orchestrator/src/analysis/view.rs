@@ -38,6 +38,17 @@ impl View {
         }
     }
 
+    /// A metric such as `instructions` is shown for the back ends that have it.
+    pub fn having_metric<T>(
+        &self,
+        mut all: Vec<T>,
+        profile: impl Fn(&T) -> &Profile,
+    ) -> Result<Vec<T>> {
+        let refusal = all.last().and_then(|richest| self.metric_in(profile(richest)).err());
+        all.retain(|each| self.metric_in(profile(each)).is_ok());
+        refusal.filter(|_| all.is_empty()).map_or(Ok(all), Err)
+    }
+
     pub fn metric_in<'p>(&self, profile: &'p Profile) -> Result<&'p Metric> {
         let Some(name) = &self.metric else { return Ok(profile.default_metric()) };
         profile.metric(name).with_context(|| {

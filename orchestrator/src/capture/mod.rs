@@ -4,6 +4,7 @@ pub mod launcher;
 pub mod native;
 mod pace;
 mod protocol;
+mod reported;
 mod samples;
 mod timeline;
 pub mod wasm;
@@ -30,6 +31,15 @@ pub struct Settings {
     pub runs: Option<u32>,
     pub timeout: Duration,
     pub machine: MachineFacts,
+    /// The one core to run on.
+    pub core: Option<usize>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let timeout = Duration::from_secs(600);
+        Self { hz: None, runs: None, timeout, machine: MachineFacts::default(), core: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,14 +78,11 @@ impl Settings {
             backend,
             sampler,
             hz: schedule.hz,
-            wasmtime: None,
-            kernel_hidden: false,
             build: build.clone(),
             machine: self.machine.clone(),
             warm_up: Some(warm_up),
-            runs: Vec::new(),
-            counting: Default::default(),
-            stubbed_imports: Vec::new(),
+            pinned_core: self.core,
+            ..Facts::default()
         }
     }
 }
@@ -91,8 +98,7 @@ mod tests {
     #[test]
     fn long_workloads_get_fewer_runs_and_samples_unless_the_user_chose() {
         let schedule = |hz, runs, milliseconds: u64| {
-            let settings =
-                Settings { hz, runs, timeout: Duration::MAX, machine: Default::default() };
+            let settings = Settings { hz, runs, ..Settings::default() };
             let nanoseconds = milliseconds * 1_000_000;
             let Schedule { hz, runs } = settings
                 .schedule(Timing { wall_ns: nanoseconds, cpu_ns: nanoseconds }, nanoseconds);

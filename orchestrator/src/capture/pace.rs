@@ -8,6 +8,8 @@ use std::hint::black_box;
 use rustix::process::Pid;
 
 use crate::capture::timeline::Reading;
+use crate::system::cores::pin_this_thread;
+use crate::system::process::status_field;
 
 /// Captures are compared by this work's time, so it must never change. Unoptimized, a step takes
 /// about a hundred times as long.
@@ -45,16 +47,7 @@ fn work() {
     black_box(lanes.into_iter().fold(0, u64::wrapping_add));
 }
 
-#[cfg(target_os = "linux")]
 fn move_to_core_of(process: Pid) -> Option<()> {
-    use rustix::thread::{CpuSet, sched_setaffinity};
-    let status = std::fs::read_to_string(format!("/proc/{}/stat", process.as_raw_pid())).ok()?;
-    // The core is the 39th field, and the second is a name in parentheses that may hold anything.
-    let core: usize = status.rsplit_once(')')?.1.split_whitespace().nth(36)?.parse().ok()?;
-    let mut cores = CpuSet::new();
-    cores.set(Some(core).filter(|core| *core < CpuSet::MAX_CPU)?);
-    sched_setaffinity(None, &cores).ok()
+    const LAST_CORE: usize = 39;
+    pin_this_thread(status_field(process, LAST_CORE)? as usize).ok()
 }
-
-#[cfg(not(target_os = "linux"))]
-fn move_to_core_of(_: Pid) {}

@@ -4,10 +4,13 @@
 
 use std::io::{self, Read};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
+use super::reported::Reported;
 use super::timeline::{Boundary, Reading, Timeline, TimelineBuilder};
 use crate::profile::OutputDigest;
+use crate::system::digest::Hasher;
 
 /// Holds `descriptor:launcher's pid` on native, and the descriptor alone under WASI.
 pub const CHANNEL_VARIABLE: &str = "TWINPROF_CHANNEL_V1";
@@ -22,7 +25,16 @@ const MAX_PAYLOAD_BYTES: usize = 16 << 10;
 /// Everything that the shim said during one run. Empty for a workload without the shim.
 pub struct Transcript {
     pub timeline: TimelineBuilder,
+    pub reported: Reported,
     outcome: Outcome,
+    hold: Option<Hold>,
+}
+
+/// Stops a run where its work begins, so that it can go on together with another.
+pub struct Hold {
+    /// The number of the timeline's span.
+    pub before_span: usize,
+    pub process: Pid,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -35,8 +47,15 @@ pub struct Outcome {
 }
 
 impl Transcript {
-    pub fn new(start: Reading) -> Self {
-        Self { timeline: TimelineBuilder::new(start), outcome: Outcome::default() }
+    pub fn new(start: Reading, hold: Option<Hold>) -> Self {
+        let (reported, outcome) = Default::default();
+        Self { timeline: TimelineBuilder::new(start), reported, outcome, hold }
+    }
+
+    pub fn hold_if_due(&mut self) {
+        if let Some(hold) = self.hold.take_if(|hold| self.timeline.is_in_span(hold.before_span)) {
+            let _ = kill_process(hold.process, Signal::STOP);
+        }
     }
 
     pub fn receive(&mut self, kind: u32, payload: &[u8], at: Reading) {
@@ -46,6 +65,7 @@ impl Transcript {
             BEGIN => {
                 boundary(Boundary::Begin);
                 self.outcome.unfinished = true;
+                self.reported = Reported::default();
             }
             2 => boundary(Boundary::End),
             3 => boundary(Boundary::SetupBegin),
@@ -55,14 +75,22 @@ impl Transcript {
             7 => self.outcome.message = Some(text().into_owned()),
             8 => self.outcome.message = Some(format!("Error: {}", text())),
             9 => self.outcome = Outcome { output: digest(payload), ..Outcome::default() },
+            10 => self.reported.memory_map = Some(String::from_utf8_lossy(payload).into_owned()),
+            11 => self.reported.add_sample(payload),
+            // These two are about the stretch that the next boundary will end.
+            12 | 13 => match self.timeline.measuring() {
+                Some(phase) if kind == 12 => self.reported.add_allocations(payload, phase),
+                Some(_) => self.reported.add_peak(payload),
+                None => {}
+            },
             // A newer shim may say more.
             _ => {}
         }
+        self.hold_if_due();
     }
 
     /// Reads the native framing until the pipe closes. A record cut short by a crash is dropped.
-    pub fn read(start: Reading, mut pipe: impl Read) -> Self {
-        let mut transcript = Self::new(start);
+    pub fn read(mut self, mut pipe: impl Read) -> Self {
         let mut read_record = || {
             let kind = u32::from_le_bytes(read_array(&mut pipe)?);
             let length = u32::from_le_bytes(read_array(&mut pipe)?);
@@ -72,11 +100,11 @@ impl Transcript {
             if pipe.by_ref().take(length.into()).read_to_end(&mut payload)? < length as usize {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
-            transcript.receive(kind, &payload, Reading { wall_ns, cpu_ns, fuel: 0 });
+            self.receive(kind, &payload, Reading { wall_ns, cpu_ns, fuel: 0 });
             io::Result::Ok(())
         };
         while read_record().is_ok() {}
-        transcript
+        self
     }
 
     pub fn finish(self, end: Reading) -> (Timeline, Outcome) {
@@ -92,38 +120,7 @@ fn read_array<const N: usize>(pipe: &mut impl Read) -> io::Result<[u8; N]> {
 fn digest(payload: &[u8]) -> Option<OutputDigest> {
     let (bytes, rest) = payload.split_first_chunk()?;
     let hash = u64::from_le_bytes(*rest.first_chunk()?);
-    Some(Hasher { bytes: u64::from_le_bytes(*bytes), hash }.digest())
-}
-
-/// Digests what is written to it, as the shim digests a returned output.
-#[derive(Clone, Copy)]
-pub struct Hasher {
-    bytes: u64,
-    hash: u64,
-}
-
-impl Hasher {
-    pub fn new() -> Self {
-        Self { bytes: 0, hash: 0xcbf2_9ce4_8422_2325 }
-    }
-
-    pub fn digest(&self) -> OutputDigest {
-        OutputDigest { bytes: self.bytes, fnv1a: format!("{:016x}", self.hash) }
-    }
-}
-
-impl io::Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.bytes += bytes.len() as u64;
-        for &byte in bytes {
-            self.hash = (self.hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    Some(Hasher { bytes: u64::from_le_bytes(*bytes), hash }.into())
 }
 
 #[cfg(test)]
@@ -147,7 +144,9 @@ mod tests {
             record(9, 900, &digest),
         ]
         .concat();
-        let finish = |bytes| Transcript::read(Reading::default(), bytes).finish(Reading::default());
+        let finish = |bytes| {
+            Transcript::new(Reading::default(), None).read(bytes).finish(Reading::default())
+        };
 
         let (timeline, outcome) = finish(&stream[..]);
         assert_eq!(timeline.total().cpu_ns, 60);

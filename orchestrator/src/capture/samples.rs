@@ -20,11 +20,11 @@ impl SampledRuns {
 
     /// Gives what the sampler could not see a row of its own. Spreading it over the rows that were
     /// seen would inflate them.
-    pub fn add_unseen(&mut self, name: &str, run: u32, weight: u64) {
+    pub fn add_unseen(&mut self, name: &str, run: u32, phase: Option<String>, weight: u64) {
         if weight > 0 {
             let location = self.builder.named_location(name);
             let stack = self.builder.stack(&[location]);
-            self.add(stack, Labels { run: Some(run), ..Labels::default() }, weight, 0);
+            self.add(stack, Labels { run: Some(run), phase, thread: None }, weight, 0);
         }
     }
 

@@ -93,6 +93,10 @@ impl TimelineBuilder {
         (!self.ended && self.setups == 0).then(|| self.phases.last().cloned())
     }
 
+    pub fn is_in_span(&self, number: usize) -> bool {
+        self.timeline.0.len() == number && !self.ended && self.setups == 0
+    }
+
     pub fn cross(&mut self, at: Reading, boundary: Boundary) {
         if let Some(phase) = self.measuring() {
             let measured_before = self.timeline.total();
@@ -127,15 +131,30 @@ impl Timeline {
         self.0.get(first_not_over).filter(|span| span.start.wall_ns <= wall_ns)
     }
 
-    pub fn phases(&self) -> IndexMap<String, Timing> {
-        let mut totals: IndexMap<&String, Reading> = IndexMap::new();
+    pub fn first_moment_ns(&self) -> Option<u64> {
+        Some(self.0.first()?.start.wall_ns)
+    }
+
+    /// The span at which the work begins in earnest: after the last `setup` in its first tenth.
+    pub fn span_after_setup(&self) -> usize {
+        let is_early = |span: &Span| span.measured_before.cpu_ns <= self.total().cpu_ns / 10;
+        let resumes = |pair: &[Span]| pair[0].end != pair[1].start && is_early(&pair[1]);
+        self.0.windows(2).rposition(resumes).map_or(0, |previous| previous + 1)
+    }
+
+    /// What is in no phase is under `None`.
+    pub fn by_phase(&self) -> IndexMap<Option<&String>, Reading> {
+        let mut totals: IndexMap<_, Reading> = IndexMap::new();
         for span in &self.0 {
-            if let Some(phase) = &span.phase {
-                let total = totals.entry(phase).or_default();
-                *total = total.advanced(span.start, span.end);
-            }
+            let total = totals.entry(span.phase.as_ref()).or_default();
+            *total = total.advanced(span.start, span.end);
         }
-        totals.into_iter().map(|(phase, total)| (phase.clone(), total.timing())).collect()
+        totals
+    }
+
+    pub fn phases(&self) -> IndexMap<String, Timing> {
+        let totals = self.by_phase().into_iter();
+        totals.filter_map(|(phase, total)| Some((phase?.clone(), total.timing()))).collect()
     }
 }
 

@@ -5,17 +5,17 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::view_flags::ViewFlags;
+use crate::analysis;
 use crate::project::captures::Capture;
-use crate::workflow::open::{open, pair};
-use crate::{analysis, render};
+use crate::workflow::open::{open_both, pair};
 
 /// Show what changed between two captures, and whether that is more than noise
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof diff before after --format markdown")]
 pub struct Flags {
-    /// A name, or a pprof file's path
+    /// A name, or a profile's path
     before: Capture,
-    /// A name, or a pprof file's path
+    /// A name, or a profile's path
     after: Capture,
     /// Exit with 1 if a cost is worse or the output differs
     #[arg(long)]
@@ -25,12 +25,12 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
-    let (view, backend) = (flags.view.view()?, flags.view.backend.only());
-    let (before, after) = (open(&flags.before, backend)?, open(&flags.after, backend)?);
+    let view = flags.view.view()?;
+    let [before, after] = open_both([&flags.before, &flags.after], &flags.view.part.part())?;
     let (pairs, unpaired) = pair([&flags.before, &flags.after], &before, &after)?;
     let mut diff = analysis::diff(&pairs, &view)?;
     diff.caveats.extend(unpaired);
-    super::print(&render::diff(&diff, flags.view.output.format))?;
+    flags.view.output.format.print(&diff)?;
     Ok(if flags.fail_on_worse && diff.is_worse() {
         super::GATE_FAILED.into()
     } else {

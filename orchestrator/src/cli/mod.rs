@@ -1,7 +1,9 @@
 //! The command line: a file for each command, which reads flags, calls one thing and prints.
 
 mod build_flags;
+mod convert;
 mod diff;
+mod doctor;
 mod record;
 mod summary;
 mod view_flags;
@@ -41,6 +43,8 @@ enum Command {
     Record(Box<record::Flags>),
     Summary(summary::Flags),
     Diff(diff::Flags),
+    Convert(convert::Flags),
+    Doctor(doctor::Flags),
     #[command(name = launcher::SUBCOMMAND, hide = true)]
     Launch {
         plan: PathBuf,
@@ -59,11 +63,15 @@ pub fn main() -> ExitCode {
         Command::Record(flags) => record::run(*flags).map(done),
         Command::Summary(flags) => summary::run(flags).map(done),
         Command::Diff(flags) => diff::run(flags),
+        Command::Convert(flags) => convert::run(flags).map(done),
+        Command::Doctor(flags) => doctor::run(flags).map(done),
         Command::Launch { plan, report } => launcher::supervise(&plan, &report).map(done),
         Command::Guest { plan, report } => guest::serve(&plan, &report).map(done),
     };
     outcome.unwrap_or_else(|error| {
-        crate::system::progress(format_args!("error: {error:#}"));
+        // It may quote a file, which must not be able to drive the terminal.
+        let is_unsafe = |c: char| c.is_control() && !"\n\t".contains(c);
+        crate::system::progress(format!("error: {error:#}").replace(is_unsafe, "\u{fffd}"));
         ExitCode::from(if error.is::<RunFailure>() { RUN_FAILED } else { BAD_INPUT })
     })
 }

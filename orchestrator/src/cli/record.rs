@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::value_parser;
 
 use super::build_flags::BuildFlags;
 use super::view_flags::{Backends, OutputFlags, ViewFlags};
 use crate::capture::Settings;
 use crate::capture::wasm::Invocation;
-use crate::profile::{Backend, Sampler};
+use crate::profile::{Backend, MAX_STACK_BYTES, Sampler};
 use crate::project::captures::Capture;
 use crate::project::machine;
+use crate::system::cores::Cores;
 use crate::system::interrupt;
-use crate::workflow::open::open;
+use crate::workflow::open::{Part, open};
 use crate::workflow::record::{NativeRequest, Request, Subject, WasmRequest, record};
 
 /// Build a workload, profile it, and print the summary
@@ -27,7 +28,7 @@ pub struct Flags {
     /// A name, or the path of the pprof file to write
     #[arg(default_value = "latest")]
     capture: Capture,
-    /// How to sample: perf on native; timer, epoch or fuel on wasm; none only times
+    /// How to sample: perf, samply or in-process on native; timer, epoch or fuel on wasm; none only times
     #[arg(long, value_enum, default_value_t)]
     sampler: SamplerFlag,
     /// Samples a second, at most 10000 [default: 999, less for long workloads]
@@ -39,6 +40,12 @@ pub struct Flags {
     /// End a run that takes longer than this
     #[arg(long, value_name = "SECS", default_value = "600", value_parser = seconds)]
     timeout: Duration,
+    /// Keep every run on one core, a performance core where there are two kinds
+    #[arg(long)]
+    pin: bool,
+    /// Count allocations too, in a run of their own
+    #[arg(long)]
+    alloc: bool,
     /// Also write a file for profiler.firefox.com
     #[arg(long, value_name = "FILE")]
     firefox: Option<PathBuf>,
@@ -61,6 +68,9 @@ struct NativeFlags {
     /// Keep the recording as `perf script` prints it
     #[arg(long, value_name = "FILE")]
     perf_text: Option<PathBuf>,
+    /// How much of the stack perf copies for a sample [default: the most, 65528]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(8..=i64::from(MAX_STACK_BYTES)))]
+    stack_bytes: Option<u32>,
 }
 
 #[derive(Default, PartialEq, clap::Args)]
@@ -69,9 +79,6 @@ struct WasmFlags {
     /// Skip the run that counts instructions, calls and copied bytes
     #[arg(long)]
     no_exact: bool,
-    /// Count allocations too
-    #[arg(long)]
-    alloc: bool,
     /// wasm32-unknown-unknown (the default), or wasm32-wasip1 to print, read files or tell time
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
@@ -95,13 +102,13 @@ struct WasmFlags {
     arguments: Vec<String>,
 }
 
-const DEFAULT_MAX_MEMORY_MIB: u32 = 2048;
-
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum SamplerFlag {
     #[default]
     Auto,
     Perf,
+    Samply,
+    InProcess,
     Timer,
     Epoch,
     Fuel,
@@ -118,12 +125,17 @@ pub fn run(flags: Flags) -> Result<()> {
         hz,
         runs,
         timeout,
+        pin,
+        alloc,
         firefox,
         output,
         build,
         native,
         wasm,
     } = flags;
+    let core = pin
+        .then(|| Cores::of_this_process().best().context("--pin needs Linux; leave it out here"))
+        .transpose()?;
     let format = output.format;
     let view = ViewFlags::from(output).view()?;
     let invocation = wasm.invocation()?;
@@ -134,16 +146,21 @@ pub fn run(flags: Flags) -> Result<()> {
     let recorded = record(Request {
         capture: capture.clone(),
         subject,
-        settings: Settings { hz, runs, timeout, machine: machine::facts() },
+        settings: Settings { hz, runs, timeout, machine: machine::facts(), core },
         native: (backends != Backends::Wasm).then(|| NativeRequest {
-            sampler: sampler.on(Backend::Native),
+            // Whoever gives one of perf's flags has asked for perf.
+            sampler: sampler
+                .on(Backend::Native)
+                .or((native != NativeFlags::default()).then_some(Sampler::Perf)),
+            allocations: alloc,
+            stack_bytes: native.stack_bytes,
             perf_data: native.perf_data,
             perf_text: native.perf_text,
         }),
         wasm: (backends != Backends::Native).then(|| WasmRequest {
             sampler: sampler.on(Backend::Wasm),
             exact: !wasm.no_exact,
-            allocations: wasm.alloc,
+            allocations: alloc,
             invocation,
         }),
         firefox,
@@ -152,21 +169,26 @@ pub fn run(flags: Flags) -> Result<()> {
     let other =
         backends.only().and_then(|only| Backend::ALL.into_iter().find(|other| *other != only));
     let other = other.filter(|_| matches!(capture, Capture::Named(_)));
-    let siblings = other.and_then(|other| open(&capture, Some(other)).ok()).unwrap_or_default();
+    let siblings = other
+        .and_then(|other| open(&capture, &Part { backend: Some(other), ..Part::default() }).ok())
+        .unwrap_or_default();
     super::summary::print(&capture, &recorded, &siblings, &view, format)
 }
 
 impl Flags {
     fn check(&self) -> Result<()> {
-        let keeps_perf_files = self.native != NativeFlags::default();
+        let has_perf_flags = self.native != NativeFlags::default();
         match self.backends {
             Backends::Native => ensure!(
                 self.wasm == WasmFlags::default(),
-                "--no-exact, --alloc, --target, --module and the flags that go with them are for \
+                "--no-exact, --target, --module and the flags that go with them are for \
                  `record wasm`"
             ),
             Backends::Wasm => {
-                ensure!(!keeps_perf_files, "--perf-data and --perf-text are for `record native`")
+                ensure!(
+                    !has_perf_flags,
+                    "--perf-data, --perf-text and --stack-bytes are for `record native`"
+                )
             }
             Backends::Both => {
                 let is_named = matches!(self.capture, Capture::Named(_));
@@ -181,8 +203,13 @@ impl Flags {
             }
         }
         ensure!(
-            !keeps_perf_files || self.sampler != SamplerFlag::None,
-            "--sampler none runs no perf, so there is nothing for --perf-data or --perf-text to keep"
+            !has_perf_flags
+                || self.sampler.on(Backend::Native).is_none_or(|sampler| sampler == Sampler::Perf),
+            "--perf-data, --perf-text and --stack-bytes need perf; leave them or --sampler out"
+        );
+        ensure!(
+            !self.alloc || self.backends == Backends::Wasm || cfg!(target_os = "linux"),
+            "native --alloc needs Linux; use `record wasm --alloc` here"
         );
         let is_wasm = |target: &String| target.starts_with("wasm");
         ensure!(
@@ -191,7 +218,9 @@ impl Flags {
         );
         match self.backends.only().filter(|only| self.sampler.on(*only).is_none()) {
             Some(_) if self.sampler == SamplerFlag::Auto => Ok(()),
-            Some(Backend::Native) => bail!("on native, --sampler can be auto, perf or none"),
+            Some(Backend::Native) => {
+                bail!("on native, --sampler can be auto, perf, samply, in-process or none")
+            }
             Some(Backend::Wasm) => {
                 bail!("on wasm, --sampler can be auto, timer, epoch, fuel or none")
             }
@@ -212,7 +241,11 @@ impl WasmFlags {
             arguments: self.arguments.clone(),
             folders: self.dir.iter().map(folder).collect::<Result<_>>()?,
             stub_imports: self.stub_imports,
-            max_memory_bytes: u64::from(self.max_memory.unwrap_or(DEFAULT_MAX_MEMORY_MIB)) << 20,
+            max_memory_bytes: self
+                .max_memory
+                .map_or(Invocation::default().max_memory_bytes, |mebibytes| {
+                    u64::from(mebibytes) << 20
+                }),
         })
     }
 }
@@ -223,6 +256,8 @@ impl SamplerFlag {
         match (self, backend) {
             (Self::None, _) => Some(Sampler::None),
             (Self::Perf, Backend::Native) => Some(Sampler::Perf),
+            (Self::Samply, Backend::Native) => Some(Sampler::Samply),
+            (Self::InProcess, Backend::Native) => Some(Sampler::InProcess),
             (Self::Timer, Backend::Wasm) => Some(Sampler::Timer),
             (Self::Epoch, Backend::Wasm) => Some(Sampler::Epoch),
             (Self::Fuel, Backend::Wasm) => Some(Sampler::Fuel),

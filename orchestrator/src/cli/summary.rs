@@ -2,17 +2,17 @@
 
 use anyhow::Result;
 
-use super::view_flags::ViewFlags;
+use super::view_flags::{FormatFlag, ViewFlags};
 use crate::analysis::{View, between_backends, summarize};
 use crate::project::captures::Capture;
-use crate::render::{self, Format, Summaries, shell_word};
+use crate::render::{Format, Summaries, shell_word};
 use crate::workflow::open::{Stored, open};
 
 /// Show where a capture's cost goes, by the library's own functions
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof summary before --backend wasm --top 30")]
 pub struct Flags {
-    /// A name, or a pprof file's path
+    /// A name, or a profile's path
     #[arg(default_value = "latest")]
     capture: Capture,
     #[command(flatten)]
@@ -21,7 +21,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let view = flags.view.view()?;
-    let stored = open(&flags.capture, flags.view.backend.only())?;
+    let stored = open(&flags.capture, &flags.view.part.part())?;
     print(&flags.capture, &stored, &[], &view, flags.view.output.format)
 }
 
@@ -31,24 +31,18 @@ pub fn print(
     stored: &[Stored],
     siblings: &[Stored],
     view: &View,
-    format: Format,
+    format: FormatFlag,
 ) -> Result<()> {
-    // A metric such as `instructions` is shown for the back ends that have it.
-    let has_metric = |stored: &&Stored| view.metric_in(&stored.profile).is_ok();
-    let any_has_metric = stored.iter().any(|stored| has_metric(&stored));
-    if let Some(richest) = stored.last().filter(|_| !any_has_metric) {
-        view.metric_in(&richest.profile)?;
-    }
-    let shown = stored.iter().filter(has_metric);
+    let shown = view.having_metric(stored.iter().collect(), |stored| &stored.profile)?.into_iter();
     let each = shown.map(|s| Ok((summarize(&s.profile, view)?, s.path.display().to_string())));
     let facts = stored.iter().chain(siblings).filter_map(|stored| stored.profile.facts.as_ref());
     let summaries = Summaries {
         each: each.collect::<Result<_>>()?,
         shared_caveat: between_backends(facts),
         is_named: matches!(capture, Capture::Named(_)),
-        next_step: next_step(capture).filter(|_| format == Format::Text),
+        next_step: next_step(capture).filter(|_| format.format == Format::Text),
     };
-    super::print(&render::summaries(&summaries, format))
+    format.print(&summaries)
 }
 
 fn next_step(capture: &Capture) -> Option<String> {

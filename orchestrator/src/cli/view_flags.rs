@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use crate::analysis::{Scope, View};
-use crate::profile::Backend;
 use crate::profile::names::Generics;
+use crate::profile::{Backend, Selection};
 use crate::project::config::Config;
-use crate::render::Format;
+use crate::render::{Format, Page};
+use crate::workflow::open::Part;
 
 /// As many as leave room for the rest on one screen.
 const DEFAULT_TOP: usize = 15;
@@ -47,9 +48,8 @@ pub struct ViewFlags {
     /// Count inlined functions as the function that they were inlined into
     #[arg(long)]
     no_inline: bool,
-    /// Which back ends of a named capture
-    #[arg(long, value_enum, default_value_t)]
-    pub backend: Backends,
+    #[command(flatten)]
+    pub part: PartFlags,
     /// cpu, instructions, calls, copied_bytes, alloc_objects, alloc_space, fuel, or a file's own
     #[arg(long)]
     metric: Option<String>,
@@ -62,9 +62,41 @@ pub struct OutputFlags {
     /// How many functions to list; 0 is all [default: 15, and all in JSON]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
+    #[command(flatten)]
+    pub format: FormatFlag,
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct FormatFlag {
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
+}
+
+impl FormatFlag {
+    pub fn print(self, page: &(impl Page + ?Sized)) -> Result<()> {
+        super::print(&page.render(self.format))
+    }
+}
+
+#[derive(Default, clap::Args)]
+pub struct PartFlags {
+    /// Which back ends of a named capture
+    #[arg(long, value_enum, default_value_t)]
+    backend: Backends,
+    /// Only what ran in this `twinprof_shim::phase`
+    #[arg(long)]
+    phase: Option<String>,
+    /// Only what ran on threads of this name, or on `main`
+    #[arg(long)]
+    thread: Option<String>,
+}
+
+impl PartFlags {
+    pub fn part(&self) -> Part {
+        let selection = Selection { phase: self.phase.clone(), thread: self.thread.clone() };
+        Part { backend: self.backend.only(), selection }
+    }
 }
 
 impl From<OutputFlags> for ViewFlags {
@@ -81,7 +113,7 @@ impl ViewFlags {
             [] => Scope::Recorded,
             modules => Scope::Namespace(modules.to_vec()),
         };
-        let default_top = (self.output.format != Format::Json).then_some(DEFAULT_TOP);
+        let default_top = (self.output.format.format != Format::Json).then_some(DEFAULT_TOP);
         Ok(View {
             scope,
             generics: if self.generics { Generics::Keep } else { Generics::Drop },

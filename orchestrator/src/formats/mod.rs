@@ -1,43 +1,58 @@
 //! File formats. Each reads to, or writes from, the model in `profile`.
 
+mod cpuprofile;
+mod detect;
 pub mod firefox;
+pub mod folded;
+mod input;
+mod lines;
 pub mod perf_data;
+mod perf_script;
 pub mod pprof;
+mod speedscope;
+mod tally;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use flate2::read::MultiGzDecoder;
 
 use crate::profile::Profile;
+use detect::{Format, JsonFormat};
+use input::Input;
 
-const MAX_UNPACKED_BYTES: u64 = 1 << 30;
-
-/// Reads the profile at `path`, gzipped or not. `-` is stdin.
+/// Reads the profile at `path`, whatever its format. `-` is stdin.
 pub fn read(path: &Path) -> Result<Profile> {
-    let shown = path.display();
-    let stored = match path == Path::new("-") {
-        true => read_within_limit(std::io::stdin()),
-        false => File::open(path).map_err(Into::into).and_then(read_within_limit),
-    };
-    let stored = stored.with_context(|| format!("cannot read {shown} (check the path)"))?;
-    decode(stored).with_context(|| format!("cannot use {shown} (record it again)"))
-}
-
-fn decode(mut bytes: Vec<u8>) -> Result<Profile> {
-    if bytes.starts_with(&[0x1f, 0x8b]) {
-        bytes = read_within_limit(MultiGzDecoder::new(&bytes[..]))
-            .context("the gzip data is corrupt or cut short")?;
+    if path == Path::new("-") {
+        return decode(std::io::stdin(), None).context("cannot use standard input");
     }
-    ensure!(!bytes.is_empty(), "the file is empty");
-    pprof::read(&bytes)
+    let shown = path.display();
+    ensure!(!path.is_dir(), "{shown} is a folder; name a profile in it");
+    let file = File::open(path).with_context(|| format!("cannot read {shown} (check the path)"))?;
+    decode(file, Some(path)).with_context(|| format!("cannot use {shown}"))
 }
 
-fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let length = source.take(MAX_UNPACKED_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(length as u64 <= MAX_UNPACKED_BYTES, "it holds more than the limit of 1 GiB");
-    Ok(bytes)
+/// Files that belong with the profile are looked for beside `path`.
+pub fn decode(source: impl Read, path: Option<&Path>) -> Result<Profile> {
+    let input = Input::open(source)?;
+    match detect::format(input.head())? {
+        Format::Pprof => pprof::read(input.into_bytes()?),
+        Format::PerfData => {
+            let is_as_stored = !input.was_packed() && path.is_some_and(Path::is_file);
+            perf_data::read_profile(input, path, is_as_stored)
+        }
+        Format::PerfScript => perf_script::read(input),
+        Format::Folded => folded::read(input),
+        Format::Json => {
+            let json = input.into_bytes()?;
+            match detect::json_format(&json)? {
+                JsonFormat::Firefox => firefox::read(&json, path),
+                JsonFormat::CpuProfile => cpuprofile::read(&json),
+                JsonFormat::Speedscope => speedscope::read(&json),
+            }
+        }
+    }
 }

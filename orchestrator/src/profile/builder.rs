@@ -1,13 +1,13 @@
 //! Builds a profile, storing each function, location, stack and set of labels once.
 
-use std::hash::Hash;
+use std::hash::BuildHasher;
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
-    Facts, Frame, Function, FunctionId, Labels, LabelsId, LocationId, Metric, Profile, Sample,
-    StackId,
+    Column, Facts, Frame, Function, FunctionId, Labels, LabelsId, LocationId, Metric, Profile,
+    Sample, StackId, Stacks,
 };
 
 type Interner<T> = IndexSet<T, FxBuildHasher>;
@@ -16,10 +16,12 @@ type Interner<T> = IndexSet<T, FxBuildHasher>;
 pub struct ProfileBuilder {
     functions: Interner<Function>,
     locations: Interner<Box<[Frame]>>,
-    stacks: Interner<Box<[LocationId]>>,
+    stacks: Stacks,
+    /// Of two stacks with one hash, the later is only stored more than once.
+    stacks_by_hash: FxHashMap<u64, StackId>,
     labels: Interner<Labels>,
     samples: Vec<Sample>,
-    columns: Vec<(Metric, Vec<i64>)>,
+    columns: Vec<Column>,
 }
 
 impl ProfileBuilder {
@@ -30,7 +32,8 @@ impl ProfileBuilder {
 
     /// `frames` lists the innermost inlined frame first, and is not empty.
     pub fn location(&mut self, frames: &[Frame]) -> LocationId {
-        LocationId::new(intern_slice(&mut self.locations, frames))
+        let known = self.locations.get_index_of(frames);
+        LocationId::new(known.unwrap_or_else(|| self.locations.insert_full(frames.into()).0))
     }
 
     /// A location that is nothing but a name.
@@ -40,7 +43,19 @@ impl ProfileBuilder {
     }
 
     pub fn stack(&mut self, leaf_first: &[LocationId]) -> StackId {
-        StackId::new(intern_slice(&mut self.stacks, leaf_first))
+        let new = StackId::new(self.stacks.ends.len());
+        let known = *self.stacks_by_hash.entry(FxBuildHasher.hash_one(leaf_first)).or_insert(new);
+        if known != new && self.stacks.get(known) == leaf_first {
+            return known;
+        }
+        self.stacks.locations.extend(leaf_first);
+        self.stacks.ends.push(self.stacks.locations.len());
+        new
+    }
+
+    /// The number of locations in all the different stacks together.
+    pub fn stored_frames(&self) -> usize {
+        self.stacks.locations.len()
     }
 
     pub fn labels(&mut self, labels: Labels) -> LabelsId {
@@ -49,8 +64,8 @@ impl ProfileBuilder {
 
     /// Makes `metric` part of the profile even if no sample has it, and returns its position.
     pub fn declare(&mut self, metric: &Metric) -> usize {
-        self.columns.iter().position(|(known, _)| known == metric).unwrap_or_else(|| {
-            self.columns.push((metric.clone(), Vec::new()));
+        self.columns.iter().position(|known| known.metric == *metric).unwrap_or_else(|| {
+            self.columns.push(Column { metric: metric.clone(), values: Vec::new(), counts: None });
             self.columns.len() - 1
         })
     }
@@ -63,33 +78,38 @@ impl ProfileBuilder {
     ) {
         for (metric, value) in values {
             let position = self.declare(metric);
-            let column = &mut self.columns[position].1;
+            let column = &mut self.columns[position].values;
             column.resize(self.samples.len(), 0);
             column.push(value);
         }
         self.samples.push(sample);
     }
 
+    /// Says how many observations the last sample's value in `metric` rests on.
+    pub fn count_last(&mut self, metric: &Metric, count: i64) {
+        let position = self.declare(metric);
+        let counts = self.columns[position].counts.get_or_insert_default();
+        counts.resize(self.samples.len() - 1, 0);
+        counts.push(count);
+    }
+
     pub fn finish(mut self, default_metric: &Metric, facts: Option<Facts>) -> Profile {
         let default_metric = self.declare(default_metric);
-        for (_, column) in &mut self.columns {
-            column.resize(self.samples.len(), 0);
+        for Column { values, counts, .. } in &mut self.columns {
+            [values].into_iter().chain(counts).for_each(|each| each.resize(self.samples.len(), 0));
         }
         Profile {
             functions: self.functions.into_iter().collect(),
             locations: self.locations.into_iter().collect(),
-            stacks: self.stacks.into_iter().collect(),
+            stacks: self.stacks,
             labels: self.labels.into_iter().collect(),
             samples: self.samples,
             columns: self.columns,
             default_metric,
             facts,
+            ..Profile::default()
         }
     }
-}
-
-fn intern_slice<T: Copy + Eq + Hash>(interner: &mut Interner<Box<[T]>>, items: &[T]) -> usize {
-    interner.get_index_of(items).unwrap_or_else(|| interner.insert_full(items.into()).0)
 }
 
 #[cfg(test)]

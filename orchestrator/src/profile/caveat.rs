@@ -4,6 +4,9 @@ use std::fmt;
 
 use super::{Backend, OutputDigest, Sampler};
 
+/// The most of the stack that perf will copy for a sample.
+pub const MAX_STACK_BYTES: u32 = 65_528;
+
 /// Shares are fractions of the total.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Caveat {
@@ -30,6 +33,9 @@ pub enum Caveat {
     },
     TruncatedStacks {
         share: f64,
+        /// `None` for a file from elsewhere.
+        sampler: Option<Sampler>,
+        stack_bytes: Option<u32>,
     },
     PrunedStacks {
         share: f64,
@@ -45,6 +51,17 @@ pub enum Caveat {
     },
     NoDebugInfo,
     BiasedSampler(Sampler),
+    InProcessSampler,
+    PassedOver(Vec<(Sampler, String)>),
+    Unlabelled {
+        share: f64,
+    },
+    UnreadLines {
+        count: u64,
+        first: u64,
+    },
+    /// These files are not the ones that were profiled.
+    OtherBuild(Vec<String>),
     NotCounted {
         what: &'static str,
         why: String,
@@ -114,6 +131,11 @@ impl Caveat {
             Self::UnknownSymbols { .. } => "unknown_symbols",
             Self::NoDebugInfo => "no_debug_info",
             Self::BiasedSampler(_) => "biased_sampler",
+            Self::InProcessSampler => "in_process_sampler",
+            Self::PassedOver(_) => "sampler_fallback",
+            Self::Unlabelled { .. } => "unlabelled",
+            Self::UnreadLines { .. } => "unread_lines",
+            Self::OtherBuild(_) => "other_build",
             Self::NotCounted { .. } => "not_counted",
             Self::StubbedImports(_) => "stubbed_imports",
             Self::BusyMachine { .. } => "busy_machine",
@@ -198,10 +220,24 @@ impl fmt::Display for Caveat {
                  Choose one with --ns, or list every function with --all.",
                 if crates.is_empty() { "none".to_owned() } else { crates.join(", ") }
             ),
-            Self::TruncatedStacks { share } => format!(
-                "Stacks were truncated for {} of the total, so their outer callers are missing. \
-                 perf copies at most 64 KB of stack: keep large arrays off it, or profile on wasm.",
-                percent(share)
+            Self::TruncatedStacks { share, sampler, stack_bytes } => format!(
+                "Stacks were truncated for {} of the total, so their outer callers are missing. {}",
+                percent(share),
+                match (sampler, stack_bytes) {
+                    (_, Some(bytes @ ..MAX_STACK_BYTES)) => format!(
+                        "perf copied {bytes} bytes of stack: raise --stack-bytes, up to \
+                         {MAX_STACK_BYTES}."
+                    ),
+                    (Some(Sampler::Perf | Sampler::Samply), _) => "The copy of the stack, which \
+                        --stack-bytes sets for perf, is at its largest. --sampler in-process \
+                        follows 512 frames of any size, and wasm any number."
+                        .to_owned(),
+                    (Some(_), _) => "Native stacks are followed for 512 frames, through code with \
+                        unwind tables or, for allocations, frame pointers. Profile on wasm to see \
+                        them whole."
+                        .to_owned(),
+                    (None, _) => format!("Record with --call-graph dwarf,{MAX_STACK_BYTES}."),
+                }
             ),
             Self::PrunedStacks { share } => format!(
                 "To bound its size, the profile keeps no outer callers for {} of the total. Totals \
@@ -209,7 +245,7 @@ impl fmt::Display for Caveat {
                 percent(share)
             ),
             Self::LostSamples { share } => format!(
-                "The sampler missed {} of the total, shown as [lost]. Lower --hz, or record on a \
+                "The sampler missed {} of the total, which no function is charged. Lower --hz, or record on a \
                  quieter machine.",
                 percent(share)
             ),
@@ -232,6 +268,32 @@ impl fmt::Display for Caveat {
                  heads, so straight code is blamed on what follows it.{} Prefer --sampler timer \
                  (Linux on x86-64).",
                 if *sampler == Sampler::Fuel { " Fuel is work, not time." } else { "" }
+            ),
+            Self::InProcessSampler => "In-process samples come only at the kernel's tick, 100 to \
+                1,000 a second. Each weighs an equal part of the measured CPU time, kernel time \
+                counts as its caller's own, and threads that run at once may be sampled unevenly. \
+                perf has none of these limits."
+                .to_owned(),
+            Self::PassedOver(samplers) => {
+                let each = samplers.iter().map(|(name, why)| format!("{name} was not used: {why}. "));
+                String::from_iter(each) + "`twinprof doctor` has the remedies."
+            }
+            Self::Unlabelled { share } => format!(
+                "{} of the whole profile, such as [kernel] and [lost], belongs to no known thread \
+                 and is left out, so these shares may be too high. Compare them without --thread.",
+                percent(share)
+            ),
+            Self::UnreadLines { count: 1, first } => {
+                format!("Line {first} could not be read, and is left out. Check that it is whole.")
+            }
+            Self::UnreadLines { count, first } => format!(
+                "{count} lines could not be read, and are left out; the first is line {first}. \
+                 Check that the file is whole."
+            ),
+            Self::OtherBuild(files) => format!(
+                "These files are not the builds that were profiled, so their code has no names: \
+                 {}. Restore them, or record again.",
+                files.join(", ")
             ),
             Self::NotCounted { what, why } => format!("{what} could not be counted: {why}."),
             Self::StubbedImports(imports) => format!(
@@ -283,8 +345,8 @@ impl fmt::Display for Caveat {
                 them, so verdicts on time rest on sample counts alone. Record with --runs 5."
                 .to_owned(),
             Self::Untested { metric } => format!(
-                "Changes in {metric} are plain differences, untested: there are no sample counts \
-                 to tell them from noise."
+                "Changes in {metric} are plain differences, untested: the files have no weighted \
+                 samples to tell them from noise."
             ),
             Self::About(subject, caveat) => format!("{subject}: {caveat}"),
         })

@@ -1,14 +1,17 @@
 //! What was built, where it ran and how each run went. Stored in the profile, as JSON.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::system::digest::Hasher;
+
 /// Raise this when a file would be misread by an older release. Added fields do not need it.
 pub const FORMAT_VERSION: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Facts {
     pub format: u32,
     pub twinprof: String,
@@ -30,7 +33,20 @@ pub struct Facts {
     /// Imports that `--stub-imports` made return zeros.
     #[serde(default)]
     pub stubbed_imports: Vec<String>,
+    /// Why `auto` did not use the samplers that it prefers.
+    #[serde(default)]
+    pub passed_over: Vec<(Sampler, String)>,
+    /// How much of the stack perf copied for each sample.
+    pub stack_bytes: Option<u32>,
+    pub pinned_core: Option<usize>,
+    /// The wall time of a program that does nothing, for a workload whose start-up is counted.
+    pub empty_process_ns: Option<u64>,
+    #[serde(default)]
+    pub sources: SourceDigests,
 }
+
+/// A digest of each source file as it was built, by which later changes are noticed.
+pub type SourceDigests = BTreeMap<String, String>;
 
 /// How the exact counts went, if any were asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +57,8 @@ pub struct CountingFacts {
     pub contexts: usize,
     pub why_no_instructions: Option<String>,
     pub why_no_allocations: Option<String>,
+    /// The most heap that a native workload held while it was measured.
+    pub peak_live_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,9 +112,22 @@ pub struct RunFacts {
     /// CPU time of the workload's child processes, which is not in `cpu_ns`.
     pub children_cpu_ns: u64,
     pub peak_memory_bytes: u64,
+    #[serde(flatten)]
+    pub process: Option<ProcessUsage>,
+    /// The wall time from starting the process to the first moment that counts.
+    pub start_up_ns: Option<u64>,
     pub output: Option<OutputDigest>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub phases: IndexMap<String, Timing>,
+}
+
+/// Of the whole process, start-up and `setup` included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProcessUsage {
+    pub user_ns: u64,
+    pub system_ns: u64,
+    pub voluntary_switches: u64,
+    pub involuntary_switches: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,20 +143,24 @@ pub struct OutputDigest {
     pub fnv1a: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Backend {
+    #[default]
     Native,
     Wasm,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sampler {
     Perf,
+    Samply,
+    InProcess,
     Timer,
     Epoch,
     Fuel,
+    #[default]
     None,
 }
 
@@ -133,6 +168,12 @@ impl Facts {
     /// The output of each run that had a known one, the warm-up's included.
     pub fn outputs(&self) -> impl Iterator<Item = &OutputDigest> {
         self.warm_up.iter().chain(&self.runs).filter_map(|run| run.output.as_ref())
+    }
+}
+
+impl From<Hasher> for OutputDigest {
+    fn from(hasher: Hasher) -> Self {
+        Self { bytes: hasher.bytes, fnv1a: hasher.hex() }
     }
 }
 
@@ -173,8 +214,6 @@ impl Facts {
             backend: Backend::Wasm,
             sampler: Sampler::Timer,
             hz: 1000,
-            wasmtime: None,
-            kernel_hidden: false,
             build: BuildFacts {
                 workload: "demo".to_owned(),
                 namespace: vec!["mylib".to_owned()],
@@ -186,11 +225,8 @@ impl Facts {
                 debug_info: true,
                 ..BuildFacts::default()
             },
-            machine: MachineFacts::default(),
-            warm_up: None,
             runs: cpu_ns.iter().map(run).collect(),
-            counting: CountingFacts::default(),
-            stubbed_imports: Vec::new(),
+            ..Self::default()
         }
     }
 }

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Metric {
     pub name: Cow<'static, str>,
     pub unit: Unit,
+    /// Values are whole numbers of the unit divided by ten to this power.
+    pub decimals: u8,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Unit {
     Nanoseconds,
     Count,
@@ -21,6 +23,7 @@ pub enum Unit {
 pub enum MetricKind {
     /// The number of samples: evidence for other metrics, never a cost itself.
     SampleCount,
+    /// Time, or events such as cycles that vary with the machine as time does.
     SampledTime,
     /// Its total is exact and its rows are sampled, alike in every run.
     SampledFuel,
@@ -39,7 +42,20 @@ impl Metric {
     pub const ALLOC_SPACE: Self = Self::new("alloc_space", Unit::Bytes);
 
     const fn new(name: &'static str, unit: Unit) -> Self {
-        Self { name: Cow::Borrowed(name), unit }
+        Self { name: Cow::Borrowed(name), unit, decimals: 0 }
+    }
+
+    pub fn named(name: &str, unit: &str) -> Self {
+        Self { name: name.to_owned().into(), unit: Unit::from_name(unit), decimals: 0 }
+    }
+
+    /// A stored value, in the metric's unit.
+    pub fn real(&self, value: f64) -> f64 {
+        value / 10_f64.powi(self.decimals.into())
+    }
+
+    pub fn is_sample_count(&self) -> bool {
+        ["samples", "sample"].contains(&&*self.name) && self.decimals == 0
     }
 
     /// Only in twinprof's own files are counts known to be exact: Go samples its allocations.
@@ -51,11 +67,11 @@ impl Metric {
             Self::ALLOC_OBJECTS,
             Self::ALLOC_SPACE,
         ];
-        if *self == Self::SAMPLES {
+        if self.is_sample_count() {
             MetricKind::SampleCount
         } else if *self == Self::FUEL {
             MetricKind::SampledFuel
-        } else if self.unit == Unit::Nanoseconds {
+        } else if self.unit.nanoseconds().is_some() {
             MetricKind::SampledTime
         } else if recorded_by_twinprof && exact.contains(self) {
             MetricKind::Exact
@@ -70,6 +86,12 @@ impl Unit {
         let known = [Self::Nanoseconds, Self::Count, Self::Bytes];
         let found = known.into_iter().find(|unit| unit.name() == name);
         found.unwrap_or_else(|| Self::Other(name.to_owned()))
+    }
+
+    /// How long one of it is, if it is a unit of time.
+    pub fn nanoseconds(&self) -> Option<f64> {
+        let names = ["nanoseconds", "microseconds", "milliseconds", "seconds"];
+        Some(1000_f64.powi(names.iter().position(|name| *name == self.name())? as i32))
     }
 
     pub fn name(&self) -> &str {

@@ -3,16 +3,18 @@
 mod builder;
 mod caveat;
 mod facts;
+mod finding;
 mod metric;
 pub mod names;
 mod namespace;
 
 pub use builder::ProfileBuilder;
-pub use caveat::Caveat;
+pub use caveat::{Caveat, MAX_STACK_BYTES};
 pub use facts::{
     Backend, BuildFacts, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, MachineFacts,
-    OutputDigest, Revision, RunFacts, Sampler, Timing,
+    OutputDigest, ProcessUsage, Revision, RunFacts, Sampler, SourceDigests, Timing,
 };
+pub use finding::Finding;
 pub use metric::{Metric, MetricKind, Unit};
 pub use namespace::{Home, Namespace};
 
@@ -72,17 +74,49 @@ pub struct Sample {
     pub labels: LabelsId,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Profile {
     functions: Vec<Function>,
     locations: Vec<Box<[Frame]>>,
-    stacks: Vec<Box<[LocationId]>>,
+    stacks: Stacks,
     labels: Vec<Labels>,
     samples: Vec<Sample>,
-    /// For each metric, a value for each sample.
-    columns: Vec<(Metric, Vec<i64>)>,
+    columns: Vec<Column>,
     default_metric: usize,
     pub facts: Option<Facts>,
+    /// What reading or filtering it brought to light. Not stored.
+    pub caveats: Vec<Caveat>,
+    /// What it was narrowed to, if anything.
+    pub selection: Selection,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub phase: Option<String>,
+    pub thread: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Column {
+    metric: Metric,
+    /// One for each sample.
+    values: Vec<i64>,
+    /// How many observations each value is made of, where the `samples` metric does not say.
+    counts: Option<Vec<i64>>,
+}
+
+/// All stacks end to end: a box for each would take a third more memory.
+#[derive(Clone, Debug, Default)]
+struct Stacks {
+    locations: Vec<LocationId>,
+    ends: Vec<usize>,
+}
+
+impl Stacks {
+    fn get(&self, stack: StackId) -> &[LocationId] {
+        let start = stack.index().checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.locations[start..self.ends[stack.index()]]
+    }
 }
 
 impl Profile {
@@ -97,12 +131,16 @@ impl Profile {
 
     /// Leaf first.
     pub fn stack(&self, stack: StackId) -> &[LocationId] {
-        &self.stacks[stack.index()]
+        self.stacks.get(stack)
     }
 
     /// Every frame of a stack, inlined ones included, leaf first.
     pub fn frames(&self, stack: StackId) -> impl DoubleEndedIterator<Item = &Frame> {
         self.stack(stack).iter().flat_map(|location| &self.locations[location.index()])
+    }
+
+    pub fn function(&self, function: FunctionId) -> &Function {
+        &self.functions[function.index()]
     }
 
     pub fn labels(&self, labels: LabelsId) -> &Labels {
@@ -114,7 +152,7 @@ impl Profile {
     }
 
     pub fn metrics(&self) -> impl Iterator<Item = &Metric> {
-        self.columns.iter().map(|(metric, _)| metric)
+        self.columns.iter().map(|column| &column.metric)
     }
 
     pub fn metric(&self, name: &str) -> Option<&Metric> {
@@ -122,17 +160,68 @@ impl Profile {
     }
 
     pub fn default_metric(&self) -> &Metric {
-        &self.columns[self.default_metric].0
+        &self.columns[self.default_metric].metric
+    }
+
+    pub fn set_default_metric(&mut self, metric: &Metric) {
+        let position = self.columns.iter().position(|column| column.metric == *metric);
+        self.default_metric = position.unwrap_or(self.default_metric);
     }
 
     pub fn kind(&self, metric: &Metric) -> MetricKind {
-        metric.kind(self.facts.is_some())
+        let is_sampled = self.column(metric).is_some_and(|column| column.counts.is_some());
+        match metric.kind(self.facts.is_some()) {
+            MetricKind::Unknown if is_sampled => MetricKind::SampledTime,
+            kind => kind,
+        }
+    }
+
+    fn column(&self, metric: &Metric) -> Option<&Column> {
+        self.columns.iter().find(|column| column.metric == *metric)
     }
 
     /// A value for each sample, or `None` if the profile lacks the metric.
     pub fn values(&self, metric: &Metric) -> Option<&[i64]> {
-        let column = self.columns.iter().find(|(candidate, _)| candidate == metric)?;
-        Some(&column.1)
+        Some(&self.column(metric)?.values)
+    }
+
+    /// For each sample, how many observations its value in `metric` rests on.
+    pub fn counts(&self, metric: &Metric) -> Option<&[i64]> {
+        let own = self.column(metric).and_then(|column| column.counts.as_deref());
+        own.or_else(|| self.values(self.metrics().find(|other| other.is_sample_count())?))
+    }
+
+    pub fn sample_count(&self, metric: &Metric) -> Option<i64> {
+        Some(self.counts(metric)?.iter().sum())
+    }
+
+    /// The labels of the samples, each set once.
+    pub fn all_labels(&self) -> &[Labels] {
+        &self.labels
+    }
+
+    /// Makes every sample whose labels are not wanted weigh nothing.
+    pub fn keep_only(&mut self, is_wanted: impl Fn(&Labels) -> bool) {
+        let wanted: Vec<bool> = self.labels.iter().map(is_wanted).collect();
+        for Column { values, counts, .. } in &mut self.columns {
+            for numbers in [values].into_iter().chain(counts) {
+                for (number, sample) in numbers.iter_mut().zip(&self.samples) {
+                    *number *= i64::from(wanted[sample.labels.index()]);
+                }
+            }
+        }
+    }
+
+    /// Gives each metric as many decimals as its namesake in `other` has, where there is room.
+    pub fn add_decimals_of(&mut self, other: &Self) {
+        for Column { metric, values, .. } in &mut self.columns {
+            let wanted = other.metric(&metric.name).map_or(0, |theirs| theirs.decimals);
+            let factor = 10_i64.pow(wanted.saturating_sub(metric.decimals).into());
+            if values.iter().map(|value| value.abs()).sum::<i64>().checked_mul(factor).is_some() {
+                values.iter_mut().for_each(|value| *value *= factor);
+                metric.decimals = metric.decimals.max(wanted);
+            }
+        }
     }
 
     pub fn total(&self, metric: &Metric) -> Option<i64> {

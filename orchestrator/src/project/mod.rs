@@ -7,7 +7,8 @@ mod git;
 mod library;
 pub mod machine;
 mod overrides;
-mod toolchain;
+pub mod sources;
+pub mod toolchain;
 pub mod workload;
 
 use std::path::Path;

@@ -73,8 +73,7 @@ impl ProfileSettings {
 }
 
 fn files_with_profiles(workload: &Workload) -> Vec<PathBuf> {
-    let home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
-    let home = home.or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    let home = crate::system::folders::cargo_home();
     let folders = workload.folder().ancestors().map(|folder| folder.join(".cargo")).chain(home);
     let configurations =
         folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));

@@ -3,11 +3,21 @@
 use super::document::{Block, Cell, Column, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{amount, beside, plural, relative_change, signed};
-use super::with_caveats;
+use super::{Page, with_caveats};
 use crate::analysis::{Change, Comparison, Diff, Verdict};
 use crate::profile::{Facts, Metric, MetricKind};
 
-pub fn document(diff: &Diff) -> Document {
+impl Page for Diff<'_> {
+    fn document(&self) -> Document {
+        document(self)
+    }
+
+    fn json(&self) -> serde_json::Value {
+        super::json::diff(self)
+    }
+}
+
+fn document(diff: &Diff) -> Document {
     let mut body = vec![Block::Heading(heading(diff), None), Block::Table(totals(diff))];
     for comparison in diff.comparisons.iter().filter(|comparison| comparison.is_cost) {
         body.extend(functions(comparison, &diff.namespace));
@@ -33,7 +43,7 @@ fn heading(diff: &Diff) -> Vec<String> {
         both(|facts| Some(facts.build.revision.as_ref()?.to_string()), true),
         Some(output.to_owned()),
     ];
-    parts.into_iter().flatten().collect()
+    parts.into_iter().flatten().chain(super::selected(diff.selection)).collect()
 }
 
 fn label(comparison: &Comparison) -> String {
@@ -46,8 +56,7 @@ fn totals(diff: &Diff) -> Table {
         diff.comparisons.iter().filter(|c| c.is_cost || c.total.verdict != Verdict::Same);
     let row = |comparison: &Comparison| {
         let Change { before, after, .. } = comparison.total;
-        let [first, second] =
-            [before, after].map(|value| amount(value as f64, &comparison.metric.unit));
+        let [first, second] = [before, after].map(|value| amount(value as f64, comparison.metric));
         let cells =
             [label(comparison), first, second, relative_change(before, after), verdict(comparison)];
         cells.map(Cell::from).into()
@@ -59,10 +68,7 @@ fn totals(diff: &Diff) -> Table {
         ("change", Role::Number),
         ("verdict", Role::Text),
     ];
-    Table {
-        columns: columns.map(|(title, role)| Column::new(title, role)).into(),
-        rows: informative.map(row).collect(),
-    }
+    Table::new(columns, informative.map(row))
 }
 
 fn verdict(comparison: &Comparison) -> String {
@@ -110,16 +116,18 @@ fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
         return vec![Block::Lines(vec![sentence])];
     }
     let row = |(name, change): (Cell, &Change)| {
-        let (difference, unit) = (change.difference(), &metric.unit);
-        let margin =
-            change.margin.map_or(String::new(), |m| format!(" ± {}", beside(m, difference, unit)));
-        let [before, after] = [change.before, change.after].map(|value| amount(value as f64, unit));
+        let difference = change.difference();
+        let margin = change
+            .margin
+            .map_or(String::new(), |m| format!(" ± {}", beside(m, difference, metric)));
+        let [before, after] =
+            [change.before, change.after].map(|value| amount(value as f64, metric));
         let verdict = if is_judged { word(change.verdict) } else { "" };
         vec![
             name,
             before.into(),
             after.into(),
-            (signed(difference, unit) + &margin).into(),
+            (signed(difference, metric) + &margin).into(),
             verdict.into(),
         ]
     };
@@ -155,8 +163,11 @@ fn closing(diff: &Diff) -> Option<Block> {
         || diff.comparisons.iter().filter(|c| c.kind == MetricKind::SampledTime && c.is_judged);
     let is_open = times().any(|comparison| comparison.total.verdict == Verdict::Unclear);
     let lines = [
-        counts_work.then_some("Instructions and fuel are work, not time: a cache miss counts as one."),
-        is_open.then_some("A profile shows where time moved. Separate captures cannot prove a small change in total time."),
+        counts_work
+            .then_some("Instructions and fuel are work, not time: a cache miss counts as one."),
+        is_open.then_some(
+            "A profile shows where time moved. To learn whether time was saved: twinprof ab",
+        ),
     ];
     let lines: Vec<String> = lines.into_iter().flatten().map(str::to_owned).collect();
     (!lines.is_empty()).then_some(Block::Lines(lines))

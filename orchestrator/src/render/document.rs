@@ -37,6 +37,16 @@ pub enum Cell {
     Remarks(Vec<String>),
 }
 
+impl Table {
+    pub fn new<'t>(
+        columns: impl IntoIterator<Item = (&'t str, Role)>,
+        rows: impl IntoIterator<Item = Vec<Cell>>,
+    ) -> Self {
+        let columns = columns.into_iter().map(|(title, role)| Column::new(title, role));
+        Self { columns: columns.collect(), rows: rows.into_iter().collect() }
+    }
+}
+
 impl Column {
     pub fn new(title: impl Into<String>, role: Role) -> Self {
         Self { title: title.into(), role }

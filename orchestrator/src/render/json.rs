@@ -4,30 +4,29 @@ use serde_json::{Value, json};
 
 use super::Summaries;
 use crate::analysis::{Change, Comparison, Diff, Summary};
-use crate::profile::Caveat;
+use crate::profile::{Caveat, Metric};
 
-const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 1;
 
-pub fn summaries(all: &Summaries) -> String {
+pub fn summaries(all: &Summaries) -> Value {
     let mut objects =
         all.each.iter().map(|(each, path)| summary(each, path, all.shared_caveat.as_ref()));
-    format!(
-        "{:#}\n",
-        if all.is_named { objects.collect() } else { objects.next().unwrap_or_default() }
-    )
+    if all.is_named { objects.collect() } else { objects.next().unwrap_or_default() }
 }
 
 fn summary(summary: &Summary, path: &str, shared_caveat: Option<&Caveat>) -> Value {
     let facts = summary.facts;
+    let number = |value| number(value, summary.metric);
+    let named_values = |values: &[(String, i64)]| named_values(values, summary.metric);
     let metrics = summary.metrics.iter().map(
-        |(metric, total)| json!({"name": metric.name, "unit": metric.unit.name(), "total": total}),
+        |(metric, total)| json!({"name": metric.name, "unit": metric.unit.name(), "total": self::number(*total, metric)}),
     );
     let functions = summary.rows.iter().map(|row| {
         json!({
             "name": row.name,
-            "self": row.own,
-            "charged": row.charged,
-            "cumulative": row.cumulative,
+            "self": number(row.own),
+            "charged": number(row.charged),
+            "cumulative": number(row.cumulative),
             "buckets": named_values(&row.buckets),
             "calls": row.calls.map(|calls| calls.count),
             "instructions_per_call": row.calls.map(|calls| calls.instructions_each),
@@ -41,15 +40,22 @@ fn summary(summary: &Summary, path: &str, shared_caveat: Option<&Caveat>) -> Val
         "sampler": facts.map(|facts| facts.sampler),
         "metric": summary.metric.name,
         "unit": summary.metric.unit.name(),
-        "total": summary.total,
+        "total": number(summary.total),
         "samples": summary.samples,
         "metrics": Value::from_iter(metrics),
         "namespace": summary.namespace,
-        "outside": summary.outside,
-        "unseen": named_values(&summary.unseen),
+        "outside": number(summary.outside),
+        "unseen": self::named_values(&summary.unseen, summary.metric),
+        "phase": summary.selection.phase,
+        "thread": summary.selection.thread,
+        "threads": named_values(&summary.threads),
         "functions": Value::from_iter(functions),
         "buckets": named_values(&summary.buckets),
         "runs": facts.map_or(&[][..], |facts| &facts.runs),
+        "cold_run": facts.map(|facts| &facts.warm_up),
+        "start_up_ns": summary.runs.as_ref().and_then(|runs| Some(runs.start_up_ns?.0)),
+        "pinned_core": facts.map(|facts| facts.pinned_core),
+        "peak_live_bytes": facts.map(|facts| facts.counting.peak_live_bytes),
         "counted_run": facts.and_then(|facts| {
             let time = facts.counting.time?;
             Some(json!({"wall_ns": time.wall_ns, "cpu_ns": time.cpu_ns, "contexts": facts.counting.contexts}))
@@ -58,16 +64,17 @@ fn summary(summary: &Summary, path: &str, shared_caveat: Option<&Caveat>) -> Val
     })
 }
 
-pub fn diff(diff: &Diff) -> String {
+pub fn diff(diff: &Diff) -> Value {
     let comparisons = Value::from_iter(diff.comparisons.iter().map(comparison));
-    format!(
-        "{:#}\n",
-        json!({"schema": SCHEMA, "caveats": caveats(&diff.caveats), "comparisons": comparisons})
-    )
+    json!({"schema": SCHEMA, "caveats": caveats(&diff.caveats), "comparisons": comparisons})
 }
 
 fn comparison(comparison: &Comparison) -> Value {
-    let change = |change: &Change| json!({"before": change.before, "after": change.after, "verdict": change.verdict});
+    let change = |change: &Change| {
+        let [before, after] =
+            [change.before, change.after].map(|value| number(value, comparison.metric));
+        json!({"before": before, "after": after, "verdict": change.verdict})
+    };
     let functions = comparison.functions.iter().map(|(name, values)| {
         let mut function = change(values);
         function["name"] = json!(name);
@@ -84,8 +91,13 @@ fn comparison(comparison: &Comparison) -> Value {
     })
 }
 
-fn named_values(values: &[(impl AsRef<str>, i64)]) -> Value {
-    values.iter().map(|(name, value)| json!({"name": name.as_ref(), "value": value})).collect()
+fn number(value: i64, metric: &Metric) -> Value {
+    if metric.decimals == 0 { value.into() } else { metric.real(value as f64).into() }
+}
+
+fn named_values(values: &[(impl AsRef<str>, i64)], metric: &Metric) -> Value {
+    let named = |(name, value): &(_, i64)| json!({"name": AsRef::<str>::as_ref(name), "value": number(*value, metric)});
+    values.iter().map(named).collect()
 }
 
 fn caveats<'a>(caveats: impl IntoIterator<Item = &'a Caveat>) -> Value {

@@ -1,6 +1,7 @@
 //! Turns results into text, Markdown or JSON.
 
 mod diff;
+mod doctor;
 mod document;
 mod json;
 mod markdown;
@@ -9,8 +10,8 @@ mod numbers;
 mod summary;
 mod text;
 
-use crate::analysis::{Diff, Summary};
-use crate::profile::Caveat;
+use crate::analysis::Summary;
+use crate::profile::{Caveat, Selection};
 use document::{Block, Document};
 pub use names::shell_word;
 
@@ -32,20 +33,24 @@ pub struct Summaries<'a> {
     pub next_step: Option<String>,
 }
 
-pub fn summaries(summaries: &Summaries, format: Format) -> String {
-    match format {
-        Format::Text => text::write(&summary::document(summaries)),
-        Format::Markdown => markdown::write(&summary::document(summaries)),
-        Format::Json => json::summaries(summaries),
+/// A result that can be printed in every format.
+pub trait Page {
+    fn document(&self) -> Document;
+
+    fn json(&self) -> serde_json::Value;
+
+    fn render(&self, format: Format) -> String {
+        match format {
+            Format::Text => text::write(&self.document()),
+            Format::Markdown => markdown::write(&self.document()),
+            Format::Json => format!("{:#}\n", self.json()),
+        }
     }
 }
 
-pub fn diff(diff: &Diff, format: Format) -> String {
-    match format {
-        Format::Text => text::write(&diff::document(diff)),
-        Format::Markdown => markdown::write(&diff::document(diff)),
-        Format::Json => json::diff(diff),
-    }
+fn selected(Selection { phase, thread }: &Selection) -> impl Iterator<Item = String> {
+    let phase = phase.iter().map(|phase| format!("phase {phase}"));
+    phase.chain(thread.iter().map(|thread| format!("thread {thread}")))
 }
 
 /// Puts the caveats that come first above `body`, and the others below it.

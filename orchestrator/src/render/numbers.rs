@@ -1,6 +1,6 @@
 //! Spells numbers for people. A count is never shown as a time.
 
-use crate::profile::Unit;
+use crate::profile::Metric;
 
 pub fn grouped(number: impl Into<i128>) -> String {
     let number = number.into();
@@ -13,26 +13,46 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count as i128), if count == 1 { "" } else { "s" })
 }
 
-pub fn amount(value: f64, unit: &Unit) -> String {
-    match unit {
-        Unit::Nanoseconds => {
-            let (size, name) = time_unit(value);
-            format!("{} {name}", three_digits(value / size))
-        }
-        Unit::Count => grouped(value.round() as i128),
-        _ => format!("{} {}", grouped(value.round() as i128), unit.name()),
+/// `value` is as the profile stores it.
+pub fn amount(value: f64, metric: &Metric) -> String {
+    if let Some(nanoseconds) = metric.unit.nanoseconds() {
+        return time(metric.real(value) * nanoseconds);
+    }
+    match metric.unit.name() {
+        "count" | "none" | "period" | "" => plain(value, metric),
+        unit => format!("{} {unit}", plain(value, metric)),
     }
 }
 
-pub fn signed(value: f64, unit: &Unit) -> String {
-    format!("{}{}", if value > 0.0 { "+" } else { "" }, amount(value, unit))
+pub fn time(nanoseconds: f64) -> String {
+    let (size, name) = time_unit(nanoseconds);
+    format!("{} {name}", three_digits(nanoseconds / size))
+}
+
+pub fn size(bytes: u64) -> String {
+    let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    match units.into_iter().find(|(size, _)| bytes as f64 >= size * 0.9995) {
+        Some((size, name)) => format!("{} {name}", three_digits(bytes as f64 / size)),
+        None => plural(bytes as usize, "byte"),
+    }
+}
+
+fn plain(value: f64, metric: &Metric) -> String {
+    match metric.decimals.min(3).into() {
+        0 => grouped(value.round() as i128),
+        decimals => format!("{:.decimals$}", metric.real(value)),
+    }
+}
+
+pub fn signed(value: f64, metric: &Metric) -> String {
+    format!("{}{}", if value > 0.0 { "+" } else { "" }, amount(value, metric))
 }
 
 /// A second number beside `main`, in the same unit and without repeating it.
-pub fn beside(value: f64, main: f64, unit: &Unit) -> String {
-    match unit {
-        Unit::Nanoseconds => three_digits(value / time_unit(main).0),
-        _ => grouped(value.round() as i128),
+pub fn beside(value: f64, main: f64, metric: &Metric) -> String {
+    match metric.unit.nanoseconds().map(|nanoseconds| metric.real(nanoseconds)) {
+        Some(each) => three_digits(value * each / time_unit(main * each).0),
+        None => plain(value, metric),
     }
 }
 
@@ -83,12 +103,15 @@ mod tests {
 
     #[test]
     fn numbers_keep_three_digits_and_their_kind() {
-        let time = |nanoseconds| amount(nanoseconds, &Unit::Nanoseconds);
         assert_eq!(
             [497.2e6, 67.64e6, 999.9e6, -1500.0].map(time),
             ["497 ms", "67.6 ms", "1.00 s", "-1.50 µs"]
         );
-        assert_eq!(amount(8_462_718_118.0, &Unit::Count), "8,462,718,118");
+        assert_eq!(amount(8_462_718_118.0, &Metric::CALLS), "8,462,718,118");
+        assert_eq!(
+            amount(25.0, &Metric { decimals: 2, ..Metric::named("w", "seconds") }),
+            "250 ms"
+        );
         assert_eq!([950.0, 12_345.0, 999_999.0].map(compact), ["950", "12.3k", "1.00M"]);
         assert_eq!(relative_change(1_000_000, 1_000_001), "+<0.01%");
     }

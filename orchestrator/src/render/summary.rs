@@ -1,21 +1,37 @@
 //! What a summary says.
 
-use super::document::{Block, Cell, Column, Document, Role, Table};
+use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{last_two_parts, shorten};
-use super::numbers::{amount, beside, compact, grouped, percent, plural};
-use super::{Summaries, with_caveats};
-use crate::analysis::{ALLOCATION, Calls, Summary, SummaryRow};
+use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
+use super::{Page, Summaries, selected, with_caveats};
+use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
 use crate::profile::{Metric, MetricKind, Unit};
 
 /// A function that spends more of its charge than this on its own code gets its hottest line.
 const MOSTLY_ITS_OWN: f64 = 0.6;
 const SHOWN_BUCKETS: usize = 6;
 
-pub fn document(Summaries { each, shared_caveat, next_step, .. }: &Summaries) -> Document {
+impl Page for Summaries<'_> {
+    fn document(&self) -> Document {
+        document(self)
+    }
+
+    fn json(&self) -> serde_json::Value {
+        super::json::summaries(self)
+    }
+}
+
+fn document(Summaries { each, shared_caveat, next_step, .. }: &Summaries) -> Document {
     let mut document = with_caveats(shared_caveat.as_slice(), Vec::new());
     for (index, (summary, path)) in (1..).zip(each) {
         let heading = Block::Heading(facts(summary), Some(explanation(summary)));
-        let body = [Some(heading), Some(Block::Table(table(summary))), buckets(summary)];
+        let body = [
+            Some(heading),
+            Some(Block::Table(table(summary))),
+            buckets(summary),
+            threads(summary),
+            summary.runs.as_ref().and_then(runs),
+        ];
         document.extend(with_caveats(&summary.caveats, body.into_iter().flatten().collect()));
         let next =
             next_step.iter().filter(|_| index == each.len()).map(|step| format!("Next: {step}"));
@@ -26,16 +42,18 @@ pub fn document(Summaries { each, shared_caveat, next_step, .. }: &Summaries) ->
 
 fn facts(summary: &Summary) -> Vec<String> {
     let Summary { metric, total, .. } = summary;
-    let total = format!("{} {}", metric.name, amount(*total as f64, &metric.unit));
+    let total = format!("{} {}", metric.name, amount(*total as f64, metric));
     let samples = summary.samples.map(|samples| plural(samples.max(0) as usize, "sample"));
-    let Some(facts) = summary.facts else { return [total].into_iter().chain(samples).collect() };
+    let Some(facts) = summary.facts else {
+        return [total].into_iter().chain(samples).chain(selected(summary.selection)).collect();
+    };
 
-    let time = summary.wall_ns.map(|times| {
-        let [least, median, most] = times.map(|time| time as f64);
-        let [least, most] = [least, most].map(|time| beside(time, median, &Unit::Nanoseconds));
+    let wall = summary.runs.as_ref().map(|runs| {
+        let [least, median, most] = runs.wall_ns.map(|time| time as f64);
+        let [least, most] = [least, most].map(|time| beside(time, median, &Metric::CPU));
         let range =
             if facts.runs.len() > 1 { format!(" ({least}…{most})") } else { String::new() };
-        amount(median, &Unit::Nanoseconds) + &range
+        time(median) + &range
     });
     let exact = summary.metrics.iter().filter(|(other, _)| other != metric).filter_map(
         |&(other, total)| {
@@ -51,7 +69,7 @@ fn facts(summary: &Summary) -> Vec<String> {
         Some(facts.build.workload.clone()),
         Some(format!("{} ({})", facts.backend, facts.sampler)),
         facts.build.revision.as_ref().map(ToString::to_string),
-        time,
+        wall,
         samples.map(|samples| format!("{samples} in {}", plural(facts.runs.len(), "run"))),
         Some(match facts.outputs().last() {
             Some(output) if output.bytes == 0 => "no output".to_owned(),
@@ -59,12 +77,12 @@ fn facts(summary: &Summary) -> Vec<String> {
             None => "output unknown".to_owned(),
         }),
     ];
-    parts.into_iter().flatten().chain(exact).collect()
+    parts.into_iter().flatten().chain(exact).chain(selected(summary.selection)).collect()
 }
 
 fn explanation(summary: &Summary) -> String {
     let Summary { metric, total, .. } = summary;
-    let whole = amount(*total as f64, &metric.unit);
+    let whole = amount(*total as f64, metric);
     let of = match (summary.kind, &metric.unit) {
         _ if **metric == Metric::CPU => format!("{whole} of CPU time"),
         (MetricKind::Exact, Unit::Count) => format!("exactly {whole} {}", metric.name),
@@ -134,9 +152,8 @@ fn table(summary: &Summary) -> Table {
         ])
     });
 
-    let rows = functions.chain(rest).collect();
-    let columns = columns.into_iter().filter(|column| column.0);
-    Table { columns: columns.map(|(_, title, role)| Column::new(title, role)).collect(), rows }
+    let columns = columns.iter().filter(|column| column.0).map(|&(_, title, role)| (title, role));
+    Table::new(columns, functions.chain(rest))
 }
 
 fn remarks(row: &SummaryRow, total: i64) -> Vec<String> {
@@ -158,12 +175,50 @@ fn buckets(summary: &Summary) -> Option<Block> {
     let parts = summary.buckets.iter().take(SHOWN_BUCKETS).map(|(name, value)| {
         let share = format!("{name} {}%", percent(*value as f64, summary.total));
         match name == ALLOCATION && is_time {
-            true => format!("{share} ({})", amount(*value as f64, &summary.metric.unit)),
+            true => format!("{share} ({})", amount(*value as f64, summary.metric)),
             false => share,
         }
     });
-    let parts: Vec<String> = parts.filter(|part| !part.contains(" 0.0%")).collect();
-    let mut parts = parts.into_iter();
-    let first = format!("Other code, charged to its library callers: {}", parts.next()?);
-    Some(Block::List([first].into_iter().chain(parts).collect()))
+    titled(
+        "Other code, charged to its library callers",
+        parts.filter(|part| !part.contains(" 0.0%")),
+    )
+}
+
+fn threads(summary: &Summary) -> Option<Block> {
+    let share = |(name, value): &(String, i64)| {
+        format!("{name} {}%", percent(*value as f64, summary.total))
+    };
+    let more = summary.threads.len().saturating_sub(SHOWN_BUCKETS);
+    let shares = summary.threads.iter().take(SHOWN_BUCKETS).map(share);
+    titled("Threads (--thread)", shares.chain((more > 0).then(|| format!("{more} more"))))
+}
+
+fn runs(runs: &Runs) -> Option<Block> {
+    let timed = |what: &str, nanoseconds: u64| format!("{what} {}", time(nanoseconds as f64));
+    let start_up = runs.start_up_ns.map(|(floor, is_counted)| {
+        timed("start-up", floor) + if is_counted { ", included" } else { ", left out" }
+    });
+    let process = runs.process.iter().flat_map(|process| {
+        let switches = process.voluntary_switches + process.involuntary_switches;
+        [
+            timed("user", process.user_ns),
+            timed("system", process.system_ns),
+            format!("{} context switches", grouped(switches)),
+        ]
+    });
+    let parts = (runs.phases.iter().take(SHOWN_BUCKETS))
+        .map(|(name, wall_ns)| timed(&format!("phase {name}"), *wall_ns))
+        .chain(runs.cold_ns.map(|cold| timed("cold first run", cold)))
+        .chain(start_up)
+        .chain(process)
+        .chain([format!("peak memory {}", size(runs.peak_memory_bytes))])
+        .chain(runs.peak_live_bytes.map(|live| format!("peak live heap {}", size(live))))
+        .chain(runs.pinned_core.map(|core| format!("pinned to core {core}")));
+    titled("A run", parts)
+}
+
+fn titled(title: &str, mut items: impl Iterator<Item = String>) -> Option<Block> {
+    let first = format!("{title}: {}", items.next()?);
+    Some(Block::List([first].into_iter().chain(items).collect()))
 }

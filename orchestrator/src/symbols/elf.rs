@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
@@ -92,7 +93,12 @@ fn functions(file: &object::File) -> Vec<(Range<u64>, String)> {
 /// is left alone: unpacking libc's costs more than its inlined frames are worth.
 fn separately_installed_functions(file: &object::File) -> Option<Vec<(Range<u64>, String)>> {
     let id: String = file.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect();
-    let (folder, name) = id.split_at_checked(2)?;
-    let data = std::fs::read(format!("/usr/lib/debug/.build-id/{folder}/{name}.debug")).ok()?;
+    let data = std::fs::read(installed_debug_file(&id)?).ok()?;
     Some(functions(&object::File::parse(&*data).ok()?))
+}
+
+pub fn installed_debug_file(build_id: &str) -> Option<PathBuf> {
+    let is_hex = build_id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let (folder, name) = build_id.split_at_checked(2).filter(|_| is_hex)?;
+    Some(format!("/usr/lib/debug/.build-id/{folder}/{name}.debug").into())
 }

@@ -1,12 +1,20 @@
 //! From an address to the chain of inlined functions there, for ELF files and wasm modules.
 
+mod binaries;
+pub mod by_debug_id;
+mod call_targets;
 mod dwarf;
 mod elf;
+mod memory_map;
 mod wasm;
 
-pub use elf::ElfSymbols;
+pub use binaries::{Binaries, Code, Ending, SectionData};
+pub use elf::{ElfSymbols, installed_debug_file};
+pub use memory_map::MemoryMap;
 pub use wasm::WasmSymbols;
 
+use std::io::Read;
+use std::path::Path;
 use std::rc::Rc;
 
 use crate::profile::names::{self, Generics};
@@ -23,6 +31,10 @@ impl SourceFrame {
     fn from_symbol(symbol: &str) -> Self {
         Self { function: Rc::new(function(symbol.to_owned(), String::new(), 0)), line: 0 }
     }
+
+    pub fn clean_name(&mut self) {
+        Rc::make_mut(&mut self.function).name = names::display(&self.function, Generics::Drop);
+    }
 }
 
 /// `symbol` is mangled, or plain where the function has no mangled name.
@@ -33,7 +45,21 @@ fn function(symbol: String, file: String, start_line: u32) -> Function {
 
 /// Adds a chain of frames, innermost first, to a profile.
 pub fn add_location(builder: &mut ProfileBuilder, chain: &[SourceFrame]) -> LocationId {
-    let frame = |f: &SourceFrame| Frame { function: builder.function(&f.function), line: f.line };
-    let frames: Vec<Frame> = chain.iter().map(frame).collect();
+    let frames = add_frames(builder, chain);
     builder.location(&frames)
+}
+
+pub fn add_frames(builder: &mut ProfileBuilder, chain: &[SourceFrame]) -> Vec<Frame> {
+    let frame = |f: &SourceFrame| Frame { function: builder.function(&f.function), line: f.line };
+    chain.iter().map(frame).collect()
+}
+
+/// A profile may name any file, and only those that start as programs or debug info are read whole.
+fn is_binary(path: &Path) -> bool {
+    let magics: [&[u8]; 6] =
+        [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<ar", b"MZ", b"Micr"];
+    let mut start = [0; 4];
+    path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && magics.iter().any(|magic| start.starts_with(magic))
 }

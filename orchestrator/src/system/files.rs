@@ -1,7 +1,7 @@
 //! Files that appear whole or not at all, and scratch folders that do not outlive the process.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +38,12 @@ impl PendingFile {
         Ok(Self { temporary, destination, guard })
     }
 
+    pub fn with_contents(destination: &Path, contents: &str) -> Result<Self> {
+        let file = Self::create(destination)?;
+        file.write(|out| Ok(out.write_all(contents.as_bytes())?))?;
+        Ok(file)
+    }
+
     /// Replaces the contents so far with what `write` writes.
     pub fn write(&self, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
         let attempt = || {
@@ -61,6 +67,24 @@ pub fn commit(files: Vec<PendingFile>) -> Result<()> {
                 .with_context(|| format!("cannot write {}", destination.display()))
         })
     })
+}
+
+/// Copies a stream to a file that has no name, and so cannot be left behind.
+pub fn spool(source: &mut impl Read) -> Result<File> {
+    let mut file = tempfile::tempfile().context("cannot make a temporary file; set TMPDIR")?;
+    std::io::copy(source, &mut file)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// Leaves a file that already has these contents as it is, so that nothing is rebuilt for it.
+pub fn write_if_changed(path: &Path, contents: &str, mode: u32) -> Result<()> {
+    if fs::read(path).is_ok_and(|found| found == contents.as_bytes()) {
+        return Ok(());
+    }
+    let file = PendingFile::with_contents(path, contents)?;
+    fs::set_permissions(file.temporary.path(), Permissions::from_mode(mode))?;
+    commit(vec![file])
 }
 
 /// A temporary folder that is removed on drop and on an interrupt.

@@ -1,8 +1,12 @@
 //! What every stage needs from the process and the file system: failing, interruption and files.
 
+pub mod cores;
+pub mod digest;
 pub mod failure;
 pub mod files;
+pub mod folders;
 pub mod interrupt;
+pub mod process;
 pub mod text;
 
 use std::fmt::Display;

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::analysis::Pair;
+use crate::analysis::{Pair, select};
 use crate::formats;
-use crate::profile::{Backend, Caveat, Profile};
+use crate::profile::{Backend, Caveat, Profile, Selection};
 use crate::project::captures::Capture;
 
 pub struct Stored {
@@ -20,7 +20,39 @@ impl Stored {
     }
 }
 
-pub fn open(capture: &Capture, backend: Option<Backend>) -> Result<Vec<Stored>> {
+/// How much of a capture is wanted.
+#[derive(Default)]
+pub struct Part {
+    pub backend: Option<Backend>,
+    pub selection: Selection,
+}
+
+/// A back end that lacks the selected phase or thread is left out, unless all do.
+pub fn open(capture: &Capture, Part { backend, selection }: &Part) -> Result<Vec<Stored>> {
+    let (mut selected, mut first_error) = (Vec::new(), None);
+    for mut stored in read(capture, *backend)? {
+        match select(&mut stored.profile, selection) {
+            Ok(()) => selected.push(stored),
+            Err(error) => _ = first_error.get_or_insert(error),
+        }
+    }
+    match first_error.filter(|_| selected.is_empty()) {
+        Some(error) => Err(error).with_context(|| format!("in {capture}")),
+        None => Ok(selected),
+    }
+}
+
+/// Opens the two sides of a diff, whose values then have the same number of decimals.
+pub fn open_both(captures: [&Capture; 2], part: &Part) -> Result<[Vec<Stored>; 2]> {
+    let [mut before, mut after] = [open(captures[0], part)?, open(captures[1], part)?];
+    if let ([first], [second]) = (&mut before[..], &mut after[..]) {
+        first.profile.add_decimals_of(&second.profile);
+        second.profile.add_decimals_of(&first.profile);
+    }
+    Ok([before, after])
+}
+
+fn read(capture: &Capture, backend: Option<Backend>) -> Result<Vec<Stored>> {
     let read = |path: PathBuf| {
         let stored = Stored { profile: formats::read(&path)?, path };
         if let Some((found, wanted)) = stored.backend().zip(backend).filter(|(a, b)| a != b) {

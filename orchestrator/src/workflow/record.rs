@@ -1,21 +1,22 @@
 //! Records a capture: checks, builds, runs, and only then replaces any file.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::open::Stored;
+use super::outputs::ensure_safe;
 use crate::capture::Settings;
-use crate::capture::native::{self, Executable, KeptFiles, NativeSampler};
+use crate::capture::native::{self, Executable, KeptFiles, PerfOptions};
 use crate::capture::wasm::{self, Counting, Invocation, Program};
 use crate::formats::{firefox, pprof};
 use crate::profile::{Backend, BuildFacts, Namespace, Profile, Sampler};
-use crate::project::build::{Flavor, build};
+use crate::project::build::{Built, Flavor, build, shim_name};
 use crate::project::captures::Capture;
+use crate::project::sources;
 use crate::project::workload::Workload;
 use crate::system::files::{self, PendingFile};
-
-const SOURCE_EXTENSIONS: [&str; 7] = ["rs", "toml", "lock", "md", "c", "wat", "wasm"];
 
 pub struct Request {
     pub capture: Capture,
@@ -35,6 +36,8 @@ pub struct NativeRequest {
     pub sampler: Option<Sampler>,
     pub perf_data: Option<PathBuf>,
     pub perf_text: Option<PathBuf>,
+    pub stack_bytes: Option<u32>,
+    pub allocations: bool,
 }
 
 pub struct WasmRequest {
@@ -49,72 +52,93 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     let backends = [native.as_ref().map(|_| Backend::Native), wasm.as_ref().map(|_| Backend::Wasm)];
     let paths: Vec<PathBuf> =
         backends.into_iter().flatten().map(|backend| capture.path(backend)).collect();
-    if let Subject::Module { path, .. } = &subject {
-        let is_module = |output: &PathBuf| {
-            output.canonicalize().is_ok_and(|o| path.canonicalize().is_ok_and(|p| p == o))
-        };
-        ensure!(
-            !paths.iter().chain(&firefox).any(is_module),
-            "{} is the module itself; write the profile elsewhere",
-            path.display()
-        );
-    }
+    let module = match &subject {
+        Subject::Module { path, .. } => Some(path.as_path()),
+        Subject::Workload(_) => None,
+    };
     let perf_paths =
         native.iter().flat_map(|native| [&native.perf_data, &native.perf_text]).flatten();
-    ensure_safe_to_write(paths.iter().chain(perf_paths).chain(&firefox))?;
+    ensure_safe(
+        paths.iter().chain(perf_paths).chain(&firefox).map(PathBuf::as_path),
+        module.as_slice(),
+    )?;
 
     // Whatever can fail early does, before the user has waited for a build or a run.
     let pending = |path: &Option<PathBuf>| path.as_deref().map(PendingFile::create).transpose();
     let mut files =
         paths.iter().map(|path| PendingFile::create(path)).collect::<Result<Vec<_>>>()?;
     let firefox = pending(&firefox)?;
-    let (mut kept, mut native_job) = (KeptFiles::default(), None);
-    if let (Some(native), Subject::Workload(workload)) = (native, &subject) {
-        kept = KeptFiles { data: pending(&native.perf_data)?, text: pending(&native.perf_text)? };
-        let sampler = NativeSampler::choose(native.sampler)?;
-        native_job = Some((sampler, build(workload, Flavor::Native)?, workload.folder()));
-    }
+    let kept = match &native {
+        Some(native) => {
+            KeptFiles { data: pending(&native.perf_data)?, text: pending(&native.perf_text)? }
+        }
+        None => KeptFiles::default(),
+    };
+    let began = SystemTime::now();
+    let native_job = match (native, &subject) {
+        (Some(native), Subject::Workload(workload)) => {
+            Some(NativeJob::prepare(&native, workload, &kept)?)
+        }
+        _ => None,
+    };
     let wasm_job = wasm.map(|wasm| WasmJob::prepare(wasm, &subject)).transpose()?;
 
-    let mut profiles: Vec<Profile> = Vec::new();
-    if let Some((sampler, built, folder)) = native_job {
-        let executable = Executable { path: &built.path, folder, build: &built.facts };
-        profiles.push(native::capture(&executable, sampler, &settings, &kept)?);
-    }
+    let mut profiles = Vec::from_iter(native_job.map(|job| job.capture(&settings)).transpose()?);
     profiles.extend(wasm_job.map(|job| job.capture(&settings)).transpose()?);
+    // A module that was built elsewhere says nothing of the source as it is now.
+    for profile in profiles.iter_mut().filter(|_| module.is_none()) {
+        let digests = sources::digests(profile, began);
+        profile.facts.iter_mut().for_each(|facts| facts.sources.clone_from(&digests));
+    }
 
     for (file, profile) in files.iter().zip(&profiles) {
         file.write(|out| pprof::write(profile, out))?;
     }
     if let Some(file) = &firefox {
-        file.write(|out| firefox::write(&Vec::from_iter(&profiles), out))?;
+        file.write(|out| firefox::write_runs(&profiles, out))?;
     }
     files.extend([firefox, kept.data, kept.text].into_iter().flatten());
     files::commit(files)?;
     Ok(profiles.into_iter().zip(paths).map(|(profile, path)| Stored { profile, path }).collect())
 }
 
-fn ensure_safe_to_write<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
-    let mut seen = Vec::new();
-    for path in paths {
-        ensure!(path != Path::new("-"), "cannot write to stdout; name a file");
-        // Forgetting --example or --module before a path must not cost the user that file.
-        let is_source =
-            SOURCE_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref()));
-        ensure!(
-            !(is_source && path.exists()),
-            "{} would be overwritten with a profile. To profile it, use --example or --module",
-            path.display()
-        );
-        let resolved = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        ensure!(
-            !seen.contains(&resolved),
-            "{} is named twice; give each file its own path",
-            path.display()
-        );
-        seen.push(resolved);
+struct NativeJob<'a> {
+    workload: &'a Workload,
+    sampler: native::Chosen<'a>,
+    built: Built,
+    counting: Option<Built>,
+}
+
+impl<'a> NativeJob<'a> {
+    fn prepare(
+        request: &NativeRequest,
+        workload: &'a Workload,
+        kept: &'a KeptFiles,
+    ) -> Result<Self> {
+        request.allocations.then(|| shim_name(workload)).transpose()?;
+        let sampler = native::choose(
+            request.sampler,
+            PerfOptions { stack_bytes: request.stack_bytes, kept },
+        )?;
+        let built = build(workload, Flavor::Native)?;
+        let counting =
+            request.allocations.then(|| build(workload, Flavor::NativeCountingAllocations));
+        Ok(Self { workload, sampler, built, counting: counting.transpose()? })
     }
-    Ok(())
+
+    fn capture(self, settings: &Settings) -> Result<Profile> {
+        let counting = self.counting.as_ref().map(|built| executable(self.workload, built));
+        native::capture(
+            &executable(self.workload, &self.built),
+            counting.as_ref(),
+            self.sampler,
+            settings,
+        )
+    }
+}
+
+pub fn executable<'a>(workload: &'a Workload, built: &'a Built) -> Executable<'a> {
+    Executable { path: &built.path, folder: workload.folder(), build: &built.facts }
 }
 
 struct WasmJob {

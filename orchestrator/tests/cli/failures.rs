@@ -1,7 +1,6 @@
 //! A failure gives its cause and its exit code, and leaves everything as it was.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -75,10 +74,33 @@ fn a_native_time_out_ends_the_child() {
 
 #[test]
 fn ctrl_c_ends_the_child_and_leaves_no_file() {
+    interrupt("none");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn ctrl_c_or_a_time_out_under_a_sampler_leaves_nothing_either() {
+    for sampler in ["perf", "in-process"] {
+        interrupt(sampler);
+        let sandbox = Sandbox::new();
+        fs::create_dir(sandbox.path("tmp")).unwrap();
+        let mut command =
+            sandbox.command(&format!("record native %hangs --sampler {sampler} --timeout 2"));
+        command.env("PID_FILE", sandbox.path("pid")).env("TMPDIR", sandbox.path("tmp"));
+        Outcome::of(command.env("WARM_UP_FILE", sandbox.path("warm")))
+            .failed(3, &["run 1 of", "timed out"]);
+        assert!(test_kill_process(hanging_workload(&sandbox)).is_err());
+        assert_eq!(fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0);
+    }
+}
+
+fn interrupt(sampler: &str) {
     let sandbox = Sandbox::new();
     sandbox.write("kept/old.pb.gz", "earlier");
     fs::create_dir(sandbox.path("tmp")).unwrap();
-    let mut command = sandbox.command("record native kept/old.pb.gz %hangs --sampler none");
+    let mut command =
+        sandbox.command(&format!("record native kept/old.pb.gz %hangs --sampler {sampler}"));
+    command.env("WARM_UP_FILE", sandbox.path("warm"));
     command.env("PID_FILE", sandbox.path("pid")).env("TMPDIR", sandbox.path("tmp"));
     let mut twinprof = command.stderr(Stdio::null()).spawn().unwrap();
     let workload = hanging_workload(&sandbox);
@@ -117,23 +139,6 @@ fn a_missing_target_gives_the_rustup_command() {
 }
 
 #[test]
-fn a_missing_or_refused_perf_gives_the_remedy() {
-    let sandbox = Sandbox::new();
-    let script = |name: &str, body: &str| {
-        sandbox.write(name, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(sandbox.path(name), fs::Permissions::from_mode(0o755)).unwrap();
-    };
-    let real_path = std::env::var("PATH").unwrap();
-    script("bin/cargo", &format!("PATH='{real_path}' exec cargo \"$@\""));
-    let record =
-        || Outcome::of(sandbox.command("record native %instant").env("PATH", sandbox.path("bin")));
-
-    record().failed(3, &["perf is not installed", "linux-perf"]);
-    script("bin/perf", "echo 'Access to performance monitoring is limited.' >&2; exit 255");
-    record().failed(3, &["monitoring is limited", "perf_event_paranoid"]);
-}
-
-#[test]
 fn output_that_differs_between_runs_is_said_first() {
     let text = Sandbox::new().run("record native %unsteady --sampler none --runs 2").succeeded();
     assert!(text.starts_with("! The output differs between runs"), "{text}");
@@ -157,7 +162,7 @@ fn bad_usage_exits_2_and_says_what_would_do() {
     for (line, phrase) in [
         ("record wasm mine.rs @json", "would be overwritten"),
         ("record both out.pb.gz", "needs a name"),
-        ("record native --sampler fuel", "auto, perf or none"),
+        ("record native --sampler fuel", "auto, perf, samply, in-process or none"),
         ("record wasm --perf-data x.data", "record native"),
         ("record wasm --hz 20000", "1..=10000"),
         ("record wasm", "--manifest-path"),

@@ -2,9 +2,13 @@
 
 mod any_module;
 mod cargo_projects;
+mod corpus;
 mod exact;
 mod failures;
 mod files;
+mod foreign;
+mod native_samplers;
+mod processes;
 mod sampling;
 mod support;
 mod views;

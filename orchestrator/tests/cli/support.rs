@@ -32,11 +32,48 @@ impl Sandbox {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Puts a shell script of this name first on the PATH of [`Self::with_stand_ins`].
+    pub fn stand_in(&self, program: &str, script: &str) {
+        // A child writes it: a file that this process had open could not be run until every other
+        // test's fork had gone on to its exec.
+        let install = r#"mkdir -p bin && printf '#!/bin/sh\nPATH=${PATH#*:}\n%s\n' "$2" > "bin/$1" && chmod +x "bin/$1""#;
+        Outcome::of(
+            Command::new("sh")
+                .args(["-c", install, "sh", program, script])
+                .current_dir(self.path("")),
+        )
+        .succeeded();
+    }
+
+    pub fn with_stand_ins(&self, line: &str) -> Outcome {
+        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        Outcome::of(self.command(line).env("PATH", path))
+    }
+
+    pub fn refuse_perf_and_samply(&self) {
+        self.stand_in("perf", "echo 'Access to performance monitoring is limited.' >&2; exit 255");
+        self.stand_in("samply", "echo 'The level is too high.' >&2; exit 1");
+    }
+
+    /// A samply that needs no permission: perf records, and the real samply makes its file from
+    /// that. Like the real one, it exits with 0 whatever its command does.
+    pub fn samply_through_perf(&self) {
+        self.stand_in(
+            "samply",
+            r#"[ "$1 $2 $3 $5 $7" = "record --save-only --rate --output --" ] || exit 2
+rate=$4 file=$6; shift 7
+perf record -q -N -e cpu-clock -F "$rate" --call-graph dwarf,32000 --user-callchains -o "$file.data" -- "$@"
+samply import --save-only --output "$file" "$file.data"
+exit 0"#,
+        );
+    }
+
     /// Splits `line` at spaces. `@name` stands for the flags that choose one of this repository's
     /// workloads, and `%name` for those that choose a specimen.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_twinprof"));
         command.current_dir(self.0.path()).env_remove("CARGO_TARGET_DIR").env_remove("RUSTFLAGS");
+        command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         for word in line.split_whitespace() {
             let flags = match word.split_at(1) {
                 ("@", workload) => vec!["-w", workload],

@@ -79,7 +79,7 @@ fn bad_input_exits_2_with_the_file_and_a_remedy() {
     for (line, phrases) in [
         ("summary cut.pb.gz", ["cut.pb.gz", "cut short"]),
         ("summary empty.pb.gz", ["empty.pb.gz", "is empty"]),
-        ("diff before text.pb.gz", ["text.pb.gz", "not a pprof file"]),
+        ("diff before text.pb.gz", ["text.pb.gz", "no known kind of profile"]),
         ("summary gone.pb.gz", ["gone.pb.gz", "check the path"]),
         ("summary befor", ["did you mean before?", "twinprof record both befor"]),
         ("summary before --backend native", ["no native capture", "twinprof record native before"]),

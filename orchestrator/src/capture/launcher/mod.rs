@@ -40,6 +40,52 @@ pub struct Plan {
     pub grace: Duration,
     /// The launcher stops early at a run that fails.
     pub runs: u32,
+    pub core: Option<usize>,
+    pub times_the_pace: bool,
+    pub start: Start,
+}
+
+/// When the work of a run begins that shares its core with another.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Start {
+    AtOnce,
+    /// The launcher stops it before this span of its timeline, until the other is ready too.
+    HeldBefore(usize),
+    /// It stops itself.
+    Waits,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Job {
+    InTurn(Plan),
+    Together(Box<[Plan; 2]>),
+}
+
+impl Plan {
+    pub fn new(program: &Path, timeout: Duration) -> Self {
+        Self {
+            program: program.into(),
+            arguments: Vec::new(),
+            folder: ".".into(),
+            environment: Vec::new(),
+            timeout,
+            grace: Duration::ZERO,
+            runs: 1,
+            core: None,
+            times_the_pace: false,
+            start: Start::AtOnce,
+        }
+    }
+
+    pub fn set(&mut self, variable: &str, value: impl Into<OsString>) {
+        self.environment.push((variable.to_owned(), value.into()));
+    }
+}
+
+/// Runs two programs at the same time. The reports are still to be checked.
+pub fn run_together(plans: [Plan; 2]) -> Result<[RunReport; 2]> {
+    let reports = carry_out(&Job::Together(Box::new(plans)), None)?;
+    reports.try_into().ok().context("the launcher did not report both runs")
 }
 
 /// Carries out a plan of one run, with no profiler around it.
@@ -50,7 +96,13 @@ pub fn run_once(plan: &Plan) -> Result<RunReport> {
 /// Carries out `plan`, under `profiler` if there is one: a command that takes the command to run.
 /// Fails if a run does, whatever the profiler makes of it.
 pub fn launch(plan: &Plan, profiler: Option<Command>) -> Result<Vec<RunReport>> {
-    let errand = Errand::new(plan)?;
+    let reports = carry_out(&Job::InTurn(plan.clone()), profiler)?;
+    reports.iter().try_for_each(|report| report.check(plan.timeout))?;
+    Ok(reports)
+}
+
+fn carry_out(job: &Job, profiler: Option<Command>) -> Result<Vec<RunReport>> {
+    let errand = Errand::new(job)?;
     let stderr_path = errand.scratch.file("stderr");
     let twinprof = std::env::current_exe().context("cannot find twinprof's own executable")?;
     let mut command = match profiler {
@@ -75,8 +127,8 @@ pub fn launch(plan: &Plan, profiler: Option<Command>) -> Result<Vec<RunReport>> 
     let status = child.wait()?;
 
     let reports: Option<Vec<RunReport>> = errand.report().ok();
-    reports.iter().flatten().try_for_each(|report| report.check(plan.timeout))?;
-    reports.filter(|_| status.success()).ok_or_else(|| {
+    let says_why = |reports: &Vec<RunReport>| !reports.iter().all(RunReport::succeeded);
+    reports.filter(|reports| status.success() || says_why(reports)).ok_or_else(|| {
         let stderr = fs::read(&stderr_path).unwrap_or_default();
         let (program, stderr) = (command.get_program().display(), String::from_utf8_lossy(&stderr));
         run_failure!("{program} failed ({status}):\n{}", stderr.trim())

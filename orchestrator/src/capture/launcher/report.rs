@@ -6,8 +6,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::capture::protocol::Outcome;
+use crate::capture::reported::Reported;
 use crate::capture::timeline::Timeline;
-use crate::profile::{OutputDigest, RunFacts};
+use crate::profile::{OutputDigest, ProcessUsage, RunFacts};
 use crate::system::failure::run_failure;
 
 pub const EXITED_EARLY: &str = "exited before it finished; return from its function instead";
@@ -16,11 +17,14 @@ const SHOWN_STDERR_LINES: usize = 30;
 #[derive(Serialize, Deserialize)]
 pub struct RunReport {
     pub pid: u32,
+    pub started_ns: u64,
+    pub ended_ns: u64,
     pub ending: Ending,
     pub usage: Usage,
     pub pace_ns: Option<u64>,
     pub timeline: Timeline,
     pub outcome: Outcome,
+    pub reported: Reported,
     pub stdout: OutputDigest,
     pub stderr_tail: String,
 }
@@ -39,6 +43,7 @@ pub struct Usage {
     pub children_cpu_ns: u64,
     pub queued_ns: Option<u64>,
     pub peak_memory_bytes: u64,
+    pub process: ProcessUsage,
 }
 
 pub fn timed_out(timeout: Duration) -> String {
@@ -94,6 +99,10 @@ impl RunReport {
             pace_ns: self.pace_ns,
             children_cpu_ns: self.usage.children_cpu_ns,
             peak_memory_bytes: self.usage.peak_memory_bytes,
+            process: Some(self.usage.process),
+            start_up_ns: (timeline.first_moment_ns())
+                .and_then(|first_ns| first_ns.checked_sub(self.started_ns))
+                .filter(|start_up_ns| *start_up_ns > 0),
             output,
             phases: timeline.phases(),
         }

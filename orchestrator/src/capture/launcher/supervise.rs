@@ -10,21 +10,26 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+};
 
 use super::report::{Ending, RunReport};
-use super::{Plan, read_json, usage, write_json};
+use super::{Job, Plan, Start, read_json, usage, write_json};
 use crate::capture::pace;
-use crate::capture::protocol::{CHANNEL_VARIABLE, Hasher, Transcript};
+use crate::capture::protocol::{CHANNEL_VARIABLE, Hold, Transcript};
 use crate::capture::timeline::{Reading, monotonic_ns};
-use crate::system::interrupt;
+use crate::profile::OutputDigest;
+use crate::system::cores::pin_this_thread;
+use crate::system::digest::Hasher;
+use crate::system::interrupt::{self, Guard};
 
 const STDERR_TAIL_BYTES: usize = 64 << 10;
 /// The pipes close with the run, unless it left behind a daemon that holds them.
 const PIPE_PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn supervise(plan: &Path, report: &Path) -> Result<()> {
-    let plan: Plan = read_json(plan)?;
+pub fn supervise(job: &Path, report: &Path) -> Result<()> {
+    let job: Job = read_json(job)?;
     interrupt::watch()?;
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -32,65 +37,137 @@ pub fn supervise(plan: &Path, report: &Path) -> Result<()> {
     });
 
     let mut reports: Vec<RunReport> = Vec::new();
-    while reports.len() < plan.runs as usize && reports.last().is_none_or(RunReport::succeeded) {
-        reports.push(run(&plan)?);
+    match &job {
+        Job::InTurn(plan) => {
+            while reports.len() < plan.runs as usize
+                && reports.last().is_none_or(RunReport::succeeded)
+            {
+                reports.push(Running::start(plan)?.finish()?);
+            }
+        }
+        Job::Together(plans) => {
+            let both = [Running::start(&plans[0])?, Running::start(&plans[1])?];
+            both.iter().for_each(Running::wait_until_ready);
+            both.iter().for_each(|run| _ = kill_process(run.pid, Signal::CONT));
+            reports = both.into_iter().map(Running::finish).collect::<Result<_>>()?;
+        }
     }
     write_json(report, &reports)
 }
 
-fn run(plan: &Plan) -> Result<RunReport> {
-    let (records, records_writer) = io::pipe()?;
-    let (mut stdout, stdout_writer) = io::pipe()?;
-    let (stderr, stderr_writer) = io::pipe()?;
-    fcntl_setfd(&records_writer, FdFlags::empty())?;
-    let channel = format!("{}:{}", records_writer.as_raw_fd(), std::process::id());
+struct Running<'a> {
+    plan: &'a Plan,
+    pid: Pid,
+    group: Group,
+    started_ns: u64,
+    ended_ns: Receiver<u64>,
+    transcript: Receiver<Transcript>,
+    stdout: Receiver<io::Result<OutputDigest>>,
+    stderr_tail: Receiver<String>,
+}
 
-    let started_ns = monotonic_ns();
-    let (pid, guard) = interrupt::start(|| {
-        let mut command = Command::new(&plan.program);
-        command.args(&plan.arguments).current_dir(&plan.folder).process_group(0);
-        command.envs(plan.environment.iter().cloned()).env(CHANNEL_VARIABLE, channel);
-        command.stdin(Stdio::null()).stdout(stdout_writer).stderr(stderr_writer);
-        let pid = Pid::from_child(&command.spawn()?);
-        Ok((pid, move || end_group(pid)))
-    })
-    .with_context(|| format!("cannot start {}", plan.program.display()))?;
-    drop(records_writer);
+/// Ends a run's processes when it is dropped, or on an interrupt.
+struct Group(Pid, #[expect(dead_code, reason = "held for its drop")] Guard);
 
-    let start = Reading { wall_ns: started_ns, ..Reading::default() };
-    let transcript = in_background(move || Transcript::read(start, BufReader::new(records)));
-    let stderr_tail = in_background(move || tail(stderr));
-    let stdout = in_background(move || {
-        let mut hasher = Hasher::new();
-        io::copy(&mut stdout, &mut hasher).map(|_| hasher.digest())
-    });
+impl Drop for Group {
+    fn drop(&mut self) {
+        end_group(self.0);
+    }
+}
 
-    let ended_ns = in_background(move || {
-        // Left unreaped, the process keeps its id and its clocks.
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        while let Err(Errno::INTR) = waitid(WaitId::Pid(pid), options) {}
-        monotonic_ns()
-    });
-    let in_time = ended_ns.recv_timeout(plan.timeout.saturating_add(plan.grace)).ok();
-    end_group(pid);
-    let ended_ns = in_time.map_or_else(|| ended_ns.recv(), Ok)?;
-    drop(guard);
-    let pace_ns = pace::on_core_of(pid);
-    let (ending, usage) = usage::reap(pid)?;
+impl<'a> Running<'a> {
+    fn start(plan: &'a Plan) -> Result<Self> {
+        let (records, records_writer) = io::pipe()?;
+        let (mut stdout, stdout_writer) = io::pipe()?;
+        let (stderr, stderr_writer) = io::pipe()?;
+        fcntl_setfd(&records_writer, FdFlags::empty())?;
+        let channel = format!("{}:{}", records_writer.as_raw_fd(), std::process::id());
 
-    let held = "the workload left a process behind that holds its output open; make it wait";
-    let end = Reading { wall_ns: ended_ns, cpu_ns: usage.cpu_ns, fuel: 0 };
-    let (timeline, outcome) = transcript.recv_timeout(PIPE_PATIENCE).context(held)?.finish(end);
-    Ok(RunReport {
-        pid: pid.as_raw_pid() as u32,
-        ending: if in_time.is_some() { ending } else { Ending::TimedOut },
-        usage,
-        pace_ns,
-        timeline,
-        outcome,
-        stdout: stdout.recv_timeout(PIPE_PATIENCE).context(held)??,
-        stderr_tail: stderr_tail.recv_timeout(PIPE_PATIENCE).context(held)?,
-    })
+        let spawn = || {
+            // Only the thread that starts the run is pinned: never the launcher or its profiler.
+            plan.core.map_or(Ok(()), pin_this_thread)?;
+            let mut command = Command::new(&plan.program);
+            command.args(&plan.arguments).current_dir(&plan.folder).process_group(0);
+            command.envs(plan.environment.iter().cloned()).env(CHANNEL_VARIABLE, channel);
+            command.stdin(Stdio::null()).stdout(stdout_writer).stderr(stderr_writer);
+            let started_ns = monotonic_ns();
+            let pid = Pid::from_child(&command.spawn()?);
+            Ok(((pid, started_ns), move || end_group(pid)))
+        };
+        let on_own_thread = || {
+            std::thread::scope(|scope| {
+                scope.spawn(spawn).join().unwrap_or(Err(io::ErrorKind::Other.into()))
+            })
+        };
+        let ((pid, started_ns), guard) = interrupt::start(on_own_thread)
+            .with_context(|| format!("cannot start {}", plan.program.display()))?;
+        drop(records_writer);
+
+        let hold = match plan.start {
+            Start::HeldBefore(before_span) => Some(Hold { before_span, process: pid }),
+            _ => None,
+        };
+        let transcript =
+            Transcript::new(Reading { wall_ns: started_ns, ..Reading::default() }, hold);
+        Ok(Self {
+            plan,
+            pid,
+            group: Group(pid, guard),
+            started_ns,
+            ended_ns: in_background(move || wait_for(pid, WaitIdOptions::EXITED)),
+            transcript: in_background(move || transcript.read(BufReader::new(records))),
+            stdout: in_background(move || {
+                let mut hasher = Hasher::new();
+                io::copy(&mut stdout, &mut hasher).map(|_| hasher.into())
+            }),
+            stderr_tail: in_background(move || tail(stderr)),
+        })
+    }
+
+    fn time_left(&self) -> Duration {
+        let spent = Duration::from_nanos(monotonic_ns() - self.started_ns);
+        self.plan.timeout.saturating_add(self.plan.grace).saturating_sub(spent)
+    }
+
+    fn wait_until_ready(&self) {
+        if self.plan.start != Start::AtOnce {
+            let (pid, either) = (self.pid, WaitIdOptions::STOPPED | WaitIdOptions::EXITED);
+            let _ = in_background(move || wait_for(pid, either)).recv_timeout(self.time_left());
+        }
+    }
+
+    fn finish(self) -> Result<RunReport> {
+        let in_time = self.ended_ns.recv_timeout(self.time_left()).ok();
+        drop(self.group);
+        let ended_ns = in_time.map_or_else(|| self.ended_ns.recv(), Ok)?;
+        let held = "the workload left a process behind that holds its output open; make it wait";
+        let mut transcript = self.transcript.recv_timeout(PIPE_PATIENCE).context(held)?;
+        let pace_ns = self.plan.times_the_pace.then(|| pace::on_core_of(self.pid)).flatten();
+        let (ending, usage) = usage::reap(self.pid)?;
+
+        let reported = std::mem::take(&mut transcript.reported);
+        let (timeline, outcome) =
+            transcript.finish(Reading { wall_ns: ended_ns, cpu_ns: usage.cpu_ns, fuel: 0 });
+        Ok(RunReport {
+            pid: self.pid.as_raw_pid() as u32,
+            started_ns: self.started_ns,
+            ended_ns,
+            ending: if in_time.is_some() { ending } else { Ending::TimedOut },
+            usage,
+            pace_ns,
+            timeline,
+            outcome,
+            reported,
+            stdout: self.stdout.recv_timeout(PIPE_PATIENCE).context(held)??,
+            stderr_tail: self.stderr_tail.recv_timeout(PIPE_PATIENCE).context(held)?,
+        })
+    }
+}
+
+/// Returns the time at which it happened. Left unreaped, a process keeps its id and its clocks.
+fn wait_for(pid: Pid, event: WaitIdOptions) -> u64 {
+    while let Err(Errno::INTR) = waitid(WaitId::Pid(pid), event | WaitIdOptions::NOWAIT) {}
+    monotonic_ns()
 }
 
 fn end_group(leader: Pid) {

@@ -5,10 +5,14 @@ use std::io;
 use rustix::process::Pid;
 
 use super::report::{Ending, Usage};
+use crate::profile::ProcessUsage;
+use crate::system::process::status_field;
 
 /// `pid` must have ended, and not have been reaped yet.
 pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
     let (own_cpu_ns, queued_ns) = (own_cpu_ns(pid), queued_ns(pid.as_raw_pid()));
+
+    let children_ticks = [16, 17].map(|field| status_field(pid, field).unwrap_or(0) as f64);
 
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, so zeros are a valid value.
@@ -19,12 +23,22 @@ pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
     }
 
     let nanoseconds = |t: libc::timeval| t.tv_sec as u64 * 1_000_000_000 + t.tv_usec as u64 * 1000;
-    let with_children_ns = nanoseconds(resources.ru_utime) + nanoseconds(resources.ru_stime);
+    let (user_ns, system_ns) = (nanoseconds(resources.ru_utime), nanoseconds(resources.ru_stime));
+    let with_children_ns = user_ns + system_ns;
     let cpu_ns = own_cpu_ns.unwrap_or(with_children_ns);
     let peak_memory_unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    let children_cpu_ns = with_children_ns.saturating_sub(cpu_ns);
+    let [children_user_ns, children_system_ns] = children_ticks
+        .map(|ticks| (children_cpu_ns as f64 * ticks / children_ticks.iter().sum::<f64>()) as u64);
     let usage = Usage {
+        process: ProcessUsage {
+            user_ns: user_ns.saturating_sub(children_user_ns),
+            system_ns: system_ns.saturating_sub(children_system_ns),
+            voluntary_switches: resources.ru_nvcsw as u64,
+            involuntary_switches: resources.ru_nivcsw as u64,
+        },
         cpu_ns,
-        children_cpu_ns: with_children_ns.saturating_sub(cpu_ns),
+        children_cpu_ns,
         queued_ns,
         peak_memory_bytes: resources.ru_maxrss as u64 * peak_memory_unit,
     };

@@ -1,21 +1,20 @@
 //! Samples with Linux's `perf record`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::capture::launcher::{self, Plan, RunReport};
-use crate::capture::samples::SampledRuns;
-use crate::formats::perf_data::{self, Binaries};
-use crate::profile::{Labels, names};
+use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
+use crate::capture::launcher::{self, Plan};
+use crate::formats::perf_data;
+use crate::profile::{Facts, MAX_STACK_BYTES, ProfileBuilder};
+use crate::symbols::Binaries;
 use crate::system::failure::run_failure;
 use crate::system::files::{PendingFile, Scratch};
 
-/// The most that perf will copy. Its default, 8 KB, cuts off the callers of modest recursion.
-const STACK_BYTES: u32 = 65_528;
 /// Per core, tried in turn, since a user may lock only so much memory. perf's default holds just
 /// eight of our samples, and loses some whenever perf has to wait for a core.
 const BUFFER_SIZES: [Option<&str>; 4] = [Some("16M"), Some("4M"), Some("1M"), None];
@@ -29,103 +28,68 @@ pub struct KeptFiles {
     pub text: Option<PendingFile>,
 }
 
-impl KeptFiles {
-    pub fn any(&self) -> bool {
-        self.data.is_some() || self.text.is_some()
-    }
+#[derive(Clone, Copy)]
+pub struct PerfOptions<'a> {
+    /// By default the most. perf's own default, 8 KB, cuts off the callers of modest recursion.
+    pub stack_bytes: Option<u32>,
+    pub kept: &'a KeptFiles,
 }
 
-pub struct Perf {
+pub struct Perf<'a> {
+    stack_bytes: u32,
     buffer_size: Option<&'static str>,
+    kept: &'a KeptFiles,
     binaries: Binaries,
 }
 
-/// One `perf record`, and the runs in it.
-pub struct Session {
-    pub reports: Vec<RunReport>,
-    period_ns: u64,
-    data: PathBuf,
-    _scratch: Scratch,
-}
-
-impl Perf {
-    /// Tries a recording, since only that shows whether this machine allows one.
-    pub fn probe() -> Result<Self> {
-        let scratch = Scratch::new()?;
-        let many_cores = std::thread::available_parallelism()?.get() > MANY_CORES;
-        let mut refusal = String::new();
+impl<'a> Perf<'a> {
+    pub fn probe(PerfOptions { stack_bytes, kept }: PerfOptions<'a>) -> Result<Self, Refusal> {
+        let stack_bytes = stack_bytes.unwrap_or(MAX_STACK_BYTES).next_multiple_of(8);
+        let many_cores = std::thread::available_parallelism().is_ok_and(|n| n.get() > MANY_CORES);
+        let mut cause = String::new();
         for buffer_size in BUFFER_SIZES.into_iter().skip(many_cores.into()) {
-            let mut command = record_command(buffer_size, 99, &scratch.file("probe.data"));
-            match command.arg(std::env::current_exe()?).arg("--version").output() {
-                Ok(output) if output.status.success() => {
-                    return Ok(Self { buffer_size, binaries: Binaries::default() });
-                }
-                Ok(output) => refusal = String::from_utf8_lossy(&output.stderr).into_owned(),
+            let perf = Self { stack_bytes, buffer_size, kept, binaries: Binaries::default() };
+            let attempt = || {
+                let scratch = Scratch::new().map_err(io::Error::other)?;
+                let mut command = perf.command(99, &scratch.file("probe.data"));
+                command.arg(std::env::current_exe()?).arg("--version").output()
+            };
+            cause = match attempt() {
+                Ok(output) if output.status.success() => return Ok(perf),
+                Ok(output) => Refusal::first_words(&String::from_utf8_lossy(&output.stderr)),
                 Err(error) if error.kind() == ErrorKind::NotFound => return Err(not_installed()),
-                Err(error) => refusal = error.to_string(),
-            }
+                Err(error) => error.to_string(),
+            };
         }
-        Err(refused(&refusal))
+        let remedy = "It needs kernel.perf_event_paranoid at 2 or less and, in a container, `--cap-add PERFMON`";
+        Err(Refusal::new(cause, remedy))
     }
 
-    pub fn record(&self, plan: &Plan, hz: u32) -> Result<Session> {
-        let scratch = Scratch::new()?;
-        let data = scratch.file("perf.data");
-        let reports = launcher::launch(plan, Some(record_command(self.buffer_size, hz, &data)))?;
-        Ok(Session { reports, period_ns: 1_000_000_000 / u64::from(hz), data, _scratch: scratch })
+    fn command(&self, hz: u32, data: &Path) -> Command {
+        let mut command = Command::new("perf");
+        // A software clock works without hardware counters. The shim's times are CLOCK_MONOTONIC too.
+        command.args(["record", "-e", "cpu-clock", "-k", "CLOCK_MONOTONIC"]);
+        command.arg("-F").arg(hz.to_string()).arg("--strict-freq");
+        command.arg("--call-graph").arg(format!("dwarf,{}", self.stack_bytes));
+        // Newer kernels refuse an unprivileged recording that asks for the kernel's own call chains.
+        command.arg("--user-callchains");
+        // These save about half a second of perf's own start and stop, and leave ~/.debug alone.
+        command.args(["-N", "-B", "--no-bpf-event"]);
+        command.args(self.buffer_size.map(|size| format!("--mmap-pages={size}")));
+        command.arg("-o").arg(data).arg("--");
+        command
     }
 
-    /// Adds a session's runs, numbered from `first_run`. Returns whether the kernel was hidden.
-    pub fn add_samples(
-        &mut self,
-        session: &Session,
-        first_run: u32,
-        samples: &mut SampledRuns,
-    ) -> Result<bool> {
-        let span_at = |pid, time_ns| {
-            let report = session.reports.iter().find(|report| report.pid == pid)?;
-            report.timeline.span_at(time_ns)
-        };
-        let wanted = |pid, time_ns| span_at(pid, time_ns).is_some();
-        let recording =
-            perf_data::read(&session.data, wanted, &mut self.binaries, &mut samples.builder)?;
-        let lost_ns = recording.lost_samples * session.period_ns / session.reports.len() as u64;
-
-        for (run, report) in (first_run..).zip(&session.reports) {
-            let mut seen_ns = 0;
-            for sample in recording.samples.iter().filter(|sample| sample.pid == report.pid) {
-                let phase = span_at(sample.pid, sample.time_ns).and_then(|span| span.phase.clone());
-                let labels = Labels { run: Some(run), phase, thread: sample.thread.clone() };
-                samples.add(sample.stack, labels, sample.period, 1);
-                seen_ns += sample.period;
-            }
-            let cpu_ns = report.timeline.total().cpu_ns;
-            let unseen_ns = cpu_ns.saturating_sub(seen_ns);
-            if seen_ns == 0 && lost_ns == 0 {
-                samples.add_unseen(names::NOT_SAMPLED, run, cpu_ns);
-            } else if unseen_ns > 2 * session.period_ns {
-                // Any less is the rounding of a run to whole samples.
-                let lost_ns =
-                    if recording.kernel_hidden { lost_ns.min(unseen_ns) } else { unseen_ns };
-                samples.add_unseen(names::LOST, run, lost_ns);
-                samples.add_unseen(names::KERNEL, run, unseen_ns - lost_ns);
-            }
+    fn keep(&self, data: &Path) -> Result<()> {
+        if let Some(file) = &self.kept.data {
+            file.write(|out| Ok(io::copy(&mut File::open(data)?, out).map(drop)?))?;
         }
-        Ok(recording.kernel_hidden)
-    }
-}
-
-impl Session {
-    pub fn keep(&self, kept: &KeptFiles) -> Result<()> {
-        if let Some(file) = &kept.data {
-            file.write(|out| Ok(io::copy(&mut File::open(&self.data)?, out).map(drop)?))?;
-        }
-        if let Some(file) = &kept.text {
+        if let Some(file) = &self.kept.text {
             crate::system::progress("perf script is writing its text");
             file.write(|out| {
                 let mut script = Command::new("perf");
                 // With inlined frames it can take minutes.
-                script.args(["script", "--no-inline", "-i"]).arg(&self.data).stdin(Stdio::null());
+                script.args(["script", "--no-inline", "-i"]).arg(data).stdin(Stdio::null());
                 let output = script.stdout(out.get_ref().try_clone()?).output();
                 let output = output.context("cannot start perf script")?;
                 let stderr = String::from_utf8_lossy(&output.stderr);
@@ -139,36 +103,56 @@ impl Session {
     }
 }
 
-fn record_command(buffer_size: Option<&str>, hz: u32, data: &Path) -> Command {
-    let mut command = Command::new("perf");
-    // A software clock works without hardware counters. The shim's times are CLOCK_MONOTONIC too.
-    command.args(["record", "-e", "cpu-clock", "-k", "CLOCK_MONOTONIC"]);
-    command.arg("-F").arg(hz.to_string()).arg("--strict-freq");
-    command.arg("--call-graph").arg(format!("dwarf,{STACK_BYTES}"));
-    // Newer kernels refuse an unprivileged recording that asks for the kernel's own call chains.
-    command.arg("--user-callchains");
-    // These save about half a second of perf's own start and stop, and leave ~/.debug alone.
-    command.args(["-N", "-B", "--no-bpf-event"]);
-    command.args(buffer_size.map(|size| format!("--mmap-pages={size}")));
-    command.arg("-o").arg(data).arg("--");
-    command
+impl NativeSampler for Perf<'_> {
+    fn record(
+        &mut self,
+        plan: &Plan,
+        hz: u32,
+        builder: &mut ProfileBuilder,
+    ) -> Result<Vec<SampledRun>> {
+        let scratch = Scratch::new()?;
+        let data = scratch.file("perf.data");
+        let reports = launcher::launch(plan, Some(self.command(hz, &data)))?;
+        let wanted = |pid, time_ns| {
+            reports.iter().any(|run| run.pid == pid && run.timeline.span_at(time_ns).is_some())
+        };
+        let recording = (File::open(&data).map_err(Into::into))
+            .and_then(|file| perf_data::read(file, wanted, &mut self.binaries, builder))
+            .map_err(|error| run_failure!("cannot read what perf recorded: {error:#}"))?;
+        self.keep(&data)?;
+
+        let lost_ns =
+            recording.lost_samples * (1_000_000_000 / u64::from(hz)) / reports.len() as u64;
+        let sampled = reports.into_iter().map(|report| {
+            let samples = recording.samples.iter().filter(|sample| sample.pid == report.pid);
+            let samples = samples.map(|sample| NativeSample {
+                time_ns: sample.time_ns,
+                weight_ns: sample.period.unwrap_or(0),
+                thread: (!sample.is_main_thread).then(|| sample.thread.clone().unwrap_or_default()),
+                stack: sample.stack,
+            });
+            let lost_beside_kernel_ns = recording.kernel_hidden.then_some(lost_ns);
+            SampledRun { samples: samples.collect(), report, lost_beside_kernel_ns }
+        });
+        Ok(sampled.collect())
+    }
+
+    /// A kept file should hold every run.
+    fn needs_one_session(&self) -> bool {
+        self.kept.data.is_some() || self.kept.text.is_some()
+    }
+
+    fn amend(&self, facts: &mut Facts) {
+        facts.stack_bytes = Some(self.stack_bytes);
+    }
 }
 
-fn not_installed() -> anyhow::Error {
-    run_failure!(
-        "perf is not installed: install linux-perf (Debian), linux-tools-generic (Ubuntu) or perf \
-         (Fedora, Arch, Nix). `twinprof record wasm` needs no profiler"
-    )
-}
-
-fn refused(stderr: &str) -> anyhow::Error {
-    let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
-    let said: Vec<&str> = stderr.lines().filter(|line| !line.trim().is_empty()).take(6).collect();
-    run_failure!(
-        "perf cannot record here:\n  {}\nIt needs kernel.perf_event_paranoid at 2 or less (it is \
-         {}; an administrator can run `sysctl kernel.perf_event_paranoid=2`) and, in a container, \
-         `--cap-add PERFMON`. `twinprof record wasm` needs neither",
-        said.join("\n  "),
-        paranoid.lines().next().unwrap_or("unknown"),
-    )
+fn not_installed() -> Refusal {
+    let remedy = match cfg!(target_os = "linux") {
+        true => {
+            "Install linux-perf (Debian), linux-tools-generic (Ubuntu) or perf (Fedora, Arch, Nix)"
+        }
+        false => "It needs Linux: use samply here",
+    };
+    Refusal::new("it is not installed", remedy)
 }

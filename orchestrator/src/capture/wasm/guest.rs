@@ -29,6 +29,7 @@ pub struct GuestPlan {
     pub timeout: Duration,
     pub invocation: Invocation,
     pub counting: Option<CountingPlan>,
+    pub hold_before_span: Option<usize>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -93,6 +94,7 @@ fn run(mut plan: GuestPlan) -> Result<GuestReport> {
     let module = unsafe { Module::deserialize_file(&engine(plan.mode)?, &plan.compiled) }?;
     let entry = plan.invocation.entry(&module)?;
     let mut guest = Guest::new(&module, plan.mode, &plan.invocation, plan.counting.take())?;
+    guest.hold_before(plan.hold_before_span);
 
     let interval = Duration::from_secs(1) / plan.hz;
     let result = guest.instantiate(&module, &entry).and_then(|call: Call| match plan.mode {

@@ -15,16 +15,18 @@ use super::guest::GuestReport;
 use super::program::{Entry, Invocation};
 use super::trace::Trace;
 use super::wasi::{self, Wasi};
-use crate::capture::protocol::{self, Hasher, Transcript};
+use crate::capture::protocol::{self, Hold, Transcript};
 use crate::capture::timeline::Reading;
 use crate::capture::{launcher, pace};
 use crate::profile::Sampler;
+use crate::system::digest::Hasher;
 
 pub struct Host {
     pub wasi: Wasi,
     pub trace: Trace,
     pub counters: Option<Counters>,
     transcript: Transcript,
+    hold_before_span: Option<usize>,
     end: Reading,
     limit: MemoryLimit,
 }
@@ -54,7 +56,8 @@ impl Guest {
             wasi: Wasi::new(invocation, mode.is_repeatable())?,
             trace: Trace::default(),
             counters: counting.map(Counters::new),
-            transcript: Transcript::new(Reading::default()),
+            transcript: Transcript::new(Reading::default(), None),
+            hold_before_span: None,
             end: Reading::default(),
             limit: MemoryLimit(invocation.max_memory_bytes),
         };
@@ -83,6 +86,11 @@ impl Guest {
         Ok(Self { store, linker, has_stdout: wasi::can_print(module), stubbed_imports })
     }
 
+    /// Makes the process stop itself before this span of its timeline.
+    pub fn hold_before(&mut self, span: Option<usize>) {
+        self.store.data_mut().hold_before_span = span;
+    }
+
     /// None of this is measured, the module's start function included.
     pub fn instantiate<'a>(
         &'a mut self,
@@ -109,7 +117,7 @@ impl Guest {
         if !results.is_empty() && !self.has_stdout && outcome.output.is_none() {
             let mut hasher = Hasher::new();
             results.iter().try_for_each(|value| hasher.write_all(&value_bytes(value)))?;
-            outcome.output = Some(hasher.digest());
+            outcome.output = Some(hasher.into());
         }
         Ok(GuestReport {
             failure: None,
@@ -142,7 +150,10 @@ impl Call<'_> {
         let function = function.ok_or_else(|| format_err!("{} is not exported", entry.export))?;
         let mut results = vec![Val::I32(0); entry.results];
         exact::restart(&mut *store);
-        store.data_mut().transcript = Transcript::new(reading(&*store));
+        let process = rustix::process::getpid();
+        let hold = store.data().hold_before_span.map(|before_span| Hold { before_span, process });
+        store.data_mut().transcript = Transcript::new(reading(&*store), hold);
+        store.data_mut().transcript.hold_if_due();
         let result = call(store, function, &entry.parameters, &mut results);
         store.data_mut().end = reading(&*store);
         let stretch = store.data().transcript.timeline.measuring();

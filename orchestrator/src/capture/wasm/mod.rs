@@ -42,6 +42,16 @@ pub fn choose_sampler(wanted: Option<Sampler>) -> Result<Sampler> {
     Ok(wanted.unwrap_or(if timer::AVAILABLE { Sampler::Timer } else { Sampler::Epoch }))
 }
 
+/// Records an empty module with the default sampler.
+pub fn probe() -> Result<Sampler> {
+    let sampler = choose_sampler(None)?;
+    let bytes = wat::parse_str(r#"(module (func (export "main")))"#)?;
+    let program = Program { bytes, invocation: Invocation::default(), path: "probe".into() };
+    let runner =
+        Runner::new(&program.bytes, &program, Mode::Sampled(sampler), &Settings::default())?;
+    runner.run(DEFAULT_HZ, None, None).map(|_| sampler)
+}
+
 pub fn capture(
     program: &Program,
     build: &BuildFacts,
@@ -51,7 +61,7 @@ pub fn capture(
 ) -> Result<Profile> {
     let announce = |step: &str| announce(build, Backend::Wasm, step);
     announce("compiling");
-    let runner = Runner::new(&program.bytes, program, Mode::Sampled(sampler), settings.timeout)?;
+    let runner = Runner::new(&program.bytes, program, Mode::Sampled(sampler), settings)?;
     let mut symbols = WasmSymbols::new(&program.bytes)?;
 
     announce("warm-up");

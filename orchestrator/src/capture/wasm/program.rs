@@ -12,7 +12,7 @@ pub struct Program {
     pub path: PathBuf,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Invocation {
     pub export: Option<String>,
     /// The export's parameters if it takes any, and WASI's arguments.
@@ -21,6 +21,13 @@ pub struct Invocation {
     pub folders: Vec<(PathBuf, String)>,
     pub stub_imports: bool,
     pub max_memory_bytes: u64,
+}
+
+impl Default for Invocation {
+    fn default() -> Self {
+        let (export, arguments, folders, stub_imports) = Default::default();
+        Self { export, arguments, folders, stub_imports, max_memory_bytes: 2048 << 20 }
+    }
 }
 
 /// The one call that is a run.

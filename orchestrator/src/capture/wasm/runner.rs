@@ -1,5 +1,6 @@
 //! Compiles a module once, then runs it in guest processes and explains their failures.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,7 +10,8 @@ use super::engine::{Mode, engine};
 use super::exact::CountingPlan;
 use super::guest::{self, Failure, GuestPlan, GuestReport};
 use super::program::Program;
-use crate::capture::launcher::{self, Errand, Plan};
+use crate::capture::Settings;
+use crate::capture::launcher::{self, Errand, Plan, RunReport, Start};
 use crate::profile::RunFacts;
 use crate::symbols::WasmSymbols;
 use crate::system::failure::run_failure;
@@ -23,6 +25,7 @@ pub struct Runner<'a> {
     program: &'a Program,
     mode: Mode,
     timeout: Duration,
+    core: Option<usize>,
     scratch: Scratch,
 }
 
@@ -33,7 +36,12 @@ pub struct Finished {
 
 impl<'a> Runner<'a> {
     /// `bytes` is the program's module, or an instrumented copy of it.
-    pub fn new(bytes: &[u8], program: &'a Program, mode: Mode, timeout: Duration) -> Result<Self> {
+    pub fn new(
+        bytes: &[u8],
+        program: &'a Program,
+        mode: Mode,
+        settings: &Settings,
+    ) -> Result<Self> {
         let module = Module::from_binary(&engine(mode)?, bytes)
             .map_err(anyhow::Error::from)
             .with_context(|| format!("{} is not a module that can run", program.path.display()))?;
@@ -41,7 +49,7 @@ impl<'a> Runner<'a> {
         let scratch = Scratch::new()?;
         std::fs::write(scratch.file("module"), module.serialize()?)
             .context("cannot store the compiled module; free some space or set TMPDIR")?;
-        Ok(Self { program, mode, timeout, scratch })
+        Ok(Self { program, mode, timeout: settings.timeout, core: settings.core, scratch })
     }
 
     /// With `symbols`, which must be for the very bytes compiled, a failure shows its stack.
@@ -51,25 +59,46 @@ impl<'a> Runner<'a> {
         counting: Option<CountingPlan>,
         symbols: Option<&mut WasmSymbols>,
     ) -> Result<Finished> {
+        let (errand, plan) = self.prepare(hz, counting, None)?;
+        Self::finish(&errand, launcher::run_once(&plan)?, symbols)
+    }
+
+    /// The compiled module's file.
+    pub fn compiled(&self) -> PathBuf {
+        self.scratch.file("module")
+    }
+
+    pub fn prepare(
+        &self,
+        hz: u32,
+        counting: Option<CountingPlan>,
+        hold_before_span: Option<usize>,
+    ) -> Result<(Errand, Plan)> {
         let errand = Errand::new(&GuestPlan {
-            compiled: self.scratch.file("module"),
+            compiled: self.compiled(),
             mode: self.mode,
             hz,
             timeout: self.timeout,
             invocation: self.program.invocation.clone(),
             counting,
+            hold_before_span,
         })?;
         let [plan, report] = errand.paths();
-        let mut process = launcher::run_once(&Plan {
-            program: std::env::current_exe()?.into(),
+        let plan = Plan {
             arguments: vec![guest::SUBCOMMAND.into(), plan.into(), report.into()],
-            folder: ".".into(),
-            environment: Vec::new(),
-            timeout: self.timeout,
             grace: TIME_TO_REPORT,
-            runs: 1,
-        })?;
+            core: self.core,
+            start: if hold_before_span.is_some() { Start::Waits } else { Start::AtOnce },
+            ..Plan::new(&std::env::current_exe()?, self.timeout)
+        };
+        Ok((errand, plan))
+    }
 
+    pub fn finish(
+        errand: &Errand,
+        mut process: RunReport,
+        symbols: Option<&mut WasmSymbols>,
+    ) -> Result<Finished> {
         let report: GuestReport = errand.report()?;
         if let Some(failure) = &report.failure {
             let message = process.last_words(report.outcome.message.as_deref());

@@ -41,10 +41,10 @@ impl StackResolver {
         }
         let rest = meter(report.timeline.total()).saturating_sub(spent);
         match weighed.last_mut() {
-            None => samples.add_unseen(names::NOT_SAMPLED, run, rest),
+            None => samples.add_unseen(names::NOT_SAMPLED, run, None, rest),
             // This much is only the rounding of a run to whole samples.
             Some((_, _, weight)) if rest <= 2 * interval.max(*weight) => *weight += rest,
-            Some(_) => samples.add_unseen(names::LOST, run, rest),
+            Some(_) => samples.add_unseen(names::LOST, run, None, rest),
         }
 
         let mut resolved = vec![None; report.trace.stacks.len()];

@@ -3,15 +3,14 @@
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use framehop::Unwinder as _;
 use framehop::aarch64::{CacheAarch64, UnwindRegsAarch64, UnwinderAarch64};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use linux_perf_data::linux_perf_event_reader::{SampleRecord, constants as perf};
 
-use super::binary::{Binaries, BinaryId, Code, SectionData};
+use crate::symbols::{Binaries, Code, Ending, MemoryMap, SectionData};
 
 /// Bounds the walk if bad unwind rules ever lead in a circle.
 const MAX_FRAMES: usize = 16_384;
@@ -23,11 +22,11 @@ pub enum Architecture {
 }
 
 impl Architecture {
-    pub fn from_name(name: &str) -> Result<Self> {
+    pub fn from_name(name: &str) -> Option<Self> {
         match name {
-            "x86_64" => Ok(Self::X86_64),
-            "aarch64" | "arm64" => Ok(Self::Aarch64),
-            _ => bail!("stacks can be unwound for x86_64 and aarch64, not for {name:?}"),
+            "x86_64" => Some(Self::X86_64),
+            "aarch64" | "arm64" => Some(Self::Aarch64),
+            _ => None,
         }
     }
 }
@@ -37,76 +36,95 @@ enum Unwinder {
     Aarch64(UnwinderAarch64<SectionData>, CacheAarch64),
 }
 
-pub struct AddressSpace {
-    unwinder: Unwinder,
-    /// Files are opened only once the process has a wanted sample.
-    unopened: Vec<(Range<u64>, u64, PathBuf)>,
-    mappings: Vec<Mapping>,
-}
-
-struct Mapping {
-    addresses: Range<u64>,
-    binary: BinaryId,
-    /// What was added to the file's own addresses when it was loaded.
-    bias: u64,
-}
-
 #[derive(Default)]
+pub struct AddressSpace {
+    files: Vec<MappedFile>,
+    /// How many of the files are in `map`. They are opened only once the process has a wanted sample.
+    opened: usize,
+    map: MemoryMap,
+    unwinder: Option<Unwinder>,
+}
+
+#[derive(Clone)]
+pub struct MappedFile {
+    pub addresses: Range<u64>,
+    pub file_offset: u64,
+    pub path: Vec<u8>,
+    pub build_id: Option<Vec<u8>>,
+}
+
 pub struct Unwound {
     /// Leaf first. A return address has 1 subtracted, which puts it inside its call.
     pub frames: Vec<Code>,
-    pub reached_root: bool,
+    pub ending: Ending,
 }
 
 impl AddressSpace {
-    pub fn new(architecture: Architecture) -> Self {
-        let unwinder = match architecture {
-            Architecture::X86_64 => Unwinder::X86_64(Default::default(), Default::default()),
-            Architecture::Aarch64 => Unwinder::Aarch64(Default::default(), Default::default()),
-        };
-        Self { unwinder, unopened: Vec::new(), mappings: Vec::new() }
+    pub fn map(&mut self, file: MappedFile) {
+        self.files.push(file);
     }
 
-    pub fn map(&mut self, addresses: Range<u64>, file_offset: u64, path: &[u8]) {
-        self.unopened.push((addresses, file_offset, OsStr::from_bytes(path).into()));
+    /// The same mappings, without the memory that unwinding takes.
+    pub fn forked(&self) -> Self {
+        Self { files: self.files.clone(), ..Self::default() }
     }
 
-    pub fn unwind(&mut self, sample: &SampleRecord, binaries: &mut Binaries) -> Unwound {
-        self.open_mappings(binaries);
-        let Some((addresses, ended)) = self.unwinder.walk(sample) else {
-            return Unwound::default();
-        };
-        let code_at = |address: &u64| {
-            let mapping = self.mappings.iter().rfind(|m| m.addresses.contains(address))?;
-            Some(Code::In(mapping.binary, address.wrapping_sub(mapping.bias)))
-        };
-        // Past an address that is not code, the walk is following garbage.
-        let mut frames: Vec<Code> = addresses.iter().map_while(code_at).collect();
-        let reached_root = ended && frames.len() == addresses.len();
-        if frames.is_empty() {
-            frames.push(Code::Unmapped);
+    pub fn unwind(
+        &mut self,
+        sample: &SampleRecord,
+        architecture: Option<Architecture>,
+        binaries: &mut Binaries,
+    ) -> Result<Unwound> {
+        self.open_files(architecture, binaries);
+        if sample.user_stack.is_none() {
+            return Ok(Unwound {
+                frames: self.map.resolve(&call_chain(sample)),
+                ending: Ending::NotWalked,
+            });
         }
-        Unwound { frames, reached_root }
+        let unwinder = self.unwinder.as_mut().context(
+            "copies of the stack can be unwound for x86_64 and aarch64 only; convert it with perf script",
+        )?;
+        let (addresses, ended) = unwinder.walk(sample).unwrap_or_default();
+        let frames = self.map.resolve(&addresses);
+        let is_whole = ended && frames.len() == addresses.len() && frames != [Code::Unmapped];
+        Ok(Unwound { frames, ending: if is_whole { Ending::Orderly } else { Ending::Broken } })
     }
 
-    fn open_mappings(&mut self, binaries: &mut Binaries) {
-        for (addresses, file_offset, path) in self.unopened.drain(..) {
-            let binary = binaries.open(path);
-            let bias = binaries.bias(binary, &addresses, file_offset);
+    fn open_files(&mut self, architecture: Option<Architecture>, binaries: &mut Binaries) {
+        self.unwinder = self.unwinder.take().or_else(|| architecture.map(Unwinder::new));
+        for file in &self.files[std::mem::replace(&mut self.opened, self.files.len())..] {
+            let binary = binaries.open(OsStr::from_bytes(&file.path).into(), file.build_id.clone());
+            let bias = self.map.add(file.addresses.clone(), file.file_offset, binary, binaries);
             if let Some(sections) = binaries.unwind_sections(binary) {
                 let module =
-                    framehop::Module::new(String::new(), addresses.clone(), bias, sections);
+                    framehop::Module::new(String::new(), file.addresses.clone(), bias, sections);
                 match &mut self.unwinder {
-                    Unwinder::X86_64(unwinder, _) => unwinder.add_module(module),
-                    Unwinder::Aarch64(unwinder, _) => unwinder.add_module(module),
+                    Some(Unwinder::X86_64(unwinder, _)) => unwinder.add_module(module),
+                    Some(Unwinder::Aarch64(unwinder, _)) => unwinder.add_module(module),
+                    None => {}
                 }
             }
-            self.mappings.push(Mapping { addresses, binary, bias });
         }
     }
 }
 
+/// The user's part of what the kernel walked by frame pointers, or else the one sampled address.
+fn call_chain(sample: &SampleRecord) -> Vec<u64> {
+    let Some(chain) = &sample.callchain else { return Vec::from_iter(sample.ip) };
+    let words = (0..chain.len()).map_while(|index| chain.get(index));
+    let user = words.skip_while(|word| *word != perf::PERF_CONTEXT_USER).skip(1);
+    user.enumerate().map(|(depth, address)| address.saturating_sub((depth > 0).into())).collect()
+}
+
 impl Unwinder {
+    fn new(architecture: Architecture) -> Self {
+        match architecture {
+            Architecture::X86_64 => Self::X86_64(Default::default(), Default::default()),
+            Architecture::Aarch64 => Self::Aarch64(Default::default(), Default::default()),
+        }
+    }
+
     /// The addresses on the stack, and whether the walk came to an orderly end.
     fn walk(&mut self, sample: &SampleRecord) -> Option<(Vec<u64>, bool)> {
         let register = |number| sample.user_regs.as_ref()?.get(number);

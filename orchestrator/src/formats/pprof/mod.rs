@@ -5,7 +5,9 @@ mod read;
 mod write;
 
 pub use read::read;
-pub use write::write;
+pub use write::{write, write_whole};
+
+use crate::profile::Metric;
 
 /// Starts the comment that holds the run facts. Go's pprof hides comments that start with `#`.
 const FACTS_PREFIX: &str = "#twinprof ";
@@ -13,6 +15,25 @@ const FACTS_PREFIX: &str = "#twinprof ";
 const RUN_LABEL: &str = "run";
 const PHASE_LABEL: &str = "phase";
 const THREAD_LABEL: &str = "thread";
+
+/// pprof has only whole numbers, so thousandths of a unit are stored as `unit/1000`.
+fn joined_unit(metric: &Metric) -> String {
+    match metric.decimals.into() {
+        0 => metric.unit.name().to_owned(),
+        decimals => format!("{}/{}", metric.unit.name(), 10_u64.pow(decimals)),
+    }
+}
+
+fn split_unit(stored: &str) -> (&str, u8) {
+    match stored.rsplit_once("/1") {
+        Some((unit, zeros))
+            if (1..=9).contains(&zeros.len()) && zeros.bytes().all(|b| b == b'0') =>
+        {
+            (unit, zeros.len() as u8)
+        }
+        _ => (stored, 0),
+    }
+}
 
 #[cfg(test)]
 mod tests {
@@ -60,7 +81,7 @@ mod tests {
         #[test]
         fn stacks_runs_values_and_facts_survive_the_file(samples in samples()) {
             let profile = profile_of(&samples, Some(Facts::for_tests(&[5, 6])));
-            let again = read(&encoded(&profile, 1 << 20)).unwrap();
+            let again = read(encoded(&profile, 1 << 20)).unwrap();
             prop_assert_eq!(cpu_by_stack(&again), cpu_by_stack(&profile));
             prop_assert_eq!(again.default_metric(), &Metric::CPU);
             prop_assert_eq!(again.facts, profile.facts);
@@ -75,7 +96,7 @@ mod tests {
             for (place, byte) in damage {
                 *place.get_mut(&mut bytes) = byte;
             }
-            if let Ok(profile) = read(&bytes) {
+            if let Ok(profile) = read(bytes) {
                 let mut frames = profile.samples().iter().flat_map(|s| profile.frames(s.stack));
                 prop_assert!(frames.all(|f| f.function.index() < profile.functions().len()));
                 prop_assert!(profile.total(profile.default_metric()).is_some());
@@ -93,7 +114,7 @@ mod tests {
         let samples: Vec<_> = (1..=2000).map(|n| (scattered(n), 1, n as i64)).collect();
         let profile = profile_of(&samples, None);
         let limit = write::write_within(&profile, usize::MAX).unwrap().len() * 3 / 4;
-        let small = read(&encoded(&profile, limit)).unwrap();
+        let small = read(encoded(&profile, limit)).unwrap();
 
         assert_eq!(small.total(&Metric::CPU), Some(2000 * 2001 / 2));
         let stacks = cpu_by_stack(&small);
@@ -104,7 +125,7 @@ mod tests {
     #[test]
     fn a_newer_format_is_refused_by_number() {
         let facts = Facts { format: 2, ..Facts::for_tests(&[1]) };
-        let error = read(&encoded(&profile_of(&[], Some(facts)), 1 << 20)).unwrap_err();
+        let error = read(encoded(&profile_of(&[], Some(facts)), 1 << 20)).unwrap_err();
         assert!(error.to_string().contains("format 2"), "{error}");
     }
 }

@@ -2,28 +2,60 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use prost::Message;
+use prost::bytes::Bytes;
+use prost::encoding::{DecodeContext, decode_key, skip_field};
 use rustc_hash::FxHashMap;
 
 use super::{FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, THREAD_LABEL, messages};
+use crate::formats::detect::KNOWN;
+use crate::formats::tally::bounded_stack;
 use crate::profile::{
     FORMAT_VERSION, Facts, Frame, Function, Labels, LocationId, Metric, Profile, ProfileBuilder,
-    Sample, Unit, names,
+    Sample, names,
 };
 
-pub fn read(bytes: &[u8]) -> Result<Profile> {
-    let file = messages::Profile::decode(bytes).context("it is corrupt, or not a pprof file")?;
+const MAX_RECORDS: usize = 20_000_000;
+const MAX_METRICS: usize = 1_000;
+/// Many functions may share one long name, and each gets a copy.
+const MAX_NAME_BYTES: usize = 1 << 30;
+
+pub fn read(bytes: Vec<u8>) -> Result<Profile> {
+    ensure_few_records(&bytes)?;
+    // From `Bytes`, the samples stay slices of the one buffer.
+    let file = messages::Profile::decode(Bytes::from(bytes)).with_context(damaged)?;
     let mut reader = Reader { file: &file, builder: ProfileBuilder::default() };
     let metrics = reader.metrics()?;
     let locations = reader.locations()?;
     reader.samples(&metrics, &locations)?;
 
     let default_name = reader.text(file.default_sample_type)?;
-    let named = metrics.iter().find(|metric| metric.name == default_name);
-    let default_metric = named.or(metrics.last()).context("it is not a pprof file: no metrics")?;
+    let named =
+        metrics.iter().find(|metric| metric.name == default_name && file.default_sample_type != 0);
+    let default_metric = named.or(metrics.last()).context(damaged())?;
     let facts = reader.facts()?;
     Ok(reader.builder.finish(default_metric, facts))
+}
+
+fn damaged() -> String {
+    format!("it is corrupt or cut short, or not a pprof file; {KNOWN}")
+}
+
+/// A record of two bytes takes thirty times that once decoded. This also finds where damage starts.
+fn ensure_few_records(bytes: &[u8]) -> Result<()> {
+    let mut rest = bytes;
+    for _ in 0..MAX_RECORDS {
+        if rest.is_empty() {
+            return Ok(());
+        }
+        let offset = bytes.len() - rest.len();
+        (decode_key(&mut rest))
+            .and_then(|(tag, kind)| skip_field(kind, tag, &mut rest, DecodeContext::default()))
+            .ok()
+            .with_context(|| format!("at byte {offset}, {}", damaged()))?;
+    }
+    bail!("it has more than the limit of {MAX_RECORDS} records; record less")
 }
 
 struct Reader<'a> {
@@ -39,10 +71,15 @@ impl<'a> Reader<'a> {
     }
 
     fn metrics(&mut self) -> Result<Vec<Metric>> {
+        ensure!(
+            self.file.sample_type.len() <= MAX_METRICS,
+            "it has more than the limit of {MAX_METRICS} metrics"
+        );
         let mut metrics = Vec::new();
         for sample_type in &self.file.sample_type {
-            let name = self.text(sample_type.name)?.into_owned().into();
-            let metric = Metric { name, unit: Unit::from_name(&self.text(sample_type.unit)?) };
+            let unit = self.text(sample_type.unit)?;
+            let (unit, decimals) = super::split_unit(&unit);
+            let metric = Metric { decimals, ..Metric::named(&self.text(sample_type.name)?, unit) };
             let position = self.builder.declare(&metric);
             ensure!(position == metrics.len(), "it lists the metric {:?} twice", metric.name);
             metrics.push(metric);
@@ -51,7 +88,7 @@ impl<'a> Reader<'a> {
     }
 
     fn locations(&mut self) -> Result<FxHashMap<u64, LocationId>> {
-        let mut functions = FxHashMap::default();
+        let (mut functions, mut name_bytes) = (FxHashMap::default(), 0);
         for stored in &self.file.function {
             let name = if stored.name == 0 { stored.system_name } else { stored.name };
             let function = Function {
@@ -60,8 +97,12 @@ impl<'a> Reader<'a> {
                 file: self.text(stored.filename)?.into_owned(),
                 start_line: stored.start_line.try_into().unwrap_or(0),
             };
+            name_bytes += function.name.len() + function.system_name.len() + function.file.len();
+            ensure!(name_bytes <= MAX_NAME_BYTES, "its names take more than the limit of 1 GiB");
             functions.insert(stored.id, self.builder.function(&function));
         }
+        let binaries: FxHashMap<u64, i64> =
+            self.file.mapping.iter().map(|m| (m.id, m.filename)).collect();
 
         let mut locations = FxHashMap::default();
         for stored in &self.file.location {
@@ -72,12 +113,27 @@ impl<'a> Reader<'a> {
                 Ok(Frame { function, line: line.line.try_into().unwrap_or(0) })
             });
             let location = match &frames.collect::<Result<Vec<_>>>()?[..] {
-                [] => self.builder.named_location(&names::unknown(None)),
+                [] => {
+                    let binary =
+                        self.text(binaries.get(&stored.mapping_id).copied().unwrap_or(0))?;
+                    self.unnamed_location(binary.rsplit('/').next().filter(|name| !name.is_empty()))
+                }
                 frames => self.builder.location(frames),
             };
             locations.insert(stored.id, location);
         }
         Ok(locations)
+    }
+
+    /// Named after its binary, as in Go's pprof.
+    fn unnamed_location(&mut self, binary: Option<&str>) -> LocationId {
+        let name = binary.map_or(names::unknown(None), |binary| format!("[{binary}]"));
+        let function = self.builder.function(&Function {
+            name,
+            system_name: names::unknown(binary),
+            ..Function::default()
+        });
+        self.builder.location(&[Frame { function, line: 0 }])
     }
 
     fn samples(
@@ -106,8 +162,9 @@ impl<'a> Reader<'a> {
                 stack.push(*locations.get(id).with_context(missing)?);
             }
             let labels = self.labels(&stored.label)?;
-            let sample =
-                Sample { stack: self.builder.stack(&stack), labels: self.builder.labels(labels) };
+            let stack = bounded_stack(&mut self.builder, &stack)
+                .with_context(|| format!("at sample {number}"))?;
+            let sample = Sample { stack, labels: self.builder.labels(labels) };
             self.builder.sample(sample, metrics.iter().zip(stored.value.iter().copied()));
         }
         Ok(())
@@ -123,7 +180,7 @@ impl<'a> Reader<'a> {
             match &*self.text(label.key)? {
                 RUN_LABEL => labels.run = text.parse().ok(),
                 PHASE_LABEL => labels.phase = Some(text),
-                THREAD_LABEL => labels.thread = Some(text),
+                THREAD_LABEL | "thread_name" | "thread name" => labels.thread = Some(text),
                 _ => {}
             }
         }

@@ -23,6 +23,11 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> Result<()> {
     Ok(out.write_all(&write_within(profile, MAX_FILE_BYTES)?)?)
 }
 
+/// With every frame, whatever the size.
+pub fn write_whole(profile: &Profile, out: &mut impl Write) -> Result<()> {
+    Ok(out.write_all(&write_within(profile, usize::MAX)?)?)
+}
+
 pub(super) fn write_within(profile: &Profile, limit: usize) -> Result<Vec<u8>> {
     let mut packed = Vec::new();
     for (percentage, kept_frames) in PRUNING_STEPS {
@@ -58,6 +63,15 @@ fn lightest(profile: &Profile, count: usize) -> Vec<usize> {
     order
 }
 
+/// The metrics, and the sample counts of a format that keeps them apart from its only metric.
+fn columns(profile: &Profile) -> impl Iterator<Item = (&Metric, &[i64])> {
+    static SAMPLES: Metric = Metric::SAMPLES;
+    let is_alone = profile.metrics().count() == 1 && !profile.default_metric().is_sample_count();
+    let counts = profile.counts(profile.default_metric()).filter(|_| is_alone);
+    let metrics = profile.metrics().filter_map(|metric| Some((metric, profile.values(metric)?)));
+    counts.map(|counts| (&SAMPLES, counts)).into_iter().chain(metrics)
+}
+
 struct Writer<'a> {
     profile: &'a Profile,
     strings: IndexSet<String, FxBuildHasher>,
@@ -79,7 +93,7 @@ impl<'a> Writer<'a> {
     fn message(mut self, depths: &[usize]) -> Result<messages::Profile> {
         let profile = self.profile;
         let mut file = messages::Profile {
-            sample_type: profile.metrics().map(|metric| self.value_type(metric)).collect(),
+            sample_type: columns(profile).map(|(metric, _)| self.value_type(metric)).collect(),
             // Go's pprof cannot merge or diff files without this.
             period_type: Some(self.value_type(profile.default_metric())),
             default_sample_type: self.string(&profile.default_metric().name),
@@ -110,7 +124,7 @@ impl<'a> Writer<'a> {
     fn value_type(&mut self, metric: &Metric) -> messages::ValueType {
         messages::ValueType {
             name: self.string(&metric.name),
-            unit: self.string(metric.unit.name()),
+            unit: self.string(&super::joined_unit(metric)),
         }
     }
 
@@ -146,7 +160,7 @@ impl<'a> Writer<'a> {
 
     fn add_samples(&mut self, file: &mut messages::Profile, depths: &[usize]) {
         let profile = self.profile;
-        let columns: Vec<&[i64]> = profile.metrics().filter_map(|m| profile.values(m)).collect();
+        let columns: Vec<&[i64]> = columns(profile).map(|(_, values)| values).collect();
         let mut merged: IndexMap<(&[LocationId], bool, LabelsId), Vec<i64>, FxBuildHasher> =
             IndexMap::default();
         for (index, (sample, &depth)) in profile.samples().iter().zip(depths).enumerate() {

@@ -40,7 +40,9 @@ pub fn unnamed_wasm_function(index: u32) -> String {
 }
 
 pub fn is_unknown(name: &str) -> bool {
-    name.starts_with(UNKNOWN_PREFIX) || name.starts_with(UNNAMED_WASM_PREFIX)
+    let is_address =
+        name.strip_prefix("0x").is_some_and(|hex| u64::from_str_radix(hex, 16).is_ok());
+    is_address || name.starts_with(UNKNOWN_PREFIX) || name.starts_with(UNNAMED_WASM_PREFIX)
 }
 
 pub fn is_rust_symbol(symbol: &str) -> bool {
@@ -98,6 +100,9 @@ fn clean(name: &str, in_rust_file: bool, generics: Generics) -> String {
     if let Some(demangled) = demangle_cpp(name) {
         return demangled;
     }
+    if let Some(symbol) = remangled(name) {
+        return clean(&symbol, in_rust_file, generics);
+    }
     let bare = without_suffixes(name);
     let unhashed = without_hash(bare);
     let looks_like_rust = in_rust_file
@@ -105,6 +110,14 @@ fn clean(name: &str, in_rust_file: bool, generics: Generics) -> String {
         || name.starts_with('<') && name.contains(">::")
         || ["::<", "::{{closure}}", "::{closure#"].iter().any(|mark| name.contains(mark));
     if looks_like_rust { rust_path::normalize(unhashed, generics) } else { name.to_owned() }
+}
+
+/// perf demangles a legacy Rust symbol as C++, which leaves its escapes: `_$LT$T$GT$::f`.
+fn remangled(name: &str) -> Option<String> {
+    let has_escapes = ["$LT$", "$u7b$", "$u20$", "$RF$"].iter().any(|escape| name.contains(escape));
+    let parts = has_escapes.then(|| without_suffixes(name).split("::"))?;
+    let symbol = format!("_ZN{}E", String::from_iter(parts.map(|p| format!("{}{p}", p.len()))));
+    is_rust_symbol(&symbol).then_some(symbol)
 }
 
 fn demangle_cpp(symbol: &str) -> Option<String> {
@@ -186,6 +199,7 @@ mod tests {
         assert_eq!(shown("_ZN1m1f17h0123456789abcdefE.17"), "m::f");
         assert_eq!(shown("_RINvCs123_1m1fhE"), "m::f");
         assert_eq!(display(&Function::named("_RINvCs123_1m1fhE"), Generics::Keep), "m::f::<u8>");
+        assert_eq!(shown("_$LT$u8$u20$as$u20$m..T$GT$::f::h0123456789abcdef"), "<u8 as m::T>::f");
         assert_eq!(shown("_ZN5space3fooEi"), "space::foo(int)");
     }
 

@@ -53,6 +53,18 @@ pub fn allocate(count: usize) {
     black_box(last);
 }
 
+/// Only the first run under a `WARM_UP_FILE` is told yes, so that a later one can misbehave.
+pub fn is_warm_up() -> bool {
+    std::env::var_os("WARM_UP_FILE").is_some_and(|file| std::fs::File::create_new(file).is_ok())
+}
+
+/// Its frame is larger than perf's default copy of the stack, and smaller than the largest.
+#[inline(never)]
+pub fn with_large_frame(work: fn() -> u64) -> u64 {
+    let large = black_box([0_u8; 20_000]);
+    work() + u64::from(black_box(&large)[0])
+}
+
 #[inline(never)]
 pub fn refuse(input: u32) -> u32 {
     assert!(black_box(input) < 10, "cannot handle {input}");

@@ -82,7 +82,12 @@ fn count_once(
     let layout = Layout::new(&program.bytes, symbols)?;
     let instrumented = instrument::instrument(&program.bytes, &layout)?;
     let timeout = settings.timeout.saturating_mul(TIMEOUT_FACTOR);
-    let runner = Runner::new(&instrumented, program, Mode::Counted, timeout)?;
+    let runner = Runner::new(
+        &instrumented,
+        program,
+        Mode::Counted,
+        &Settings { timeout, ..settings.clone() },
+    )?;
     let scratch = Scratch::new()?;
     let plan = CountingPlan::new(&layout, symbols, build, scratch.file("counters"));
     let finished = runner.run(DEFAULT_HZ, Some(plan.clone()), None)?;
@@ -94,7 +99,7 @@ fn count_once(
     Ok(CountingFacts {
         time: Some(finished.facts.time),
         contexts: counts.contexts.len(),
-        why_no_instructions: None,
         why_no_allocations,
+        ..CountingFacts::default()
     })
 }

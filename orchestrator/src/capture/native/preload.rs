@@ -1,0 +1,76 @@
+//! Builds the library that carries pprof-rs, once, in twinprof's cache. Linked into the workload
+//! instead, its crates would enter the user's lock file.
+
+use std::fs;
+use std::hash::BuildHasher;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use rustc_hash::FxBuildHasher;
+
+use crate::system::files::{self, PendingFile, Scratch};
+use crate::system::{folders, process, progress};
+
+const SOURCES: [(&str, &str); 6] = [
+    ("preload/Cargo.toml", include_str!("../../../embedded/preload.toml")),
+    ("preload/Cargo.lock", include_str!("../../../embedded/preload.lock")),
+    ("preload/src/lib.rs", include_str!("../../../embedded/preload/lib.rs")),
+    ("preload/src/link.rs", include_str!("../../../embedded/preload/link.rs")),
+    ("wasm-shim/src/channel.rs", include_str!("../../../embedded/shim/channel.rs")),
+    ("wasm-shim/src/stacks.rs", include_str!("../../../embedded/shim/stacks.rs")),
+];
+
+/// The library's path, and the folder that holds it if that is not the cache.
+pub fn library(may_cache: bool) -> Result<(PathBuf, Option<Scratch>)> {
+    let name =
+        format!("preload-{}-{:016x}.so", std::env::consts::ARCH, FxBuildHasher.hash_one(SOURCES));
+    let cached = folders::cache().ok().map(|cache| cache.join(name));
+    if let Some(cached) = cached.as_ref().filter(|path| path.exists()) {
+        return Ok((cached.clone(), None));
+    }
+    let scratch = Scratch::new()?;
+    let built = build(&scratch)?;
+    let keep = |path: &Path| {
+        let file = PendingFile::create(path)?;
+        file.write(|out| Ok(std::io::copy(&mut fs::File::open(&built)?, out).map(drop)?))?;
+        files::commit(vec![file])
+    };
+    // Where there is no cache to write to, each recording builds it anew.
+    Ok(match cached.filter(|path| may_cache && keep(path).is_ok()) {
+        Some(cached) => (cached, None),
+        None => (built, Some(scratch)),
+    })
+}
+
+fn build(scratch: &Scratch) -> Result<PathBuf> {
+    progress("building the in-process sampler, which takes a minute");
+    for (name, contents) in SOURCES {
+        files::write_if_changed(&scratch.file(name), contents, 0o644)?;
+    }
+    let mut cargo = Command::new("cargo");
+    cargo.args([
+        "build",
+        "--release",
+        "--locked",
+        "--quiet",
+        "--message-format",
+        "json-render-diagnostics",
+        "--target",
+        "host-tuple",
+    ]);
+    // Run from here, so that the project's toolchain and registry settings apply, but not its flags.
+    cargo
+        .arg("--manifest-path")
+        .arg(scratch.file("preload/Cargo.toml"))
+        .env("CARGO_ENCODED_RUSTFLAGS", "");
+    cargo.arg("--target-dir").arg(scratch.file("target")).stderr(Stdio::piped());
+    let output = process::output(&mut cargo).context("cannot run cargo")?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let error = stderr.lines().find(|line| line.starts_with("error")).unwrap_or_default();
+    ensure!(output.status.success(), "its library does not build ({error})");
+    let mut files =
+        process::artifacts(&output.stdout).into_iter().flat_map(|artifact| artifact.filenames);
+    let library = files.rfind(|file| file.file_name() == Some("libtwinprof_preload.so"));
+    Ok(library.context("cargo did not report its library")?.into())
+}

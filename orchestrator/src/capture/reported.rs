@@ -1,0 +1,54 @@
+//! The stacks that a native workload reports of itself: in-process samples and allocations.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Reported {
+    /// The text of `/proc/self/maps`. It comes last, and so shows that the rest is whole.
+    pub memory_map: Option<String>,
+    /// Each with its time.
+    pub samples: Vec<(u64, ReportedStack)>,
+    /// The count and the bytes, by phase and stack.
+    #[serde(with = "indexmap::map::serde_seq")]
+    pub allocations: IndexMap<(Option<String>, ReportedStack), [u64; 2]>,
+    pub peak_live_bytes: Option<u64>,
+}
+
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ReportedStack {
+    /// `None` for the main thread.
+    pub thread: Option<String>,
+    /// Leaf first.
+    pub addresses: Vec<u64>,
+}
+
+impl Reported {
+    pub fn add_sample(&mut self, payload: &[u8]) {
+        self.samples.extend(parse(payload).map(|([time_ns], stack)| (time_ns, stack)));
+    }
+
+    pub fn add_allocations(&mut self, payload: &[u8], phase: Option<String>) {
+        if let Some(([count, bytes], stack)) = parse(payload) {
+            let [all, all_bytes] = self.allocations.entry((phase, stack)).or_default();
+            (*all, *all_bytes) = (all.saturating_add(count), all_bytes.saturating_add(bytes));
+        }
+    }
+
+    pub fn add_peak(&mut self, payload: &[u8]) {
+        self.peak_live_bytes = self.peak_live_bytes.max(words(payload).next());
+    }
+}
+
+fn parse<const N: usize>(payload: &[u8]) -> Option<([u64; N], ReportedStack)> {
+    let (numbers, rest) = payload.split_at_checked(8 * N)?;
+    let (name, addresses) = rest.split_at_checked(16)?;
+    let name = name.split(|&byte| byte == 0).next().filter(|name| !name.is_empty());
+    let thread = name.map(|name| String::from_utf8_lossy(name).into_owned());
+    let numbers = Vec::from_iter(words(numbers)).try_into().ok()?;
+    Some((numbers, ReportedStack { thread, addresses: words(addresses).collect() }))
+}
+
+fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes)
+}

@@ -1,0 +1,117 @@
+//! A file's contents as a stream: unpacked, as UTF-8 if it is text, and of bounded size.
+
+use std::io::{self, Cursor, ErrorKind, Read};
+
+use anyhow::{Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+/// Enough to tell the format by, past any comments.
+const HEAD_BYTES: u64 = 1 << 20;
+const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
+/// Profiles pack by a factor of up to 100 or so, and a run of one byte by 1,000.
+const MAX_PACKING: u64 = 400;
+const UNPACKED_FREELY: u64 = 256 << 20;
+const GZIP_LAYERS: usize = 2;
+
+pub struct Input<'a> {
+    head: Cursor<Vec<u8>>,
+    rest: Box<dyn Read + 'a>,
+    was_packed: bool,
+}
+
+impl<'a> Input<'a> {
+    pub fn open(source: impl Read + 'a) -> Result<Self> {
+        let mut input = Self::new(source, false)?;
+        for _ in 0..GZIP_LAYERS {
+            if input.head().starts_with(&[0x1f, 0x8b]) {
+                let decoder = MultiGzDecoder::new(Counted { source: input, bytes: 0 });
+                input = Self::new(Unpacked { decoder, bytes: 0 }, true)?;
+            }
+        }
+        if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0xef, 0xbb, 0xbf, ..] = input.head() {
+            let was_packed = input.was_packed;
+            input = Self::new(DecodeReaderBytesBuilder::new().build(input), was_packed)?;
+        }
+        Ok(input)
+    }
+
+    fn new(mut source: impl Read + 'a, was_packed: bool) -> io::Result<Self> {
+        let mut head = Vec::new();
+        source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+        Ok(Self { head: Cursor::new(head), rest: Box::new(source), was_packed })
+    }
+
+    /// The first megabyte.
+    pub fn head(&self) -> &[u8] {
+        self.head.get_ref()
+    }
+
+    /// The lines of the head, but for one that it cuts short.
+    pub fn head_lines(head: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let cut = memchr::memrchr(b'\n', head).filter(|_| head.len() as u64 == HEAD_BYTES);
+        head[..cut.unwrap_or(head.len())].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end)
+    }
+
+    pub fn was_packed(&self) -> bool {
+        self.was_packed
+    }
+
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let length = self.take(MAX_BYTES_IN_MEMORY + 1).read_to_end(&mut bytes)?;
+        ensure!(
+            length as u64 <= MAX_BYTES_IN_MEMORY,
+            "it holds more than the limit of 1 GiB for its format; record less"
+        );
+        Ok(bytes)
+    }
+}
+
+impl Read for Input<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.head.read(buffer)? {
+            0 => self.rest.read(buffer),
+            length => Ok(length),
+        }
+    }
+}
+
+struct Counted<R> {
+    source: R,
+    bytes: u64,
+}
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.source.read(buffer).inspect(|length| self.bytes += *length as u64)
+    }
+}
+
+struct Unpacked<R> {
+    decoder: MultiGzDecoder<Counted<R>>,
+    bytes: u64,
+}
+
+impl<R: Read> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.decoder.read(buffer).map_err(|error| match error.kind() {
+            ErrorKind::InvalidInput | ErrorKind::InvalidData | ErrorKind::UnexpectedEof => {
+                io::Error::other(format!(
+                    "the gzip data is corrupt or cut short near byte {} ({error}); copy or record \
+                     it again",
+                    self.decoder.get_ref().bytes
+                ))
+            }
+            _ => error,
+        })?;
+        self.bytes += length as u64;
+        if self.bytes > UNPACKED_FREELY.max(self.decoder.get_ref().bytes * MAX_PACKING) {
+            return Err(io::Error::other(format!(
+                "it unpacks to over 256 MiB and over {MAX_PACKING} times its size, which is the \
+                 limit; if it is a real profile, unpack it first"
+            )));
+        }
+        Ok(length)
+    }
+}

@@ -1,0 +1,30 @@
+//! Reads text a line at a time, and keeps count of the lines that make no sense.
+
+use std::io::{BufRead, BufReader, Read};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::profile::Caveat;
+
+const MAX_LINE_BYTES: usize = 16 << 20;
+
+/// Gives `read` each line without its trailing space. `read` says whether it understood the line.
+pub fn each_line(
+    source: impl Read,
+    mut read: impl FnMut(&[u8]) -> Result<bool>,
+) -> Result<Option<Caveat>> {
+    let mut source = BufReader::with_capacity(256 << 10, source);
+    let (mut line, mut unread) = (Vec::new(), None);
+    for number in 1_u64.. {
+        line.clear();
+        let length = source.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line);
+        if length.with_context(|| format!("at line {number}"))? == 0 {
+            break;
+        }
+        ensure!(line.len() <= MAX_LINE_BYTES, "line {number} is longer than the limit of 16 MiB");
+        if !read(line.trim_ascii_end()).with_context(|| format!("at line {number}"))? {
+            unread.get_or_insert((0, number)).0 += 1;
+        }
+    }
+    Ok(unread.map(|(count, first)| Caveat::UnreadLines { count, first }))
+}

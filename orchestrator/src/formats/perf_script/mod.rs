@@ -1,0 +1,156 @@
+//! Reads the text of `perf script` as a stream. Each event is a metric of its own.
+
+mod syntax;
+
+use std::io::Read;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::lines::each_line;
+use super::perf_data::event_metric;
+use super::tally::{Amount, MetricId, Tally, ensure_shallow};
+use crate::profile::{Frame, Function, LabelsId, LocationId, Profile, names};
+use syntax::{FrameLine, Header};
+
+/// Whether the line is evidence of this format.
+pub fn is_typical(line: &[u8]) -> bool {
+    let is_clear = |frame: FrameLine| frame.module.is_some() || line.starts_with(b"\t");
+    syntax::header(line).is_some_and(|header| header.event.is_some() || header.rest.is_empty())
+        || syntax::frame(line).is_some_and(is_clear)
+}
+
+pub fn read(source: impl Read) -> Result<Profile> {
+    let mut reader = Reader { after_blank: true, ..Reader::default() };
+    let unread = each_line(source, |line| reader.line(line))?;
+    reader.close_sample()?;
+    let default = reader.tally.most_observed();
+    let mut profile = reader.tally.finish(default)?;
+    profile.caveats.extend(unread);
+    Ok(profile)
+}
+
+#[derive(Default)]
+struct Reader {
+    tally: Tally,
+    /// Each symbol as a frame, and as a location of its own.
+    symbols: FxHashMap<Box<[u8]>, (Frame, LocationId)>,
+    open: Option<OpenSample>,
+    stack: Vec<LocationId>,
+    /// Frames that wait for the function that they were inlined into.
+    inlined: Vec<Frame>,
+    after_blank: bool,
+    has_headers: bool,
+    has_modules: bool,
+}
+
+struct OpenSample {
+    metric: MetricId,
+    amount: Amount,
+    labels: LabelsId,
+    /// Counts only if no frames follow.
+    rest_of_header: Vec<u8>,
+}
+
+impl Reader {
+    fn line(&mut self, line: &[u8]) -> Result<bool> {
+        if line.is_empty() || line.starts_with(b"#") {
+            self.after_blank |= line.is_empty();
+            return Ok(true);
+        }
+        let after_blank = std::mem::take(&mut self.after_blank);
+        let header = (!line.starts_with(b"\t")).then(|| {
+            syntax::header(line).or_else(|| syntax::bare_header(line).filter(|_| after_blank))
+        });
+        if let Some(header) = header.flatten() {
+            self.has_headers = true;
+            self.open_sample(&header)?;
+            return Ok(true);
+        }
+        // Where the others name a module, a frame without one was cut short.
+        let frame = syntax::frame(line).filter(|frame| frame.module.is_some() || !self.has_modules);
+        let Some(frame) = frame else {
+            // Frames under a damaged header must not become the callers of the sample before.
+            if after_blank {
+                self.close_sample()?;
+            }
+            return Ok(false);
+        };
+        if after_blank && !self.has_headers {
+            self.open_sample(&Header::default())?;
+        }
+        if self.open.is_some() {
+            self.add_frame(&frame)?;
+        }
+        Ok(self.open.is_some())
+    }
+
+    fn open_sample(&mut self, header: &Header) -> Result<()> {
+        self.close_sample()?;
+        let event = header.event.map(String::from_utf8_lossy);
+        self.open = Some(OpenSample {
+            metric: event_metric(&mut self.tally, event.as_deref(), header.period.is_some()),
+            amount: Amount::whole(header.period.map_or(1, |p| p.try_into().unwrap_or(i128::MAX))),
+            labels: self.tally.thread(Some(&String::from_utf8_lossy(header.comm))),
+            rest_of_header: header.rest.to_vec(),
+        });
+        Ok(())
+    }
+
+    fn add_frame(&mut self, line: &FrameLine) -> Result<()> {
+        self.has_modules |= line.module.is_some();
+        let is_jit = line.module.is_some_and(|module| module.ends_with(b".map"));
+        let mut symbol = line.symbol;
+        // Java's agent writes an inline chain as `outer->inner`.
+        while let Some(arrow) = is_jit.then(|| memchr::memmem::rfind(symbol, b"->")).flatten() {
+            let (frame, _) = self.symbol(&symbol[arrow + 2..]);
+            self.inlined.push(frame);
+            symbol = &symbol[..arrow];
+        }
+        let (frame, alone) = self.symbol(symbol);
+        let is_inlined = line.module == Some(b"inlined");
+        if self.inlined.is_empty() && !is_inlined {
+            self.stack.push(alone);
+        } else {
+            self.inlined.push(frame);
+            if !is_inlined {
+                self.close_location();
+            }
+        }
+        ensure_shallow(self.stack.len() + self.inlined.len())
+    }
+
+    fn symbol(&mut self, symbol: &[u8]) -> (Frame, LocationId) {
+        if let Some(known) = self.symbols.get(symbol) {
+            return *known;
+        }
+        let name = match symbol {
+            [] => names::unknown(None).into(),
+            _ => String::from_utf8_lossy(symbol),
+        };
+        let frame =
+            Frame { function: self.tally.builder.function(&Function::named(&name)), line: 0 };
+        *self.symbols.entry(symbol.into()).or_insert((frame, self.tally.builder.location(&[frame])))
+    }
+
+    fn close_location(&mut self) {
+        if !self.inlined.is_empty() {
+            self.stack.push(self.tally.builder.location(&self.inlined));
+            self.inlined.clear();
+        }
+    }
+
+    fn close_sample(&mut self) -> Result<()> {
+        let Some(open) = self.open.take() else { return Ok(()) };
+        self.close_location();
+        if self.stack.is_empty()
+            && let Some(frame) = syntax::frame(&open.rest_of_header)
+        {
+            self.add_frame(&frame)?;
+            self.close_location();
+        }
+        let sample = self.tally.sample(&self.stack, open.labels)?;
+        self.stack.clear();
+        self.tally.add(sample, open.metric, open.amount, 1)
+    }
+}

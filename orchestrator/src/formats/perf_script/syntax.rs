@@ -1,0 +1,129 @@
+//! The two kinds of line in `perf script` text. Nearly every field is optional.
+
+/// `comm [pid/]tid [cpu] time: period event: frame`.
+#[derive(Default)]
+pub struct Header<'a> {
+    pub comm: &'a [u8],
+    pub period: Option<u128>,
+    pub event: Option<&'a [u8]>,
+    /// Without call graphs, the only frame; for a tracepoint, its arguments.
+    pub rest: &'a [u8],
+}
+
+/// `address symbol+offset (module)`.
+pub struct FrameLine<'a> {
+    pub symbol: &'a [u8],
+    pub module: Option<&'a [u8]>,
+}
+
+/// The first word, and what follows it.
+fn word(text: &[u8]) -> (&[u8], &[u8]) {
+    let text = text.trim_ascii_start();
+    text.split_at(text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len()))
+}
+
+fn last_word(text: &[u8]) -> (&[u8], &[u8]) {
+    let text = text.trim_ascii_end();
+    text.split_at(text.iter().rposition(u8::is_ascii_whitespace).map_or(0, |space| space + 1))
+}
+
+/// Each word, with what comes before it and after it.
+fn words(line: &[u8]) -> impl Iterator<Item = (&[u8], &[u8], &[u8])> {
+    let mut rest = line;
+    std::iter::from_fn(move || {
+        let before = &line[..line.len() - rest.len()];
+        let (found, after) = word(rest);
+        rest = after;
+        (!found.is_empty()).then_some((before, found, after))
+    })
+}
+
+fn number(word: &[u8]) -> Option<u128> {
+    str::from_utf8(word).ok()?.parse().ok()
+}
+
+fn is_made_of(word: &[u8], also: &[u8]) -> bool {
+    word.iter().any(u8::is_ascii_digit)
+        && word.iter().all(|b| b.is_ascii_digit() || also.contains(b))
+}
+
+fn is_time(word: &[u8]) -> bool {
+    word.strip_suffix(b":").is_some_and(|time| time.contains(&b'.') && is_made_of(time, b"."))
+}
+
+fn is_thread(word: &[u8]) -> bool {
+    is_made_of(word, b"/-")
+}
+
+fn is_cpu(word: &[u8]) -> bool {
+    word.starts_with(b"[") && is_made_of(word, b"[]-")
+}
+
+fn is_address(word: &[u8]) -> bool {
+    let digits = word.strip_prefix(b"0x").unwrap_or(word);
+    (1..=16).contains(&digits.len()) && digits.iter().all(u8::is_ascii_hexdigit)
+}
+
+/// A comm may itself hold spaces and end in a number, so the fields are taken off its end.
+fn comm(mut text: &[u8]) -> &[u8] {
+    for is_field in [is_cpu, is_thread] {
+        text =
+            Some(last_word(text)).filter(|(_, last)| is_field(last)).map_or(text, |(rest, _)| rest);
+    }
+    text.trim_ascii()
+}
+
+/// A header that has a time or an event, and so cannot be anything else.
+pub fn header(line: &[u8]) -> Option<Header<'_>> {
+    if let Some((before, _, after)) = words(line).find(|(_, word, _)| is_time(word)) {
+        let (first, after_first) = word(after);
+        let period =
+            number(first).filter(|_| after_first.is_empty() || word(after_first).0.ends_with(b":"));
+        let after = if period.is_some() { after_first } else { after };
+        let (next, after_next) = word(after);
+        let event = next.strip_suffix(b":");
+        let rest = if event.is_some() { after_next } else { after };
+        return Some(Header { comm: comm(before), period, event, rest });
+    }
+    let (before, event, rest) = words(line).find(|(before, event, rest)| {
+        let previous = last_word(before).1;
+        event.ends_with(b":")
+            && (rest.is_empty()
+                || (is_thread(previous) || is_cpu(previous)) && is_address(word(rest).0))
+    })?;
+    let (earlier, last) = last_word(before);
+    let follows_a_field = [is_cpu, is_thread].iter().any(|is_field| is_field(last_word(earlier).1));
+    let period = number(last).filter(|_| follows_a_field || earlier.trim_ascii().is_empty());
+    let comm = comm(if period.is_some() { earlier } else { before });
+    Some(Header { comm, period, event: event.strip_suffix(b":"), rest })
+}
+
+/// A header of only a comm and a thread, which could pass for a frame anywhere but after a blank line.
+pub fn bare_header(line: &[u8]) -> Option<Header<'_>> {
+    let last = last_word(line).1;
+    (is_thread(last) || is_cpu(last)).then(|| Header { comm: comm(line), ..Header::default() })
+}
+
+pub fn frame(line: &[u8]) -> Option<FrameLine<'_>> {
+    let (address, rest) = word(line);
+    if !is_address(address) {
+        return None;
+    }
+    let (symbol, module) = split_module(rest).map_or((rest, None), |(s, m)| (s, Some(m)));
+    let symbol = symbol.trim_ascii();
+    let plus = symbol.iter().rposition(|byte| !byte.is_ascii_hexdigit());
+    let without_offset = plus.and_then(|last| symbol[..=last].strip_suffix(b"+0x"));
+    Some(FrameLine { symbol: without_offset.unwrap_or(symbol), module })
+}
+
+/// Both the symbol and the module may hold parentheses.
+fn split_module(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let inside = text.strip_suffix(b")")?;
+    let mut depth = 1;
+    let open = memchr::memchr2_iter(b'(', b')', inside).rev().find(|&at| {
+        depth += if inside[at] == b')' { 1 } else { -1 };
+        depth == 0
+    })?;
+    let symbol = &inside[..open];
+    symbol.last()?.is_ascii_whitespace().then_some((symbol, &inside[open + 1..]))
+}

@@ -1,0 +1,58 @@
+//! Where a process had its code: from an address in memory to one in a file.
+
+use std::ops::Range;
+
+use super::binaries::{Binaries, BinaryId, Code};
+
+#[derive(Clone, Default)]
+pub struct MemoryMap(Vec<Mapping>);
+
+#[derive(Clone)]
+struct Mapping {
+    addresses: Range<u64>,
+    binary: BinaryId,
+    /// What was added to the file's own addresses when it was loaded.
+    bias: u64,
+}
+
+impl MemoryMap {
+    /// From the text of `/proc/self/maps`.
+    pub fn parse(text: &str, binaries: &mut Binaries) -> Self {
+        let mut map = Self::default();
+        let hex = |word: &str| u64::from_str_radix(word, 16).ok();
+        let mut add_line = |line: &str| {
+            let mut fields = line.splitn(6, ' ');
+            let (start, end) = fields.next()?.split_once('-')?;
+            fields.next().filter(|permissions| permissions.contains('x'))?;
+            let file_offset = hex(fields.next()?)?;
+            let binary = binaries.open(fields.nth(2)?.trim_start().into(), None);
+            Some(map.add(hex(start)?..hex(end)?, file_offset, binary, binaries))
+        };
+        text.lines().for_each(|line| _ = add_line(line));
+        map
+    }
+
+    /// Returns the bias.
+    pub fn add(
+        &mut self,
+        addresses: Range<u64>,
+        file_offset: u64,
+        binary: BinaryId,
+        binaries: &Binaries,
+    ) -> u64 {
+        let bias = binaries.bias(binary, &addresses, file_offset);
+        self.0.push(Mapping { addresses, binary, bias });
+        bias
+    }
+
+    /// The code at each address of a stack, leaf first. Past one that is not code, a walk was
+    /// following garbage.
+    pub fn resolve(&self, addresses: &[u64]) -> Vec<Code> {
+        let code_at = |address: &u64| {
+            let mapping = self.0.iter().rfind(|mapping| mapping.addresses.contains(address))?;
+            Some(Code::In(mapping.binary, address.wrapping_sub(mapping.bias)))
+        };
+        let frames: Vec<Code> = addresses.iter().map_while(code_at).collect();
+        if frames.is_empty() && !addresses.is_empty() { vec![Code::Unmapped] } else { frames }
+    }
+}

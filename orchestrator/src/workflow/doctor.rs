@@ -1,0 +1,111 @@
+//! Finds out what works on this machine by trying it, and changes nothing.
+
+use std::path::Path;
+
+use crate::capture::native::{self, KeptFiles, PerfOptions};
+use crate::capture::wasm;
+use crate::profile::{Finding, Sampler};
+use crate::project::machine;
+use crate::project::toolchain::Toolchain;
+use crate::system::cores::Cores;
+
+pub fn examine() -> Vec<Finding> {
+    [toolchain(), samplers(), hardware()].into_iter().flatten().collect()
+}
+
+fn toolchain() -> Vec<Finding> {
+    let toolchain = match Toolchain::of(Path::new(".")) {
+        Ok(toolchain) => toolchain,
+        Err(_) => {
+            return vec![Finding::gap(
+                "toolchain",
+                "rustc does not run",
+                "Install Rust from https://rustup.rs",
+            )];
+        }
+    };
+    let target = |(triple, purpose): (&str, &str)| match toolchain.missing_target(triple) {
+        None => Finding::fine(triple, "installed"),
+        Some(_) => Finding::gap(
+            triple,
+            "not installed",
+            format!("Run `rustup target add {triple}`{purpose}"),
+        ),
+    };
+    let targets = [
+        ("wasm32-unknown-unknown", ""),
+        ("wasm32-wasip1", ", for workloads that print, read files or tell time"),
+    ];
+    let version =
+        Finding::fine("toolchain", format!("{} on {}", toolchain.version, toolchain.host));
+    [version].into_iter().chain(targets.map(target)).collect()
+}
+
+fn samplers() -> Vec<Finding> {
+    let kept = KeptFiles::default();
+    let mut is_first = true;
+    let native = native::SAMPLERS.map(|sampler| {
+        match native::probe(sampler, PerfOptions { stack_bytes: None, kept: &kept }, false) {
+            Ok(_) if std::mem::take(&mut is_first) => {
+                Finding::fine(sampler, "records; --sampler auto uses it")
+            }
+            Ok(_) => Finding::fine(sampler, "records"),
+            Err(refusal) => Finding::gap(sampler, refusal.cause, refusal.remedy),
+        }
+    });
+    let wasm = match wasm::probe() {
+        Ok(Sampler::Timer) => Finding::fine("wasm", "records with the timer sampler"),
+        Ok(sampler) => Finding::gap(
+            "wasm",
+            format!("records with the {sampler} sampler, which is biased"),
+            "Use --metric instructions, or record on Linux on x86-64",
+        ),
+        Err(error) => Finding::gap(
+            "wasm",
+            format!("{error:#}"),
+            "wasmtime needs to map executable memory and to write to TMPDIR",
+        ),
+    };
+    native.into_iter().chain([wasm]).collect()
+}
+
+fn hardware() -> Vec<Finding> {
+    let (facts, cores) = (machine::facts(), Cores::of_this_process());
+    let cpu = format!("{}, {} cores", facts.cpu.as_deref().unwrap_or("unknown model"), facts.cores);
+    let hybrid = match (cores.performance.len(), cores.efficiency.len()) {
+        (0, _) => Finding::gap(
+            "hybrid cores",
+            "unknown, and runs cannot be pinned here",
+            "Expect more spread between runs; `twinprof ab` uses sequential pairs",
+        ),
+        (_, 0) => Finding::fine("hybrid cores", "no"),
+        (fast, slow) => Finding::gap(
+            "hybrid cores",
+            format!("{fast} performance and {slow} efficiency cores"),
+            "Record with --pin, so that every run gets a performance core",
+        ),
+    };
+    let counters = match machine::has_hardware_counters() {
+        true => Finding::fine("hardware counters", "present"),
+        false => Finding::gap(
+            "hardware counters",
+            "none",
+            "twinprof samples by the clock and needs none; for exact counts use wasm's --metric instructions",
+        ),
+    };
+    let load = match facts.load {
+        Some(load) if load > facts.cores as f64 - 0.5 => Finding::gap(
+            "load",
+            format!("{load:.2} on {} cores", facts.cores),
+            "Record when the machine is quiet, or judge changes with `twinprof ab`",
+        ),
+        load => {
+            Finding::fine("load", load.map_or("unknown".to_owned(), |load| format!("{load:.2}")))
+        }
+    };
+    let paranoid = machine::perf_event_paranoid().map(|level| match level {
+        ..=1 => Finding::fine("perf_event_paranoid", level),
+        _ => Finding::gap("perf_event_paranoid", level, "perf needs 2 or less; samply, and perf's view of the kernel without root, need 1. An administrator can run `sysctl kernel.perf_event_paranoid=1`"),
+    });
+    [Finding::fine("cpu", cpu), hybrid, counters, load].into_iter().chain(paranoid).collect()
+}
