@@ -1,6 +1,6 @@
 //! The tests and estimates that verdicts rest on.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use statrs::function::beta::checked_beta_reg;
 
 pub fn median(values: &[f64]) -> Option<f64> {
@@ -93,6 +93,48 @@ pub fn holm(p_values: &[f64], risk: f64) -> Vec<bool> {
     passed
 }
 
+/// The Hodges-Lehmann centre of `values` between the ends of its interval, from Wilcoxon's
+/// signed-rank test. `None` if there are too few for this `confidence`.
+pub fn signed_rank_interval(values: &[f64], confidence: f64) -> Option<[f64; 3]> {
+    let outside = critical_rank_sum(values.len(), (1.0 - confidence) / 2.0)?;
+    let pairs = values
+        .iter()
+        .enumerate()
+        .flat_map(|(first, a)| values[first..].iter().map(|b| a.midpoint(*b)));
+    let mut averages = Vec::from_iter(pairs);
+    averages.sort_by(f64::total_cmp);
+    Some([averages[outside], median(&averages)?, averages[averages.len() - 1 - outside]])
+}
+
+/// The greatest sum of ranks that chance stays at or below with at most this probability.
+fn critical_rank_sum(count: usize, probability: f64) -> Option<usize> {
+    const EXACT_UP_TO: usize = 100;
+    let (n, most) = (count as f64, count * (count + 1) / 2);
+    if count > EXACT_UP_TO {
+        let deviation = (n * (n + 1.0) * (2.0 * n + 1.0) / 24.0).sqrt();
+        return Some(
+            (Normal::new(most as f64 / 2.0, deviation).ok()?.inverse_cdf(probability) - 0.5)
+                as usize,
+        );
+    }
+    let mut chances = vec![0.0; most / 2 + 1];
+    chances[0] = 1.0;
+    for rank in 1..=count {
+        for sum in (0..chances.len()).rev() {
+            chances[sum] = f64::midpoint(
+                chances[sum],
+                sum.checked_sub(rank).map_or(0.0, |rest| chances[rest]),
+            );
+        }
+    }
+    let mut so_far = 0.0;
+    let is_within = |chance: &&f64| {
+        so_far += **chance;
+        so_far <= probability
+    };
+    chances.iter().take_while(is_within).count().checked_sub(1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -113,6 +155,20 @@ mod tests {
         assert!((count_p_value(1.0, 9.0, 1.0) - 22.0 / 1024.0).abs() < 1e-9);
         assert!((count_p_value(10.0, 0.0, 1.0) - 2.0 / 1024.0).abs() < 1e-9);
         assert_eq!(count_p_value(10.0, 30.0, 3.0), 1.0);
+    }
+
+    #[test]
+    fn the_signed_rank_test_agrees_with_the_published_table_and_example() {
+        // Critical values for a two-sided test at 1%.
+        let critical = [7, 8, 10, 15, 20, 30].map(|count| critical_rank_sum(count, 0.005));
+        assert_eq!(critical, [None, Some(0), Some(3), Some(15), Some(37), Some(109)]);
+        // Hollander and Wolfe's depression scores, for which R gives 0.46 in 0.010 … 0.786.
+        let first = [1.83, 0.50, 1.62, 2.48, 1.68, 1.88, 1.55, 3.06, 1.30];
+        #[expect(clippy::approx_constant, reason = "a patient scored 3.14")]
+        let second = [0.878, 0.647, 0.598, 2.05, 1.06, 1.29, 1.06, 3.14, 1.29];
+        let differences = Vec::from_iter(first.iter().zip(second).map(|(a, b)| a - b));
+        let found = signed_rank_interval(&differences, 0.95).unwrap();
+        assert_eq!(found.map(|value| (value * 1000.0).round()), [10.0, 460.0, 786.0]);
     }
 
     #[test]

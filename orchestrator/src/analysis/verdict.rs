@@ -21,7 +21,7 @@ const WELL_SAMPLED: i64 = 30;
 const TESTABLE: f64 = 12.0;
 const COUNT_RISK: f64 = 0.01;
 const SPREAD_RISK: f64 = 0.05;
-const SAME_WITHIN: f64 = 0.01;
+pub const SAME_WITHIN: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,6 +44,12 @@ impl Verdict {
 
     pub fn is_change(self) -> bool {
         matches!(self, Self::Better | Self::Worse)
+    }
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
     }
 }
 

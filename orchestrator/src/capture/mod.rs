@@ -1,5 +1,6 @@
 //! Runs a built workload under a sampler, several times, and gathers a profile.
 
+pub mod contest;
 pub mod launcher;
 pub mod native;
 mod pace;

@@ -31,9 +31,5 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     let mut diff = analysis::diff(&pairs, &view)?;
     diff.caveats.extend(unpaired);
     flags.view.output.format.print(&diff)?;
-    Ok(if flags.fail_on_worse && diff.is_worse() {
-        super::GATE_FAILED.into()
-    } else {
-        ExitCode::SUCCESS
-    })
+    Ok(super::gate(flags.fail_on_worse && diff.is_worse()))
 }

@@ -1,9 +1,13 @@
 //! The command line: a file for each command, which reads flags, calls one thing and prints.
 
+mod ab;
+mod budget;
 mod build_flags;
 mod convert;
 mod diff;
 mod doctor;
+mod ledger;
+mod list;
 mod record;
 mod summary;
 mod view_flags;
@@ -11,6 +15,7 @@ mod view_flags;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
@@ -44,6 +49,10 @@ enum Command {
     Summary(summary::Flags),
     Diff(diff::Flags),
     Convert(convert::Flags),
+    Ab(Box<ab::Flags>),
+    Budget(Box<budget::Flags>),
+    Ledger(ledger::Flags),
+    List(list::Flags),
     Doctor(doctor::Flags),
     #[command(name = launcher::SUBCOMMAND, hide = true)]
     Launch {
@@ -64,6 +73,10 @@ pub fn main() -> ExitCode {
         Command::Summary(flags) => summary::run(flags).map(done),
         Command::Diff(flags) => diff::run(flags),
         Command::Convert(flags) => convert::run(flags).map(done),
+        Command::Ab(flags) => ab::run(*flags),
+        Command::Budget(flags) => budget::run(*flags),
+        Command::Ledger(flags) => ledger::run(flags).map(done),
+        Command::List(flags) => list::run(flags).map(done),
         Command::Doctor(flags) => doctor::run(flags).map(done),
         Command::Launch { plan, report } => launcher::supervise(&plan, &report).map(done),
         Command::Guest { plan, report } => guest::serve(&plan, &report).map(done),
@@ -74,6 +87,21 @@ pub fn main() -> ExitCode {
         crate::system::progress(format!("error: {error:#}").replace(is_unsafe, "\u{fffd}"));
         ExitCode::from(if error.is::<RunFailure>() { RUN_FAILED } else { BAD_INPUT })
     })
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("give a number of seconds, such as 0.5 or 3600")
+}
+
+fn some_text(text: &str) -> Result<String, &'static str> {
+    Some(text.trim()).filter(|text| !text.is_empty()).map(str::to_owned).ok_or("give some words")
+}
+
+fn gate(has_failed: bool) -> ExitCode {
+    if has_failed { GATE_FAILED.into() } else { ExitCode::SUCCESS }
 }
 
 /// A reader that has seen enough, as `head` has, is no failure.

@@ -38,7 +38,7 @@ pub struct Flags {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
     runs: Option<u32>,
     /// End a run that takes longer than this
-    #[arg(long, value_name = "SECS", default_value = "600", value_parser = seconds)]
+    #[arg(long, value_name = "SECS", default_value = "600", value_parser = super::seconds)]
     timeout: Duration,
     /// Keep every run on one core, a performance core where there are two kinds
     #[arg(long)]
@@ -264,11 +264,4 @@ impl SamplerFlag {
             _ => None,
         }
     }
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
-        .filter(|duration| !duration.is_zero())
-        .ok_or("give a number of seconds, such as 0.5 or 3600")
 }

@@ -21,6 +21,10 @@ pub enum Backends {
 }
 
 impl Backends {
+    pub fn each(self) -> Vec<Backend> {
+        self.only().map_or(Backend::ALL.into(), |only| vec![only])
+    }
+
     pub fn only(self) -> Option<Backend> {
         match self {
             Self::Native => Some(Backend::Native),

@@ -102,6 +102,15 @@ pub enum Caveat {
         what: String,
     },
     FewRuns,
+    /// The revision that lacks it.
+    BorrowedWorkload(String),
+    /// Its source, which differs between the sides.
+    WorkloadEdited(String),
+    SizeTrade {
+        growth: f64,
+        saved: f64,
+        allowed: f64,
+    },
     Untested {
         metric: String,
     },
@@ -142,7 +151,9 @@ impl Caveat {
             Self::ChildProcesses { .. } => "child_processes",
             Self::DirtyTree => "dirty_tree",
             Self::MixedCapture { .. } => "mixed_capture",
-            Self::DifferentWorkload { .. } => "different_workload",
+            Self::DifferentWorkload { .. } | Self::WorkloadEdited(_) => "different_workload",
+            Self::BorrowedWorkload(_) => "borrowed_workload",
+            Self::SizeTrade { .. } => "size_policy",
             Self::DifferentBackend { .. } => "different_backend",
             Self::DifferentSampler { .. } => "different_sampler",
             Self::DifferentToolchain { .. } => "different_toolchain",
@@ -164,6 +175,7 @@ impl Caveat {
             Self::About(_, caveat) => caveat.comes_first(),
             Self::Waiting { .. }
             | Self::DifferentWorkload { .. }
+            | Self::WorkloadEdited(_)
             | Self::DifferentBackend { .. }
             | Self::MixedCapture { .. } => true,
             _ => self.is_different_output(),
@@ -344,6 +356,21 @@ impl fmt::Display for Caveat {
             Self::FewRuns => "A side has fewer than 3 runs, too few to know the spread between \
                 them, so verdicts on time rest on sample counts alone. Record with --runs 5."
                 .to_owned(),
+            Self::BorrowedWorkload(revision) => format!(
+                "{revision} lacks this workload, so it borrowed the working tree's. Commit the \
+                 workload to make this repeatable."
+            ),
+            Self::WorkloadEdited(source) => format!(
+                "The workload itself differs between the sides ({source}), so a change may not be \
+                 the library's. Commit that edit by itself, and compare from there."
+            ),
+            Self::SizeTrade { growth, saved, allowed } => format!(
+                "{} more size for {}, where the size policy allows {}. Shrink it, or change [size] \
+                 in twinprof.toml.",
+                percent(growth),
+                if *saved > 0.0 { percent(saved) + " less time" } else { "no time shown to be saved".to_owned() },
+                percent(allowed)
+            ),
             Self::Untested { metric } => format!(
                 "Changes in {metric} are plain differences, untested: the files have no weighted \
                  samples to tell them from noise."

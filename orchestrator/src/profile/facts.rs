@@ -55,6 +55,8 @@ pub struct CountingFacts {
     /// Of the instrumented run, so not the workload's true time.
     pub time: Option<Timing>,
     pub contexts: usize,
+    /// With clocks and randomness fixed, so it may differ from the other runs'.
+    pub output: Option<OutputDigest>,
     pub why_no_instructions: Option<String>,
     pub why_no_allocations: Option<String>,
     /// The most heap that a native workload held while it was measured.

@@ -2,6 +2,7 @@
 
 mod builder;
 mod caveat;
+mod entry;
 mod facts;
 mod finding;
 mod metric;
@@ -10,6 +11,7 @@ mod namespace;
 
 pub use builder::ProfileBuilder;
 pub use caveat::{Caveat, MAX_STACK_BYTES};
+pub use entry::{Entry, EntryResult, LEDGER_FORMAT};
 pub use facts::{
     Backend, BuildFacts, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, MachineFacts,
     OutputDigest, ProcessUsage, Revision, RunFacts, Sampler, SourceDigests, Timing,

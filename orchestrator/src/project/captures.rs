@@ -54,10 +54,7 @@ impl Capture {
         if !paths.is_empty() {
             return Ok(paths);
         }
-        let entries = std::fs::read_dir(store()).into_iter().flatten().flatten();
-        let mut names: Vec<String> =
-            entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
-        names.sort();
+        let names = names();
         let (which, flag) =
             wanted.map_or((String::new(), "both".to_owned()), |b| (format!("{b} "), b.to_string()));
         let others = names.iter().map(String::as_str).filter(|other| other != name);
@@ -71,6 +68,14 @@ impl Capture {
             "there is no {which}capture named {name}{hint}; record it with `twinprof record {flag} {name}`"
         )
     }
+}
+
+pub fn names() -> Vec<String> {
+    let entries = std::fs::read_dir(store()).into_iter().flatten().flatten();
+    let mut names: Vec<String> =
+        entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+    names.sort();
+    names
 }
 
 /// Names belong to the project in the current folder, so that `summary` finds what `record` wrote.

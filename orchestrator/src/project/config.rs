@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::system::{closest, text};
+use crate::analysis::SizePolicy;
+use crate::system::text;
 
-const FILE_NAME: &str = "twinprof.toml";
+pub const FILE_NAME: &str = "twinprof.toml";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,7 +18,8 @@ pub struct Config {
     pub namespace: Vec<String>,
     pub workloads: IndexMap<String, WorkloadSpec>,
     pub buckets: IndexMap<String, Vec<String>>,
-    /// Where the file is.
+    pub size: Option<SizePolicy>,
+    /// Where the file is; empty without one.
     #[serde(skip)]
     pub folder: PathBuf,
 }
@@ -38,6 +40,16 @@ pub struct WorkloadSpec {
     pub target: Option<String>,
 }
 
+/// Where the budget and the ledger are: beside twinprof.toml, or else at the workspace's root.
+pub fn project_folder(start: &Path) -> Result<PathBuf> {
+    match Config::find(start)?.folder {
+        folder if folder.as_os_str().is_empty() => {
+            Ok(super::workspace(start)?.workspace_root.into())
+        }
+        folder => Ok(folder),
+    }
+}
+
 impl Config {
     /// Reads the nearest file in `folder` or above it. Without one, nothing is configured.
     pub fn find(folder: &Path) -> Result<Self> {
@@ -51,15 +63,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let config: Self = toml::from_str(text).map_err(|error| {
-            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            // serde quotes the unknown key, and then each key that it knows.
-            let mut quoted = error.message().split('`').skip(1).step_by(2);
-            let unknown = quoted.next().filter(|_| error.message().starts_with("unknown field"));
-            let meant = unknown.and_then(|unknown| closest(unknown, quoted));
-            let hint = meant.map_or(String::new(), |key| format!("; did you mean `{key}`?"));
-            anyhow!("line {}: {}{hint}", before.matches('\n').count() + 1, error.message().trim())
-        })?;
+        let config: Self = super::toml_file::parse(text)?;
         for (name, spec) in &config.workloads {
             let targets = [&spec.bin, &spec.example, &spec.bench].into_iter().flatten().count();
             ensure!(

@@ -1,17 +1,22 @@
 //! The user's project: its configuration, its workloads, their builds and where captures go.
 
+pub mod budget_file;
 pub mod build;
 pub mod captures;
+pub mod checkout;
 pub mod config;
-mod git;
+pub mod counterpart;
+pub mod git;
+pub mod ledger;
 mod library;
 pub mod machine;
 mod overrides;
 pub mod sources;
+mod toml_file;
 pub mod toolchain;
 pub mod workload;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -43,4 +48,18 @@ fn workspace(folder: &Path) -> Result<Metadata> {
 fn stdout_of(command: &mut Command) -> Option<String> {
     let output = command.output().ok().filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+/// The files in a folder and below it, in order, but for builds and git's own; or the one file.
+fn files_in(path: &Path) -> Vec<PathBuf> {
+    let is_source = |entry: &walkdir::DirEntry| {
+        entry.file_name() != ".git" && !entry.path().join("CACHEDIR.TAG").exists()
+    };
+    let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+    entries
+        .filter_entry(is_source)
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| entry.into_path())
+        .collect()
 }

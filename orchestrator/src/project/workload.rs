@@ -3,11 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use cargo_metadata::{Package, Target};
+use cargo_metadata::{Metadata, Package, Target};
 
 use super::config::{Config, WorkloadSpec};
+use crate::analysis::SizePolicy;
 use crate::system::closest;
+use crate::system::digest::Hasher;
 
+#[derive(Clone)]
 pub struct Workload {
     pub name: String,
     pub package: Package,
@@ -20,6 +23,9 @@ pub struct Workload {
     pub wasm_target: Option<String>,
     pub workspace_root: PathBuf,
     pub target_folder: PathBuf,
+    /// Where its budget and the ledger are.
+    pub project_folder: PathBuf,
+    pub size_policy: Option<SizePolicy>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -116,9 +122,50 @@ impl Workload {
                 spec.namespace
             },
             wasm_target: spec.target,
+            project_folder: match config.folder.as_os_str().is_empty() {
+                true => workspace.workspace_root.clone().into(),
+                false => config.folder.clone(),
+            },
+            size_policy: config.size,
             workspace_root: workspace.workspace_root.clone().into(),
             target_folder: workspace.target_directory.clone().into(),
         })
+    }
+
+    /// The same target of the same package, in another revision's workspace.
+    pub fn namesake_in(&self, workspace: &Metadata) -> Option<Self> {
+        let package =
+            workspace.packages.iter().find(|package| package.name == self.package.name)?;
+        let is_same = |target: &&Target| {
+            target.name == self.target.name && Kind::of(target) == Some(self.kind)
+        };
+        Some(Self {
+            package: package.clone(),
+            target: package.targets.iter().find(is_same)?.clone(),
+            workspace_root: workspace.workspace_root.clone().into(),
+            ..self.clone()
+        })
+    }
+
+    /// Its main file's folder if that is its alone, and else the file.
+    pub fn own_source(&self) -> PathBuf {
+        let main = &self.target.src_path;
+        let is_alone = |folder: &&cargo_metadata::camino::Utf8Path| {
+            self.package.targets.iter().filter(|target| target.src_path.starts_with(folder)).count()
+                == 1
+        };
+        main.parent()
+            .filter(|folder| main.ends_with("main.rs") && is_alone(folder))
+            .unwrap_or(main)
+            .into()
+    }
+
+    pub fn source_digest(&self) -> Hasher {
+        let contents = super::files_in(&self.own_source())
+            .into_iter()
+            .filter(|file| file.extension() == Some("rs".as_ref()))
+            .flat_map(std::fs::read);
+        contents.fold(Hasher::new(), |hasher, contents| hasher.add(&contents))
     }
 
     pub fn folder(&self) -> &Path {

@@ -18,7 +18,7 @@ impl Page for Diff<'_> {
 }
 
 fn document(diff: &Diff) -> Document {
-    let mut body = vec![Block::Heading(heading(diff), None), Block::Table(totals(diff))];
+    let mut body = vec![Block::Heading(heading(diff), Vec::new()), Block::Table(totals(diff))];
     for comparison in diff.comparisons.iter().filter(|comparison| comparison.is_cost) {
         body.extend(functions(comparison, &diff.namespace));
     }
@@ -78,18 +78,9 @@ fn verdict(comparison: &Comparison) -> String {
         Verdict::Unclear => "unclear: within chance",
         Verdict::Better if !comparison.is_cost => "fewer",
         Verdict::Worse if !comparison.is_cost => "more",
-        verdict => word(verdict),
+        verdict => &verdict.to_string(),
     };
     if is_exact && comparison.is_judged { format!("{word} (exact)") } else { word.to_owned() }
-}
-
-fn word(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Better => "better",
-        Verdict::Worse => "worse",
-        Verdict::Same => "same",
-        Verdict::Unclear => "unclear",
-    }
 }
 
 fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
@@ -113,7 +104,7 @@ fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
             _ if changed + unchanged == 0 => return Vec::new(),
             _ => format!("{label}: no function changed beyond noise."),
         };
-        return vec![Block::Lines(vec![sentence])];
+        return vec![Block::line(sentence)];
     }
     let row = |(name, change): (Cell, &Change)| {
         let difference = change.difference();
@@ -122,7 +113,7 @@ fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
             .map_or(String::new(), |m| format!(" ± {}", beside(m, difference, metric)));
         let [before, after] =
             [change.before, change.after].map(|value| amount(value as f64, metric));
-        let verdict = if is_judged { word(change.verdict) } else { "" };
+        let verdict = if is_judged { change.verdict.to_string() } else { String::new() };
         vec![
             name,
             before.into(),

@@ -3,8 +3,8 @@
 pub type Document = Vec<Block>;
 
 pub enum Block {
-    /// Facts to show on one line, with what explains them on the next.
-    Heading(Vec<String>, Option<String>),
+    /// Facts to show on one line, with what explains them on the next ones.
+    Heading(Vec<String>, Vec<String>),
     Lines(Vec<String>),
     /// Items that run on in one line.
     List(Vec<String>),
@@ -35,6 +35,12 @@ pub enum Cell {
     Function(String),
     /// Remarks, the most important first. Those that do not fit are left out.
     Remarks(Vec<String>),
+}
+
+impl Block {
+    pub fn line(text: impl Into<String>) -> Self {
+        Self::Lines(vec![text.into()])
+    }
 }
 
 impl Table {

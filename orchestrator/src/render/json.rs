@@ -70,16 +70,11 @@ pub fn diff(diff: &Diff) -> Value {
 }
 
 fn comparison(comparison: &Comparison) -> Value {
-    let change = |change: &Change| {
-        let [before, after] =
-            [change.before, change.after].map(|value| number(value, comparison.metric));
-        json!({"before": before, "after": after, "verdict": change.verdict})
-    };
-    let functions = comparison.functions.iter().map(|(name, values)| {
-        let mut function = change(values);
-        function["name"] = json!(name);
-        function
-    });
+    let change = |change: &Change| change_json(None, change, comparison.metric);
+    let functions = comparison
+        .functions
+        .iter()
+        .map(|(name, values)| change_json(Some(name), values, comparison.metric));
     json!({
         "backend": comparison.backend,
         "metric": comparison.metric.name,
@@ -91,7 +86,14 @@ fn comparison(comparison: &Comparison) -> Value {
     })
 }
 
-fn number(value: i64, metric: &Metric) -> Value {
+pub fn change_json(name: Option<&String>, change: &Change, metric: &Metric) -> Value {
+    let [before, after] = [change.before, change.after].map(|value| number(value, metric));
+    let mut values = json!({"before": before, "after": after, "verdict": change.verdict});
+    name.into_iter().for_each(|name| values["name"] = json!(name));
+    values
+}
+
+pub fn number(value: i64, metric: &Metric) -> Value {
     if metric.decimals == 0 { value.into() } else { metric.real(value as f64).into() }
 }
 
@@ -100,6 +102,6 @@ fn named_values(values: &[(impl AsRef<str>, i64)], metric: &Metric) -> Value {
     values.iter().map(named).collect()
 }
 
-fn caveats<'a>(caveats: impl IntoIterator<Item = &'a Caveat>) -> Value {
+pub fn caveats<'a>(caveats: impl IntoIterator<Item = &'a Caveat>) -> Value {
     caveats.into_iter().map(|c| json!({"code": c.code(), "message": c.to_string()})).collect()
 }

@@ -6,7 +6,7 @@ pub fn write(document: &Document) -> String {
     let blocks = document.iter().map(|block| match block {
         Block::Heading(facts, explanation) => {
             let heading = format!("**{}**", escape(facts.join(" · ").trim()));
-            Vec::from_iter([heading].into_iter().chain(explanation.as_deref().map(escape)))
+            Vec::from_iter([heading].into_iter().chain(explanation.iter().map(|line| escape(line))))
                 .join("\n\n")
         }
         Block::Lines(lines) => Vec::from_iter(lines.iter().map(|line| escape(line))).join("\n\n"),

@@ -1,18 +1,22 @@
 //! Turns results into text, Markdown or JSON.
 
+mod budget;
 mod diff;
 mod doctor;
 mod document;
 mod json;
+mod list;
 mod markdown;
 mod names;
 mod numbers;
 mod summary;
 mod text;
+mod trial;
 
 use crate::analysis::Summary;
 use crate::profile::{Caveat, Selection};
 use document::{Block, Document};
+pub use list::Listed;
 pub use names::shell_word;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::profile::names::{ALIAS_SEPARATOR, crate_of};
+use crate::profile::names::{ALIAS_SEPARATOR, crate_of, without_paths_in_brackets};
 
 /// Drops the library's crate, and the paths inside `<… as …>`, where the result stays unambiguous.
 pub fn shorten<'a>(
@@ -26,41 +26,11 @@ fn shortened(name: &str, namespace: &[String]) -> String {
         let aliases = name.split(ALIAS_SEPARATOR).map(|alias| shortened(alias, namespace));
         return Vec::from_iter(aliases).join(ALIAS_SEPARATOR);
     }
-    if let Some((qualified, method)) =
-        name.strip_prefix('<').and_then(|rest| rest.rsplit_once(">::"))
-    {
-        return format!("<{}>::{method}", without_paths(qualified));
+    if let Some(short) = without_paths_in_brackets(name) {
+        return short;
     }
     let is_library = |first: &&str| namespace.iter().any(|m| crate_of(m).unwrap_or(m) == *first);
     crate_of(name).filter(is_library).map_or(name, |first| &name[first.len() + 2..]).to_owned()
-}
-
-/// `Vec::push` for `alloc::vec::Vec::push`, and `Iter::next` for `<slice::Iter as Iterator>::next`.
-pub fn last_two_parts(name: &str) -> String {
-    if let Some((qualified, method)) =
-        name.strip_prefix('<').and_then(|rest| rest.rsplit_once(">::"))
-    {
-        return format!(
-            "{}::{method}",
-            without_paths(qualified.split(" as ").next().unwrap_or_default())
-        );
-    }
-    let start = name.rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2);
-    name[start..].to_owned()
-}
-
-fn without_paths(text: &str) -> String {
-    let mut kept = String::new();
-    for (index, part) in text.split("::").enumerate() {
-        let before_word = kept.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
-        match index {
-            0 => {}
-            _ if before_word < kept.len() => kept.truncate(before_word),
-            _ => kept += "::",
-        }
-        kept += part;
-    }
-    kept
 }
 
 /// `text` as one word of a shell command.

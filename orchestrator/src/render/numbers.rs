@@ -71,12 +71,17 @@ pub fn percent(part: f64, whole: i64) -> String {
 }
 
 pub fn relative_change(before: i64, after: i64) -> String {
-    match 100.0 * (after as f64 - before as f64) / (before as f64).abs() {
-        _ if before == after => "0%".to_owned(),
-        _ if before == 0 => "new".to_owned(),
-        change if change.abs() < 0.01 => {
-            format!("{}<0.01%", if after > before { "+" } else { "-" })
-        }
+    match before {
+        _ if before == after => change(0.0),
+        0 => "new".to_owned(),
+        _ => change((i128::from(after) - i128::from(before)) as f64 / (before as f64).abs()),
+    }
+}
+
+pub fn change(fraction: f64) -> String {
+    match 100.0 * fraction {
+        0.0 => "0%".to_owned(),
+        change if change.abs() < 0.01 => format!("{}<0.01%", if change > 0.0 { "+" } else { "-" }),
         change if change.abs() < 2.0 => format!("{change:+.2}%"),
         change => format!("{change:+.1}%"),
     }

@@ -1,10 +1,11 @@
 //! What a summary says.
 
 use super::document::{Block, Cell, Document, Role, Table};
-use super::names::{last_two_parts, shorten};
+use super::names::shorten;
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
 use super::{Page, Summaries, selected, with_caveats};
 use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
+use crate::profile::names::last_two_parts;
 use crate::profile::{Metric, MetricKind, Unit};
 
 /// A function that spends more of its charge than this on its own code gets its hottest line.
@@ -24,7 +25,7 @@ impl Page for Summaries<'_> {
 fn document(Summaries { each, shared_caveat, next_step, .. }: &Summaries) -> Document {
     let mut document = with_caveats(shared_caveat.as_slice(), Vec::new());
     for (index, (summary, path)) in (1..).zip(each) {
-        let heading = Block::Heading(facts(summary), Some(explanation(summary)));
+        let heading = Block::Heading(facts(summary), vec![explanation(summary)]);
         let body = [
             Some(heading),
             Some(Block::Table(table(summary))),

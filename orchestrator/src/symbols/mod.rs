@@ -6,11 +6,13 @@ mod call_targets;
 mod dwarf;
 mod elf;
 mod memory_map;
+mod stripped;
 mod wasm;
 
 pub use binaries::{Binaries, Code, Ending, SectionData};
 pub use elf::{ElfSymbols, installed_debug_file};
 pub use memory_map::MemoryMap;
+pub use stripped::stripped;
 pub use wasm::WasmSymbols;
 
 use std::io::Read;

@@ -2,7 +2,7 @@
 
 use std::io;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Hasher {
     pub bytes: u64,
     pub hash: u64,

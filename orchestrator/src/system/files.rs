@@ -33,6 +33,11 @@ impl PendingFile {
             .tempfile_in(folder.context("the path has no folder")?)
             .map_err(|error| std::io::Error::from(error.kind()))
             .with_context(|| format!("cannot write {shown}; choose another path"))?;
+        if let Ok(existing) = fs::metadata(&destination) {
+            temporary
+                .as_file()
+                .set_permissions(Permissions::from_mode(existing.permissions().mode() | 0o200))?;
+        }
         let path = temporary.path().to_owned();
         let guard = on_interrupt(move || drop(fs::remove_file(path)));
         Ok(Self { temporary, destination, guard })
@@ -95,8 +100,12 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        let folder = tempfile::tempdir_in(std::path::absolute(std::env::temp_dir())?)
-            .context("cannot make a temporary folder; set TMPDIR to one that can be written")?;
+        Self::within(&std::path::absolute(std::env::temp_dir())?)
+            .context("cannot make a temporary folder; set TMPDIR to one that can be written")
+    }
+
+    pub fn within(parent: &Path) -> Result<Self> {
+        let folder = tempfile::tempdir_in(parent)?;
         let path = folder.path().to_owned();
         Ok(Self { folder, _guard: on_interrupt(move || drop(fs::remove_dir_all(path))) })
     }

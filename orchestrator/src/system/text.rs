@@ -1,6 +1,25 @@
 //! Decodes text files as editors and shells save them.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
+
+pub fn read(path: &Path) -> Result<String> {
+    let read = || decode(&std::fs::read(path)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Empty if there is no such file.
+pub fn read_if_present(path: &Path) -> Result<String> {
+    if path.exists() { read(path) } else { Ok(String::new()) }
+}
+
+/// `text` with one more line, ended as its others are.
+pub fn with_line(text: &str, line: &str) -> String {
+    let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let before = if text.is_empty() || text.ends_with('\n') { "" } else { ending };
+    format!("{text}{before}{line}{ending}")
+}
 
 /// Accepts UTF-8 with or without a byte order mark, and UTF-16 with one.
 pub fn decode(bytes: &[u8]) -> Result<String> {

@@ -141,16 +141,16 @@ pub fn executable<'a>(workload: &'a Workload, built: &'a Built) -> Executable<'a
     Executable { path: &built.path, folder: workload.folder(), build: &built.facts }
 }
 
-struct WasmJob {
+pub struct WasmJob {
     request: WasmRequest,
     sampler: Sampler,
     program: Program,
     without_lto: Option<Program>,
-    facts: BuildFacts,
+    pub facts: BuildFacts,
 }
 
 impl WasmJob {
-    fn prepare(request: WasmRequest, subject: &Subject) -> Result<Self> {
+    pub fn prepare(request: WasmRequest, subject: &Subject) -> Result<Self> {
         let sampler = wasm::choose_sampler(request.sampler)?;
         let load = |path: &Path| Program::load(path, request.invocation.clone());
         let (program, without_lto, facts) = match subject {
@@ -183,12 +183,24 @@ impl WasmJob {
         Ok(Self { request, sampler, program, without_lto, facts })
     }
 
-    fn capture(self, settings: &Settings) -> Result<Profile> {
+    /// Without debug info and names.
+    pub fn size(&self) -> u64 {
+        crate::symbols::stripped(&self.program.bytes).bytes
+    }
+
+    fn counting(&self) -> Counting<'_> {
         let for_allocations = self.without_lto.as_ref().unwrap_or(&self.program);
-        let counting = Counting {
+        Counting {
             instructions: self.request.exact,
             allocations: self.request.allocations.then_some(for_allocations),
-        };
-        wasm::capture(&self.program, &self.facts, self.sampler, &counting, settings)
+        }
+    }
+
+    fn capture(self, settings: &Settings) -> Result<Profile> {
+        wasm::capture(&self.program, &self.facts, self.sampler, &self.counting(), settings)
+    }
+
+    pub fn count_only(self, settings: &Settings) -> Result<Profile> {
+        wasm::count_only(&self.program, &self.facts, &self.counting(), settings)
     }
 }

@@ -1,10 +1,9 @@
 //! Users' own projects, built their way and left as they were.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::repository::files_outside_target;
 use crate::support::{Outcome, Sandbox, repository};
 
 const LIBRARY: &str = "
@@ -17,15 +16,6 @@ const LIBRARY: &str = "
         x
     }";
 const CALLER: &str = "fn main() { std::hint::black_box(my_lib::work()); }";
-
-fn files_outside_target(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let contents = |path: PathBuf| match path.is_dir() {
-        true => files_outside_target(&path),
-        false => BTreeMap::from([(path.clone(), fs::read(path).unwrap())]),
-    };
-    paths.filter(|path| !path.ends_with("target")).flat_map(contents).collect()
-}
 
 #[test]
 #[ignore = "needs perf and the wasm32 target"]

@@ -85,12 +85,13 @@ fn the_firefox_file_holds_every_sample_under_its_function() {
         let follow = |table: &str, column: &str, row: &Value| {
             thread[table][column][row.as_u64().unwrap() as usize].clone()
         };
-        for stack in thread["samples"]["stack"].as_array().unwrap() {
+        for (row, stack) in thread["samples"]["stack"].as_array().unwrap().iter().enumerate() {
+            let weight = thread["samples"]["weight"][row].as_i64().unwrap();
             let function = follow("frameTable", "func", &follow("stackTable", "frame", stack));
             let name = &thread["stringArray"]
                 [follow("funcTable", "name", &function).as_u64().unwrap() as usize];
-            all += i64::from(name != "[lost]");
-            in_long += i64::from(name == "long");
+            all += weight * i64::from(name != "[lost]");
+            in_long += weight * i64::from(name == "long");
         }
     }
     assert_eq!(all, summary.0["samples"]);

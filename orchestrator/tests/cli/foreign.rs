@@ -51,7 +51,12 @@ fn recorded_by_perf(sandbox: &Sandbox, flags: &[&str], steps: u64) {
     if !flags.is_empty() {
         run(
             "perf",
-            &[&["record", "-N", "-e", "cpu-clock:u", "-F", "500"], flags, &["./p"]].concat(),
+            &[
+                &["record", "-N", "-e", "cpu-clock:u", "-F", "500", "-o", "perf.data"],
+                flags,
+                &["./p"],
+            ]
+            .concat(),
         );
     }
 }

@@ -1,6 +1,8 @@
 //! Runs the `twinprof` command as a user would. One binary, because each would link wasmtime.
 
+mod ab;
 mod any_module;
+mod budgets;
 mod cargo_projects;
 mod corpus;
 mod exact;
@@ -9,6 +11,7 @@ mod files;
 mod foreign;
 mod native_samplers;
 mod processes;
+mod repository;
 mod sampling;
 mod support;
 mod views;

@@ -41,6 +41,8 @@ pub enum Ending {
 pub struct Usage {
     pub cpu_ns: u64,
     pub children_cpu_ns: u64,
+    /// The part of `cpu_ns` that was not the main thread's, where that is known.
+    pub other_threads_cpu_ns: u64,
     pub queued_ns: Option<u64>,
     pub peak_memory_bytes: u64,
     pub process: ProcessUsage,

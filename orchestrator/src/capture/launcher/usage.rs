@@ -12,6 +12,7 @@ use crate::system::process::status_field;
 pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
     let (own_cpu_ns, queued_ns) = (own_cpu_ns(pid), queued_ns(pid.as_raw_pid()));
 
+    let main_thread_ns = scheduled_ns(pid.as_raw_pid(), 0);
     let children_ticks = [16, 17].map(|field| status_field(pid, field).unwrap_or(0) as f64);
 
     let mut status = 0;
@@ -39,6 +40,7 @@ pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
         },
         cpu_ns,
         children_cpu_ns,
+        other_threads_cpu_ns: main_thread_ns.map_or(0, |main_ns| cpu_ns.saturating_sub(main_ns)),
         queued_ns,
         peak_memory_bytes: resources.ru_maxrss as u64 * peak_memory_unit,
     };
@@ -68,6 +70,10 @@ fn own_cpu_ns(_: Pid) -> Option<u64> {
 
 /// How long a thread, named as in /proc, was ready to run while the cores were taken.
 pub fn queued_ns(thread: impl std::fmt::Display) -> Option<u64> {
+    scheduled_ns(thread, 1)
+}
+
+fn scheduled_ns(thread: impl std::fmt::Display, field: usize) -> Option<u64> {
     let statistics = std::fs::read_to_string(format!("/proc/{thread}/schedstat"));
-    statistics.ok()?.split_whitespace().nth(1)?.parse().ok()
+    statistics.ok()?.split_whitespace().nth(field)?.parse().ok()
 }

@@ -19,12 +19,13 @@ use anyhow::{Result, ensure};
 
 use super::samples::SampledRuns;
 use super::{DEFAULT_HZ, Settings, announce};
-use crate::profile::{Backend, BuildFacts, Metric, Profile, Sampler};
+use crate::profile::{Backend, BuildFacts, Facts, Metric, Profile, ProfileBuilder, Sampler};
 use crate::symbols::WasmSymbols;
+use crate::system::failure::run_failure;
 use engine::Mode;
 pub use exact::has_allocation_hooks;
 pub use program::{Invocation, Program};
-use runner::Runner;
+pub use runner::Runner;
 use sampled::StackResolver;
 
 /// Which exact counts to add to the samples.
@@ -50,6 +51,24 @@ pub fn probe() -> Result<Sampler> {
     let runner =
         Runner::new(&program.bytes, &program, Mode::Sampled(sampler), &Settings::default())?;
     runner.run(DEFAULT_HZ, None, None).map(|_| sampler)
+}
+
+/// One counted run and no samples. Here it is a failure if instructions cannot be counted.
+pub fn count_only(
+    program: &Program,
+    build: &BuildFacts,
+    counting: &Counting,
+    settings: &Settings,
+) -> Result<Profile> {
+    announce(build, Backend::Wasm, "counting");
+    let (mut symbols, mut builder) = (WasmSymbols::new(&program.bytes)?, ProfileBuilder::default());
+    let counting = exact::count(program, &mut symbols, build, counting, settings, &mut builder);
+    if let Some(why) = &counting.why_no_instructions {
+        return Err(run_failure!("{why}"));
+    }
+    let facts =
+        Facts { backend: Backend::Wasm, build: build.clone(), counting, ..Facts::default() };
+    Ok(builder.finish(&Metric::INSTRUCTIONS, Some(facts)))
 }
 
 pub fn capture(

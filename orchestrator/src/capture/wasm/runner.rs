@@ -12,7 +12,7 @@ use super::guest::{self, Failure, GuestPlan, GuestReport};
 use super::program::Program;
 use crate::capture::Settings;
 use crate::capture::launcher::{self, Errand, Plan, RunReport, Start};
-use crate::profile::RunFacts;
+use crate::profile::{RunFacts, Sampler};
 use crate::symbols::WasmSymbols;
 use crate::system::failure::run_failure;
 use crate::system::files::Scratch;
@@ -50,6 +50,10 @@ impl<'a> Runner<'a> {
         std::fs::write(scratch.file("module"), module.serialize()?)
             .context("cannot store the compiled module; free some space or set TMPDIR")?;
         Ok(Self { program, mode, timeout: settings.timeout, core: settings.core, scratch })
+    }
+
+    pub fn unprofiled(program: &'a Program, settings: &Settings) -> Result<Self> {
+        Self::new(&program.bytes, program, Mode::Sampled(Sampler::None), settings)
     }
 
     /// With `symbols`, which must be for the very bytes compiled, a failure shows its stack.

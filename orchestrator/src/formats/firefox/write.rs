@@ -77,7 +77,7 @@ impl Writer {
         for (index, (sample, &value)) in profile.samples().iter().zip(values).enumerate() {
             let cpu_ns = if *metric == Metric::CPU { value.saturating_mul(runs) } else { 0 };
             let weight: Value = match counts.map_or(0, |counts| counts[index]) {
-                _ if value == 0 => continue,
+                count if value == 0 && (count == 0 || !*weighs_by_samples) => continue,
                 _ if !*weighs_by_samples && metric.decimals > 0 => metric.real(value as f64).into(),
                 _ if !*weighs_by_samples => value.into(),
                 // Time that the sampler could not see weighs as the samples that it would have taken.

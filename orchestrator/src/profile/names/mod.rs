@@ -1,8 +1,10 @@
 //! Function names: one spelling for each function, whatever the mangling, back end or build.
 
 mod rust_path;
+mod short;
 
 use super::Function;
+pub use short::{last_two_parts, without_paths_in_brackets};
 
 /// Time in the kernel: a leaf under its caller, or alone where the sampler may not see there.
 pub const KERNEL: &str = "[kernel]";

@@ -98,6 +98,7 @@ fn count_once(
         attribute::add_samples(&layout, &plan, &counts, wanted, symbols, builder)?;
     Ok(CountingFacts {
         time: Some(finished.facts.time),
+        output: finished.facts.output,
         contexts: counts.contexts.len(),
         why_no_allocations,
         ..CountingFacts::default()

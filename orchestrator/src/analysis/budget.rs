@@ -1,0 +1,234 @@
+//! Ceilings on exact counts, and how a measurement stands against them.
+
+use anyhow::{Result, bail};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::attribution::Lens;
+use super::{View, find_function};
+use crate::profile::{Metric, OutputDigest, Profile};
+
+pub const SIZE: &str = "size";
+const HEADROOM_PERCENT: u64 = 1;
+/// For each metric, how many functions' counts a budget keeps, to name those that grow.
+const TOP_FUNCTIONS: [(Metric, usize); 2] =
+    [(Metric::INSTRUCTIONS, 40), (Metric::ALLOC_OBJECTS, 10)];
+
+pub type Counts = IndexMap<String, u64>;
+
+/// One workload's part of the budget file.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Budget {
+    pub rustc: String,
+    pub output: Option<OutputDigest>,
+    /// By metric, and `size`.
+    pub ceilings: Counts,
+    /// On cumulative instructions.
+    #[serde(default)]
+    pub function_ceilings: Counts,
+    /// By metric: the top functions' charged counts, when the ceilings last moved.
+    #[serde(default)]
+    pub counts: IndexMap<String, Counts>,
+}
+
+/// One counted wasm run.
+pub struct Measurement {
+    pub rustc: String,
+    pub output: Option<OutputDigest>,
+    totals: Counts,
+    cumulative_instructions: Counts,
+    /// By metric, largest first.
+    charged: IndexMap<String, Counts>,
+}
+
+/// One ceiling against what was measured.
+pub struct Standing {
+    pub name: String,
+    pub is_function: bool,
+    pub ceiling: u64,
+    /// `None` for what this build does not have.
+    pub measured: Option<u64>,
+}
+
+pub struct Growth {
+    pub metric: String,
+    pub function: String,
+    /// `None` for one that was not among the top functions.
+    pub before: Option<u64>,
+    pub after: u64,
+}
+
+/// What a `budget` command found and did.
+pub struct BudgetReport {
+    pub workload: String,
+    pub namespace: Vec<String>,
+    /// The first thing to say.
+    pub outcome: String,
+    pub standings: Vec<Standing>,
+    pub grown: Vec<Growth>,
+    pub output_differs: bool,
+    pub is_breached: bool,
+}
+
+impl Standing {
+    pub fn is_over(&self) -> bool {
+        self.measured > Some(self.ceiling)
+    }
+
+    /// How far under the ceiling it is, as a fraction; negative if over.
+    pub fn room(&self) -> Option<f64> {
+        Some(1.0 - self.measured? as f64 / self.ceiling as f64).filter(|room| room.is_finite())
+    }
+}
+
+fn with_headroom(count: u64) -> u64 {
+    count + count * HEADROOM_PERCENT / 100
+}
+
+impl Measurement {
+    pub fn of(profile: &Profile, rustc: String, size: u64) -> Self {
+        let lens = Lens::new(profile, &View::default());
+        let counted = [Metric::INSTRUCTIONS, Metric::ALLOC_OBJECTS, Metric::ALLOC_SPACE];
+        let totals = counted
+            .iter()
+            .filter_map(|metric| Some((metric.name.to_string(), profile.total(metric)? as u64)));
+        let column = |metric: &Metric, value: fn(&super::attribution::Row) -> i64| {
+            let rows = lens.attribute(metric).rows;
+            let mut counts: Counts = rows
+                .iter()
+                .filter(|row| value(row) > 0)
+                .map(|row| (row.name.clone(), value(row) as u64))
+                .collect();
+            counts.sort_by(|a_name, a, b_name, b| b.cmp(a).then(a_name.cmp(b_name)));
+            counts
+        };
+        Self {
+            rustc,
+            output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
+            totals: totals.chain([(SIZE.to_owned(), size)]).collect(),
+            cumulative_instructions: column(&Metric::INSTRUCTIONS, |row| row.cumulative),
+            charged: TOP_FUNCTIONS
+                .iter()
+                .map(|(metric, _)| {
+                    (metric.name.to_string(), column(metric, |row| row.charged.value))
+                })
+                .collect(),
+        }
+    }
+
+    /// `functions` are parts of the names of those that get a ceiling of their own.
+    pub fn budget(&self, functions: &[String]) -> Result<Budget> {
+        let ceiling = |(name, count): (&String, &u64)| (name.clone(), with_headroom(*count));
+        let chosen = functions.iter().map(|part| {
+            let name =
+                find_function(part, self.cumulative_instructions.keys().map(String::as_str))?;
+            Ok((name.to_owned(), with_headroom(self.cumulative_instructions[name])))
+        });
+        let top = |(metric, length): &(Metric, usize)| {
+            let counts = self.charged[&*metric.name].iter().take(*length);
+            (metric.name.to_string(), counts.map(|(name, count)| (name.clone(), *count)).collect())
+        };
+        Ok(Budget {
+            rustc: self.rustc.clone(),
+            output: self.output.clone(),
+            ceilings: self.totals.iter().map(ceiling).collect(),
+            function_ceilings: chosen.collect::<Result<_>>()?,
+            counts: TOP_FUNCTIONS.iter().map(top).collect(),
+        })
+    }
+}
+
+impl Budget {
+    pub fn validate(&self) -> Result<(), (String, anyhow::Error)> {
+        let known = [
+            &*Metric::INSTRUCTIONS.name,
+            &Metric::ALLOC_OBJECTS.name,
+            &Metric::ALLOC_SPACE.name,
+            SIZE,
+        ]
+        .map(str::to_owned);
+        let refusal = |name: &String| -> Result<()> {
+            bail!("there is no ceiling `{name}`; there are: {}", known.join(", "))
+        };
+        self.ceilings
+            .keys()
+            .filter(|name| !known.contains(name))
+            .try_for_each(|name| refusal(name).map_err(|error| (name.clone(), error)))
+    }
+
+    pub fn standings(&self, now: &Measurement) -> Vec<Standing> {
+        let of = |ceilings: &Counts, measured: &Counts, is_function| {
+            let standing = |(name, &ceiling): (&String, &u64)| Standing {
+                name: name.clone(),
+                is_function,
+                ceiling,
+                measured: measured.get(name).copied(),
+            };
+            Vec::from_iter(ceilings.iter().map(standing))
+        };
+        let mut all = of(&self.ceilings, &now.totals, false);
+        all.extend(of(&self.function_ceilings, &now.cumulative_instructions, true));
+        all
+    }
+
+    /// The functions that are charged more than when the ceilings last moved, most first.
+    pub fn grown(&self, now: &Measurement) -> Vec<Growth> {
+        let mut grown = Vec::new();
+        for (metric, recorded) in &self.counts {
+            // One that was not recorded was below all that were.
+            let is_full = TOP_FUNCTIONS
+                .iter()
+                .any(|(known, length)| known.name == **metric && recorded.len() >= *length);
+            let floor = recorded.values().min().copied().filter(|_| is_full).unwrap_or(0);
+            let mut rows: Vec<Growth> = (now.charged.get(metric).into_iter().flatten())
+                .map(|(function, &after)| Growth {
+                    metric: metric.clone(),
+                    function: function.clone(),
+                    before: recorded.get(function).copied(),
+                    after,
+                })
+                .filter(|row| row.after > row.before.unwrap_or(floor))
+                .collect();
+            rows.sort_by_key(|row| std::cmp::Reverse(row.after - row.before.unwrap_or(floor)));
+            grown.extend(rows);
+        }
+        grown
+    }
+
+    /// Lowers each ceiling that has more than its headroom.
+    pub fn tightened(&self, now: &Measurement) -> Result<Self> {
+        let moved = self.moved(now, |ceiling, count| ceiling.min(with_headroom(count)))?;
+        let is_lower = (&moved.ceilings, &moved.function_ceilings)
+            != (&self.ceilings, &self.function_ceilings);
+        Ok(if is_lower { moved } else { self.clone() })
+    }
+
+    /// Raises each ceiling that is exceeded. Under another compiler, all are set anew.
+    pub fn accepting(&self, now: &Measurement) -> Result<Self> {
+        let is_anew = self.rustc != now.rustc;
+        self.moved(
+            now,
+            |ceiling, count| {
+                if is_anew || count > ceiling { with_headroom(count) } else { ceiling }
+            },
+        )
+    }
+
+    fn moved(&self, now: &Measurement, new_ceiling: impl Fn(u64, u64) -> u64) -> Result<Self> {
+        let moved = |ceilings: &Counts, measured: &Counts| {
+            let each = |(name, &ceiling): (&String, &u64)| {
+                (
+                    name.clone(),
+                    measured.get(name).map_or(ceiling, |count| new_ceiling(ceiling, *count)),
+                )
+            };
+            ceilings.iter().map(each).collect()
+        };
+        Ok(Self {
+            ceilings: moved(&self.ceilings, &now.totals),
+            function_ceilings: moved(&self.function_ceilings, &now.cumulative_instructions),
+            ..now.budget(&[])?
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! Judges pairs of runs, and decides when there are enough of them.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Verdict;
+use super::statistics::{Estimate, median, signed_rank_interval};
+use super::verdict::SAME_WITHIN;
+
+const CONFIDENCE: f64 = 0.99;
+/// Fewer give no interval worth having, so these are run whatever the time.
+const MIN_PAIRS: usize = 3;
+const MAX_PAIRS: usize = 1000;
+/// Every look is a chance to stop on a lucky streak, so there are few.
+const LOOKS: [usize; 7] = [12, 20, 32, 50, 100, 200, 400];
+/// An interval is tight enough within this margin, or within this part of a clear change.
+const TIGHT: f64 = 0.003;
+const TIGHT_PART_OF_CHANGE: f64 = 0.2;
+
+/// Changes are fractions: -0.03 is 3% less.
+#[derive(Clone, Copy, Debug)]
+pub struct PairedChange {
+    /// The base's median.
+    pub before: f64,
+    pub change: f64,
+    /// The 99% interval of the change.
+    pub interval: [f64; 2],
+    pub pairs: usize,
+    /// In how many the second side took less.
+    pub won: usize,
+    pub verdict: Verdict,
+}
+
+impl PairedChange {
+    /// `None` for fewer than two pairs.
+    pub fn of(pairs: &[[f64; 2]]) -> Option<Self> {
+        let ratios = Vec::from_iter(
+            pairs.iter().map(|[before, after]| (after.max(1.0) / before.max(1.0)).ln()),
+        );
+        // Ranks shrug off the odd disturbed run, but below eight pairs they cannot reach 99%.
+        let [low, centre, high] = signed_rank_interval(&ratios, CONFIDENCE)
+            .or_else(|| {
+                let estimate = Estimate::of(&ratios)?;
+                Some(
+                    [-1.0, 0.0, 1.0].map(|side| estimate.mean + side * estimate.margin(CONFIDENCE)),
+                )
+            })?
+            .map(f64::exp_m1);
+        let verdict = match (low, high) {
+            _ if -SAME_WITHIN < low && high < SAME_WITHIN => Verdict::Same,
+            _ if high < 0.0 => Verdict::Better,
+            _ if low > 0.0 => Verdict::Worse,
+            _ => Verdict::Unclear,
+        };
+        Some(Self {
+            before: median(&Vec::from_iter(pairs.iter().map(|pair| pair[0])))?,
+            change: centre,
+            interval: [low, high],
+            pairs: pairs.len(),
+            won: ratios.iter().filter(|ratio| **ratio < 0.0).count(),
+            verdict,
+        })
+    }
+
+    /// The other side's own median would bring back the drift that pairing takes out.
+    pub fn after(&self) -> f64 {
+        self.before * (1.0 + self.change)
+    }
+
+    /// It goes by the interval's width, never by whether the interval has just left 0.
+    fn is_tight(&self) -> bool {
+        let margin = (self.interval[1] - self.interval[0]) / 2.0;
+        margin <= TIGHT.max(TIGHT_PART_OF_CHANGE * self.change.abs())
+    }
+}
+
+pub trait PairSource {
+    /// The base's time, then the other side's.
+    fn next_pair(&mut self) -> Result<[f64; 2]>;
+
+    fn elapsed(&self) -> Duration;
+}
+
+/// Takes pairs until the interval is tight, or until another pair would not fit in `allowed`.
+pub fn measure_pairs(source: &mut impl PairSource, allowed: Duration) -> Result<PairedChange> {
+    let (mut pairs, started) = (Vec::new(), source.elapsed());
+    loop {
+        pairs.push(source.next_pair()?);
+        let each = (source.elapsed() - started) / pairs.len() as u32;
+        let is_over = pairs.len() >= MAX_PAIRS
+            || pairs.len() >= MIN_PAIRS && source.elapsed() + each > allowed;
+        if (is_over || LOOKS.contains(&pairs.len()))
+            && let Some(change) =
+                PairedChange::of(&pairs).filter(|change| is_over || change.is_tight())
+        {
+            return Ok(change);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TRIALS: u64 = 3000;
+
+    /// A machine whose clock moves only by the runs that it is asked for.
+    struct FakeMachine {
+        random: u64,
+        speed: f64,
+        clock: Duration,
+        /// As in a real contest, each side starts one of every two pairs.
+        owed_first: Option<usize>,
+        true_change: f64,
+        noise: fn(&mut Self) -> f64,
+    }
+
+    impl FakeMachine {
+        fn uniform(&mut self) -> f64 {
+            self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            let mixed = (self.random ^ self.random >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            ((mixed >> 11) as f64 + 0.5) / (1_u64 << 53) as f64
+        }
+
+        fn normal(&mut self) -> f64 {
+            (-2.0 * self.uniform().ln()).sqrt() * (std::f64::consts::TAU * self.uniform()).cos()
+        }
+
+        fn run(&mut self, work: f64) -> f64 {
+            // It drifts by 20% in all, and wanders as it goes.
+            self.speed *= (0.003 + 0.002 * self.normal()).exp();
+            let seconds = 0.5 * work * self.speed * (self.noise)(self).clamp(-2.0, 2.0).exp();
+            self.clock += Duration::from_secs_f64(seconds);
+            seconds * 1e9
+        }
+    }
+
+    impl PairSource for FakeMachine {
+        fn next_pair(&mut self) -> Result<[f64; 2]> {
+            let (mut times, work) = ([0.0; 2], [1.0, 1.0 + self.true_change]);
+            let coin = usize::from(self.uniform() < 0.5);
+            let first = self.owed_first.take().unwrap_or_else(|| 1 - *self.owed_first.insert(coin));
+            for side in [first, 1 - first] {
+                times[side] = self.run(work[side]);
+            }
+            Ok(times)
+        }
+
+        fn elapsed(&self) -> Duration {
+            self.clock
+        }
+    }
+
+    type Noise = fn(&mut FakeMachine) -> f64;
+    const NOISES: [(&str, Noise); 4] = [
+        ("quiet, so that it stops early", |machine| 0.001 * machine.normal()),
+        ("normal", |machine| 0.01 * machine.normal()),
+        ("outliers", |machine| {
+            0.005 * machine.normal() + f64::from(machine.uniform() < 0.05) * 0.7
+        }),
+        ("heavy tails", |machine| 0.004 * machine.normal() / machine.normal()),
+    ];
+
+    fn trials(noise: Noise, true_change: f64, seconds: u64) -> Vec<PairedChange> {
+        let trial = |random| {
+            let mut machine = FakeMachine {
+                random,
+                speed: 1.0,
+                clock: Duration::ZERO,
+                owed_first: None,
+                true_change,
+                noise,
+            };
+            measure_pairs(&mut machine, Duration::from_secs(seconds)).unwrap()
+        };
+        (0..TRIALS).map(trial).collect()
+    }
+
+    fn share(trials: &[PairedChange], counts: impl Fn(&PairedChange) -> bool) -> f64 {
+        trials.iter().filter(|trial| counts(trial)).count() as f64 / TRIALS as f64
+    }
+
+    #[test]
+    fn equal_sides_raise_few_false_alarms_and_intervals_cover_the_truth() {
+        for ((name, noise), seconds) in
+            NOISES.into_iter().flat_map(|noise| [(noise, 5), (noise, 30)])
+        {
+            let false_alarms =
+                share(&trials(noise, 0.0, seconds), |trial| trial.verdict.is_change());
+            assert!(false_alarms <= 0.015, "{name}, {seconds} s: {false_alarms}");
+            let covers =
+                |trial: &PairedChange| trial.interval[0] <= 0.03 && 0.03 <= trial.interval[1];
+            let covered = share(&trials(noise, 0.03, seconds), covers);
+            // 99%, less three standard errors of this many trials.
+            assert!(covered >= 0.9845, "{name}, {seconds} s: {covered}");
+        }
+    }
+
+    #[test]
+    fn a_real_change_is_found_and_a_quiet_machine_stops_early() {
+        for (name, noise) in NOISES {
+            let found = share(&trials(noise, -0.05, 30), |trial| trial.verdict == Verdict::Better);
+            assert!(found > 0.9, "{name}: {found}");
+        }
+        let quiet = trials(NOISES[0].1, 0.0, 100);
+        assert!(share(&quiet, |trial| trial.pairs <= 32 && trial.verdict == Verdict::Same) > 0.95);
+    }
+
+    #[test]
+    fn few_pairs_get_the_paired_t_interval_that_r_gives_for_students_sleep_data() {
+        // t.test(extra ~ group, data = sleep, paired = TRUE): p = 0.002833, -2.4598858 … -0.7001142.
+        let differences =
+            Estimate::of(&[-1.2, -2.4, -1.3, -1.3, 0.0, -1.0, -1.8, -0.8, -4.6, -1.4]).unwrap();
+        assert!((differences.p_value() - 0.002833).abs() < 1e-6);
+        assert!((differences.mean + differences.margin(0.95) + 0.700_114_2).abs() < 1e-4);
+    }
+}

@@ -1,0 +1,154 @@
+//! The result of `ab`: two builds of one workload, timed in pairs and counted exactly.
+
+use serde::Deserialize;
+
+use super::{Change, Diff, PairedChange, Verdict};
+use crate::profile::{Backend, Caveat, MachineFacts, Metric, MetricKind};
+
+pub struct Trial {
+    pub workload: String,
+    /// What the base and the other side are called.
+    pub sides: [String; 2],
+    pub namespace: Vec<String>,
+    pub machine: MachineFacts,
+    pub backends: Vec<BackendTrial>,
+    /// Exact instructions where there are any, else sampled time.
+    pub functions: Option<FunctionChanges>,
+    pub output_identical: bool,
+    /// A size policy that the user configured is broken.
+    pub breaks_size_policy: bool,
+    pub caveats: Vec<Caveat>,
+}
+
+pub struct BackendTrial {
+    pub backend: Backend,
+    /// Without debug info and symbols.
+    pub size: [u64; 2],
+    /// `None` where the two sides have identical machine code.
+    pub timed: Option<Timed>,
+}
+
+pub struct Timed {
+    pub pairing: Pairing,
+    pub time: PairedChange,
+    pub peak_memory: Option<PairedChange>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pairing {
+    /// Both at once on this core, by CPU time.
+    SharingCore(usize),
+    /// One after the other in random order, by CPU time.
+    Sequential,
+    /// The same by wall time, for a workload with threads or waits.
+    ByWallTime,
+}
+
+pub struct FunctionChanges {
+    pub backend: Backend,
+    pub metric: Metric,
+    /// Only if it is exact.
+    pub total: Option<Change>,
+    /// Those that changed, most first.
+    pub changed: Vec<(String, Change)>,
+}
+
+impl Pairing {
+    pub fn metric(self) -> Metric {
+        if self == Self::ByWallTime { Metric::named("wall", "nanoseconds") } else { Metric::CPU }
+    }
+}
+
+impl BackendTrial {
+    pub fn verdict(&self) -> Verdict {
+        self.timed.as_ref().map_or(Verdict::Same, |timed| timed.time.verdict)
+    }
+
+    pub fn size_change(&self) -> f64 {
+        self.size[1] as f64 / self.size[0].max(1) as f64 - 1.0
+    }
+}
+
+impl FunctionChanges {
+    /// From a diff of one metric on one back end.
+    pub fn of(diff: Diff) -> Option<Self> {
+        let mut comparison = diff.comparisons.into_iter().next()?;
+        comparison.functions.push(("outside the library".to_owned(), comparison.outside));
+        comparison.functions.retain(|(_, change)| change.verdict.is_change());
+        comparison
+            .functions
+            .sort_by_key(|(_, change)| std::cmp::Reverse(change.difference().abs() as u64));
+        Some(Self {
+            backend: comparison.backend?,
+            metric: comparison.metric.clone(),
+            total: (comparison.kind == MetricKind::Exact).then_some(comparison.total),
+            changed: comparison.functions,
+        })
+    }
+}
+
+impl Trial {
+    pub fn output_differs(&self) -> bool {
+        self.caveats.iter().any(Caveat::is_different_output)
+    }
+
+    pub fn instructions(&self) -> Option<Change> {
+        self.functions.as_ref()?.total
+    }
+
+    /// What `--fail-on-worse` gates on. More instructions are no loss where wasm got faster.
+    pub fn is_worse(&self) -> bool {
+        let has = |backend: Option<Backend>, verdict| {
+            self.backends
+                .iter()
+                .any(|each| backend.is_none_or(|b| b == each.backend) && each.verdict() == verdict)
+        };
+        let does_more = self.instructions().is_some_and(|total| total.verdict == Verdict::Worse);
+        has(None, Verdict::Worse)
+            || does_more && !has(Some(Backend::Wasm), Verdict::Better)
+            || self.breaks_size_policy
+    }
+}
+
+/// How much larger an artifact may get, in percent.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct SizePolicy {
+    pub free_growth: f64,
+    pub growth_per_percent_saved: f64,
+}
+
+impl Default for SizePolicy {
+    fn default() -> Self {
+        Self { free_growth: 5.0, growth_per_percent_saved: 3.0 }
+    }
+}
+
+impl SizePolicy {
+    /// Only time that was shown to be saved buys any size.
+    pub fn objection(&self, trial: &BackendTrial) -> Option<Caveat> {
+        let proven = trial.timed.as_ref().filter(|timed| timed.time.verdict == Verdict::Better);
+        let saved = proven.map_or(0.0, |timed| -timed.time.change);
+        let (growth, allowed) =
+            (trial.size_change(), self.free_growth / 100.0 + self.growth_per_percent_saved * saved);
+        (growth > allowed)
+            .then(|| Caveat::SizeTrade { growth, saved, allowed }.about(trial.backend))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fifth_more_size_needs_more_than_a_hundredth_less_time() {
+        let objects = |after_ns: f64| {
+            let time = PairedChange::of(&[[1000.0, after_ns]; 10]).unwrap();
+            let timed = Some(Timed { pairing: Pairing::Sequential, time, peak_memory: None });
+            SizePolicy::default()
+                .objection(&BackendTrial { backend: Backend::Wasm, size: [100, 120], timed })
+                .is_some()
+        };
+        assert_eq!([1000.0, 989.0, 900.0].map(objects), [true, true, false]);
+    }
+}

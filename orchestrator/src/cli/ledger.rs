@@ -1,0 +1,23 @@
+//! `twinprof ledger`.
+
+use anyhow::Result;
+
+use super::view_flags::FormatFlag;
+use crate::project::config::project_folder;
+use crate::project::ledger::Ledger;
+
+/// Show what has been tried, and how it went
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof ledger create_node")]
+pub struct Flags {
+    /// Only entries with all these words in their note, functions, verdict or revisions
+    text: Vec<String>,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    let mut entries = Ledger::open(&project_folder(&std::env::current_dir()?)?)?.entries;
+    entries.retain(|entry| entry.mentions(&flags.text.join(" ")));
+    flags.format.print(&entries[..])
+}

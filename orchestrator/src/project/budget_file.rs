@@ -1,0 +1,120 @@
+//! twinprof-budget.toml, which holds each workload's budget.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use toml_edit::{InlineTable, TableLike, Value};
+
+use super::toml_file::{self, TomlFile, set, table};
+use crate::analysis::{Budget, Counts};
+use crate::system::files::PendingFile;
+use crate::system::text;
+
+const FILE_NAME: &str = "twinprof-budget.toml";
+const FORMAT: u32 = 1;
+const NEW_FILE: &str = "\
+# Ceilings on exact wasm counts, for `twinprof budget check`. `tighten` lowers them, and
+# `accept --why` raises them. Sizes are bytes; `counts` only serve to name the functions that grew.
+format = 1
+";
+
+pub struct BudgetFile {
+    pub path: PathBuf,
+    budgets: IndexMap<String, Budget>,
+    file: TomlFile,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    #[serde(rename = "format")]
+    _format: u32,
+    #[serde(default)]
+    workloads: IndexMap<String, Budget>,
+}
+
+impl BudgetFile {
+    /// Without a file in `folder`, there are no budgets.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
+        let text = if path.exists() { text::read(&path)? } else { NEW_FILE.to_owned() };
+        let budgets = parse(&text)
+            .with_context(|| format!("cannot use {}, which is left as it is", path.display()))?;
+        Ok(Self { path, budgets, file: TomlFile::from_text(text)? })
+    }
+
+    pub fn get(&self, workload: &str) -> Option<&Budget> {
+        self.budgets.get(workload)
+    }
+
+    /// The file with this workload's budget, and all else as it was.
+    pub fn with(mut self, workload: &str, budget: &Budget) -> Result<PendingFile> {
+        let stored = table(table(self.file.document.as_table_mut(), "workloads")?, workload)?;
+        set(stored, "rustc", (&budget.rustc).into());
+        match &budget.output {
+            Some(output) => {
+                let parts = [("bytes", number(output.bytes)?), ("fnv1a", (&output.fnv1a).into())];
+                set(stored, "output", InlineTable::from_iter(parts).into());
+            }
+            None => drop(stored.remove("output")),
+        }
+        set_counts(table(stored, "ceilings")?, &budget.ceilings)?;
+        set_counts(table(stored, "function-ceilings")?, &budget.function_ceilings)?;
+        for (metric, counts) in &budget.counts {
+            set_counts(table(table(stored, "counts")?, metric)?, counts)?;
+        }
+        self.file.pending(&self.path)
+    }
+}
+
+fn parse(text: &str) -> Result<IndexMap<String, Budget>> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: toml::Spanned<u32>,
+    }
+    let Versioned { format } = toml_file::parse(text)?;
+    ensure!(
+        *format.get_ref() <= FORMAT,
+        "line {}: it is in budget format {}, and this twinprof reads up to {FORMAT}; a newer one will open it",
+        toml_file::line_at(text, format.span().start),
+        format.get_ref(),
+    );
+    let Stored { workloads, .. } = toml_file::parse(text)?;
+    for budget in workloads.values() {
+        budget.validate().map_err(|(key, error)| {
+            let line = text
+                .lines()
+                .position(|line| line.contains(&key) && !line.trim_start().starts_with('#'));
+            error.context(format!("line {}", line.unwrap_or(0) + 1))
+        })?;
+    }
+    Ok(workloads)
+}
+
+/// A line that is no longer needed stays if someone commented on it.
+fn set_counts(table: &mut dyn TableLike, counts: &Counts) -> Result<()> {
+    let is_commented = |key: &str| {
+        let Some((key, value)) = table.get_key_value(key) else { return false };
+        let around =
+            [key.leaf_decor().prefix(), value.as_value().and_then(|value| value.decor().suffix())];
+        around
+            .into_iter()
+            .flatten()
+            .any(|text| text.as_str().is_some_and(|text| text.contains('#')))
+    };
+    let keys = table.iter().map(|(key, _)| key);
+    let stale = Vec::from_iter(
+        keys.filter(|key| !counts.contains_key(*key) && !is_commented(key)).map(str::to_owned),
+    );
+    stale.iter().for_each(|key| drop(table.remove(key)));
+    counts.iter().try_for_each(|(name, count)| number(*count).map(|count| set(table, name, count)))
+}
+
+/// With its thousands apart.
+fn number(count: u64) -> Result<Value> {
+    let digits = count.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    Ok(Vec::from_iter(groups).join("_").parse()?)
+}

@@ -1,0 +1,295 @@
+//! What `ab` says.
+
+use serde_json::{Value, json};
+
+use super::document::{Block, Cell, Document, Role, Table};
+use super::json::{SCHEMA, caveats, change_json};
+use super::names::shorten;
+use super::numbers::{amount, change, relative_change, signed, size, time};
+use super::{Page, with_caveats};
+use crate::analysis::{
+    BackendTrial, Change, FunctionChanges, PairedChange, Pairing, Timed, Trial, Verdict,
+};
+use crate::profile::Metric;
+
+const SHOWN_FUNCTIONS: usize = 6;
+
+impl Page for Trial {
+    fn document(&self) -> Document {
+        let output = match self.output_differs() {
+            true => Some("OUTPUT DIFFERS"),
+            false if self.output_identical => Some("output identical"),
+            false => timed(self).next().map(|_| "no output to compare"),
+        };
+        let facts =
+            [Some(self.workload.clone()), Some(self.sides.join(" → ")), output.map(str::to_owned)];
+        let mut body = vec![Block::Heading(
+            vec![headline(self)],
+            vec![Vec::from_iter(facts.into_iter().flatten()).join(" · ")],
+        )];
+        if timed(self).next().is_some() {
+            body.extend([Block::Table(times(self)), Block::Table(other_costs(self))]);
+            body.extend(
+                self.functions
+                    .iter()
+                    .flat_map(|functions| functions_behind(functions, &self.namespace)),
+            );
+            body.push(Block::List(method(self)));
+        }
+        let mut document = with_caveats(&self.caveats, body);
+        if timed(self).next().is_some() && !self.output_differs() {
+            let is_less = self.instructions().is_some_and(|total| total.verdict == Verdict::Better);
+            let next = is_less.then(|| "Lock it in: twinprof budget tighten".to_owned());
+            document.push(Block::Lines(
+                [format!("For the commit: {}", for_the_commit(self))]
+                    .into_iter()
+                    .chain(next)
+                    .collect(),
+            ));
+        }
+        document
+    }
+
+    fn json(&self) -> Value {
+        let mut comparisons = Vec::new();
+        for each in &self.backends {
+            let comparison = |metric: &Metric, total: Value| json!({"backend": each.backend, "metric": metric.name, "unit": metric.unit.name(), "total": total, "functions": []});
+            let mut time = match &each.timed {
+                Some(timed) => comparison(&timed.pairing.metric(), paired_json(&timed.time)),
+                None => comparison(
+                    &Metric::CPU,
+                    json!({"before": null, "after": null, "verdict": Verdict::Same}),
+                ),
+            };
+            time["identical_code"] = each.timed.is_none().into();
+            time["shared_core"] = each
+                .timed
+                .as_ref()
+                .is_some_and(|t| matches!(t.pairing, Pairing::SharingCore(_)))
+                .into();
+            let mut counted = None;
+            if let Some(functions) =
+                self.functions.as_ref().filter(|functions| functions.backend == each.backend)
+            {
+                let rows = functions
+                    .changed
+                    .iter()
+                    .map(|(name, values)| change_json(Some(name), values, &functions.metric));
+                counted = functions.total.map(|total| {
+                    comparison(&functions.metric, change_json(None, &total, &functions.metric))
+                });
+                counted.as_mut().unwrap_or(&mut time)["functions"] = rows.collect();
+            }
+            let [before, after] = each.size.map(|size| size as i64);
+            let size =
+                json!({"before": before, "after": after, "verdict": Verdict::exact(before, after)});
+            let memory = each.timed.as_ref().and_then(|timed| timed.peak_memory.as_ref());
+            let memory = memory.map(|memory| {
+                comparison(&Metric::named("peak_memory", "bytes"), paired_json(memory))
+            });
+            comparisons.extend(
+                [
+                    Some(time),
+                    counted,
+                    Some(comparison(&Metric::named("size", "bytes"), size)),
+                    memory,
+                ]
+                .into_iter()
+                .flatten(),
+            );
+        }
+        json!({
+            "schema": SCHEMA,
+            "workload": self.workload,
+            "revisions": self.sides,
+            "machine": self.machine,
+            "commit_line": for_the_commit(self),
+            "caveats": caveats(&self.caveats),
+            "comparisons": comparisons,
+        })
+    }
+}
+
+fn paired_json(paired: &PairedChange) -> Value {
+    json!({
+        "before": paired.before.round() as i64,
+        "after": paired.after().round() as i64,
+        "verdict": paired.verdict,
+        "change": paired.change,
+        "interval": paired.interval,
+        "pairs": paired.pairs,
+        "pairs_won": paired.won,
+    })
+}
+
+fn timed(trial: &Trial) -> impl Iterator<Item = (&BackendTrial, &Timed)> {
+    trial.backends.iter().filter_map(|each| Some((each, each.timed.as_ref()?)))
+}
+
+fn headline(trial: &Trial) -> String {
+    if trial.output_differs() {
+        return "OUTPUT DIFFERS, so these times compare different jobs.".to_owned();
+    }
+    let sentence = |each: &BackendTrial| {
+        let (backend, Some(Timed { time, .. })) = (each.backend, &each.timed) else {
+            return format!("IDENTICAL machine code on {}.", each.backend);
+        };
+        let by = 100.0 * time.change.abs();
+        match time.verdict {
+            Verdict::Better => format!("FASTER on {backend} by {by:.1}%."),
+            Verdict::Worse => format!("SLOWER on {backend} by {by:.1}%."),
+            Verdict::Same => format!("THE SAME on {backend}, within 1%."),
+            Verdict::Unclear => format!("NO CHANGE SHOWN on {backend}."),
+        }
+    };
+    Vec::from_iter(trial.backends.iter().map(sentence)).join(" ")
+}
+
+fn times(trial: &Trial) -> Table {
+    let row = |(each, Timed { time: paired, .. }): (&BackendTrial, &Timed)| {
+        let [low, high] = paired.interval.map(|end| 100.0 * end);
+        let limit = match paired.verdict {
+            Verdict::Unclear if paired.change < 0.0 => {
+                format!("any win is under {:.1}%", (-low * 10.0).ceil() / 10.0)
+            }
+            Verdict::Unclear => format!("any loss is under {:.1}%", (high * 10.0).ceil() / 10.0),
+            _ => String::new(),
+        };
+        let cells = [
+            each.backend.to_string(),
+            time(paired.before),
+            time(paired.after()),
+            format!("{:+.1}%", 100.0 * paired.change),
+            format!("{low:+.1} … {high:+.1}"),
+            format!("{}/{}", paired.won, paired.pairs),
+            limit,
+        ];
+        cells.map(Cell::from).into()
+    };
+    let numbers = ["before", "after", "change", "99% interval", "pairs won"]
+        .map(|title| (title, Role::Number));
+    Table::new(
+        [("time", Role::Text)].into_iter().chain(numbers).chain([("", Role::Text)]),
+        timed(trial).map(row),
+    )
+}
+
+fn other_costs(trial: &Trial) -> Table {
+    let instructions = trial.instructions().map(|Change { before, after, .. }| {
+        let [first, second] =
+            [before, after].map(|count| amount(count as f64, &Metric::INSTRUCTIONS));
+        [
+            "wasm instructions".to_owned(),
+            first,
+            second,
+            relative_change(before, after),
+            "exact".to_owned(),
+        ]
+    });
+    let sizes = timed(trial).map(|(each, _)| {
+        let [before, after] = each.size;
+        [
+            format!("{} size", each.backend),
+            size(before),
+            size(after),
+            relative_change(before as i64, after as i64),
+            "without debug info".to_owned(),
+        ]
+    });
+    let memories = timed(trial).filter_map(|(each, timed)| {
+        let memory = timed.peak_memory?;
+        let remark = if memory.verdict.is_change() { "" } else { "within noise" };
+        Some([
+            format!("{} peak memory", each.backend),
+            size(memory.before as u64),
+            size(memory.after() as u64),
+            change(memory.change),
+            remark.to_owned(),
+        ])
+    });
+    let rows = instructions
+        .into_iter()
+        .chain(sizes)
+        .chain(memories)
+        .map(|cells| cells.map(Cell::from).into());
+    Table::new(
+        [
+            ("also", Role::Text),
+            ("before", Role::Number),
+            ("after", Role::Number),
+            ("change", Role::Number),
+            ("", Role::Text),
+        ],
+        rows,
+    )
+}
+
+fn functions_behind(functions: &FunctionChanges, namespace: &[String]) -> Option<Block> {
+    let FunctionChanges { backend, metric, changed, .. } = functions;
+    if changed.is_empty() {
+        let why =
+            "No function's sampled time changed beyond noise; wasm's exact counts would name it.";
+        return functions.total.is_none().then(|| Block::line(why));
+    }
+    let (shown, rest) = changed.split_at(changed.len().min(SHOWN_FUNCTIONS));
+    let names = shorten(shown.iter().map(|(name, _)| &**name), namespace);
+    let rows = names.into_iter().zip(shown).map(|(name, (_, change))| {
+        vec![
+            Cell::Function(name),
+            signed(change.difference(), metric).into(),
+            relative_change(change.before, change.after).into(),
+        ]
+    });
+    let more = (!rest.is_empty()).then(|| vec![format!("{} more", rest.len()).into()]);
+    let title = format!("behind it, by {backend} {}", metric.name);
+    Some(Block::Table(Table::new(
+        [(&*title, Role::Name), ("change", Role::Number), ("", Role::Number)],
+        rows.chain(more),
+    )))
+}
+
+fn method(trial: &Trial) -> Vec<String> {
+    let mut methods = Vec::from_iter(timed(trial).map(|(_, timed)| match timed.pairing {
+        Pairing::SharingCore(core) => format!("CPU time, pairs sharing core {core}"),
+        Pairing::Sequential => "CPU time, sequential pairs".to_owned(),
+        Pairing::ByWallTime => {
+            "Wall time, sequential pairs, since the workload uses threads or waits".to_owned()
+        }
+    }));
+    methods.dedup();
+    methods.into_iter().chain(machine(trial)).collect()
+}
+
+fn machine(trial: &Trial) -> impl Iterator<Item = String> {
+    trial
+        .machine
+        .cpu
+        .clone()
+        .into_iter()
+        .chain(trial.machine.load.map(|load| format!("load {load:.1}")))
+}
+
+fn for_the_commit(trial: &Trial) -> String {
+    let part = |each: &BackendTrial| {
+        let (backend, Some(Timed { time: paired, .. })) = (each.backend, &each.timed) else {
+            return format!("{} code identical", each.backend);
+        };
+        let [low, high] = paired.interval.map(|end| 100.0 * end);
+        match paired.verdict {
+            Verdict::Same => format!("{backend} unchanged within 1%"),
+            Verdict::Unclear => format!("{backend} no change shown ({low:+.1}% to {high:+.1}%)"),
+            _ => format!(
+                "{backend} {} → {} ({:+.1}%, {} pairs)",
+                time(paired.before),
+                time(paired.after()),
+                100.0 * paired.change,
+                paired.pairs
+            ),
+        }
+    };
+    let instructions = trial
+        .instructions()
+        .map(|total| format!("wasm instructions {}", relative_change(total.before, total.after)));
+    let machine = Some(Vec::from_iter(machine(trial)).join(", ")).filter(|text| !text.is_empty());
+    Vec::from_iter(trial.backends.iter().map(part).chain(instructions).chain(machine)).join("; ")
+}

@@ -1,0 +1,238 @@
+//! Builds two revisions, checks that they do the same job, and times them in pairs.
+
+mod note;
+mod sides;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::record::executable;
+use crate::analysis::{
+    self, BackendTrial, FunctionChanges, Pair, PairSource, PairedChange, Pairing, Timed, Trial,
+    View, measure_pairs,
+};
+use crate::capture::Settings;
+use crate::capture::contest::{Contest, Side};
+use crate::capture::native::{self, KeptFiles, PerfOptions};
+use crate::capture::wasm::{self, Counting, Invocation, Program};
+use crate::profile::{Backend, Caveat, Metric, Profile, RunFacts};
+use crate::project::build::Built;
+use crate::project::ledger::Ledger;
+use crate::project::workload::Workload;
+use crate::symbols::stripped;
+use crate::system::cores::Cores;
+use crate::system::progress;
+pub use note::write_note;
+use sides::Sides;
+
+const SAMPLED_RUNS: u32 = 3;
+
+pub struct Request<'a> {
+    pub workload: &'a Workload,
+    pub base: &'a str,
+    /// `None` for the working tree.
+    pub other: Option<&'a str>,
+    pub backends: Vec<Backend>,
+    pub time: Duration,
+    pub sequential: bool,
+    pub will_note: bool,
+    pub settings: Settings,
+}
+
+/// One back end's two builds.
+struct Builds {
+    backend: Backend,
+    built: [Built; 2],
+    /// The artifacts' contents. Only wasm's are run from here.
+    programs: [Program; 2],
+}
+
+pub fn ab(request: &Request) -> Result<Trial> {
+    let Request { workload, settings, .. } = request;
+    request.will_note.then(|| Ledger::open(&workload.project_folder)).transpose()?;
+    let sides = Sides::check_out(workload, request.base, request.other)?;
+    let all = request
+        .backends
+        .iter()
+        .map(|&backend| Builds::new(backend, &sides))
+        .collect::<Result<Vec<_>>>()?;
+    let mut caveats = sides.caveats();
+    let rustc = all[0].built.each_ref().map(|built| built.facts.rustc.clone().unwrap_or_default());
+    caveats.extend((rustc[0] != rustc[1]).then(|| {
+        let [before, after] = rustc;
+        Caveat::DifferentToolchain { before, after }
+    }));
+
+    // Every warm-up comes before any timing, so that different output is known first.
+    let mut contests = Vec::new();
+    for builds in &all {
+        let step =
+            if builds.are_identical() { "identical machine code on both sides" } else { "warm-up" };
+        progress(format_args!("{} · {} · {step}", workload.name, builds.backend));
+        let contest =
+            (!builds.are_identical()).then(|| builds.warm_up(&sides, settings)).transpose()?;
+        caveats.extend(
+            contest
+                .as_ref()
+                .and_then(different_output)
+                .filter(|_| !caveats.iter().any(Caveat::is_different_output)),
+        );
+        contests.push(contest);
+    }
+    caveats.iter().for_each(|caveat| progress(format_args!("! {caveat}")));
+    let has_output = |contest: &Contest| {
+        contest
+            .warm_ups()
+            .iter()
+            .all(|run| run.output.as_ref().is_some_and(|output| output.bytes > 0))
+    };
+    let has_output = contests.iter().flatten().any(has_output);
+
+    let mut backends = Vec::new();
+    let mut time_left =
+        request.time.saturating_sub(contests.iter().flatten().map(Contest::spent).sum());
+    let mut contests_left = contests.iter().flatten().count() as u32;
+    for (builds, contest) in all.iter().zip(contests) {
+        let mut timed = None;
+        if let Some(mut contest) = contest {
+            progress(format_args!("{} · {} · timing pairs", workload.name, builds.backend));
+            let before = contest.spent();
+            timed =
+                Some(time(&mut contest, request.sequential, before + time_left / contests_left)?);
+            (time_left, contests_left) =
+                (time_left.saturating_sub(contest.spent() - before), contests_left - 1);
+            let is_steady = |pair: &[RunFacts; 2]| {
+                pair.iter().zip(contest.warm_ups()).all(|(run, first)| run.output == first.output)
+            };
+            if !contest.runs.iter().all(is_steady) {
+                caveats.retain(|caveat| !caveat.is_different_output());
+                caveats.insert(0, Caveat::OutputDiffersBetweenRuns);
+            }
+        }
+        backends.push(BackendTrial {
+            backend: builds.backend,
+            size: builds.programs.each_ref().map(|p| stripped(&p.bytes).bytes),
+            timed,
+        });
+    }
+
+    let objections = Vec::from_iter(
+        backends.iter().filter_map(|each| workload.size_policy.unwrap_or_default().objection(each)),
+    );
+    let functions = functions_behind(&all, &backends, &sides, settings).unwrap_or_else(|error| {
+        caveats.push(Caveat::NotCounted {
+            what: "The functions behind the change",
+            why: format!("{error:#}").replace('\n', " "),
+        });
+        None
+    });
+    Ok(Trial {
+        workload: workload.name.clone(),
+        sides: [0, 1]
+            .map(|side| sides.revision(side).map_or("unknown".to_owned(), |at| at.to_string())),
+        namespace: all[0].built[1].facts.namespace.clone(),
+        machine: settings.machine.clone(),
+        backends,
+        functions,
+        output_identical: has_output && !caveats.iter().any(Caveat::is_different_output),
+        breaks_size_policy: workload.size_policy.is_some() && !objections.is_empty(),
+        caveats: [caveats, objections].concat(),
+    })
+}
+
+impl Builds {
+    fn new(backend: Backend, sides: &Sides) -> Result<Self> {
+        let built = sides.build(backend)?;
+        let load = |built: &Built| {
+            anyhow::Ok(Program {
+                bytes: std::fs::read(&built.path)?,
+                invocation: Invocation::default(),
+                path: built.path.clone(),
+            })
+        };
+        Ok(Self { backend, programs: [load(&built[0])?, load(&built[1])?], built })
+    }
+
+    fn are_identical(&self) -> bool {
+        stripped(&self.programs[0].bytes) == stripped(&self.programs[1].bytes)
+    }
+
+    fn warm_up<'a>(&'a self, sides: &'a Sides, settings: &Settings) -> Result<Contest<'a>> {
+        let side = |side: usize| match self.backend {
+            Backend::Native => {
+                Side::native(&executable(sides.workload(side), &self.built[side]), settings)
+            }
+            Backend::Wasm => Side::wasm(&self.programs[side], settings),
+        };
+        Contest::warm_up([side(0)?, side(1)?], &sides.names)
+    }
+}
+
+fn different_output(contest: &Contest) -> Option<Caveat> {
+    let [before, after] = contest.warm_ups().map(|run| run.output.clone());
+    before
+        .zip(after)
+        .filter(|(before, after)| before != after)
+        .map(|(before, after)| Caveat::OutputChanged { before, after })
+}
+
+fn time(contest: &mut Contest, sequential: bool, allowed: Duration) -> Result<Timed> {
+    struct Source<'s, 'a>(&'s mut Contest<'a>, Pairing);
+    impl PairSource for Source<'_, '_> {
+        fn next_pair(&mut self) -> Result<[f64; 2]> {
+            let (core, by_wall) = match self.1 {
+                Pairing::SharingCore(core) => (Some(core), false),
+                other => (None, other == Pairing::ByWallTime),
+            };
+            Ok(self
+                .0
+                .run_pair(core)?
+                .each_ref()
+                .map(|run| if by_wall { run.time.wall_ns } else { run.time.cpu_ns } as f64))
+        }
+
+        fn elapsed(&self) -> Duration {
+            self.0.spent()
+        }
+    }
+
+    let pairing = match Cores::of_this_process().best() {
+        _ if contest.has_threads_or_waits() => Pairing::ByWallTime,
+        Some(core) if !sequential => Pairing::SharingCore(core),
+        _ => Pairing::Sequential,
+    };
+    let time = measure_pairs(&mut Source(contest, pairing), allowed)?;
+    let memory =
+        contest.runs.iter().map(|pair| pair.each_ref().map(|run| run.peak_memory_bytes as f64));
+    Ok(Timed { pairing, time, peak_memory: PairedChange::of(&Vec::from_iter(memory)) })
+}
+
+/// By exact counts where wasm changed, and else, if the time changed, by sampling.
+fn functions_behind(
+    all: &[Builds],
+    trials: &[BackendTrial],
+    sides: &Sides,
+    settings: &Settings,
+) -> Result<Option<FunctionChanges>> {
+    let is_telling = |(builds, trial): &(&Builds, &BackendTrial)| match builds.backend {
+        Backend::Wasm => trial.timed.is_some(),
+        Backend::Native => trial.verdict().is_change(),
+    };
+    let Some((builds, _)) = all.iter().zip(trials).rfind(is_telling) else { return Ok(None) };
+    let profile = |side: usize| -> Result<Profile> {
+        let built = &builds.built[side];
+        if builds.backend == Backend::Wasm {
+            let counting = Counting { instructions: true, allocations: None };
+            return wasm::count_only(&builds.programs[side], &built.facts, &counting, settings);
+        }
+        let kept = KeptFiles::default();
+        let sampler = native::choose(None, PerfOptions { stack_bytes: None, kept: &kept })?;
+        let settings = Settings { runs: Some(SAMPLED_RUNS), ..settings.clone() };
+        native::capture(&executable(sides.workload(side), built), None, sampler, &settings)
+    };
+    let (before, after) = (profile(0)?, profile(1)?);
+    let metric = if builds.backend == Backend::Wasm { Metric::INSTRUCTIONS } else { Metric::CPU };
+    let view = View { metric: Some(metric.name.into()), ..View::default() };
+    Ok(FunctionChanges::of(analysis::diff(&[Pair { before: &before, after: &after }], &view)?))
+}

@@ -1,0 +1,67 @@
+//! Writes a trial to the ledger, however it went.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::analysis::{Trial, Verdict};
+use crate::profile::{Entry, EntryResult, LEDGER_FORMAT};
+use crate::project::ledger::{self, Ledger};
+use crate::system::{files, progress};
+
+const NOTED_FUNCTIONS: usize = 5;
+
+pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
+    let mut results = Vec::new();
+    for each in &trial.backends {
+        let (what, time) =
+            (|metric: &str| format!("{} {metric}", each.backend), each.timed.as_ref());
+        results.push(match time {
+            Some(timed) => EntryResult::new(
+                what(&timed.pairing.metric().name),
+                timed.time.change,
+                Some(timed.time.interval),
+                each.verdict(),
+            ),
+            None => EntryResult::new(what("code"), 0.0, None, Verdict::Same),
+        });
+        let [before, after] = each.size.map(|size| size as i64);
+        results.extend(time.map(|_| {
+            EntryResult::new(what("size"), each.size_change(), None, Verdict::exact(before, after))
+        }));
+    }
+    results.extend(trial.instructions().map(|total| {
+        EntryResult::new(
+            "wasm instructions".to_owned(),
+            total.difference() / total.before.max(1) as f64,
+            None,
+            total.verdict,
+        )
+    }));
+
+    let any = |verdict| trial.backends.iter().any(|each| each.verdict() == verdict);
+    let verdict = match [Verdict::Better, Verdict::Worse, Verdict::Unclear]
+        .into_iter()
+        .find(|verdict| any(*verdict))
+    {
+        _ if trial.output_differs() => "output differs".to_owned(),
+        Some(Verdict::Better) if any(Verdict::Worse) => "mixed".to_owned(),
+        verdict => verdict.unwrap_or(Verdict::Same).to_string(),
+    };
+    let changed = trial.functions.iter().flat_map(|functions| &functions.changed);
+    let entry = Entry {
+        format: LEDGER_FORMAT,
+        date: ledger::now(),
+        note: note.to_owned(),
+        verdict,
+        workload: trial.workload.clone(),
+        revisions: trial.sides.to_vec(),
+        machine: trial.machine.clone(),
+        results,
+        functions: changed.take(NOTED_FUNCTIONS).map(|(name, _)| name.clone()).collect(),
+    };
+    let ledger = Ledger::open(folder)?;
+    files::commit(ledger.with(&entry)?)?;
+    progress(format_args!("Noted in {}", ledger.path.display()));
+    Ok(())
+}

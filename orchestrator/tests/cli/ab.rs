@@ -1,0 +1,214 @@
+//! `ab` on users' repositories. The planted changes are large, so that no machine can hide them.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::repository::{Repository, files_outside_target};
+use crate::support::Outcome;
+
+const NATIVE: &str = "ab --backend native --seconds 3";
+
+fn committed() -> Repository {
+    let repository = Repository::with_library(".");
+    repository.commit();
+    repository
+}
+
+#[test]
+#[ignore = "needs the wasm32 target"]
+fn a_change_is_proved_on_both_back_ends_with_the_users_tree_and_index_untouched() {
+    let repository = Repository::with_library("sub folder");
+    Outcome::of(
+        std::process::Command::new("cargo")
+            .arg("generate-lockfile")
+            .current_dir(repository.path("sub folder")),
+    )
+    .succeeded();
+    repository.commit();
+    repository.set_work(5_000_000, 7);
+    repository.edit("sub folder/src/lib.rs", "use std", "mod untracked;\nuse std");
+    repository.write("sub folder/src/untracked.rs", "");
+    let files = files_outside_target(&repository.path(""));
+
+    let trial = repository.run("ab --seconds 20 --fail-on-worse --format json").report();
+    for backend in ["native", "wasm"] {
+        let time = &trial.comparison(backend, "cpu").0;
+        assert_eq!(
+            (&time["total"]["verdict"], &time["shared_core"]),
+            (&"better".into(), &true.into()),
+            "{time}"
+        );
+    }
+    let instructions = trial.comparison("wasm", "instructions");
+    assert_eq!(instructions.changes(), [("mylib::work", "better")]);
+    let [before, after] =
+        ["before", "after"].map(|side| instructions.0["total"][side].as_f64().unwrap());
+    assert!((after / before - 0.25).abs() < 1e-4);
+    assert_eq!(files_outside_target(&repository.path("")), files);
+
+    let again = repository.run("ab --seconds 0.1 --format markdown");
+    assert!(!again.stderr.contains("Compiling"), "{}", again.stderr);
+    assert!(again.succeeded().contains("| `work` |"));
+}
+
+#[test]
+#[ignore = "needs the wasm32 target"]
+fn a_thousandth_more_work_is_found_by_the_exact_counts_and_fails_the_gate() {
+    let repository = committed();
+    repository.set_work(20_020_000, 7);
+    repository.commit();
+    let outcome = repository.run("ab HEAD~ HEAD --backend wasm --seconds 1 --fail-on-worse");
+    assert_eq!(outcome.code, Some(1), "{}", outcome.stderr);
+    assert!(outcome.stdout.contains("wasm instructions +0.10%"), "{}", outcome.stdout);
+}
+
+#[test]
+fn identical_code_is_not_timed_and_different_output_exits_1() {
+    let repository = committed();
+    repository.write("src/lib.rs", &(repository.read("src/lib.rs") + "\n// Only a comment.\n"));
+    let same = repository.run(NATIVE);
+    assert!(!same.stderr.contains("timing pairs"));
+    assert!(same.succeeded().starts_with("IDENTICAL machine code on native."));
+
+    repository.set_work(20_000_000, 8);
+    let different = repository.run("ab --backend native --seconds 0.1");
+    different.failed(1, &[]);
+    let said = |phrase| different.stderr.find(phrase).unwrap();
+    assert!(said("The output differs") < said("timing pairs"));
+    assert!(
+        different.stdout.starts_with("! The output differs")
+            && !different.stdout.contains("For the commit")
+    );
+}
+
+#[test]
+fn a_workload_that_waits_or_was_edited_is_said_and_timed_by_the_wall() {
+    let repository = committed();
+    repository.edit(
+        "examples/run.rs",
+        "mylib::work()",
+        "{ std::thread::sleep(std::time::Duration::from_millis(400)); mylib::work() }",
+    );
+    let trial = repository.run(&format!("{NATIVE} --format json")).report();
+    assert!(trial.caveat("different_workload").unwrap().contains("examples/run.rs"));
+    assert!(
+        trial.comparison("native", "wall").0["total"]["change"].as_f64() > Some(0.3),
+        "{}",
+        trial.0
+    );
+}
+
+#[test]
+fn a_base_without_the_workload_borrows_it_and_keeps_its_own_submodule() {
+    let library = Repository::with_library(".");
+    library.commit();
+    let repository = Repository::new(".");
+    repository.git(&["submodule", "add", library.path("").to_str().unwrap(), "inner"]);
+    repository.sandbox.package("repo", "outer", "[dependencies]\nmylib = { path = \"inner\" }\n");
+    repository.write("src/lib.rs", "pub use mylib::work;");
+    repository.commit();
+
+    repository.sandbox.package(
+        "repo",
+        "outer",
+        "[dependencies]\nmylib = { path = \"inner\" }\n[dev-dependencies]\ntwinprof-shim = SHIM\n",
+    );
+    repository
+        .write("examples/new.rs", "twinprof_shim::workload!(|| outer::work().to_le_bytes());");
+    repository.edit("inner/src/lib.rs", "20000000", "80000000");
+    let trial = repository.run(&format!("{NATIVE} --sequential --format json")).report();
+    assert!(
+        trial.caveat("borrowed_workload").is_some() && trial.caveat("different_workload").is_none()
+    );
+    let time = trial.comparison("native", "cpu").0;
+    assert!(time["total"]["change"].as_f64() > Some(0.5) && time["shared_core"] == false, "{time}");
+}
+
+#[test]
+fn a_configured_size_policy_gates() {
+    let repository = committed();
+    repository.edit(
+        "src/lib.rs",
+        "let mut x",
+        "static TABLE: [u8; 200_000] = [1; 200_000]; black_box(&TABLE); let mut x",
+    );
+    repository.write("twinprof.toml", "[size]\nfree-growth = 10\ngrowth-per-percent-saved = 0\n");
+    let outcome = repository.run("ab --backend native --seconds 0.1 --fail-on-worse");
+    assert!(
+        outcome.code == Some(1) && outcome.stdout.contains("size policy allows 10.0%"),
+        "{}",
+        outcome.stdout
+    );
+}
+
+#[test]
+fn what_is_missing_or_broken_is_named() {
+    let repository = Repository::with_library(".");
+    repository.run(NATIVE).failed(2, &["no revision \"HEAD\""]);
+    repository.write("src/lib.rs", "broken");
+    repository.commit();
+    repository.set_work(1, 7);
+    repository.run(&format!("{NATIVE} mian")).failed(2, &["no revision \"mian\""]);
+    let commit = repository.git(&["rev-parse", "--short=7", "HEAD"]);
+    repository
+        .run(NATIVE)
+        .failed(3, &[&format!("on the side of {}", commit.trim()), "does not build"]);
+    std::fs::remove_dir_all(repository.path(".git")).unwrap();
+    repository.run(NATIVE).failed(2, &["not in a git repository"]);
+}
+
+#[test]
+fn an_interrupted_run_leaves_no_checkout_and_the_next_one_works() {
+    let repository = committed();
+    repository.set_work(20_000_001, 7);
+    let mut twinprof = repository
+        .command("ab --backend native --seconds 600")
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(twinprof.stderr.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("building the working tree")));
+    kill_process(Pid::from_child(&twinprof), Signal::INT).unwrap();
+    assert!(!twinprof.wait().unwrap().success());
+
+    let cached = files_outside_target(&repository.sandbox.path("cache"));
+    assert!(cached.keys().all(|path| path.extension().is_none()), "{:?}", cached.keys());
+    assert_eq!(repository.git(&["worktree", "list"]).lines().count(), 1);
+    repository.run("ab --backend native --seconds 0.1").succeeded();
+}
+
+#[test]
+fn notes_from_two_branches_merge_and_can_be_searched() {
+    let repository = committed();
+    let note = |idea| Outcome::of(repository.command(NATIVE).args(["--note", idea])).succeeded();
+    note("First idea");
+    repository.commit();
+    repository.git(&["checkout", "-b", "side"]);
+    note("a flat \"idea\"\non two lines");
+    repository.commit();
+    repository.git(&["checkout", "main"]);
+    note("third");
+    repository.commit();
+    repository.git(&["merge", "side", "--no-edit"]);
+
+    let found = |text| {
+        repository.run(&format!("ledger {text} --format json")).report().list("entries").len()
+    };
+    assert_eq!(["", "IDEA", "flat idea", "same", "absent"].map(found), [3, 2, 1, 3, 0]);
+
+    let damaged = repository.read("twinprof-ledger.jsonl") + "# a comment\n<<<<<<< HEAD\n";
+    repository.write("twinprof-ledger.jsonl", &damaged);
+    repository
+        .run(&format!("{NATIVE} --note more"))
+        .failed(2, &["twinprof-ledger.jsonl", "line 5"]);
+    assert_eq!(repository.read("twinprof-ledger.jsonl"), damaged);
+}
+
+#[test]
+fn a_ledger_in_format_1_opens_whole() {
+    let repository = Repository::with_library(".");
+    repository.write("twinprof-ledger.jsonl", include_str!("captures/format-1-ledger.jsonl"));
+    insta::assert_snapshot!("ledger", repository.run("ledger").succeeded());
+}
