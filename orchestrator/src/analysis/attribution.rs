@@ -1,12 +1,9 @@
 //! Charges each sample to its innermost frame in the namespace.
 
-use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::buckets::{self, Kind, classify};
-use super::view::{Scope, View};
-use crate::profile::names::{self, Generics};
-use crate::profile::{Frame, Metric, Namespace, Profile, StackId};
+use super::lens::{Below, Lens, Part};
+use crate::profile::{Frame, Metric};
 
 /// A metric's value, with the evidence for it.
 #[derive(Clone, Default)]
@@ -25,6 +22,8 @@ pub struct Row {
     pub cumulative: i64,
     /// The charge that is not its own, by bucket and by the function that it called.
     pub rest: FxHashMap<(usize, usize), i64>,
+    /// The same, by bucket and by the function that the time is really in.
+    pub helpers: FxHashMap<(usize, usize), i64>,
     /// The charge at each of its lines.
     pub lines: FxHashMap<Frame, i64>,
 }
@@ -37,83 +36,7 @@ pub struct Attribution {
     pub outside: Series,
 }
 
-/// How a view sees each function of a profile.
-pub struct Lens<'a> {
-    pub profile: &'a Profile,
-    pub namespace: Namespace<'a>,
-    names: IndexSet<String>,
-    bucket_names: IndexSet<String>,
-    roles: Vec<Role>,
-    physical_only: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Role {
-    row: usize,
-    part: Part,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Listed,
-    /// As if it were not on the stack.
-    Hidden,
-    Bucket(usize),
-    Std,
-    Other,
-}
-
-const STD_BUCKET: usize = 0;
-const OTHER_BUCKET: usize = 1;
-
-impl<'a> Lens<'a> {
-    pub fn new(profile: &'a Profile, view: &View) -> Self {
-        let crates = profile.facts.as_ref().map_or(&[][..], |facts| &facts.build.crates);
-        let namespace = Namespace::new(&view.modules(profile), crates);
-        let mut names = IndexSet::new();
-        let mut bucket_names = IndexSet::from([buckets::STD, buckets::OTHER].map(str::to_owned));
-        let roles = profile.functions().iter().map(|function| {
-            let name = match view.scope {
-                Scope::Raw => function.name.clone(),
-                _ => names::display(function, Generics::Drop),
-            };
-            let part = if namespace.modules.is_empty() {
-                // The host is no function of the program: its time is its wasm caller's.
-                let hidden = view.scope != Scope::Raw && names::is_host(&name);
-                if hidden { Part::Hidden } else { Part::Listed }
-            } else if namespace.contains(&name, &function.file) {
-                Part::Listed
-            } else {
-                match classify(&name, namespace.home(&name, &function.file), &view.buckets) {
-                    Kind::Bucket(bucket) => {
-                        Part::Bucket(bucket_names.insert_full(bucket.to_owned()).0)
-                    }
-                    Kind::Std => Part::Std,
-                    Kind::Nothing => Part::Other,
-                }
-            };
-            let with_generics = view.generics == Generics::Keep && view.scope != Scope::Raw;
-            let name = if with_generics { names::display(function, Generics::Keep) } else { name };
-            Role { row: names.insert_full(name).0, part }
-        });
-        let roles = roles.collect();
-        Self { profile, namespace, names, bucket_names, roles, physical_only: view.physical_only }
-    }
-
-    /// The same view, with inlined functions counted as those that they were inlined into.
-    pub fn into_physical(self) -> Self {
-        Self { physical_only: true, ..self }
-    }
-
-    /// Leaf first.
-    fn frames(&self, stack: StackId) -> impl Iterator<Item = (Frame, Role)> {
-        let chains =
-            self.profile.stack(stack).iter().map(|id| &self.profile.locations()[id.index()]);
-        let frames =
-            chains.flat_map(|chain| &chain[if self.physical_only { chain.len() - 1 } else { 0 }..]);
-        frames.map(|frame| (*frame, self.roles[frame.function.index()]))
-    }
-
+impl Lens<'_> {
     pub fn attribute(&self, metric: &Metric) -> Attribution {
         let runs = self.profile.runs();
         let empty = Series { by_run: vec![0; runs.len()], ..Series::default() };
@@ -155,7 +78,9 @@ impl<'a> Lens<'a> {
                     match below.callee {
                         None => row.own += value,
                         Some(callee) => {
-                            *row.rest.entry((below.bucket(), callee)).or_default() += value
+                            let helper = self.helper(sample.stack, frame).unwrap_or(callee);
+                            *row.rest.entry((below.bucket(), callee)).or_default() += value;
+                            *row.helpers.entry((below.bucket(), helper)).or_default() += value;
                         }
                     }
                 }
@@ -170,29 +95,5 @@ impl<'a> Lens<'a> {
             total,
             outside,
         }
-    }
-}
-
-/// What lies between the leaf and the frame reached so far.
-#[derive(Default)]
-struct Below {
-    callee: Option<usize>,
-    outermost_bucket: Option<usize>,
-    any_std: bool,
-}
-
-impl Below {
-    fn pass(&mut self, role: Role) {
-        match role.part {
-            Part::Hidden => return,
-            Part::Bucket(bucket) => self.outermost_bucket = Some(bucket),
-            Part::Std => self.any_std = true,
-            Part::Other | Part::Listed => {}
-        }
-        self.callee = Some(role.row);
-    }
-
-    fn bucket(&self) -> usize {
-        self.outermost_bucket.unwrap_or(if self.any_std { STD_BUCKET } else { OTHER_BUCKET })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::attribution::Lens;
+use super::lens::Lens;
 use super::{View, find_function};
 use crate::profile::{Metric, OutputDigest, Profile};
 

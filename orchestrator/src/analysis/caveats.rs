@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::attribution::Lens;
+use super::lens::Lens;
 use crate::profile::names::{self, Generics};
 use crate::profile::{
     Backend, Caveat, Facts, Home, Metric, MetricKind, Profile, RunFacts, Sampler,
@@ -51,9 +51,8 @@ pub fn of_runs(facts: &Facts) -> Vec<Caveat> {
 /// About one metric's samples.
 pub fn of_metric(profile: &Profile, metric: &Metric) -> Vec<Caveat> {
     let (mut truncated, mut pruned, mut lost, mut kernel, mut unknown) = (0, 0, 0, 0, 0);
-    let values = profile.values(metric).unwrap_or_default();
-    for (sample, &value) in profile.samples().iter().zip(values).filter(|(_, value)| **value != 0) {
-        let mut functions = profile.frames(sample.stack).map(|f| profile.function(f.function));
+    for (stack, value) in profile.weighted_stacks(metric) {
+        let mut functions = profile.frames(stack).map(|f| profile.function(f.function));
         let Some(leaf) = functions.next() else { continue };
         match &*functions.next_back().unwrap_or(leaf).name {
             names::TRUNCATED => truncated += value,
@@ -133,6 +132,18 @@ pub fn of_namespace(lens: &Lens) -> Vec<Caveat> {
     let is_default = build.is_some_and(|b| !b.namespace_given && b.namespace == namespace.modules);
     if functions.is_empty() || is_default && unmatched.len() < namespace.modules.len() {
         unmatched.clear();
+    }
+    let main_file = build.and_then(|build| build.main_file.clone());
+    if let Some(file) = main_file.filter(|_| is_default && !unmatched.is_empty()) {
+        let has_run = functions
+            .iter()
+            .any(|(name, defined)| name.ends_with("::run") && defined.ends_with(&file));
+        let function = if has_run { "run" } else { "main" };
+        return vec![Caveat::LibraryNotCalled {
+            library: namespace.modules.join(", "),
+            function,
+            file,
+        }];
     }
     let crates = functions.iter().filter_map(|(name, file)| match namespace.home(name, file)? {
         Home::Crate(name) => Some(name),

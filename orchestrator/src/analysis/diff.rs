@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 
-use super::attribution::{Attribution, Lens, Series};
+use super::attribution::{Attribution, Series};
+use super::lens::Lens;
 use super::verdict::{Both, MIN_RUNS, Paces, Verdict, judge};
-use super::{Scope, View, caveats};
+use super::{View, caveats};
 use crate::profile::{Backend, Caveat, Facts, Metric, MetricKind, Profile, Selection};
 
 /// The two sides of a diff, for one back end.
@@ -84,11 +85,7 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         if metrics.is_empty() {
             continue;
         }
-        // Both sides are seen alike, or a change of namespace would pass for a change of cost.
-        let modules = [view.modules(before), view.modules(after)].concat();
-        let scope = if modules.is_empty() { view.scope.clone() } else { Scope::Namespace(modules) };
-        let same_view = View { scope, ..view.clone() };
-        let lenses = [before, after].map(|profile| Lens::new(profile, &same_view));
+        let lenses = Lens::alike([before, after], view);
         namespace.clone_from(&lenses[0].namespace.modules);
 
         let facts = before.facts.as_ref().zip(after.facts.as_ref());
@@ -99,7 +96,7 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         for metric in &metrics {
             comparisons.push(compare(&lenses, metric, view, &mut found));
         }
-        found.extend(side_caveats(&lenses, &metrics));
+        found.extend(side_caveats(&lenses, &metrics, ["before", "after"]));
         found.extend(one_sided_metrics(pair).filter(|_| view.metric.is_none()));
         caveats.push((after.facts.as_ref().map(|facts| facts.backend), found));
     }
@@ -173,8 +170,8 @@ fn one_sided_metrics(Pair { before, after }: Pair) -> impl Iterator<Item = Cavea
 }
 
 /// What holds for both sides is said once, and what holds for one names it.
-fn side_caveats(lenses: &[Lens; 2], metrics: &[&Metric]) -> Vec<Caveat> {
-    let [before, after] = lenses.each_ref().map(|lens| {
+pub fn side_caveats(lenses: &[Lens; 2], metrics: &[&Metric], names: [&str; 2]) -> Vec<Caveat> {
+    let found = lenses.each_ref().map(|lens| {
         let mut found = lens.profile.facts.as_ref().map_or(Vec::new(), caveats::of_runs);
         found.extend(caveats::of_namespace(lens));
         for caveat in metrics.iter().flat_map(|metric| caveats::of_metric(lens.profile, metric)) {
@@ -184,7 +181,7 @@ fn side_caveats(lenses: &[Lens; 2], metrics: &[&Metric]) -> Vec<Caveat> {
         }
         found
     });
-    merge(vec![("before".to_owned(), before), ("after".to_owned(), after)])
+    merge(names.map(str::to_owned).into_iter().zip(found).collect())
 }
 
 fn merge_backends(caveats: Vec<(Option<Backend>, Vec<Caveat>)>) -> Vec<Caveat> {
@@ -243,10 +240,7 @@ fn compare<'a>(
         _ if before.value == after.value => Verdict::Same,
         _ => Verdict::Unclear,
     };
-    let paces = Paces(profiles.map(|profile| {
-        let runs = profile.facts.iter().flat_map(|facts| &facts.runs);
-        runs.filter_map(|run| Some(run.pace_ns? as f64)).collect()
-    }));
+    let paces = Paces::of(profiles);
     let paces = (kind == MetricKind::SampledTime).then_some(&paces);
     let judged = (method == Method::Sampled).then(|| judge(totals, &rows, paces));
     let change = |row: Both, (verdict, margin)| Change {
@@ -302,7 +296,10 @@ fn compare<'a>(
     }
 }
 
-fn paired_rows<'s>(sides: &'s [Attribution; 2], absent: Both<'s>) -> BTreeMap<&'s str, Both<'s>> {
+pub fn paired_rows<'s>(
+    sides: &'s [Attribution; 2],
+    absent: Both<'s>,
+) -> BTreeMap<&'s str, Both<'s>> {
     let mut paired = BTreeMap::new();
     for (side, attribution) in sides.iter().enumerate() {
         for row in

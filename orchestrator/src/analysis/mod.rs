@@ -1,12 +1,19 @@
 //! Pure functions from profiles to answers.
 
 mod attribution;
+mod backends;
 mod buckets;
 mod budget;
+mod callers;
 mod caveats;
 mod diff;
+mod flame;
+mod graph;
+mod lens;
+mod lines;
 mod lookup;
 mod paired;
+mod paths;
 mod runs;
 mod selection;
 mod statistics;
@@ -15,14 +22,20 @@ mod trial;
 mod verdict;
 mod view;
 
+pub use backends::{BackendRow, Backends, ExtraPart, Times, compare_backends};
 pub use buckets::{ALLOCATION, UserBuckets};
 pub use budget::{Budget, BudgetReport, Counts, Growth, Measurement, Standing};
+pub use callers::{Callers, Link, Links, callers};
 pub use caveats::between_backends;
 pub use diff::{Change, Comparison, Diff, Pair, diff};
+pub use flame::{Flame, FlameNode};
+pub use graph::{Graph, GraphLimits, graph};
+pub use lines::{FileLines, LineColumn, Lines, lines};
 pub use lookup::find_function;
 pub use paired::{PairSource, PairedChange, measure_pairs};
+pub use paths::LIBRARY;
 pub use runs::Runs;
-pub use selection::select;
+pub use selection::{labels_of, select};
 pub use summary::{Calls, Summary, SummaryRow, summarize};
 pub use trial::{BackendTrial, FunctionChanges, Pairing, SizePolicy, Timed, Trial};
 pub use verdict::Verdict;

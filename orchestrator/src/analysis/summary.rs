@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::attribution::{Attribution, Lens, Row};
+use super::attribution::{Attribution, Row};
+use super::lens::Lens;
 use super::runs::Runs;
 use super::verdict::steadied_runs;
 use super::{View, caveats};
@@ -159,14 +160,19 @@ fn hottest_line(row: &Row, profile: &Profile) -> Option<(String, u32)> {
 }
 
 fn unseen(profile: &Profile, metric: &Metric) -> Vec<(&'static str, i64)> {
-    let values = profile.values(metric).unwrap_or_default();
     let alone = |name| {
         let is_alone = |stack| {
             let mut frames = profile.frames(stack).map(|f| &profile.function(f.function).name);
             frames.next().is_some_and(|leaf| leaf == name) && frames.next().is_none()
         };
-        let samples = profile.samples().iter().zip(values);
-        (name, samples.filter(|(sample, _)| is_alone(sample.stack)).map(|(_, value)| value).sum())
+        (
+            name,
+            profile
+                .weighted_stacks(metric)
+                .filter(|(stack, _)| is_alone(*stack))
+                .map(|(_, value)| value)
+                .sum(),
+        )
     };
     let sums = [names::KERNEL, names::LOST, names::NOT_SAMPLED].map(alone);
     sums.into_iter().filter(|(_, sum)| *sum != 0).collect()

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::attribution::Series;
 use super::statistics::{Estimate, count_p_value, holm, median};
+use crate::profile::Profile;
 
 /// Fewer runs than this say too little about their own spread.
 pub const MIN_RUNS: usize = 3;
@@ -68,6 +69,13 @@ pub struct Judgement {
 pub struct Paces(pub [Vec<f64>; 2]);
 
 impl Paces {
+    pub fn of(profiles: [&Profile; 2]) -> Self {
+        Self(profiles.map(|profile| {
+            let runs = profile.facts.iter().flat_map(|facts| &facts.runs);
+            runs.filter_map(|run| Some(run.pace_ns? as f64)).collect()
+        }))
+    }
+
     /// The ratio of after's mean to before's.
     fn ratio(&self) -> f64 {
         let [before, after] =

@@ -34,12 +34,20 @@ pub struct Settings {
     pub machine: MachineFacts,
     /// The one core to run on.
     pub core: Option<usize>,
+    pub command: Vec<String>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let timeout = Duration::from_secs(600);
-        Self { hz: None, runs: None, timeout, machine: MachineFacts::default(), core: None }
+        Self {
+            hz: None,
+            runs: None,
+            timeout,
+            machine: MachineFacts::default(),
+            core: None,
+            command: Vec::new(),
+        }
     }
 }
 
@@ -83,6 +91,7 @@ impl Settings {
             machine: self.machine.clone(),
             warm_up: Some(warm_up),
             pinned_core: self.core,
+            command: self.command.clone(),
             ..Facts::default()
         }
     }

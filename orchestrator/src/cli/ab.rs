@@ -53,7 +53,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         workload: &workload,
         base: &flags.base,
         other: flags.other.as_deref(),
-        backends: flags.backend.each(),
+        backends: flags.backend.for_workload(&workload).each(),
         time: flags.seconds,
         sequential: flags.sequential,
         will_note: flags.note.is_some(),

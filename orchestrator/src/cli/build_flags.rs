@@ -53,6 +53,7 @@ impl BuildFlags {
             profile,
             namespace: ns,
             target: wasm_target,
+            native_only: false,
         };
         Workload::find(workload.as_deref(), spec)
     }

@@ -26,7 +26,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
     let view = flags.view.view()?;
-    let [before, after] = open_both([&flags.before, &flags.after], &flags.view.part.part())?;
+    let [before, after] = open_both([&flags.before, &flags.after], &flags.view.part())?;
     let (pairs, unpaired) = pair([&flags.before, &flags.after], &before, &after)?;
     let mut diff = analysis::diff(&pairs, &view)?;
     diff.caveats.extend(unpaired);

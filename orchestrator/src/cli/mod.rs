@@ -1,14 +1,20 @@
 //! The command line: a file for each command, which reads flags, calls one thing and prints.
 
 mod ab;
+mod backends;
 mod budget;
 mod build_flags;
+mod callers;
+mod completions;
 mod convert;
 mod diff;
 mod doctor;
+mod init;
 mod ledger;
+mod lines;
 mod list;
 mod record;
+mod report;
 mod summary;
 mod view_flags;
 
@@ -18,7 +24,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::capture::{launcher, wasm::guest};
 use crate::system::failure::RunFailure;
@@ -35,6 +41,8 @@ const RUN_FAILED: u8 = 3;
 #[command(
     version,
     after_help = "\
+Example: twinprof init && twinprof record both
+
 Exit codes: 0 done; 1 a gate failed; 2 bad usage or input; 3 the build, the workload or a profiler \
 failed."
 )]
@@ -45,15 +53,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Flags),
     Record(Box<record::Flags>),
     Summary(summary::Flags),
     Diff(diff::Flags),
+    Backends(backends::Flags),
+    Callers(callers::Flags),
+    Lines(lines::Flags),
+    Report(report::Flags),
     Convert(convert::Flags),
     Ab(Box<ab::Flags>),
     Budget(Box<budget::Flags>),
     Ledger(ledger::Flags),
     List(list::Flags),
     Doctor(doctor::Flags),
+    Completions(completions::Flags),
     #[command(name = launcher::SUBCOMMAND, hide = true)]
     Launch {
         plan: PathBuf,
@@ -72,11 +86,17 @@ pub fn main() -> ExitCode {
         Command::Record(flags) => record::run(*flags).map(done),
         Command::Summary(flags) => summary::run(flags).map(done),
         Command::Diff(flags) => diff::run(flags),
+        Command::Backends(flags) => backends::run(flags).map(done),
+        Command::Callers(flags) => callers::run(flags).map(done),
+        Command::Lines(flags) => lines::run(flags).map(done),
+        Command::Report(flags) => report::run(flags).map(done),
         Command::Convert(flags) => convert::run(flags).map(done),
         Command::Ab(flags) => ab::run(*flags),
         Command::Budget(flags) => budget::run(*flags),
         Command::Ledger(flags) => ledger::run(flags).map(done),
         Command::List(flags) => list::run(flags).map(done),
+        Command::Init(flags) => init::run(flags).map(done),
+        Command::Completions(flags) => completions::run(flags, Cli::command()).map(done),
         Command::Doctor(flags) => doctor::run(flags).map(done),
         Command::Launch { plan, report } => launcher::supervise(&plan, &report).map(done),
         Command::Guest { plan, report } => guest::serve(&plan, &report).map(done),
@@ -94,6 +114,10 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration
         .filter(|duration| !duration.is_zero())
         .ok_or("give a number of seconds, such as 0.5 or 3600")
+}
+
+fn arguments() -> Vec<String> {
+    std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
 fn some_text(text: &str) -> Result<String, &'static str> {
@@ -116,5 +140,16 @@ fn print(text: &str) -> Result<()> {
 #[cfg(test)]
 #[test]
 fn the_flags_are_consistent() {
-    <Cli as clap::CommandFactory>::command().debug_assert();
+    Cli::command().debug_assert();
+}
+
+#[cfg(test)]
+#[test]
+fn every_command_has_an_example_that_parses() {
+    for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+        let help = command.get_after_help().unwrap().to_string();
+        let example = help.strip_prefix("Example: ").unwrap().split(['"', '>']).next().unwrap();
+        let quoted = help.contains('"').then_some("text");
+        assert!(Cli::try_parse_from(example.split_whitespace().chain(quoted)).is_ok(), "{help}");
+    }
 }

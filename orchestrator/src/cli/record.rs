@@ -8,6 +8,7 @@ use clap::value_parser;
 
 use super::build_flags::BuildFlags;
 use super::view_flags::{Backends, OutputFlags, ViewFlags};
+use crate::analysis::{View, compare_backends};
 use crate::capture::Settings;
 use crate::capture::wasm::Invocation;
 use crate::profile::{Backend, MAX_STACK_BYTES, Sampler};
@@ -15,8 +16,11 @@ use crate::project::captures::Capture;
 use crate::project::machine;
 use crate::system::cores::Cores;
 use crate::system::interrupt;
-use crate::workflow::open::{Part, open};
+use crate::workflow::open::{Part, native_and_wasm, open};
 use crate::workflow::record::{NativeRequest, Request, Subject, WasmRequest, record};
+use crate::workflow::summarize::summaries;
+
+const BACKEND_ROWS: usize = 5;
 
 /// Build a workload, profile it, and print the summary
 #[derive(clap::Args)]
@@ -143,10 +147,21 @@ pub fn run(flags: Flags) -> Result<()> {
         Some(path) => Subject::Module { path, namespace: build.ns },
         None => Subject::Workload(Box::new(build.workload(wasm.target)?)),
     };
+    let backends = match &subject {
+        Subject::Workload(workload) => backends.for_workload(workload),
+        Subject::Module { .. } => backends,
+    };
     let recorded = record(Request {
         capture: capture.clone(),
         subject,
-        settings: Settings { hz, runs, timeout, machine: machine::facts(), core },
+        settings: Settings {
+            hz,
+            runs,
+            timeout,
+            machine: machine::facts(),
+            core,
+            command: super::arguments(),
+        },
         native: (backends != Backends::Wasm).then(|| NativeRequest {
             // Whoever gives one of perf's flags has asked for perf.
             sampler: sampler
@@ -172,7 +187,12 @@ pub fn run(flags: Flags) -> Result<()> {
     let siblings = other
         .and_then(|other| open(&capture, &Part { backend: Some(other), ..Part::default() }).ok())
         .unwrap_or_default();
-    super::summary::print(&capture, &recorded, &siblings, &view, format)
+    let mut summaries = summaries(&recorded, &siblings, &view)?;
+    let both = native_and_wasm(&recorded).ok();
+    summaries.backends = both
+        .and_then(|both| compare_backends(both, &View { top: Some(BACKEND_ROWS), ..view }).ok());
+    summaries.backends.take_if(|compared| compared.functions.is_empty());
+    super::summary::print(summaries, &capture, format)
 }
 
 impl Flags {

@@ -6,11 +6,12 @@ use crate::analysis::{Scope, View};
 use crate::profile::names::Generics;
 use crate::profile::{Backend, Selection};
 use crate::project::config::Config;
+use crate::project::workload::Workload;
 use crate::render::{Format, Page};
 use crate::workflow::open::Part;
 
 /// As many as leave room for the rest on one screen.
-const DEFAULT_TOP: usize = 15;
+pub const DEFAULT_TOP: usize = 15;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Backends {
@@ -21,6 +22,10 @@ pub enum Backends {
 }
 
 impl Backends {
+    pub fn for_workload(self, workload: &Workload) -> Self {
+        if self == Self::Both && workload.native_only { Self::Native } else { self }
+    }
+
     pub fn each(self) -> Vec<Backend> {
         self.only().map_or(Backend::ALL.into(), |only| vec![only])
     }
@@ -35,8 +40,16 @@ impl Backends {
 }
 
 #[derive(Default, clap::Args)]
-#[command(next_help_heading = "What to show")]
 pub struct ViewFlags {
+    #[command(flatten)]
+    scope: ScopeFlags,
+    #[command(flatten)]
+    pub output: OutputFlags,
+}
+
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "What to show")]
+pub struct ScopeFlags {
     /// A crate or module that is the library; may be repeated [default: as recorded]
     #[arg(long, value_name = "NS", value_parser = clap::builder::NonEmptyStringValueParser::new(), value_delimiter = ',', conflicts_with_all = ["all", "raw"])]
     ns: Vec<String>,
@@ -57,8 +70,6 @@ pub struct ViewFlags {
     /// cpu, instructions, calls, copied_bytes, alloc_objects, alloc_space, fuel, or a file's own
     #[arg(long)]
     metric: Option<String>,
-    #[command(flatten)]
-    pub output: OutputFlags,
 }
 
 #[derive(Default, clap::Args)]
@@ -111,19 +122,30 @@ impl From<OutputFlags> for ViewFlags {
 
 impl ViewFlags {
     pub fn view(&self) -> Result<View> {
+        let default_top = if self.output.format.format == Format::Json { 0 } else { DEFAULT_TOP };
+        self.scope.view(self.output.top.unwrap_or(default_top))
+    }
+
+    pub fn part(&self) -> Part {
+        self.scope.part.part()
+    }
+}
+
+impl ScopeFlags {
+    /// A `top` of 0 is no limit.
+    pub fn view(&self, top: usize) -> Result<View> {
         let scope = match &self.ns[..] {
             _ if self.raw => Scope::Raw,
             _ if self.all => Scope::All,
             [] => Scope::Recorded,
             modules => Scope::Namespace(modules.to_vec()),
         };
-        let default_top = (self.output.format.format != Format::Json).then_some(DEFAULT_TOP);
         Ok(View {
             scope,
             generics: if self.generics { Generics::Keep } else { Generics::Drop },
             physical_only: self.no_inline,
             metric: self.metric.clone(),
-            top: self.output.top.or(default_top).filter(|&top| top > 0),
+            top: Some(top).filter(|&top| top > 0),
             buckets: Config::find(&std::env::current_dir()?)?.buckets,
         })
     }

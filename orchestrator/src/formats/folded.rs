@@ -90,10 +90,8 @@ pub fn read(input: Input) -> Result<Profile> {
 pub fn write(profile: &Profile, metric: &Metric, out: &mut impl Write) -> Result<()> {
     let names: Vec<String> = profile.functions().iter().map(|f| as_one_frame(&f.name)).collect();
     let mut sums: BTreeMap<String, i64> = BTreeMap::new();
-    let values = profile.values(metric).unwrap_or_default();
-    for (sample, value) in profile.samples().iter().zip(values).filter(|(_, value)| **value != 0) {
-        let frames =
-            profile.frames(sample.stack).rev().map(|frame| &*names[frame.function.index()]);
+    for (stack, value) in profile.weighted_stacks(metric) {
+        let frames = profile.frames(stack).rev().map(|frame| &*names[frame.function.index()]);
         *sums.entry(Vec::from_iter(frames).join(";")).or_default() += value;
     }
     let one = 10_u64.pow(metric.decimals.into());

@@ -31,6 +31,12 @@ pub enum Caveat {
         namespace: String,
         crates: Vec<String>,
     },
+    /// The library that was worked out for a workload, and where to call it.
+    LibraryNotCalled {
+        library: String,
+        function: &'static str,
+        file: String,
+    },
     TruncatedStacks {
         share: f64,
         /// `None` for a file from elsewhere.
@@ -114,8 +120,19 @@ pub enum Caveat {
     Untested {
         metric: String,
     },
+    Source(String, SourceProblem),
+    RowsLeftOut(usize),
     /// A caveat about one side of a diff, or one back end of several.
     About(String, Box<Caveat>),
+}
+
+/// Why a source file is not shown, or may be the wrong one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SourceProblem {
+    Missing,
+    Changed,
+    NotAllowed,
+    Unverified,
 }
 
 impl Caveat {
@@ -132,7 +149,9 @@ impl Caveat {
             Self::Waiting { .. } => "waiting",
             Self::FewSamples { .. } => "few_samples",
             Self::NotSampled => "not_sampled",
-            Self::NamespaceMatchesNothing { .. } => "namespace_matches_nothing",
+            Self::NamespaceMatchesNothing { .. } | Self::LibraryNotCalled { .. } => {
+                "namespace_matches_nothing"
+            }
             Self::TruncatedStacks { .. } => "truncated_stacks",
             Self::PrunedStacks { .. } => "pruned_stacks",
             Self::LostSamples { .. } => "lost_samples",
@@ -160,6 +179,11 @@ impl Caveat {
             Self::DifferentMachine { .. } => "different_machine",
             Self::OneSided { .. } => "one_sided",
             Self::FewRuns => "few_runs",
+            Self::Source(_, SourceProblem::Missing) => "source_missing",
+            Self::Source(_, SourceProblem::Changed) => "source_changed",
+            Self::Source(_, SourceProblem::NotAllowed) => "source_not_allowed",
+            Self::Source(_, SourceProblem::Unverified) => "source_unverified",
+            Self::RowsLeftOut(_) => "rows_left_out",
             Self::Untested { .. } => "untested",
             Self::About(_, caveat) => caveat.code(),
         }
@@ -175,6 +199,7 @@ impl Caveat {
             Self::About(_, caveat) => caveat.comes_first(),
             Self::Waiting { .. }
             | Self::DifferentWorkload { .. }
+            | Self::LibraryNotCalled { .. }
             | Self::WorkloadEdited(_)
             | Self::DifferentBackend { .. }
             | Self::MixedCapture { .. } => true,
@@ -231,6 +256,10 @@ impl fmt::Display for Caveat {
                 "The namespace {namespace} matches no function in this profile. Crates seen: {}. \
                  Choose one with --ns, or list every function with --all.",
                 if crates.is_empty() { "none".to_owned() } else { crates.join(", ") }
+            ),
+            Self::LibraryNotCalled { library, function, file } => format!(
+                "The workload spends nothing in {library}. Call it from `{function}` in {file}, \
+                 and record again. --all lists what did run."
             ),
             Self::TruncatedStacks { share, sampler, stack_bytes } => format!(
                 "Stacks were truncated for {} of the total, so their outer callers are missing. {}",
@@ -371,6 +400,17 @@ impl fmt::Display for Caveat {
                 if *saved > 0.0 { percent(saved) + " less time" } else { "no time shown to be saved".to_owned() },
                 percent(allowed)
             ),
+            Self::Source(path, problem) => format!("{path} {}", match problem {
+                SourceProblem::Missing => "is not here, so only line numbers are shown. Run this \
+                    where the profile was recorded; for std, run `rustup component add rust-src`.",
+                SourceProblem::Changed => "has changed since the capture, so only line numbers \
+                    are shown. Record again, or go back to that revision.",
+                SourceProblem::NotAllowed => "is not shown: source is read only from the \
+                    workspace, cargo's registry and the toolchain. Run this in its workspace.",
+                SourceProblem::Unverified => "may have changed: this profile keeps no digest of \
+                    it. Check that the lines make sense, or record with twinprof.",
+            }),
+            Self::RowsLeftOut(kept) => format!("Only the {kept} functions that changed most are listed. `twinprof diff --top 0` has them all."),
             Self::Untested { metric } => format!(
                 "Changes in {metric} are plain differences, untested: the files have no weighted \
                  samples to tell them from noise."

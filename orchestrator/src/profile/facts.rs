@@ -43,6 +43,9 @@ pub struct Facts {
     pub empty_process_ns: Option<u64>,
     #[serde(default)]
     pub sources: SourceDigests,
+    /// The arguments that twinprof was given.
+    #[serde(default)]
+    pub command: Vec<String>,
 }
 
 /// A digest of each source file as it was built, by which later changes are noticed.
@@ -75,6 +78,8 @@ pub struct BuildFacts {
     pub rustc: Option<String>,
     pub artifact_bytes: u64,
     pub debug_info: bool,
+    /// The workload's, from the workspace's root.
+    pub main_file: Option<String>,
 }
 
 /// A crate and its root source file, by which other source files are traced to their crates.

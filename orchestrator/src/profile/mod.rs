@@ -10,7 +10,7 @@ pub mod names;
 mod namespace;
 
 pub use builder::ProfileBuilder;
-pub use caveat::{Caveat, MAX_STACK_BYTES};
+pub use caveat::{Caveat, MAX_STACK_BYTES, SourceProblem};
 pub use entry::{Entry, EntryResult, LEDGER_FORMAT};
 pub use facts::{
     Backend, BuildFacts, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, MachineFacts,
@@ -185,6 +185,12 @@ impl Profile {
     /// A value for each sample, or `None` if the profile lacks the metric.
     pub fn values(&self, metric: &Metric) -> Option<&[i64]> {
         Some(&self.column(metric)?.values)
+    }
+
+    /// The samples that have any of `metric`.
+    pub fn weighted_stacks(&self, metric: &Metric) -> impl Iterator<Item = (StackId, i64)> {
+        let all = self.samples.iter().zip(self.values(metric).unwrap_or_default());
+        all.filter(|(_, value)| **value != 0).map(|(sample, value)| (sample.stack, *value))
     }
 
     /// For each sample, how many observations its value in `metric` rests on.

@@ -1,6 +1,7 @@
 //! Builds a workload with the user's own profile, lock file and flags, in a target folder of ours.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use cargo_metadata::{Artifact, DependencyKind};
@@ -8,12 +9,12 @@ use cargo_metadata::{Artifact, DependencyKind};
 use super::overrides::ProfileSettings;
 use super::toolchain::Toolchain;
 use super::workload::{Kind, Workload};
-use super::{git, library};
+use super::{build_failure, git, library};
 use crate::profile::BuildFacts;
 use crate::system::failure::run_failure;
 use crate::system::{files, process};
 
-const DEFAULT_WASM_TARGET: &str = "wasm32-unknown-unknown";
+pub const DEFAULT_WASM_TARGET: &str = "wasm32-unknown-unknown";
 /// A wrapper adds to the user's rustflags, where any source of flags would replace them.
 const KEEP_FRAME_POINTERS: &str = "#!/bin/sh\nexec \"$@\" -Cforce-frame-pointers=yes\n";
 
@@ -41,25 +42,22 @@ pub fn build(workload: &Workload, flavor: Flavor) -> Result<Built> {
         _ => workload.wasm_target.as_deref().unwrap_or(DEFAULT_WASM_TARGET),
     };
     let settings = ProfileSettings::of(workload);
-    let artifacts = run_cargo(workload, flavor, triple, &settings)?.ok_or_else(|| {
+    let mut cargo = command(workload, flavor, triple, &settings)?;
+    let output = process::output(&mut cargo).context("cannot run cargo")?;
+    if !output.status.success() {
         if let Some(remedy) = toolchain.missing_target(triple) {
-            return run_failure!("{remedy}");
+            return Err(run_failure!("{remedy}"));
         }
-        let hint = match triple {
-            _ if flavor == Flavor::NativeCountingAllocations => {
-                ". If it has a #[global_allocator], pass that to the shim instead: \
-                 `workload!(run, allocator = X)`"
-            }
-            DEFAULT_WASM_TARGET => {
-                ". If they come of a missing operating system, try --target wasm32-wasip1"
-            }
-            _ => "",
-        };
-        run_failure!(
-            "{} does not build for {triple}; cargo's errors are above{hint}",
-            workload.name
-        )
-    })?;
+        // The first attempt's errors went to the terminal. The second fails at the same place.
+        let cause = build_failure::diagnose(&mut cargo)?
+            .map(|failure| failure.because_of_dependency(&workload.package.name));
+        let (name, cause) = (&workload.name, cause.unwrap_or_default());
+        return Err(run_failure!(
+            "{name} does not build for {triple}{cause}; cargo's errors are above{}",
+            other_ways(flavor, triple)
+        ));
+    }
+    let artifacts = process::artifacts(&output.stdout);
 
     let is_ours = |artifact: &&Artifact| {
         artifact.package_id == workload.package.id
@@ -79,17 +77,27 @@ pub fn build(workload: &Workload, flavor: Flavor) -> Result<Built> {
         rustc: Some(toolchain.version),
         artifact_bytes: std::fs::metadata(&path)?.len(),
         debug_info: false,
+        main_file: Some(workload.main_file()),
     };
     Ok(Built { path, facts, may_use_lto: settings.may_use_lto })
 }
 
-/// `None` if the build fails.
-fn run_cargo(
+fn other_ways(flavor: Flavor, triple: &str) -> String {
+    let native_only = "To profile natively only, run `twinprof record native`, or set `native-only = true` for the workload in twinprof.toml";
+    match flavor {
+        Flavor::Native => String::new(),
+        Flavor::NativeCountingAllocations => ". If it has a #[global_allocator], pass that to the shim instead: `workload!(run, allocator = X)`".to_owned(),
+        _ if triple == DEFAULT_WASM_TARGET => format!(". If they come of a missing operating system, try --target wasm32-wasip1. {native_only}"),
+        _ => format!(". {native_only}"),
+    }
+}
+
+fn command(
     workload: &Workload,
     flavor: Flavor,
     triple: &str,
     settings: &ProfileSettings,
-) -> Result<Option<Vec<Artifact>>> {
+) -> Result<Command> {
     let without_lto = flavor == Flavor::WasmWithoutLto;
     let folder = workload.target_folder.join(match flavor {
         Flavor::Native | Flavor::Wasm => "twinprof/build",
@@ -110,8 +118,7 @@ fn run_cargo(
     cargo.args(workload.features.iter().flat_map(|features| ["--features", features]));
     cargo.args(settings.overrides(without_lto).iter().flat_map(|setting| ["--config", setting]));
 
-    let output = process::output(&mut cargo).context("cannot run cargo")?;
-    Ok(output.status.success().then(|| process::artifacts(&output.stdout)))
+    Ok(cargo)
 }
 
 /// The name under which the workload depends on the shim.
@@ -121,7 +128,7 @@ pub fn shim_name(workload: &Workload) -> Result<&str> {
             || kind == DependencyKind::Development && workload.kind != Kind::Bin
     };
     let mut dependencies = workload.package.dependencies.iter();
-    match dependencies.find(|each| each.name == "twinprof-shim" && is_linked(each.kind)) {
+    match dependencies.find(|each| each.name == library::SHIM_PACKAGE && is_linked(each.kind)) {
         Some(shim) => Ok(shim.rename.as_ref().unwrap_or(&shim.name)),
         None => bail!(
             "native --alloc needs the shim, which {} does not depend on. `twinprof init` makes a \

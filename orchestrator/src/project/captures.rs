@@ -79,7 +79,7 @@ pub fn names() -> Vec<String> {
 }
 
 /// Names belong to the project in the current folder, so that `summary` finds what `record` wrote.
-fn store() -> &'static Path {
+pub fn store() -> &'static Path {
     static STORE: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
     STORE.get_or_init(|| {
         let here = std::env::current_dir().unwrap_or_default();

@@ -38,6 +38,8 @@ pub struct WorkloadSpec {
     pub namespace: Vec<String>,
     /// The wasm target.
     pub target: Option<String>,
+    /// Commands that would use both back ends leave wasm out.
+    pub native_only: bool,
 }
 
 /// Where the budget and the ledger are: beside twinprof.toml, or else at the workspace's root.

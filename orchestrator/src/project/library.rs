@@ -5,6 +5,7 @@ use cargo_metadata::{Artifact, Dependency, DependencyKind, Target};
 use super::workload::{Kind, Workload};
 use crate::profile::{CrateRoot, Namespace};
 
+pub const SHIM_PACKAGE: &str = "twinprof-shim";
 const SHIM_CRATE: &str = "twinprof_shim";
 
 /// The namespace that the user gave; else the package's own library, else its path dependencies,
@@ -48,7 +49,7 @@ pub fn crate_roots(artifacts: &[Artifact]) -> Vec<CrateRoot> {
     targets.into_iter().map(root).collect()
 }
 
-fn is_library(target: &Target) -> bool {
+pub fn is_library(target: &Target) -> bool {
     target.is_lib() || target.is_rlib() || target.is_dylib()
 }
 

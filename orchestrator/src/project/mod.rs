@@ -2,17 +2,19 @@
 
 pub mod budget_file;
 pub mod build;
+pub mod build_failure;
 pub mod captures;
 pub mod checkout;
 pub mod config;
 pub mod counterpart;
 pub mod git;
 pub mod ledger;
-mod library;
+pub mod library;
 pub mod machine;
 mod overrides;
+pub mod source_text;
 pub mod sources;
-mod toml_file;
+pub mod toml_file;
 pub mod toolchain;
 pub mod workload;
 
@@ -23,21 +25,25 @@ use anyhow::{Context, Result, ensure};
 use cargo_metadata::{Metadata, MetadataCommand};
 
 /// cargo, to run in `folder`: from anywhere else it would miss that project's `.cargo/config.toml`.
-fn cargo(folder: &Path) -> Command {
+pub fn cargo(folder: &Path) -> Command {
     let mut command = Command::new("cargo");
     command.current_dir(folder);
     command
 }
 
 /// The members of the workspace around `folder`. Resolves nothing, and so changes nothing.
-fn workspace(folder: &Path) -> Result<Metadata> {
+pub fn workspace(folder: &Path) -> Result<Metadata> {
     let output = (cargo(folder).args(["metadata", "--no-deps", "--format-version", "1"]).output())
         .context("cannot run cargo; install Rust from https://rustup.rs")?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(
+        folder.ancestors().any(|folder| folder.join("Cargo.toml").exists()),
+        "{} is not in a cargo project: there is no Cargo.toml here or above. Run twinprof in your library's folder, or pass --manifest-path",
+        folder.display()
+    );
+    ensure!(
         output.status.success(),
-        "cargo cannot read the project in {} (run twinprof in a cargo project, or pass \
-         --manifest-path):\n{}",
+        "cargo cannot read the project in {}:\n{}",
         folder.display(),
         stderr.trim()
     );
@@ -50,10 +56,11 @@ fn stdout_of(command: &mut Command) -> Option<String> {
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
-/// The files in a folder and below it, in order, but for builds and git's own; or the one file.
-fn files_in(path: &Path) -> Vec<PathBuf> {
+/// The files in a folder and below it, in order, but for builds and tools' own; or the one file.
+pub fn files_in(path: &Path) -> Vec<PathBuf> {
     let is_source = |entry: &walkdir::DirEntry| {
-        entry.file_name() != ".git" && !entry.path().join("CACHEDIR.TAG").exists()
+        ![".git", "node_modules"].iter().any(|name| entry.file_name() == *name)
+            && !entry.path().join("CACHEDIR.TAG").exists()
     };
     let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
     entries

@@ -1,4 +1,4 @@
-//! The source files that a profile names: their digests when recording, their text when viewing.
+//! Digests of the source files that a capture names, by which later changes are noticed.
 
 use std::fs;
 use std::path::Path;
@@ -24,6 +24,6 @@ pub fn digests(profile: &Profile, build_began: SystemTime) -> SourceDigests {
     digests
 }
 
-fn digest(contents: &[u8]) -> String {
+pub fn digest(contents: &[u8]) -> String {
     Hasher::new().add(contents).hex()
 }

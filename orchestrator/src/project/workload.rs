@@ -21,6 +21,7 @@ pub struct Workload {
     /// Empty for the default.
     pub namespace: Vec<String>,
     pub wasm_target: Option<String>,
+    pub native_only: bool,
     pub workspace_root: PathBuf,
     pub target_folder: PathBuf,
     /// Where its budget and the ledger are.
@@ -79,7 +80,7 @@ impl Workload {
     /// `name` is `-w`: a workload of twinprof.toml, or else a package or a target.
     pub fn find(name: Option<&str>, flags: WorkloadSpec) -> Result<Self> {
         let here = std::env::current_dir().context("cannot find the current folder")?;
-        let start = manifest_folder(&flags)?.unwrap_or(here.clone());
+        let start = manifest_folder(flags.manifest_path.as_deref())?.unwrap_or(here.clone());
         let config = Config::find(&start)?;
 
         // A manifest below the configuration's folder is itself a choice of package.
@@ -94,7 +95,8 @@ impl Workload {
             Some(mut configured) => {
                 configured.manifest_path =
                     configured.manifest_path.map(|path| config.folder.join(path));
-                let folder = manifest_folder(&configured)?.unwrap_or(config.folder.clone());
+                let folder = manifest_folder(configured.manifest_path.as_deref())?
+                    .unwrap_or(config.folder.clone());
                 (flags.over(configured), folder)
             }
             None => (flags, start),
@@ -121,6 +123,7 @@ impl Workload {
             } else {
                 spec.namespace
             },
+            native_only: spec.native_only,
             wasm_target: spec.target,
             project_folder: match config.folder.as_os_str().is_empty() {
                 true => workspace.workspace_root.clone().into(),
@@ -145,6 +148,12 @@ impl Workload {
             workspace_root: workspace.workspace_root.clone().into(),
             ..self.clone()
         })
+    }
+
+    /// From the workspace's root.
+    pub fn main_file(&self) -> String {
+        let path = &self.target.src_path;
+        path.strip_prefix(&self.workspace_root).unwrap_or(path).to_string()
     }
 
     /// Its main file's folder if that is its alone, and else the file.
@@ -177,8 +186,8 @@ fn package_folder(package: &Package) -> &Path {
     package.manifest_path.as_std_path().parent().unwrap_or(Path::new("/"))
 }
 
-fn manifest_folder(spec: &WorkloadSpec) -> Result<Option<PathBuf>> {
-    let Some(path) = &spec.manifest_path else { return Ok(None) };
+pub fn manifest_folder(manifest: Option<&Path>) -> Result<Option<PathBuf>> {
+    let Some(path) = manifest else { return Ok(None) };
     let is_manifest = path.is_file() && path.ends_with("Cargo.toml");
     ensure!(is_manifest, "there is no manifest at {}; name a Cargo.toml", path.display());
     Ok(std::path::absolute(path)?.parent().map(Path::canonicalize).transpose()?)

@@ -46,7 +46,7 @@ fn heading(diff: &Diff) -> Vec<String> {
     parts.into_iter().flatten().chain(super::selected(diff.selection)).collect()
 }
 
-fn label(comparison: &Comparison) -> String {
+pub fn label(comparison: &Comparison) -> String {
     let name = &comparison.metric.name;
     comparison.backend.map_or(name.to_string(), |backend| format!("{backend} {name}"))
 }
@@ -71,7 +71,7 @@ fn totals(diff: &Diff) -> Table {
     Table::new(columns, informative.map(row))
 }
 
-fn verdict(comparison: &Comparison) -> String {
+pub fn verdict(comparison: &Comparison) -> String {
     let is_exact = matches!(comparison.kind, MetricKind::Exact | MetricKind::SampledFuel);
     let word = match comparison.total.verdict {
         Verdict::Unclear if !comparison.is_judged => "untested",

@@ -5,7 +5,10 @@ pub type Document = Vec<Block>;
 pub enum Block {
     /// Facts to show on one line, with what explains them on the next ones.
     Heading(Vec<String>, Vec<String>),
+    Title(String),
     Lines(Vec<String>),
+    /// Commands, a line each.
+    Code(Vec<String>),
     /// Items that run on in one line.
     List(Vec<String>),
     Table(Table),
@@ -33,6 +36,8 @@ pub enum Role {
 pub enum Cell {
     Text(String),
     Function(String),
+    /// A line of code, cut at its end if it does not fit.
+    Source(String),
     /// Remarks, the most important first. Those that do not fit are left out.
     Remarks(Vec<String>),
 }
@@ -68,7 +73,7 @@ impl<T: Into<String>> From<T> for Cell {
 impl Cell {
     pub fn text(&self) -> String {
         match self {
-            Self::Text(text) | Self::Function(text) => text.clone(),
+            Self::Text(text) | Self::Function(text) | Self::Source(text) => text.clone(),
             Self::Remarks(remarks) => remarks.join(", "),
         }
     }
@@ -76,5 +81,10 @@ impl Cell {
 
 /// Names come from files, and must not be able to drive a terminal or break a line.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
+    // The others reorder text on screen, or are not allowed in XML.
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.replace(is_unsafe, "\u{fffd}")
 }

@@ -9,9 +9,15 @@ use crate::profile::{Caveat, Metric};
 pub const SCHEMA: u32 = 1;
 
 pub fn summaries(all: &Summaries) -> Value {
-    let mut objects =
-        all.each.iter().map(|(each, path)| summary(each, path, all.shared_caveat.as_ref()));
-    if all.is_named { objects.collect() } else { objects.next().unwrap_or_default() }
+    one_or_all(
+        all.each.iter().map(|(each, path)| summary(each, path, all.shared_caveat.as_ref())),
+        all.is_named,
+    )
+}
+
+/// A name gives an array, however many back ends it has, and a file one object.
+pub fn one_or_all(mut objects: impl Iterator<Item = Value>, is_named: bool) -> Value {
+    if is_named { objects.collect() } else { objects.next().unwrap_or_default() }
 }
 
 fn summary(summary: &Summary, path: &str, shared_caveat: Option<&Caveat>) -> Value {

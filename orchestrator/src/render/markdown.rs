@@ -10,6 +10,11 @@ pub fn write(document: &Document) -> String {
                 .join("\n\n")
         }
         Block::Lines(lines) => Vec::from_iter(lines.iter().map(|line| escape(line))).join("\n\n"),
+        Block::Title(title) => format!("### {}", escape(title)),
+        // Indented code has no fence that its contents could close.
+        Block::Code(lines) => {
+            Vec::from_iter(lines.iter().map(|line| format!("    {}", printable(line)))).join("\n")
+        }
         Block::List(items) => escape(&items.join(" · ")),
         Block::Caveats(all) => {
             Vec::from_iter(all.iter().map(|text| format!("> **Caveat:** {}", escape(text))))
@@ -29,7 +34,7 @@ fn table_text(Table { columns, rows }: &Table) -> String {
     let rules =
         columns.iter().map(|c| if c.role == Role::Number { "--:" } else { ":--" }.to_owned());
     let cell = |cell: &Cell| match cell {
-        Cell::Function(name) => code(name),
+        Cell::Function(name) | Cell::Source(name) if !name.trim().is_empty() => code(name),
         _ => escape(&cell.text()),
     };
     let body = rows.iter().map(|row| line(row.iter().map(cell).collect()));

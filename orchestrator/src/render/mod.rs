@@ -1,23 +1,34 @@
-//! Turns results into text, Markdown or JSON.
+//! Turns results into text, Markdown, JSON, SVG or HTML.
 
+mod backends;
 mod budget;
+mod callers;
 mod diff;
 mod doctor;
 mod document;
+mod html;
 mod json;
+mod lines;
 mod list;
 mod markdown;
+mod markup;
 mod names;
 mod numbers;
 mod summary;
+mod svg;
 mod text;
 mod trial;
+mod verdict;
+mod write_up;
 
-use crate::analysis::Summary;
-use crate::profile::{Caveat, Selection};
+use crate::analysis::{Backends, Diff, Summary};
+use crate::profile::{Caveat, Facts, Metric, Profile, Selection};
+pub use callers::AllCallers;
 use document::{Block, Document};
+pub use html::HtmlPage;
 pub use list::Listed;
-pub use names::shell_word;
+pub use svg::flame_graphs;
+pub use write_up::write_up;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -34,7 +45,30 @@ pub struct Summaries<'a> {
     pub shared_caveat: Option<Caveat>,
     /// A named capture is a JSON array, however many back ends it has.
     pub is_named: bool,
-    pub next_step: Option<String>,
+    /// The top rows of native against wasm, to end with.
+    pub backends: Option<Backends<'a>>,
+    /// The capture, if commands to run next should be suggested.
+    pub next_for: Option<String>,
+}
+
+/// What a written report is made from.
+pub struct Report<'a> {
+    /// Of the later capture, if there are two.
+    pub summaries: Summaries<'a>,
+    pub diff: Option<Diff<'a>>,
+    pub backends: Option<Backends<'a>>,
+    /// Each with its path, the earlier capture's first.
+    pub profiles: Vec<(String, &'a Profile)>,
+    pub command: &'a [String],
+}
+
+impl Report<'_> {
+    fn title(&self) -> String {
+        let name = |(summary, path): &(Summary, String)| {
+            summary.facts.map_or(path, |facts| &facts.build.workload).clone()
+        };
+        self.summaries.each.first().map(name).unwrap_or_default()
+    }
 }
 
 /// A result that can be printed in every format.
@@ -50,6 +84,16 @@ pub trait Page {
             Format::Json => format!("{:#}\n", self.json()),
         }
     }
+}
+
+/// Where a view's figures come from.
+fn origin(facts: Option<&Facts>, selection: &Selection, metric: &Metric) -> Vec<String> {
+    let facts = facts.into_iter().flat_map(|facts| {
+        [facts.build.workload.clone(), facts.backend.to_string()]
+            .into_iter()
+            .chain(facts.build.revision.as_ref().map(ToString::to_string))
+    });
+    facts.chain([metric.name.to_string()]).chain(selected(selection)).collect()
 }
 
 fn selected(Selection { phase, thread }: &Selection) -> impl Iterator<Item = String> {

@@ -1,8 +1,8 @@
 //! Shortens function names for a table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::profile::names::{ALIAS_SEPARATOR, crate_of, without_paths_in_brackets};
+use crate::profile::names::{ALIAS_SEPARATOR, crate_of, last_two_parts, without_paths_in_brackets};
 
 /// Drops the library's crate, and the paths inside `<… as …>`, where the result stays unambiguous.
 pub fn shorten<'a>(
@@ -10,10 +10,13 @@ pub fn shorten<'a>(
     namespace: &[String],
 ) -> Vec<String> {
     let short: Vec<String> = names.clone().map(|name| shortened(name, namespace)).collect();
-    let mut uses: HashMap<&str, usize> = HashMap::new();
-    short.iter().for_each(|name| *uses.entry(name).or_default() += 1);
+    let mut meanings: HashMap<&str, HashSet<&str>> = HashMap::new();
+    short
+        .iter()
+        .zip(names.clone())
+        .for_each(|(short, full)| _ = meanings.entry(short).or_default().insert(full));
     let choose = |(short, full): (&String, &str)| {
-        if uses[&**short] == 1 { short.clone() } else { full.to_owned() }
+        if meanings[&**short].len() == 1 { short.clone() } else { full.to_owned() }
     };
     short.iter().zip(names).map(choose).collect()
 }
@@ -33,10 +36,27 @@ fn shortened(name: &str, namespace: &[String]) -> String {
     crate_of(name).filter(is_library).map_or(name, |first| &name[first.len() + 2..]).to_owned()
 }
 
+/// `Vec::push`, `__multi3`, `host memory.copy`.
+pub fn helper_name(name: &str) -> String {
+    match name.rsplit("::").next() {
+        Some(intrinsic) if intrinsic.starts_with("__") => intrinsic.to_owned(),
+        _ if name.starts_with('[') => name.trim_matches(['[', ']']).to_owned(),
+        _ => last_two_parts(name),
+    }
+}
+
+pub fn file_and_line(file: &str, line: u32) -> String {
+    format!("{}:{line}", file.rsplit('/').next().unwrap_or(file))
+}
+
 /// `text` as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_./:=+".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', "'\\''")) }
+    if is_plain && !text.is_empty() {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', "'\\''"))
+    }
 }
 
 #[cfg(test)]

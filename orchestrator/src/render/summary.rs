@@ -1,9 +1,9 @@
 //! What a summary says.
 
 use super::document::{Block, Cell, Document, Role, Table};
-use super::names::shorten;
+use super::names::{file_and_line, shell_word, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
-use super::{Page, Summaries, selected, with_caveats};
+use super::{Page, Summaries, backends, selected, with_caveats};
 use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
 use crate::profile::names::last_two_parts;
 use crate::profile::{Metric, MetricKind, Unit};
@@ -22,9 +22,10 @@ impl Page for Summaries<'_> {
     }
 }
 
-fn document(Summaries { each, shared_caveat, next_step, .. }: &Summaries) -> Document {
+fn document(all: &Summaries) -> Document {
+    let Summaries { each, shared_caveat, .. } = all;
     let mut document = with_caveats(shared_caveat.as_slice(), Vec::new());
-    for (index, (summary, path)) in (1..).zip(each) {
+    for (summary, path) in each {
         let heading = Block::Heading(facts(summary), vec![explanation(summary)]);
         let body = [
             Some(heading),
@@ -34,14 +35,31 @@ fn document(Summaries { each, shared_caveat, next_step, .. }: &Summaries) -> Doc
             summary.runs.as_ref().and_then(runs),
         ];
         document.extend(with_caveats(&summary.caveats, body.into_iter().flatten().collect()));
-        let next =
-            next_step.iter().filter(|_| index == each.len()).map(|step| format!("Next: {step}"));
-        document.push(Block::Lines([format!("Profile: {path}")].into_iter().chain(next).collect()));
+        document.push(Block::line(format!("Profile: {path}")));
     }
+    document.extend(all.backends.iter().flat_map(|compared| {
+        [backends::heading(compared), Block::Table(backends::table(compared))]
+    }));
+    document
+        .extend(all.next_for.as_ref().and_then(|capture| next_steps(all, &shell_word(capture))));
     document
 }
 
-fn facts(summary: &Summary) -> Vec<String> {
+fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
+    let (summary, _) = all.each.first()?;
+    let top = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace)
+        .into_iter()
+        .next()?;
+    let closer = format!("twinprof callers {capture} {}", shell_word(&top));
+    let compare = match capture {
+        _ if !all.is_named => None,
+        "after" => Some("twinprof diff before after".to_owned()),
+        _ => Some("after an edit, twinprof ab".to_owned()),
+    };
+    titled("Next", [closer].into_iter().chain(compare))
+}
+
+pub fn facts(summary: &Summary) -> Vec<String> {
     let Summary { metric, total, .. } = summary;
     let total = format!("{} {}", metric.name, amount(*total as f64, metric));
     let samples = summary.samples.map(|samples| plural(samples.max(0) as usize, "sample"));
@@ -157,11 +175,10 @@ fn table(summary: &Summary) -> Table {
     Table::new(columns, functions.chain(rest))
 }
 
-fn remarks(row: &SummaryRow, total: i64) -> Vec<String> {
+pub fn remarks(row: &SummaryRow, total: i64) -> Vec<String> {
     let line =
         row.hottest_line.as_ref().filter(|_| row.own as f64 > MOSTLY_ITS_OWN * row.charged as f64);
-    let line =
-        line.map(|(file, line)| format!("{}:{line}", file.rsplit('/').next().unwrap_or(file)));
+    let line = line.map(|(file, line)| file_and_line(file, *line));
     let buckets = row.buckets.iter().map(|(name, value)| (name, percent(*value as f64, total)));
     let buckets =
         buckets.filter(|(_, share)| share != "0.0").map(|(name, share)| match &row.std_callee {

@@ -18,6 +18,10 @@ pub fn write(document: &Document) -> String {
             lines
         }
         Block::Lines(lines) => lines.iter().flat_map(|line| paragraph(line, "", INDENT)).collect(),
+        Block::Title(title) => paragraph(title, "", INDENT),
+        Block::Code(lines) => {
+            lines.iter().map(|line| format!("{INDENT}{}", printable(line))).collect()
+        }
         Block::List(items) => wrap(items.iter().map(String::as_str), " · ", "", INDENT),
         Block::Caveats(all) => all.iter().flat_map(|text| paragraph(text, "! ", INDENT)).collect(),
         Block::Table(table) => table_lines(table),
@@ -97,9 +101,16 @@ fn fit(cell: &Cell, room: usize) -> String {
             let shortest = without_aside.unwrap_or_default();
             fewer.into_iter().find(|text| width(text) <= room).unwrap_or(shortest.to_owned())
         }
+        Cell::Source(code) if width(code) > room => {
+            code.chars().take(room.saturating_sub(1)).chain(['…']).collect()
+        }
         _ => cell.text(),
     };
-    let characters: Vec<char> = printable(&text).chars().collect();
+    without_middle(&text, room)
+}
+
+pub fn without_middle(text: &str, room: usize) -> String {
+    let characters: Vec<char> = printable(text).chars().collect();
     if characters.len() <= room {
         return String::from_iter(characters);
     }

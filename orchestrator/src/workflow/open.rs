@@ -15,7 +15,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    fn backend(&self) -> Option<Backend> {
+    pub fn backend(&self) -> Option<Backend> {
         self.profile.facts.as_ref().map(|facts| facts.backend)
     }
 }
@@ -50,6 +50,42 @@ pub fn open_both(captures: [&Capture; 2], part: &Part) -> Result<[Vec<Stored>; 2
         second.profile.add_decimals_of(&first.profile);
     }
     Ok([before, after])
+}
+
+/// One capture's two back ends, or the native one of `first` and the wasm one of `second`.
+pub fn open_backends(
+    first: &Capture,
+    second: Option<&Capture>,
+    Part { backend, selection }: Part,
+) -> Result<Vec<Stored>> {
+    ensure!(backend.is_none(), "this compares both back ends; leave out --backend");
+    if second.is_none() && matches!(first, Capture::File(_)) {
+        bail!("{first} holds one back end; name the native file and then the wasm one");
+    }
+    let side = |capture: &Capture, backend| {
+        let backend = matches!(capture, Capture::Named(_)).then_some(backend);
+        open(capture, &Part { backend, selection: selection.clone() })
+    };
+    Ok(side(first, Backend::Native)?
+        .into_iter()
+        .chain(side(second.unwrap_or(first), Backend::Wasm)?)
+        .collect())
+}
+
+/// Files that do not say which they are count in the order given.
+pub fn native_and_wasm(stored: &[Stored]) -> Result<[&Profile; 2]> {
+    let [first, second] = stored else {
+        bail!("this needs both back ends; record with `twinprof record both`")
+    };
+    match (first.backend(), second.backend()) {
+        (Some(one), Some(other)) if one == other => {
+            bail!("both profiles are {one}; to compare them, use `twinprof diff`")
+        }
+        (Some(Backend::Wasm), _) | (_, Some(Backend::Native)) => {
+            Ok([&second.profile, &first.profile])
+        }
+        _ => Ok([&first.profile, &second.profile]),
+    }
 }
 
 fn read(capture: &Capture, backend: Option<Backend>) -> Result<Vec<Stored>> {

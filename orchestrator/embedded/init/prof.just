@@ -1,0 +1,56 @@
+# twinprof's recipes. Flags after a recipe's own arguments go to twinprof: just prof before --alloc
+
+twinprof := "twinprof"
+
+# [CAPTURE]: record both back ends, and print both summaries
+[no-exit-message, positional-arguments]
+prof *args:
+    @{{ twinprof }} record both "$@"
+
+# [CAPTURE] [perf.data] [perf.txt]: record natively, keep perf's files where asked, print the summary
+[no-exit-message, positional-arguments]
+prof-native *args:
+    @{{ quote(just_executable()) }} --justfile {{ quote(justfile()) }} _prof-record native "--perf-data --perf-text" "$@"
+
+# [CAPTURE] [firefox.json]: record in wasmtime, and print the summary
+[no-exit-message, positional-arguments]
+prof-wasm *args:
+    @{{ quote(just_executable()) }} --justfile {{ quote(justfile()) }} _prof-record wasm --firefox "$@"
+
+# [CAPTURE]: print a capture's summary
+[no-exit-message, positional-arguments]
+prof-summary *args:
+    @{{ twinprof }} summary "$@"
+
+# Show what changed between two captures, given as names or as files
+[no-exit-message, positional-arguments]
+prof-diff before after *flags:
+    @{{ twinprof }} diff "$@"
+
+# [BASE_REV [REV]]: prove whether the working tree is faster than HEAD
+[no-exit-message, positional-arguments]
+prof-ab *args:
+    @{{ twinprof }} ab "$@"
+
+# [CAPTURE [AFTER]] [-o FILE]: write a report, as .html, .md or .svg
+[no-exit-message, positional-arguments]
+prof-report *args:
+    @{{ twinprof }} report "$@"
+
+# [set|check|tighten|accept --why TEXT]: keep ceilings on exact counts
+[no-exit-message, positional-arguments]
+prof-budget *args="check":
+    @{{ twinprof }} budget "$@"
+
+# Takes the leading arguments as the capture and then as a value for each of `file_flags`.
+[no-exit-message, positional-arguments]
+_prof-record backend file_flags *args:
+    #!/usr/bin/env bash
+    shift 2
+    words=()
+    for flag in "" {{ file_flags }}; do
+        [[ $# -gt 0 && $1 != -* ]] || break
+        [[ -z $1 ]] || words+=(${flag:+"$flag"} "$1")
+        shift
+    done
+    exec {{ twinprof }} record {{ backend }} "${words[@]}" "$@"

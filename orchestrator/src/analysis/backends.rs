@@ -1,0 +1,225 @@
+//! Each library function's time natively against its time on wasm, and where the extra is.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Result, ensure};
+
+use super::attribution::{Attribution, Row, Series};
+use super::diff::{paired_rows, side_caveats};
+use super::lens::Lens;
+use super::verdict::{Both, Paces, judge};
+use super::{View, caveats};
+use crate::profile::names::ALIAS_SEPARATOR;
+use crate::profile::{Caveat, Facts, Metric, Profile, Selection};
+
+pub const OWN_CODE: &str = "its own code";
+/// The bucket of a library function that only one side has.
+const ONE_SIDED: &str = "callee";
+
+/// Pairs of values are native, then wasm, in nanoseconds.
+pub struct Backends<'a> {
+    pub facts: [Option<&'a Facts>; 2],
+    pub selection: &'a Selection,
+    pub namespace: Vec<String>,
+    pub total: Times,
+    /// By their extra time on wasm, most first.
+    pub functions: Vec<BackendRow>,
+    /// The functions that `--top` left out, and what is outside the library.
+    pub rest: Times,
+    pub caveats: Vec<Caveat>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Times(pub [i64; 2]);
+
+pub struct BackendRow {
+    pub name: String,
+    pub times: Times,
+    pub within_noise: bool,
+    /// Those that go the way of the row's extra, largest first.
+    pub parts: Vec<ExtraPart>,
+}
+
+pub struct ExtraPart {
+    /// A bucket, or [`OWN_CODE`].
+    pub name: String,
+    /// The function that has most of it.
+    pub helper: Option<String>,
+    pub extra: i64,
+}
+
+impl Times {
+    pub fn extra(self) -> i64 {
+        self.0[1].saturating_sub(self.0[0])
+    }
+
+    pub fn ratio(self) -> Option<f64> {
+        (self.0[0] > 0).then(|| self.0[1] as f64 / self.0[0] as f64)
+    }
+}
+
+pub fn compare_backends<'a>(profiles: [&'a Profile; 2], view: &View) -> Result<Backends<'a>> {
+    ensure!(
+        view.metric.as_deref().is_none_or(|name| name == "cpu"),
+        "back ends are compared by CPU time; leave out --metric"
+    );
+    for (profile, side) in profiles.iter().zip(["native", "wasm"]) {
+        let is_sampled =
+            profile.sample_count(&Metric::CPU) != Some(0) && profile.total(&Metric::CPU) > Some(0);
+        ensure!(
+            is_sampled,
+            "the {side} profile has no samples of CPU time; record it with the default --sampler, on a workload of half a second or so"
+        );
+    }
+    let facts = profiles.map(|profile| profile.facts.as_ref());
+    if let [Some(native), Some(wasm)] = facts.map(|facts| facts.map(|facts| &facts.build.workload))
+    {
+        ensure!(
+            native == wasm,
+            "these are different workloads ({native} and {wasm}); record one on both with `twinprof record both`"
+        );
+    }
+
+    let mut lenses = Lens::alike(profiles, view);
+    align(&mut lenses);
+    let sides = lenses.each_ref().map(|lens| lens.attribute(&Metric::CPU));
+    let absent = sides
+        .each_ref()
+        .map(|side| Series { by_run: vec![0; side.total.by_run.len()], ..Series::default() });
+    let (names, mut rows): (Vec<&str>, Vec<Both>) =
+        paired_rows(&sides, absent.each_ref()).into_iter().unzip();
+    rows.push(sides.each_ref().map(|side| &side.outside));
+    let totals = sides.each_ref().map(|side| &side.total);
+    let verdicts = judge(totals, &rows, Some(&Paces::of(profiles))).rows;
+
+    let by_name = sides.each_ref().map(|side| {
+        HashMap::<&str, &Row>::from_iter(side.rows.iter().map(|row| (&*row.name, row)))
+    });
+    let row = |(index, name): (usize, &&str)| {
+        let times = Times(rows[index].map(|series| series.value));
+        let parts =
+            extra_parts([0, 1].map(|side| (by_name[side].get(name).copied(), &sides[side])), times);
+        BackendRow {
+            name: name.to_string(),
+            times,
+            within_noise: !verdicts[index].0.is_change(),
+            parts,
+        }
+    };
+    let mut functions: Vec<BackendRow> = names.iter().enumerate().map(row).collect();
+    functions.retain(|row| row.times.0 != [0, 0]);
+    functions.sort_by_key(|row| Reverse(row.times.extra()));
+    functions.truncate(view.top.unwrap_or(usize::MAX));
+
+    let total = Times(totals.map(|total| total.value));
+    let listed = |side: usize| functions.iter().map(|row| row.times.0[side]).sum::<i64>();
+    let mut caveats = Vec::from_iter(caveats::between_backends(facts.into_iter().flatten()));
+    caveats.extend(side_caveats(&lenses, &[&Metric::CPU], ["native", "wasm"]));
+    Ok(Backends {
+        facts,
+        selection: &profiles[0].selection,
+        namespace: lenses[0].namespace.modules.clone(),
+        total,
+        rest: Times([0, 1].map(|side| total.0[side] - listed(side))),
+        functions,
+        caveats,
+    })
+}
+
+/// The two builds merge and inline differently. So functions that either merged become one row on
+/// both, and one of which a side shows no trace counts, on the other, as its caller's.
+fn align(lenses: &mut [Lens; 2]) {
+    let names = lenses.iter().flat_map(Lens::listed_names);
+    let merged = names.flat_map(|name| {
+        name.split(ALIAS_SEPARATOR)
+            .filter(move |alias| *alias != name)
+            .map(move |alias| (alias.to_owned(), name.to_owned()))
+    });
+    let groups: BTreeMap<String, String> = merged.collect();
+    let group_of =
+        |name: &str| name.split(ALIAS_SEPARATOR).find_map(|alias| groups.get(alias)).cloned();
+    lenses.iter_mut().for_each(|lens| lens.rename(group_of));
+
+    if !lenses[0].namespace.modules.is_empty() {
+        let [native, wasm] = lenses
+            .each_ref()
+            .map(|lens| HashSet::<String>::from_iter(lens.listed_names().map(str::to_owned)));
+        let shared = &native & &wasm;
+        lenses.iter_mut().for_each(|lens| lens.keep_listing_only(&shared, ONE_SIDED));
+    }
+}
+
+fn extra_parts(sides: [(Option<&Row>, &Attribution); 2], times: Times) -> Vec<ExtraPart> {
+    let mut extras: BTreeMap<&str, BTreeMap<Option<&str>, i64>> = BTreeMap::new();
+    for ((row, all), sign) in sides.into_iter().zip([-1, 1]) {
+        let Some(row) = row else { continue };
+        let rest = row.helpers.iter().map(|(&(bucket, helper), &value)| {
+            (&*all.bucket_names[bucket], Some(&*all.rows[helper].name), value)
+        });
+        for (bucket, helper, value) in rest.chain([(OWN_CODE, None, row.own)]) {
+            *extras.entry(bucket).or_default().entry(helper).or_default() += sign * value;
+        }
+    }
+    let direction = times.extra().signum();
+    let part = |(name, by_helper): (&str, BTreeMap<Option<&str>, i64>)| {
+        let extra: i64 = by_helper.values().sum();
+        let gross: i64 = by_helper.values().map(|value| (direction * value).max(0)).sum();
+        let most = by_helper.into_iter().find(|(_, value)| direction * value > gross / 2);
+        ExtraPart {
+            name: name.to_owned(),
+            helper: most.and_then(|(helper, _)| Some(helper?.to_owned())),
+            extra,
+        }
+    };
+    let mut parts: Vec<ExtraPart> =
+        extras.into_iter().map(part).filter(|part| direction * part.extra > 0).collect();
+    parts.sort_by_key(|part| Reverse(part.extra.abs()));
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::ProfileBuilder;
+
+    fn profile(samples: &[(&str, i64)]) -> Profile {
+        let mut builder = ProfileBuilder::default();
+        for &(stack, count) in samples {
+            builder.test_sample(stack, None, &[(Metric::SAMPLES, count), (Metric::CPU, count)]);
+        }
+        builder.finish(&Metric::CPU, Some(Facts::for_tests(&[1])))
+    }
+
+    #[test]
+    fn different_inlining_and_merging_make_no_false_rows() {
+        let native = profile(&[
+            ("mylib::outer", 500),
+            ("mylib::outer > mylib::known", 300),
+            ("mylib::a | mylib::b", 400),
+            ("mylib::wide", 100),
+        ]);
+        let wasm = profile(&[
+            ("mylib::outer", 100),
+            ("mylib::outer ; mylib::traceless", 400),
+            ("mylib::outer ; mylib::known", 300),
+            ("mylib::a", 150),
+            ("mylib::b", 250),
+            ("mylib::wide", 120),
+            ("mylib::wide > core::num::mul ; __multi3", 700),
+        ]);
+        let compared = compare_backends([&native, &wasm], &View::default()).unwrap();
+        let rows = compared.functions.iter().map(|row| (&*row.name, row.times.0, row.within_noise));
+        assert_eq!(
+            Vec::from_iter(rows),
+            [
+                ("mylib::wide", [100, 820], false),
+                ("mylib::a | mylib::b", [400, 400], true),
+                ("mylib::known", [300, 300], true),
+                ("mylib::outer", [500, 500], true)
+            ]
+        );
+        let part = &compared.functions[0].parts[0];
+        assert_eq!((part.helper.as_deref(), part.extra), (Some("__multi3"), 700));
+    }
+}

@@ -1,0 +1,201 @@
+//! How a view sees each function of a profile: its shown name, and whose code it is.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use indexmap::IndexSet;
+
+use super::buckets::{self, Kind, classify};
+use super::find_function;
+use super::view::{Scope, View};
+use crate::profile::names::{self, Generics};
+use crate::profile::{Frame, Metric, Namespace, Profile, StackId};
+
+pub struct Lens<'a> {
+    pub profile: &'a Profile,
+    pub namespace: Namespace<'a>,
+    pub names: IndexSet<String>,
+    pub bucket_names: IndexSet<String>,
+    roles: Vec<Role>,
+    physical_only: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Role {
+    /// The place of its shown name.
+    pub row: usize,
+    pub part: Part,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Listed,
+    /// As if it were not on the stack.
+    Hidden,
+    Bucket(usize),
+    Std,
+    Other,
+}
+
+const STD_BUCKET: usize = 0;
+const OTHER_BUCKET: usize = 1;
+
+impl<'a> Lens<'a> {
+    pub fn new(profile: &'a Profile, view: &View) -> Self {
+        let crates = profile.facts.as_ref().map_or(&[][..], |facts| &facts.build.crates);
+        let namespace = Namespace::new(&view.modules(profile), crates);
+        let mut names = IndexSet::new();
+        let mut bucket_names = IndexSet::from([buckets::STD, buckets::OTHER].map(str::to_owned));
+        let roles = profile.functions().iter().map(|function| {
+            let name = match view.scope {
+                Scope::Raw => function.name.clone(),
+                _ => names::display(function, Generics::Drop),
+            };
+            let part = if namespace.modules.is_empty() {
+                // The host is no function of the program: its time is its wasm caller's.
+                let hidden = view.scope != Scope::Raw && names::is_host(&name);
+                if hidden { Part::Hidden } else { Part::Listed }
+            } else if namespace.contains(&name, &function.file) {
+                Part::Listed
+            } else {
+                match classify(&name, namespace.home(&name, &function.file), &view.buckets) {
+                    Kind::Bucket(bucket) => {
+                        Part::Bucket(bucket_names.insert_full(bucket.to_owned()).0)
+                    }
+                    Kind::Std => Part::Std,
+                    Kind::Nothing => Part::Other,
+                }
+            };
+            let with_generics = view.generics == Generics::Keep && view.scope != Scope::Raw;
+            let name = if with_generics { names::display(function, Generics::Keep) } else { name };
+            Role { row: names.insert_full(name).0, part }
+        });
+        let roles = roles.collect();
+        Self { profile, namespace, names, bucket_names, roles, physical_only: view.physical_only }
+    }
+
+    /// The same view, with inlined functions counted as those that they were inlined into.
+    pub fn into_physical(self) -> Self {
+        Self { physical_only: true, ..self }
+    }
+
+    /// Leaf first.
+    pub fn frames(&self, stack: StackId) -> impl Iterator<Item = (Frame, Role)> {
+        let chains =
+            self.profile.stack(stack).iter().map(|id| &self.profile.locations()[id.index()]);
+        let frames =
+            chains.flat_map(|chain| &chain[if self.physical_only { chain.len() - 1 } else { 0 }..]);
+        frames.map(|frame| (*frame, self.roles[frame.function.index()]))
+    }
+
+    /// Sees two profiles alike, or a change of namespace would pass for a change of cost.
+    pub fn alike(profiles: [&'a Profile; 2], view: &View) -> [Self; 2] {
+        let modules = profiles.map(|profile| view.modules(profile)).concat();
+        let scope = if modules.is_empty() { view.scope.clone() } else { Scope::Namespace(modules) };
+        let view = View { scope, ..view.clone() };
+        profiles.map(|profile| Self::new(profile, &view))
+    }
+
+    pub fn name(&self, row: usize) -> &str {
+        &self.names[row]
+    }
+
+    pub fn bucket_name(&self, bucket: usize) -> &str {
+        &self.bucket_names[bucket]
+    }
+
+    pub fn listed_names(&self) -> impl Iterator<Item = &str> {
+        self.roles.iter().filter(|role| role.part == Part::Listed).map(|role| self.name(role.row))
+    }
+
+    /// The row of the function that the user means, among those that have any of `metric`.
+    pub fn find(&self, part_of_name: &str, metric: &Metric) -> Result<usize> {
+        let mut weights = vec![0.0; self.names.len()];
+        for (stack, value) in self.profile.weighted_stacks(metric) {
+            self.frames(stack).for_each(|(_, role)| weights[role.row] += value.abs() as f64);
+        }
+        let listed: HashSet<&str> = self.listed_names().collect();
+        let mut rows = Vec::from_iter((0..weights.len()).filter(|row| weights[*row] > 0.0));
+        ensure!(
+            !rows.is_empty(),
+            "the profile is empty: it has no {} in any function",
+            metric.name
+        );
+        rows.sort_by_key(|row| (!listed.contains(self.name(*row)), Reverse(weights[*row] as u64)));
+        let names = rows.iter().map(|row| self.name(*row));
+        // A summary shows `contains` for the library's, whatever else ends so.
+        let as_shown = Vec::from_iter(names.clone().filter(|name| {
+            listed.contains(name)
+                && name.strip_suffix(part_of_name).is_some_and(|path| path.ends_with("::"))
+        }));
+        let name = find_function(part_of_name, names)
+            .or_else(|error| if let [only] = as_shown[..] { Ok(only) } else { Err(error) })?;
+        Ok(self.names.get_index_of(name).unwrap_or_default())
+    }
+
+    pub fn rename(&mut self, new_name: impl Fn(&str) -> Option<String>) {
+        for role in &mut self.roles {
+            role.row = new_name(&self.names[role.row])
+                .map_or(role.row, |name| self.names.insert_full(name).0);
+        }
+    }
+
+    /// Puts the other listed functions in `bucket`, unless one is ever without a kept caller.
+    pub fn keep_listing_only(&mut self, kept: &HashSet<String>, bucket: &str) {
+        let mut stays = Vec::from_iter(self.names.iter().map(|name| kept.contains(name)));
+        let is_kept = stays.clone();
+        for (stack, _) in self.profile.weighted_stacks(self.profile.default_metric()) {
+            let listed =
+                Vec::from_iter(self.frames(stack).filter(|(_, role)| role.part == Part::Listed));
+            listed
+                .iter()
+                .rev()
+                .take_while(|(_, role)| !is_kept[role.row])
+                .for_each(|(_, role)| stays[role.row] = true);
+        }
+        let bucket = Part::Bucket(self.bucket_names.insert_full(bucket.to_owned()).0);
+        let others =
+            self.roles.iter_mut().filter(|role| role.part == Part::Listed && !stays[role.row]);
+        others.for_each(|role| role.part = bucket);
+    }
+
+    /// The function that a sample's time is really in, where `listed` is charged for it: the
+    /// innermost physical one, unless that is the one that `listed` is in.
+    pub fn helper(&self, stack: StackId, listed: Frame) -> Option<usize> {
+        let chain = &self.profile.locations()[self.profile.stack(stack).first()?.index()];
+        let physical = chain.last().filter(|_| !chain.contains(&listed))?;
+        Some(self.roles[physical.function.index()].row)
+    }
+}
+
+/// What lies between the leaf and the frame reached so far.
+#[derive(Default)]
+pub struct Below {
+    pub callee: Option<usize>,
+    outermost_bucket: Option<usize>,
+    any_std: bool,
+}
+
+impl Below {
+    /// `frames` are leaf first, and none is listed.
+    pub fn of(frames: &[(Frame, Role)]) -> Self {
+        let mut below = Self::default();
+        frames.iter().for_each(|(_, role)| below.pass(*role));
+        below
+    }
+
+    pub fn pass(&mut self, role: Role) {
+        match role.part {
+            Part::Hidden => return,
+            Part::Bucket(bucket) => self.outermost_bucket = Some(bucket),
+            Part::Std => self.any_std = true,
+            Part::Other | Part::Listed => {}
+        }
+        self.callee = Some(role.row);
+    }
+
+    pub fn bucket(&self) -> usize {
+        self.outermost_bucket.unwrap_or(if self.any_std { STD_BUCKET } else { OTHER_BUCKET })
+    }
+}

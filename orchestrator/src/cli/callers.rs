@@ -1,0 +1,51 @@
+//! `twinprof callers`.
+
+use anyhow::Result;
+
+use super::view_flags::ViewFlags;
+use crate::analysis::callers;
+use crate::project::captures::Capture;
+use crate::render::AllCallers;
+use crate::workflow::open::open;
+
+/// Show who causes a function's or a bucket's cost, and what it calls
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof callers before allocation")]
+pub struct Flags {
+    /// A name, or a profile's path
+    capture: Capture,
+    /// A bucket, or any unambiguous part of a function's name
+    #[arg(value_parser = super::some_text)]
+    function: String,
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    let view = flags.view.view()?;
+    let stored =
+        view.having_metric(open(&flags.capture, &flags.view.part())?, |stored| &stored.profile)?;
+    let (mut each, mut missing) = (Vec::new(), None);
+    for stored in &stored {
+        match callers(&stored.profile, &flags.function, &view) {
+            Ok(found) => each.push(found),
+            Err(error) => {
+                missing =
+                    Some(error.context(
+                        stored.backend().map_or(format!("in {}", flags.capture), |backend| {
+                            format!("on {backend}")
+                        }),
+                    ))
+            }
+        }
+    }
+    if let Some(error) = missing.take_if(|_| each.is_empty()) {
+        return Err(error);
+    }
+    let missing = missing.map(|error| format!("Not shown {error:#}"));
+    flags.view.output.format.print(&AllCallers {
+        each,
+        missing,
+        is_named: matches!(flags.capture, Capture::Named(_)),
+    })
+}

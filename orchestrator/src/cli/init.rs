@@ -1,0 +1,35 @@
+//! `twinprof init`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::project::workload::manifest_folder;
+use crate::system::interrupt;
+use crate::workflow::init::{Request, init};
+
+/// Add a workload, twinprof.toml and the `just prof*` recipes to a cargo project
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof init -p mylib")]
+pub struct Flags {
+    /// The package whose library is to be profiled [default: the one in this folder]
+    #[arg(short, long)]
+    package: Option<String>,
+    /// The project's Cargo.toml
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<PathBuf>,
+    /// For a library that needs an operating system
+    #[arg(long, value_name = "TRIPLE", value_parser = ["wasm32-unknown-unknown", "wasm32-wasip1"])]
+    target: Option<String>,
+    /// For a library that does not compile for wasm
+    #[arg(long, conflicts_with = "target")]
+    native_only: bool,
+}
+
+pub fn run(Flags { package, manifest_path, target, native_only }: Flags) -> Result<()> {
+    interrupt::watch()?;
+    let folder =
+        manifest_folder(manifest_path.as_deref())?.map_or_else(std::env::current_dir, Ok)?;
+    let lines = init(&Request { folder, package, wasm_target: target, native_only })?;
+    super::print(&(lines.join("\n") + "\n"))
+}

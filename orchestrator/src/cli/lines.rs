@@ -1,0 +1,26 @@
+//! `twinprof lines`.
+
+use anyhow::Result;
+
+use super::view_flags::ViewFlags;
+use crate::project::captures::Capture;
+use crate::workflow::lines::annotate;
+use crate::workflow::open::open;
+
+/// Show a function's source, with each line's time and exact instructions
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof lines before parse_line")]
+pub struct Flags {
+    /// A name, or a profile's path
+    capture: Capture,
+    /// Any unambiguous part of a function's name
+    #[arg(value_parser = super::some_text)]
+    function: String,
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    let stored = open(&flags.capture, &flags.view.part())?;
+    flags.view.output.format.print(&annotate(&stored, &flags.function, &flags.view.view()?)?)
+}

@@ -1,0 +1,41 @@
+//! `twinprof report`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::view_flags::{DEFAULT_TOP, ScopeFlags};
+use crate::project::captures::{Capture, store};
+use crate::system::interrupt;
+use crate::workflow::report::{Request, report};
+
+/// Write a page to explore, a write-up for a pull request, or a flame graph
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof report before after -o report.html")]
+pub struct Flags {
+    /// A name, or a profile's path
+    #[arg(default_value = "latest")]
+    capture: Capture,
+    /// A later capture, to compare with the first
+    after: Option<Capture>,
+    /// A file that ends in .html, .md or .svg [default: target/twinprof/report.html]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// How many functions the write-up lists; 0 is all
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_TOP)]
+    top: usize,
+    #[command(flatten)]
+    scope: ScopeFlags,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    interrupt::watch()?;
+    report(Request {
+        capture: &flags.capture,
+        later: flags.after.as_ref(),
+        part: flags.scope.part.part(),
+        view: flags.scope.view(flags.top)?,
+        output: &flags.output.unwrap_or_else(|| store().with_file_name("report.html")),
+        command: &super::arguments(),
+    })
+}

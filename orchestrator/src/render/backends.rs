@@ -1,0 +1,121 @@
+//! What `backends` says.
+
+use serde_json::{Value, json};
+
+use super::document::{Block, Cell, Document, Role, Table};
+use super::json::{SCHEMA, caveats};
+use super::names::{helper_name, shorten};
+use super::numbers::{signed, time};
+use super::{Page, selected, with_caveats};
+use crate::analysis::{BackendRow, Backends, ExtraPart, Times};
+use crate::profile::{Caveat, Metric};
+
+/// A part with less of the extra than this is not worth naming.
+const NOTABLE_PART: f64 = 0.15;
+
+impl Page for Backends<'_> {
+    fn document(&self) -> Document {
+        with_caveats(&self.caveats, vec![heading(self), Block::Table(table(self))])
+    }
+
+    fn json(&self) -> Value {
+        let part = |part: &ExtraPart| json!({"name": part.name, "helper": part.helper, "extra": part.extra});
+        let function = |row: &BackendRow| {
+            json!({
+                "name": row.name,
+                "native": row.times.0[0],
+                "wasm": row.times.0[1],
+                "extra": row.times.extra(),
+                "ratio": row.times.ratio(),
+                "within_noise": row.within_noise,
+                "where": Value::from_iter(row.parts.iter().map(part)),
+            })
+        };
+        json!({
+            "schema": SCHEMA,
+            "caveats": caveats(&self.caveats),
+            "total": {"native": self.total.0[0], "wasm": self.total.0[1]},
+            "functions": Value::from_iter(self.functions.iter().map(function)),
+        })
+    }
+}
+
+fn ratio(times: Times) -> String {
+    times
+        .ratio()
+        .map_or(String::new(), |ratio| format!("{ratio:.0$}×", if ratio < 9.995 { 2 } else { 0 }))
+}
+
+pub fn totals(backends: &Backends) -> [String; 2] {
+    let [native, wasm] = backends.total.0.map(|total| time(total as f64));
+    [format!("native {native}"), format!("wasm {wasm} ({})", ratio(backends.total))]
+}
+
+pub fn heading(backends: &Backends) -> Block {
+    let build = backends.facts[1].map(|facts| &facts.build);
+    let outputs = backends.facts.map(|facts| facts.and_then(|facts| facts.outputs().last()));
+    let is_same = outputs[0].is_some()
+        && outputs[0] == outputs[1]
+        && !backends.caveats.iter().any(Caveat::is_different_output);
+    let revision = build.and_then(|build| Some(build.revision.as_ref()?.to_string()));
+    let facts = build
+        .map(|build| build.workload.clone())
+        .into_iter()
+        .chain(revision)
+        .chain(totals(backends));
+    Block::Heading(
+        facts
+            .chain(is_same.then(|| "same output".to_owned()))
+            .chain(selected(backends.selection))
+            .collect(),
+        Vec::new(),
+    )
+}
+
+pub fn table(backends: &Backends) -> Table {
+    let row = |name: Cell, times: Times, remarks: Vec<String>| {
+        let [native, wasm] = times.0.map(|value| time(value as f64));
+        vec![
+            name,
+            native.into(),
+            wasm.into(),
+            signed(times.extra() as f64, &Metric::CPU).into(),
+            ratio(times).into(),
+            Cell::Remarks(remarks),
+        ]
+    };
+    let names = shorten(backends.functions.iter().map(|row| &*row.name), &backends.namespace);
+    let rows = backends
+        .functions
+        .iter()
+        .zip(names)
+        .map(|(each, name)| row(Cell::Function(name), each.times, remarks(each)));
+    let rest = (backends.rest.0 != [0, 0])
+        .then(|| row("everything else".into(), backends.rest, Vec::new()));
+    let numbers = ["native", "wasm", "extra", "ratio"].map(|title| (title, Role::Number));
+    Table::new(
+        [("function", Role::Name)]
+            .into_iter()
+            .chain(numbers)
+            .chain([("the extra is in", Role::Text)]),
+        rows.chain(rest),
+    )
+}
+
+pub fn remarks(row: &BackendRow) -> Vec<String> {
+    if row.within_noise {
+        return vec!["within noise".to_owned()];
+    }
+    let notable = Vec::from_iter(
+        row.parts.iter().filter(|part| part.extra as f64 / row.times.extra() as f64 > NOTABLE_PART),
+    );
+    let remark = |part: &&ExtraPart| {
+        let name = part.helper.as_deref().map_or(part.name.clone(), helper_name);
+        if notable.len() > 1 {
+            format!("{name} {}", signed(part.extra as f64, &Metric::CPU))
+        } else {
+            name
+        }
+    };
+    notable.iter().map(remark).collect()
+}

@@ -1,0 +1,125 @@
+//! What `callers` says.
+
+use serde_json::{Value, json};
+
+use super::document::{Block, Cell, Document, Role, Table};
+use super::json::{SCHEMA, caveats, number};
+use super::names::{file_and_line, helper_name, shorten};
+use super::numbers::{amount, percent};
+use super::{Page, origin, with_caveats};
+use crate::analysis::{Callers, Link, Links};
+
+/// One for each back end that has the function.
+pub struct AllCallers<'a> {
+    pub each: Vec<Callers<'a>>,
+    /// Why the other back end has none.
+    pub missing: Option<String>,
+    /// A named capture is a JSON array, however many back ends it has.
+    pub is_named: bool,
+}
+
+impl Page for AllCallers<'_> {
+    fn document(&self) -> Document {
+        let missing =
+            self.missing.iter().map(|why| Block::Lines(why.lines().map(str::to_owned).collect()));
+        self.each.iter().flat_map(document).chain(missing).collect()
+    }
+
+    fn json(&self) -> Value {
+        super::json::one_or_all(self.each.iter().map(object), self.is_named)
+    }
+}
+
+fn document(found: &Callers) -> Document {
+    let Callers { name, metric, value, total, .. } = found;
+    let what = if found.is_bucket { format!("The bucket {name}") } else { name.clone() };
+    let share = format!(
+        "{what}: {} of {}, which is {}% of the total.",
+        amount(*value as f64, metric),
+        metric.name,
+        percent(*value as f64, *total)
+    );
+    let (callers, nobody) = match found.namespace.is_empty() {
+        true => ("called by", "no caller"),
+        false => ("library callers", "no library caller"),
+    };
+    let callees = if found.is_bucket { "made of" } else { "calls" };
+    let body = vec![
+        Block::Heading(origin(found.facts, found.selection, metric), vec![share]),
+        Block::Table(table(found, &found.callers, callers, |link| match link.function {
+            Some(_) => (
+                None,
+                link.note.iter().map(|callee| format!("through {}", helper_name(callee))).collect(),
+            ),
+            None => (Some(nobody.to_owned()), Vec::new()),
+        })),
+        Block::Table(table(found, &found.callees, callees, |link| match link.function {
+            Some(_) => (None, link.note.iter().cloned().collect()),
+            None => (link.note.clone(), Vec::new()),
+        })),
+    ];
+    with_caveats(&found.caveats, body)
+}
+
+/// `describe` gives what to say in place of a function, and the remarks.
+fn table(
+    found: &Callers,
+    links: &Links,
+    title: &str,
+    describe: impl Fn(&Link) -> (Option<String>, Vec<String>),
+) -> Table {
+    let row = |value: i64, name: Cell, remarks: Vec<String>| {
+        vec![
+            (percent(value as f64, found.value) + "%").into(),
+            amount(value as f64, found.metric).into(),
+            name,
+            Cell::Remarks(remarks),
+        ]
+    };
+    let names = shorten(
+        links.shown.iter().map(|(link, _)| link.function.as_deref().unwrap_or_default()),
+        &found.namespace,
+    );
+    let rows = links.shown.iter().zip(names).map(|((link, value), name)| {
+        let (instead, remarks) = describe(link);
+        let place = link.place.as_ref().map(|(file, line)| file_and_line(file, *line));
+        row(
+            *value,
+            instead.map_or(Cell::Function(name), Cell::Text),
+            place.into_iter().chain(remarks).collect(),
+        )
+    });
+    let (more, value) = links.left_out;
+    let rest = (more > 0).then(|| row(value, format!("{more} more (--top 0)").into(), Vec::new()));
+    Table::new(
+        [
+            ("of it", Role::Number),
+            (&*found.metric.name, Role::Number),
+            (title, Role::Name),
+            ("", Role::Text),
+        ],
+        rows.chain(rest),
+    )
+}
+
+fn object(found: &Callers) -> Value {
+    let number = |value: &i64| number(*value, found.metric);
+    let caller = |(link, value): &(Link, i64)| {
+        let (file, line) = link.place.clone().unzip();
+        json!({"name": link.function, "file": file, "line": line, "through": link.note, "value": number(value)})
+    };
+    let callee = |(link, value): &(Link, i64)| json!({"name": link.function, "bucket": link.function.as_ref().and(link.note.as_ref()), "value": number(value)});
+    json!({
+        "schema": SCHEMA,
+        "backend": found.facts.map(|facts| facts.backend),
+        "metric": found.metric.name,
+        "unit": found.metric.unit.name(),
+        "name": found.name,
+        "is_bucket": found.is_bucket,
+        "total": number(&found.total),
+        "value": number(&found.value),
+        "callers": Value::from_iter(found.callers.shown.iter().map(caller)),
+        "callees": Value::from_iter(found.callees.shown.iter().map(callee)),
+        "caveats": caveats(&found.caveats),
+    })
+}

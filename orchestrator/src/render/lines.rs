@@ -1,0 +1,136 @@
+//! What `lines` says.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::document::{Block, Cell, Document, Role, Table};
+use super::json::{SCHEMA, caveats, number};
+use super::numbers::{amount, compact, percent};
+use super::{Page, selected, with_caveats};
+use crate::analysis::{FileLines, LineColumn, Lines};
+use crate::profile::Unit;
+
+/// Lines without a cost are shown this near to one with.
+const CONTEXT: u32 = 2;
+
+impl Page for Lines<'_> {
+    fn document(&self) -> Document {
+        let whole = |column: &LineColumn| {
+            format!(
+                "{} {} ({}%)",
+                title(column),
+                amount(column.value as f64, column.metric),
+                percent(column.value as f64, column.total)
+            )
+        };
+        let facts = [self.function.clone()].into_iter().chain(selected(self.selection)).collect();
+        let wholes = Vec::from_iter(self.columns.iter().map(whole)).join(" · ");
+        let mut body = vec![Block::Heading(
+            facts,
+            vec![wholes, "A line's cost takes in all that it calls.".to_owned()],
+        )];
+        for file in &self.files {
+            body.push(Block::line(if file.path.is_empty() {
+                "No file is known: the profile has no debug info for it."
+            } else {
+                &file.path
+            }));
+            body.push(Block::Table(table(self, file)));
+        }
+        with_caveats(&self.caveats, body)
+    }
+
+    fn json(&self) -> Value {
+        let column = |column: &LineColumn| {
+            let [value, total] =
+                [column.value, column.total].map(|value| number(value, column.metric));
+            json!({"backend": column.backend, "metric": column.metric.name, "unit": column.metric.unit.name(), "value": value, "total": total})
+        };
+        let file = |file: &FileLines| {
+            let line = |(&line, values): (&u32, &Vec<i64>)| {
+                let values = values
+                    .iter()
+                    .zip(&self.columns)
+                    .map(|(value, column)| number(*value, column.metric));
+                json!({"line": (line > 0).then_some(line), "text": text(file, line), "values": Value::from_iter(values)})
+            };
+            json!({"path": file.path, "lines": Value::from_iter(file.values.iter().map(line))})
+        };
+        json!({
+            "schema": SCHEMA,
+            "name": self.function,
+            "columns": Value::from_iter(self.columns.iter().map(column)),
+            "files": Value::from_iter(self.files.iter().map(file)),
+            "caveats": caveats(&self.caveats),
+        })
+    }
+}
+
+fn title(column: &LineColumn) -> String {
+    match column.backend {
+        Some(backend) if column.metric.name == "cpu" => backend.to_string(),
+        Some(backend) if column.metric.name != "instructions" => {
+            format!("{backend} {}", column.metric.name)
+        }
+        _ => column.metric.name.to_string(),
+    }
+}
+
+fn text(file: &FileLines, line: u32) -> Option<&str> {
+    Some(file.text.as_ref()?.get(line.checked_sub(1)? as usize)?)
+}
+
+fn table(lines: &Lines, file: &FileLines) -> Table {
+    let around = file.values.keys().filter(|line| **line > 0).flat_map(|line| {
+        line.saturating_sub(CONTEXT).max(file.start_line.min(*line))..=line.saturating_add(CONTEXT)
+    });
+    let mut shown: BTreeSet<u32> =
+        around.chain([file.start_line]).filter(|line| text(file, *line).is_some()).collect();
+    shown.extend(file.values.keys().filter(|line| **line > 0));
+    let source = |line| text(file, line).unwrap_or_default().replace('\t', "    ");
+    let indents = shown.iter().map(|line| source(*line)).filter(|text| !text.trim().is_empty());
+    let indent =
+        indents.map(|text| text.len() - text.trim_start_matches(' ').len()).min().unwrap_or(0);
+
+    let row = |line: Option<u32>, number: String, last: Cell| {
+        let values = line.and_then(|line| file.values.get(&line));
+        let cell = |(index, column): (usize, &LineColumn)| match values
+            .map_or(0, |values| values[index])
+        {
+            0 => String::new(),
+            value if column.metric.unit == Unit::Count && column.metric.decimals == 0 => {
+                compact(value as f64)
+            }
+            value => amount(value as f64, column.metric),
+        };
+        Vec::from_iter(
+            lines
+                .columns
+                .iter()
+                .enumerate()
+                .map(cell)
+                .chain([number])
+                .map(Cell::from)
+                .chain([last]),
+        )
+    };
+    let mut rows = Vec::new();
+    for &line in &shown {
+        let follows_gap = file.text.is_some() && !rows.is_empty() && !shown.contains(&(line - 1));
+        rows.extend(follows_gap.then(|| row(None, "…".to_owned(), "".into())));
+        rows.push(row(
+            Some(line),
+            line.to_string(),
+            Cell::Source(source(line).get(indent..).unwrap_or_default().to_owned()),
+        ));
+    }
+    rows.extend(
+        file.values
+            .contains_key(&0)
+            .then(|| row(Some(0), "?".to_owned(), "(code that the compiler gave no line)".into())),
+    );
+    let titles = Vec::from_iter(lines.columns.iter().map(title));
+    let columns = titles.iter().map(|title| (&**title, Role::Number));
+    Table::new(columns.chain([("line", Role::Number), ("", Role::Name)]), rows)
+}

@@ -1,0 +1,74 @@
+//! The few sentences with which a report opens.
+
+use super::names::shorten;
+use super::numbers::{amount, percent, relative_change};
+use super::{Report, backends, diff};
+use crate::analysis::{Comparison, Summary};
+
+pub fn sentences(report: &Report) -> Vec<String> {
+    let mut sentences = Vec::new();
+    match &report.diff {
+        Some(diff) => {
+            let first = diff.caveats.iter().filter(|caveat| caveat.comes_first());
+            sentences.extend(first.map(|caveat| {
+                caveat
+                    .to_string()
+                    .split(". ")
+                    .next()
+                    .unwrap_or_default()
+                    .trim_end_matches('.')
+                    .to_owned()
+                    + "."
+            }));
+            sentences.extend(
+                diff.comparisons.iter().filter(|comparison| comparison.is_cost).map(changed),
+            );
+        }
+        None => {
+            sentences.extend(report.summaries.each.iter().map(|(summary, _)| costliest(summary)))
+        }
+    }
+    sentences.extend(report.backends.iter().map(|compared| {
+        let [native, wasm] = backends::totals(compared);
+        let worst =
+            compared.functions.first().filter(|row| !row.within_noise && row.times.extra() > 0);
+        let name =
+            worst.and_then(|row| shorten([&*row.name].into_iter(), &compared.namespace).pop());
+        format!(
+            "CPU time: {native}, {wasm}{}.",
+            name.map_or(String::new(), |name| format!("; {name} loses most"))
+        )
+    }));
+    sentences
+}
+
+fn changed(comparison: &Comparison) -> String {
+    let (before, after) = (comparison.total.before, comparison.total.after);
+    let [first, second] = [before, after].map(|value| amount(value as f64, comparison.metric));
+    format!(
+        "{}: {first} → {second} ({}), {}.",
+        diff::label(comparison),
+        relative_change(before, after),
+        diff::verdict(comparison)
+    )
+}
+
+fn costliest(summary: &Summary) -> String {
+    let backend = summary.facts.map_or(String::new(), |facts| format!(" on {}", facts.backend));
+    let whole = format!(
+        "{} of {}{backend}",
+        amount(summary.total as f64, summary.metric),
+        summary.metric.name
+    );
+    let names = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace);
+    match summary.rows.first().zip(names.first()) {
+        Some((row, name)) => format!(
+            "{name} costs most: {}% of {whole}.",
+            percent(row.charged as f64, summary.total)
+        ),
+        None if summary.total == 0 || summary.samples == Some(0) => {
+            format!("The profile is empty: it has no samples{backend}.")
+        }
+        None => format!("No function of the library has any part of {whole}."),
+    }
+}

@@ -1,0 +1,70 @@
+//! Sets a cargo project up for twinprof, overwriting nothing.
+
+mod library;
+mod scaffold;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::project::{self, config::Config};
+use crate::system::files::{self, PendingFile};
+use crate::system::interrupt::uninterrupted;
+use library::Library;
+use scaffold::{Change, WORKLOAD_MAIN};
+
+pub struct Request {
+    pub folder: PathBuf,
+    pub package: Option<String>,
+    /// `None` for the default.
+    pub wasm_target: Option<String>,
+    pub native_only: bool,
+}
+
+/// Returns what it did and what to do next, a line each.
+pub fn init(request: &Request) -> Result<Vec<String>> {
+    let workspace = project::workspace(&request.folder)?;
+    let root = workspace.workspace_root.as_std_path();
+    Config::find(root)?;
+    let library = Library::choose(&workspace, request)?;
+    let is_new = !root.join(WORKLOAD_MAIN).exists();
+    if is_new && !request.native_only {
+        library.ensure_it_compiles_for_wasm(root, request.wasm_target.as_deref())?;
+    }
+    let (changes, mut remarks) = scaffold::plan(&workspace, &library, request)?;
+    apply(root, &changes)?;
+
+    let mut lines = Vec::from_iter(changes.iter().filter_map(|change| change.description.clone()));
+    if changes.is_empty() {
+        lines.push("Nothing to change: this project is set up already.".to_owned());
+    }
+    lines.append(&mut remarks);
+    lines.extend(library.remark.filter(|_| is_new));
+    lines.push(format!("Next: run `just prof` (or `twinprof record both`), then call your library from `run` in {WORKLOAD_MAIN}"));
+    Ok(lines)
+}
+
+/// Takes everything back if cargo cannot read the result.
+fn apply(root: &Path, changes: &[Change]) -> Result<()> {
+    let originals =
+        Vec::from_iter(changes.iter().map(|change| fs::read(root.join(&change.path)).ok()));
+    let pending = changes
+        .iter()
+        .map(|change| PendingFile::with_contents(&root.join(&change.path), &change.contents));
+    let applied = files::commit(pending.collect::<Result<_>>()?)
+        .and_then(|()| project::workspace(root).map(drop));
+    if applied.is_err() {
+        uninterrupted(|| {
+            for (path, original) in
+                changes.iter().map(|change| root.join(&change.path)).zip(originals)
+            {
+                let _ = original
+                    .map_or_else(|| fs::remove_file(&path), |contents| fs::write(&path, contents));
+                let folders = path.ancestors().skip(1).take_while(|folder| *folder != root);
+                folders.for_each(|folder| drop(fs::remove_dir(folder)));
+            }
+        });
+    }
+    applied.context("the workload does not fit into this workspace, so nothing was changed")
+}

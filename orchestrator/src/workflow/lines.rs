@@ -1,0 +1,23 @@
+//! Puts a function's source beside its cost by line.
+
+use anyhow::Result;
+
+use super::open::Stored;
+use crate::analysis::{Lines, View, lines};
+use crate::profile::Caveat;
+use crate::project::source_text::SourceReader;
+
+pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
+    let profiles = view
+        .having_metric(stored.iter().map(|stored| &stored.profile).collect(), |profile| profile)?;
+    let mut lines = lines(&profiles, part_of_name, view)?;
+    let reader = SourceReader::of(&std::env::current_dir()?);
+    for file in lines.files.iter_mut().filter(|file| !file.path.is_empty()) {
+        let digests =
+            profiles.iter().filter_map(|profile| profile.facts.as_ref()?.sources.get(&file.path));
+        let (text, problem) = reader.read(&file.path, &Vec::from_iter(digests));
+        file.text = text;
+        lines.caveats.extend(problem.map(|problem| Caveat::Source(file.path.clone(), problem)));
+    }
+    Ok(lines)
+}

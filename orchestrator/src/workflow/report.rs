@@ -1,0 +1,180 @@
+//! Writes a report of one capture, or of two.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::open::{Part, Stored, native_and_wasm, open, open_both, pair};
+use super::outputs::write_one;
+use super::summarize::summaries;
+use crate::analysis::{
+    self, GraphLimits, Scope, View, compare_backends, graph, labels_of, select, summarize,
+};
+use crate::profile::{Caveat, Profile, Selection};
+use crate::project::captures::Capture;
+use crate::render::{self, HtmlPage, Report};
+use crate::system::progress;
+
+const SVG_NODES: usize = 4000;
+/// What all the views of a page may hold together. With these it stays under 2 MB.
+const PAGE_NODES: usize = 24_000;
+const PAGE_CALLS: usize = 10_000;
+const PAGE_FUNCTIONS: usize = 5_000;
+const MOST_ROWS: usize = 1000;
+const MOST_PHASES: usize = 12;
+
+enum Kind {
+    Html,
+    Markdown,
+    Svg,
+}
+
+pub struct Request<'a> {
+    /// With a later one, this is the earlier.
+    pub capture: &'a Capture,
+    pub later: Option<&'a Capture>,
+    pub part: Part,
+    pub view: View,
+    pub output: &'a Path,
+    pub command: &'a [String],
+}
+
+pub fn report(Request { capture, later, part, view, output, command }: Request) -> Result<()> {
+    let kind = match output
+        .extension()
+        .map(|extension| extension.to_string_lossy().to_lowercase())
+        .as_deref()
+    {
+        Some("html" | "htm") => Kind::Html,
+        Some("md" | "markdown") => Kind::Markdown,
+        Some("svg") => Kind::Svg,
+        _ => bail!(
+            "cannot tell what to write to {}; end its name in .html, .md or .svg",
+            output.display()
+        ),
+    };
+    let [earlier, stored] = match later {
+        Some(later) => open_both([capture, later], &part)?,
+        None => [Vec::new(), open(capture, &part)?],
+    };
+    let (pairs, unpaired) = later
+        .map(|later| pair([capture, later], &earlier, &stored))
+        .transpose()?
+        .unwrap_or_default();
+    let shown = view.having_metric(stored.iter().collect(), |stored| &stored.profile)?;
+    let before = |after: &Profile| {
+        pairs.iter().find(|pair| std::ptr::eq(pair.after, after)).map(|pair| pair.before)
+    };
+    let sides =
+        Vec::from_iter(shown.iter().map(|stored| (&stored.profile, before(&stored.profile))));
+
+    let rows = View {
+        top: if let Kind::Html = kind { Some(MOST_ROWS) } else { view.top },
+        ..view.clone()
+    };
+    let mut diff = later.map(|_| analysis::diff(&pairs, &rows)).transpose()?;
+    if let Some(diff) = &mut diff {
+        let is_cut = matches!(kind, Kind::Html)
+            && diff.comparisons.iter().any(|each| each.changed + each.unchanged > MOST_ROWS);
+        diff.caveats
+            .extend(unpaired.into_iter().chain(is_cut.then_some(Caveat::RowsLeftOut(MOST_ROWS))));
+        diff.caveats
+            .iter()
+            .filter(|caveat| caveat.comes_first())
+            .for_each(|caveat| progress(format_args!("! {caveat}")));
+    }
+    let described = || {
+        anyhow::Ok(Report {
+            summaries: summaries(&stored, &[], &rows)?,
+            backends: native_and_wasm(&stored).ok().and_then(|both| {
+                compare_backends(both, &View { metric: None, ..rows.clone() }).ok()
+            }),
+            profiles: earlier
+                .iter()
+                .chain(&stored)
+                .map(|stored| (stored.path.display().to_string(), &stored.profile))
+                .collect(),
+            diff,
+            command,
+        })
+    };
+    let text = match kind {
+        Kind::Markdown => render::write_up(&described()?),
+        Kind::Html => page(&sides, &view)?.finish(&described()?),
+        Kind::Svg => {
+            let graphs = sides.iter().map(|&(profile, before)| {
+                graph(profile, before, &view, GraphLimits { nodes: SVG_NODES, calls: 0 })
+            });
+            render::flame_graphs(&graphs.collect::<Result<Vec<_>>>()?)
+        }
+    };
+    let inputs = Vec::from_iter(earlier.iter().chain(&stored).map(|stored: &Stored| &*stored.path));
+    write_one(output, &inputs, |out| Ok(out.write_all(text.as_bytes())?))?;
+    progress(format_args!("Wrote {}", output.display()));
+    Ok(())
+}
+
+/// A view for each back end, phase, metric and scope. `view`'s own comes first.
+fn page(sides: &[(&Profile, Option<&Profile>)], view: &View) -> Result<HtmlPage> {
+    let mut plan = Vec::new();
+    for &(profile, before) in sides {
+        let first = view.metric_in(profile)?;
+        let others =
+            profile.metrics().filter(|metric| *metric != first && !metric.is_sample_count());
+        let scopes = [view.scope.clone()].into_iter().chain(other_scope(profile, view));
+        let views = [first].into_iter().chain(others).flat_map(|metric| {
+            scopes.clone().map(|scope| View {
+                scope,
+                metric: Some(metric.name.to_string()),
+                ..view.clone()
+            })
+        });
+        let views = Vec::from_iter(views);
+        let [phases, _] = labels_of(profile);
+        let phases = phases
+            .into_iter()
+            .filter(|_| profile.selection.phase.is_none())
+            .take(MOST_PHASES)
+            .map(Some);
+        plan.extend(
+            [None].into_iter().chain(phases).map(|phase| (profile, before, phase, views.clone())),
+        );
+    }
+    let count: usize = plan.iter().map(|(.., views)| views.len()).sum();
+    let limits = GraphLimits {
+        nodes: (PAGE_NODES / count).max(300),
+        calls: (PAGE_CALLS / count).clamp(200, 5000),
+    };
+    let top = Some((PAGE_FUNCTIONS / count).clamp(50, MOST_ROWS));
+
+    let mut page = HtmlPage::default();
+    for (profile, before, phase, views) in plan {
+        let (profile, before) =
+            (in_phase(profile, phase)?, before.and_then(|before| in_phase(before, phase).ok()));
+        for view in views.into_iter().map(|view| View { top, ..view }) {
+            page.add_view(
+                &summarize(&profile, &view)?,
+                &graph(&profile, before.as_deref(), &view, limits)?,
+            );
+        }
+    }
+    Ok(page)
+}
+
+fn other_scope(profile: &Profile, view: &View) -> Option<Scope> {
+    match view.scope {
+        Scope::All => (!View::default().modules(profile).is_empty()).then_some(Scope::Recorded),
+        _ => (!view.modules(profile).is_empty()).then_some(Scope::All),
+    }
+}
+
+fn in_phase<'a>(profile: &'a Profile, phase: Option<&str>) -> Result<Cow<'a, Profile>> {
+    let Some(phase) = phase else { return Ok(Cow::Borrowed(profile)) };
+    let mut narrowed = profile.clone();
+    select(
+        &mut narrowed,
+        &Selection { phase: Some(phase.to_owned()), thread: profile.selection.thread.clone() },
+    )?;
+    Ok(Cow::Owned(narrowed))
+}
