@@ -17,6 +17,7 @@ check: npm-install
     cargo fmt --manifest-path preload/Cargo.toml --check
     cargo clippy --manifest-path preload/Cargo.toml --target-dir target/preload --locked -- --deny warnings
     cargo fmt --manifest-path fuzz/Cargo.toml --check
+    cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target/fuzz --locked -- --deny warnings
     shellcheck scripts/* .ci/run .ci/nix/run
     npm run --silent check
 

@@ -29,6 +29,7 @@ in
   git = drv "git";
   just = drv "just";
   makeWrapper = drv "make-wrapper";
+  nodejs = drv "nodejs";
   pprof = drv "pprof";
   shellcheck = drv "shellcheck";
   samply = drv "samply";

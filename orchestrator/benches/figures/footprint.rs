@@ -5,6 +5,9 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
+use crate::repository::Repository;
 use crate::support::{Outcome, Report, Sandbox, repository};
 
 struct Watched {
@@ -20,7 +23,6 @@ fn watch(sandbox: &Sandbox, line: &str) -> Watched {
     let started = Instant::now();
     let mut command = sandbox.command(&format!("{line} --format json"));
     let output = std::fs::File::create(sandbox.path("summary.json")).unwrap();
-    #[allow(clippy::zombie_processes, reason = "wait4 reaps it")]
     let mut child = command.stdout(output).stderr(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     let last_run = lines
@@ -28,17 +30,11 @@ fn watch(sandbox: &Sandbox, line: &str) -> Watched {
         .map(|_| Instant::now())
         .fold(started, Instant::max);
 
-    let mut status = 0;
-    // SAFETY: zeros are a valid `rusage`, and wait4 writes only to the two locals.
-    let usage = unsafe {
-        let mut usage = std::mem::zeroed();
-        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
-        usage
-    };
+    let usage = crate::usage::wait(child, started);
     let (whole, since_last_run) = (started.elapsed(), last_run.elapsed());
     let stdout = std::fs::read_to_string(sandbox.path("summary.json")).unwrap();
-    let summary = Outcome { code: Some(status), stdout, stderr: String::new() }.report();
-    Watched { summary, whole, since_last_run, peak_bytes: usage.ru_maxrss as f64 * 1024.0 }
+    let summary = Outcome { code: Some(0), stdout, stderr: String::new() }.report();
+    Watched { summary, whole, since_last_run, peak_bytes: usage.peak_mb * 1e6 }
 }
 
 pub fn measure() {
@@ -55,6 +51,33 @@ pub fn measure() {
             peak = peak.max(watched.peak_bytes);
         }
         println!("| {backend} | {delay:.2} s | {:.0} MB |", peak / 1e6);
+    }
+
+    println!();
+    crate::table(&["a second `just prof`, best of 3", "in all", "outside the workload's runs"]);
+    let project = Repository::with_library(".");
+    project.run("init").succeeded();
+    for (what, mut command) in [
+        ("after `init`", project.command("record both --format json")),
+        ("markdown", sandbox.command("record both @markdown --format json")),
+    ] {
+        let times = (0..4).map(|_| {
+            let started = Instant::now();
+            let summaries: Vec<Value> =
+                serde_json::from_str(&Outcome::of(&mut command).succeeded()).unwrap();
+            let whole = started.elapsed().as_secs_f64();
+            let runs = summaries.iter().flat_map(|each| {
+                each["runs"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .chain([&each["cold_run"], &each["counted_run"]])
+            });
+            (whole, whole - runs.filter_map(|run| run["wall_ns"].as_f64()).sum::<f64>() / 1e9)
+        });
+        let (whole, outside) =
+            Vec::from_iter(times).into_iter().skip(1).min_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
+        println!("| {what} | {whole:.1} s | {outside:.1} s |");
     }
 }
 

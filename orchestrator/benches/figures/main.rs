@@ -2,17 +2,28 @@
 
 mod accuracy;
 mod footprint;
+mod native;
 mod overhead;
+mod paired;
 mod peers;
+mod readers;
+#[allow(dead_code, reason = "shared with the tests, which use more of it")]
+#[path = "../../tests/cli/repository.rs"]
+mod repository;
 #[allow(dead_code, reason = "shared with the tests, which use more of it")]
 #[path = "../../tests/cli/support.rs"]
 mod support;
+mod usage;
 mod verdicts;
 
-const SECTIONS: [(&str, fn()); 5] = [
+const SECTIONS: [(&str, fn()); 9] = [
     ("overhead", overhead::measure),
     ("accuracy", accuracy::measure),
     ("verdicts", verdicts::measure),
+    ("native", native::measure),
+    ("fallback", native::measure_fallback),
+    ("paired", paired::measure),
+    ("readers", readers::measure),
     ("footprint", footprint::measure),
     ("contexts", footprint::measure_many_contexts),
 ];

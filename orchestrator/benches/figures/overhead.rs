@@ -56,8 +56,6 @@ pub fn measure() {
                 ("timer", 0, wasm(workload, "timer")),
                 ("epoch", 0, wasm(workload, "epoch")),
                 ("fuel", 0, wasm(workload, "fuel")),
-                ("native, plain", 9, sampled(format!("native {workload} --sampler none"))),
-                ("perf", 9, sampled(format!("native {workload} --sampler perf"))),
             ]);
         }
 

@@ -124,14 +124,30 @@ impl<'a> Lens<'a> {
         );
         rows.sort_by_key(|row| (!listed.contains(self.name(*row)), Reverse(weights[*row] as u64)));
         let names = rows.iter().map(|row| self.name(*row));
-        // A summary shows `contains` for the library's, whatever else ends so.
-        let as_shown = Vec::from_iter(names.clone().filter(|name| {
-            listed.contains(name)
-                && name.strip_suffix(part_of_name).is_some_and(|path| path.ends_with("::"))
-        }));
-        let name = find_function(part_of_name, names)
-            .or_else(|error| if let [only] = as_shown[..] { Ok(only) } else { Err(error) })?;
+        let is_last_part = |row: &usize| {
+            self.name(*row).strip_suffix(part_of_name).is_some_and(|path| path.ends_with("::"))
+        };
+        let (library, runtime): (Vec<usize>, Vec<usize>) = rows
+            .iter()
+            .copied()
+            .filter(is_last_part)
+            .partition(|row| listed.contains(self.name(*row)));
+        let name = find_function(part_of_name, names).or_else(|error| match library[..] {
+            // A summary shows the library's by its last part, whatever else ends so.
+            [only] => Ok(self.name(only)),
+            [] => self.around_all(&runtime, metric).map(|row| self.name(row)).ok_or(error),
+            _ => Err(error),
+        })?;
         Ok(self.names.get_index_of(name).unwrap_or_default())
+    }
+
+    /// The one of `rows` that is above the others wherever they are, as one `realloc` wraps the next.
+    fn around_all(&self, rows: &[usize], metric: &Metric) -> Option<usize> {
+        let outermost = |(stack, _)| {
+            self.frames(stack).map(|(_, role)| role.row).filter(|row| rows.contains(row)).last()
+        };
+        let mut found = self.profile.weighted_stacks(metric).filter_map(outermost);
+        found.next().filter(|first| found.all(|other| other == *first))
     }
 
     pub fn rename(&mut self, new_name: impl Fn(&str) -> Option<String>) {

@@ -88,6 +88,13 @@ fn table(lines: &Lines, file: &FileLines) -> Table {
     let mut shown: BTreeSet<u32> =
         around.chain([file.start_line]).filter(|line| text(file, *line).is_some()).collect();
     shown.extend(file.values.keys().filter(|line| **line > 0));
+    let alone = Vec::from_iter(
+        shown
+            .iter()
+            .map(|line| line.saturating_add(1))
+            .filter(|line| shown.contains(&line.saturating_add(1)) && text(file, *line).is_some()),
+    );
+    shown.extend(alone);
     let source = |line| text(file, line).unwrap_or_default().replace('\t', "    ");
     let indents = shown.iter().map(|line| source(*line)).filter(|text| !text.trim().is_empty());
     let indent =

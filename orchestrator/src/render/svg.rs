@@ -146,7 +146,14 @@ impl Canvas {
         );
         let room = ((width - 6.0) / CHARACTER) as usize;
         if room >= 4 {
-            let text = markup::escape(&super::text::without_middle(short_name, room));
+            let endings = [0]
+                .into_iter()
+                .chain(short_name.match_indices("::").map(|(at, _)| at + 2))
+                .map(|start| &short_name[start..]);
+            let fitting =
+                endings.clone().find(|ending| ending.chars().count() <= room).or(endings.last());
+            let text =
+                markup::escape(&super::text::without_middle(fitting.unwrap_or(short_name), room));
             self.body += &format!("<text x=\"{:.2}\" y=\"{}\">{text}</text>", x + 3.0, y + 12.5);
         }
         self.body += "</g>\n";

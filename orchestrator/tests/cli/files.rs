@@ -1,17 +1,14 @@
 //! The files that twinprof writes, as other tools read them.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::Value;
 
 use crate::support::{Outcome, Sandbox};
 
 fn go_pprof(sandbox: &Sandbox, arguments: &[&str]) -> String {
-    let is_installed = Command::new("pprof").arg("-help").output().is_ok();
-    let mut command = Command::new(if is_installed { "pprof" } else { "go" });
-    command.args(if is_installed { &[][..] } else { &["tool", "pprof"] }).args(arguments);
-    Outcome::of(command.current_dir(sandbox.path(""))).succeeded()
+    Outcome::of(crate::support::go_pprof().args(arguments).current_dir(sandbox.path("")))
+        .succeeded()
 }
 
 #[test]

@@ -9,12 +9,15 @@ mod exact;
 mod failures;
 mod files;
 mod foreign;
+mod init;
 mod native_samplers;
 mod processes;
+mod reports;
 mod repository;
 mod sampling;
 mod support;
 mod views;
+mod why;
 
 use support::Outcome;
 

@@ -10,6 +10,13 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+pub fn go_pprof() -> Command {
+    let is_installed = Command::new("pprof").arg("-help").output().is_ok();
+    let mut command = Command::new(if is_installed { "pprof" } else { "go" });
+    command.args(if is_installed { &[][..] } else { &["tool", "pprof"] });
+    command
+}
+
 pub struct Sandbox(tempfile::TempDir);
 
 pub struct Outcome {

@@ -51,13 +51,11 @@ impl<'a> Library<'a> {
                 uses,
             )
         };
-        let (package, is_guess) = match (
-            &request.package,
-            current.filter(|package| libraries.contains(package)),
-        ) {
-            (Some(wanted), _) => {
-                let found = members.iter().find(|package| package.name.as_str() == wanted);
-                (
+        let (package, is_guess) =
+            match (&request.package, current.filter(|package| libraries.contains(package))) {
+                (Some(wanted), _) => {
+                    let found = members.iter().find(|package| package.name.as_str() == wanted);
+                    (
                     *found.with_context(|| {
                         format!(
                             "there is no package named {wanted}; the libraries here are: {names}"
@@ -65,19 +63,19 @@ impl<'a> Library<'a> {
                     })?,
                     false,
                 )
-            }
-            (None, Some(current)) => (current, false),
-            (None, None) => {
-                let likeliest = libraries
-                    .iter()
-                    .rev()
-                    .copied()
-                    .max_by_key(likelihood)
-                    .or(current)
-                    .or(members.first().copied());
-                (likeliest.context("this workspace has no packages")?, libraries.len() > 1)
-            }
-        };
+                }
+                (None, Some(current)) => (current, false),
+                (None, None) => {
+                    let likeliest = libraries
+                        .iter()
+                        .rev()
+                        .copied()
+                        .max_by_key(likelihood)
+                        .or(current)
+                        .or(members.first().copied());
+                    (likeliest.context("this workspace has no packages")?, libraries.len() > 1)
+                }
+            };
 
         let Some(target) = package.targets.iter().find(|target| is_library(target)) else {
             let name = &package.name;

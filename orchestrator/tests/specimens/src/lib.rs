@@ -24,6 +24,16 @@ pub fn compute(steps: u64) -> u64 {
 }
 
 #[inline(never)]
+pub fn multiply_wide(steps: u64) -> u64 {
+    let mut x: u64 = black_box(1);
+    for step in 0..black_box(steps) {
+        let product = u128::from(x ^ step) * 0x2545_f491_4f6c_dd1d;
+        x = product as u64 ^ (product >> 64) as u64;
+    }
+    x
+}
+
+#[inline(never)]
 pub fn call_back(callback: fn() -> u64) -> u64 {
     black_box(black_box(callback)())
 }

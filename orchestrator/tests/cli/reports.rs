@@ -1,0 +1,133 @@
+//! `report`: the page in a real browser, the flame graph and the write-up.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Outcome, Sandbox, repository};
+
+const HOSTILE: &str = "main;</script><img src=x onerror=alert(1)>;a<T>|`b` 30\nmain;\u{1b}[31m{{script}}&\u{202e} 10\n";
+
+/// Checks the page against what `summary` says with each of `views`, and the other two commands.
+fn check_in_chromium(
+    sandbox: &Sandbox,
+    captures: &str,
+    views: &[&str],
+    diff: Option<&str>,
+    backends: Option<&str>,
+) {
+    sandbox.run(&format!("report {captures} -o page.html")).succeeded();
+    let summary = |flags: &&str| {
+        let mut summary =
+            sandbox.json(&format!("summary {} {flags}", captures.rsplit(' ').next().unwrap())).0;
+        summary["libraryOnly"] = (summary["namespace"] != json!([])).into();
+        summary
+    };
+    let [diff, backends] = [diff, backends].map(|line| line.map(|line| sandbox.json(line).0));
+    let expected = json!({"summaries": Value::from_iter(views.iter().map(summary)), "diff": diff, "backends": backends});
+    sandbox.write("expected.json", expected.to_string());
+    let mut node = Command::new("node");
+    node.arg(repository().join("orchestrator/tests/browser/page.js"))
+        .args(["page.html", "expected.json"]);
+    Outcome::of(node.current_dir(sandbox.path(""))).succeeded();
+}
+
+#[test]
+#[ignore = "needs perf, the wasm32 target and Chromium"]
+fn the_page_works_in_chromium_and_its_figures_are_the_jsons() {
+    let sandbox = Sandbox::new();
+    for name in ["before", "after"] {
+        sandbox.run(&format!("record both {name} @json --runs 1")).succeeded();
+    }
+    let views = [
+        "--backend native",
+        "--backend wasm --all",
+        "--backend wasm --metric instructions --phase parse",
+    ];
+    check_in_chromium(
+        &sandbox,
+        "before after",
+        &views,
+        Some("diff before after"),
+        Some("backends after"),
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn names_stay_text_in_the_page() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.folded", HOSTILE);
+    check_in_chromium(&sandbox, "p.folded", &[""], None, None);
+}
+
+fn report(sandbox: &Sandbox, captures: &str, file: &str) -> String {
+    sandbox.run(&format!("report {captures} -o {file}")).succeeded();
+    fs::read_to_string(sandbox.path(file)).unwrap()
+}
+
+#[test]
+fn names_stay_text_in_the_flame_graph_the_write_up_and_the_terminal() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.folded", HOSTILE);
+    let (svg, markdown) =
+        (report(&sandbox, "p.folded", "x.svg"), report(&sandbox, "p.folded", "x.md"));
+    let terminal = ["summary p.folded", "callers p.folded main", "lines p.folded script}}"]
+        .map(|line| sandbox.run(line).succeeded());
+    for text in [&svg, &markdown, &sandbox.run("callers p.folded script").stderr]
+        .into_iter()
+        .chain(&terminal)
+    {
+        assert!(!text.contains(['\u{1b}', '\u{202e}']), "{text}");
+    }
+    assert!(
+        svg.contains("&lt;/script&gt;&lt;img")
+            && !svg.contains("<img")
+            && !svg.contains("}}&\u{fffd}")
+    );
+    assert!(
+        markdown.contains("| `` a<T>\\|`b` `` |")
+            && markdown.contains("a&lt;T&gt;\\|\\`b\\` costs")
+    );
+}
+
+#[test]
+fn a_frames_width_is_its_share_and_two_captures_colour_it_by_its_change() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.folded", "main;grew 10\nmain;shrank 90\nmain;gone 100\n");
+    sandbox.write("b.folded", "main;grew 75\nmain;shrank 25\n");
+    let svg = report(&sandbox, "a.folded b.folded", "x.svg");
+    let attribute = |name: &str, key: &str| {
+        let frame =
+            svg.lines().find(|line| line.starts_with(&format!("<g><title>{name} "))).unwrap();
+        frame.split(&format!(" {key}=\"")).nth(1).unwrap().split('"').next().unwrap().to_owned()
+    };
+    let width = |name| attribute(name, "width").parse::<f64>().unwrap();
+    assert!((width("grew") / width("main") - 0.75).abs() < 0.001);
+    let is_reddish = |name| attribute(name, "fill")[1..3] > attribute(name, "fill")[5..7];
+    assert!(is_reddish("grew") && !is_reddish("shrank"));
+    assert!(svg.contains("50.0% of the earlier total was in frames that are gone"));
+}
+
+#[test]
+fn the_write_up_reads_as_it_did() {
+    let sandbox = Sandbox::new();
+    sandbox.write("before.pb.gz", include_bytes!("captures/format-1-before.pb.gz"));
+    sandbox.write("after.pb.gz", include_bytes!("captures/format-1-after.pb.gz"));
+    insta::assert_snapshot!(
+        "write_up",
+        report(&sandbox, "before.pb.gz after.pb.gz --top 3", "x.md")
+    );
+}
+
+#[test]
+fn an_empty_profile_and_an_unknown_kind_of_file_get_a_message() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.folded", "main 0\n");
+    for file in ["x.svg", "x.md", "x.html"] {
+        assert!(report(&sandbox, "p.folded", file).contains("The profile is empty"));
+    }
+    sandbox.run("callers p.folded main").failed(2, &["the profile is empty"]);
+    sandbox.run("report p.folded -o x.pdf").failed(2, &[".html, .md or .svg"]);
+}
