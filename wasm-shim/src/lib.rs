@@ -118,15 +118,15 @@ pub fn __main<Kind, O: output::Output<Kind>>(run: impl FnOnce() -> O) -> ExitCod
 
 fn between<T>(begin: Record, payload: &[u8], end: Record, work: impl FnOnce() -> T) -> T {
     /// Sends the closing record even when a panic that is later caught unwinds through here.
-    struct SendOnDrop(Record);
-    impl Drop for SendOnDrop {
+    struct SendOnDrop<'a>(Record, &'a [u8]);
+    impl Drop for SendOnDrop<'_> {
         fn drop(&mut self) {
-            send_boundary(self.0, &[]);
+            send_boundary(self.0, self.1);
         }
     }
 
     send_boundary(begin, payload);
-    let _end = SendOnDrop(end);
+    let _end = SendOnDrop(end, payload);
     // Without these the optimizer may move pure work across either boundary.
     black_box(black_box(work)())
 }

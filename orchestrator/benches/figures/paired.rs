@@ -89,7 +89,11 @@ pub fn measure() {
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         // `ab` takes the last core, and the scheduler leaves this on another.
-        scope.spawn(|| while !done.load(Relaxed) { (0..1000).for_each(|n| _ = std::hint::black_box(n)) });
+        scope.spawn(|| {
+            while !done.load(Relaxed) {
+                (0..1000).for_each(|n| _ = std::hint::black_box(n))
+            }
+        });
         let measured = std::panic::catch_unwind(measure_beside_a_busy_core);
         done.store(true, Relaxed);
         measured.unwrap();

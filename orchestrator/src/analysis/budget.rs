@@ -1,6 +1,6 @@
 //! Ceilings on exact counts, and how a measurement stands against them.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -8,11 +8,12 @@ use super::lens::Lens;
 use super::{View, find_function};
 use crate::profile::{Metric, OutputDigest, Profile};
 
-pub const SIZE: &str = "size";
+const SIZE: &str = "size";
+pub const CEILINGS: [&str; 4] = ["instructions", "alloc_objects", "alloc_space", SIZE];
 const HEADROOM_PERCENT: u64 = 1;
 /// For each metric, how many functions' counts a budget keeps, to name those that grow.
-const TOP_FUNCTIONS: [(Metric, usize); 2] =
-    [(Metric::INSTRUCTIONS, 40), (Metric::ALLOC_OBJECTS, 10)];
+const TOP_FUNCTIONS: [(Metric, usize); 3] =
+    [(Metric::INSTRUCTIONS, 40), (Metric::ALLOC_OBJECTS, 10), (Metric::ALLOC_SPACE, 10)];
 
 pub type Counts = IndexMap<String, u64>;
 
@@ -21,6 +22,9 @@ pub type Counts = IndexMap<String, u64>;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Budget {
     pub rustc: String,
+    /// The flags that set this build apart from the default one.
+    #[serde(default)]
+    pub flags: String,
     pub output: Option<OutputDigest>,
     /// By metric, and `size`.
     pub ceilings: Counts,
@@ -35,6 +39,7 @@ pub struct Budget {
 /// One counted wasm run.
 pub struct Measurement {
     pub rustc: String,
+    pub flags: String,
     pub output: Option<OutputDigest>,
     totals: Counts,
     cumulative_instructions: Counts,
@@ -87,7 +92,7 @@ fn with_headroom(count: u64) -> u64 {
 }
 
 impl Measurement {
-    pub fn of(profile: &Profile, rustc: String, size: u64) -> Self {
+    pub fn of(profile: &Profile, rustc: String, flags: String, size: u64) -> Self {
         let lens = Lens::new(profile, &View::default());
         let counted = [Metric::INSTRUCTIONS, Metric::ALLOC_OBJECTS, Metric::ALLOC_SPACE];
         let totals = counted
@@ -105,6 +110,7 @@ impl Measurement {
         };
         Self {
             rustc,
+            flags,
             output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
             totals: totals.chain([(SIZE.to_owned(), size)]).collect(),
             cumulative_instructions: column(&Metric::INSTRUCTIONS, |row| row.cumulative),
@@ -131,6 +137,7 @@ impl Measurement {
         };
         Ok(Budget {
             rustc: self.rustc.clone(),
+            flags: self.flags.clone(),
             output: self.output.clone(),
             ceilings: self.totals.iter().map(ceiling).collect(),
             function_ceilings: chosen.collect::<Result<_>>()?,
@@ -140,21 +147,8 @@ impl Measurement {
 }
 
 impl Budget {
-    pub fn validate(&self) -> Result<(), (String, anyhow::Error)> {
-        let known = [
-            &*Metric::INSTRUCTIONS.name,
-            &Metric::ALLOC_OBJECTS.name,
-            &Metric::ALLOC_SPACE.name,
-            SIZE,
-        ]
-        .map(str::to_owned);
-        let refusal = |name: &String| -> Result<()> {
-            bail!("there is no ceiling `{name}`; there are: {}", known.join(", "))
-        };
-        self.ceilings
-            .keys()
-            .filter(|name| !known.contains(name))
-            .try_for_each(|name| refusal(name).map_err(|error| (name.clone(), error)))
+    pub fn is_for(&self, rustc: &str, flags: &str) -> bool {
+        self.rustc == rustc && self.flags == flags
     }
 
     pub fn standings(&self, now: &Measurement) -> Vec<Standing> {
@@ -204,9 +198,9 @@ impl Budget {
         Ok(if is_lower { moved } else { self.clone() })
     }
 
-    /// Raises each ceiling that is exceeded. Under another compiler, all are set anew.
+    /// Raises each ceiling that is exceeded. For another build, all are set anew.
     pub fn accepting(&self, now: &Measurement) -> Result<Self> {
-        let is_anew = self.rustc != now.rustc;
+        let is_anew = !self.is_for(&now.rustc, &now.flags);
         self.moved(
             now,
             |ceiling, count| {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::lens::Lens;
+use super::lookup::Ambiguous;
 use super::{View, caveats};
 use crate::profile::{Backend, Caveat, Metric, Profile, Selection};
 
@@ -55,7 +56,11 @@ pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> R
         .rev()
         .map(|(lens, metric)| Ok(lens.name(lens.find(part_of_name, metric)?).to_owned()));
     let function: String = found
-        .reduce(|first: Result<_>, next| first.or_else(|error| next.map_err(|_| error)))
+        .reduce(|first: Result<_>, next| {
+            first.or_else(|error| {
+                if error.is::<Ambiguous>() { Err(error) } else { next.map_err(|_| error) }
+            })
+        })
         .context("there is no profile")??;
 
     let (mut files, mut summed, mut found_caveats) =

@@ -7,6 +7,17 @@ use crate::system::closest;
 
 const LISTED: usize = 12;
 
+#[derive(Debug)]
+pub struct Ambiguous(String);
+
+impl std::fmt::Display for Ambiguous {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Ambiguous {}
+
 /// A whole name wins over a whole last part, which wins over any other part. `names` should come
 /// most important first.
 pub fn find_function<'a>(part: &str, names: impl Iterator<Item = &'a str>) -> Result<&'a str> {
@@ -34,10 +45,11 @@ pub fn find_function<'a>(part: &str, names: impl Iterator<Item = &'a str>) -> Re
                 .len()
                 .checked_sub(LISTED + 1)
                 .map_or(String::new(), |n| format!("\n  and {} more", n + 1));
-            bail!(
+            let message = format!(
                 "{} functions match {part:?}; give more of the name:{listed}{more}",
                 several.len()
-            )
+            );
+            Err(Ambiguous(message).into())
         }
         None => {
             let last_parts = names.iter().filter_map(|name| name.rsplit("::").next());

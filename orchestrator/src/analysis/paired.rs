@@ -208,11 +208,17 @@ mod tests {
     }
 
     #[test]
-    fn few_pairs_get_the_paired_t_interval_that_r_gives_for_students_sleep_data() {
-        // t.test(extra ~ group, data = sleep, paired = TRUE): p = 0.002833, -2.4598858 … -0.7001142.
-        let differences =
-            Estimate::of(&[-1.2, -2.4, -1.3, -1.3, 0.0, -1.0, -1.8, -0.8, -4.6, -1.4]).unwrap();
-        assert!((differences.p_value() - 0.002833).abs() < 1e-6);
-        assert!((differences.mean + differences.margin(0.95) + 0.700_114_2).abs() < 1e-4);
+    fn few_pairs_get_students_interval() {
+        // The mean is 0.03 and its standard error 0.01 / √2. Tables give t = 4.604 for 99% and 4
+        // degrees of freedom.
+        let change = PairedChange::of(
+            &[0.01, 0.02, 0.03, 0.04, 0.05].map(|log: f64| [1e9, 1e9 * log.exp()]),
+        )
+        .unwrap();
+        let margin = 4.604 * 0.01 / 2_f64.sqrt();
+        for (found, expected) in change.interval.into_iter().zip([0.03 - margin, 0.03 + margin]) {
+            assert!((found.ln_1p() - expected).abs() < 1e-5, "{change:?}");
+        }
+        assert_eq!(change.verdict, Verdict::Unclear);
     }
 }

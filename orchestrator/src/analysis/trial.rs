@@ -97,16 +97,22 @@ impl Trial {
     }
 
     /// What `--fail-on-worse` gates on. More instructions are no loss where wasm got faster.
-    pub fn is_worse(&self) -> bool {
+    pub fn why_worse(&self) -> Option<&'static str> {
         let has = |backend: Option<Backend>, verdict| {
             self.backends
                 .iter()
                 .any(|each| backend.is_none_or(|b| b == each.backend) && each.verdict() == verdict)
         };
         let does_more = self.instructions().is_some_and(|total| total.verdict == Verdict::Worse);
-        has(None, Verdict::Worse)
-            || does_more && !has(Some(Backend::Wasm), Verdict::Better)
-            || self.breaks_size_policy
+        let reasons = [
+            (has(None, Verdict::Worse), "it is slower"),
+            (
+                does_more && !has(Some(Backend::Wasm), Verdict::Better),
+                "it runs more wasm instructions, and is not faster there",
+            ),
+            (self.breaks_size_policy, "it breaks the size policy"),
+        ];
+        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
     }
 }
 

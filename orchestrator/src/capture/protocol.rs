@@ -71,7 +71,7 @@ impl Transcript {
             3 => boundary(Boundary::SetupBegin),
             4 => boundary(Boundary::SetupEnd),
             5 => boundary(Boundary::PhaseBegin(text().into_owned())),
-            6 => boundary(Boundary::PhaseEnd),
+            6 => boundary(Boundary::PhaseEnd(text().into_owned())),
             7 => self.outcome.message = Some(text().into_owned()),
             8 => self.outcome.message = Some(format!("Error: {}", text())),
             9 => self.outcome = Outcome { output: digest(payload), ..Outcome::default() },

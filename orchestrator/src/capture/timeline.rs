@@ -50,7 +50,8 @@ pub enum Boundary {
     SetupBegin,
     SetupEnd,
     PhaseBegin(String),
-    PhaseEnd,
+    /// An older shim sends no name.
+    PhaseEnd(String),
 }
 
 /// The measured spans of a run, in order.
@@ -110,7 +111,11 @@ impl TimelineBuilder {
             Boundary::SetupBegin => self.setups += 1,
             Boundary::SetupEnd => self.setups = self.setups.saturating_sub(1),
             Boundary::PhaseBegin(name) => self.phases.push(name),
-            Boundary::PhaseEnd => drop(self.phases.pop()),
+            // Phases on different threads need not end in the order in which they began.
+            Boundary::PhaseEnd(name) => {
+                let ended = self.phases.iter().rposition(|phase| name.is_empty() || *phase == name);
+                drop(ended.map(|ended| self.phases.remove(ended)));
+            }
         }
     }
 
@@ -177,6 +182,18 @@ mod tests {
     }
 
     #[test]
+    fn a_phase_ends_by_its_own_name() {
+        let [a, b] = ["a", "b"].map(str::to_owned);
+        let boundaries = vec![
+            (0, PhaseBegin(a.clone())),
+            (100, PhaseBegin(b.clone())),
+            (200, PhaseEnd(a)),
+            (900, PhaseEnd(b)),
+        ];
+        assert_eq!(timeline(boundaries).phases()["b"].wall_ns, 800);
+    }
+
+    #[test]
     fn nested_setup_is_left_out_of_the_total_and_of_its_phase() {
         let timeline = timeline(vec![
             (100, Begin),
@@ -185,7 +202,7 @@ mod tests {
             (340, SetupBegin),
             (360, SetupEnd),
             (500, SetupEnd),
-            (600, PhaseEnd),
+            (600, PhaseEnd(String::new())),
             (800, End),
         ]);
         assert_eq!(timeline.total().timing(), Timing { wall_ns: 500, cpu_ns: 250 });

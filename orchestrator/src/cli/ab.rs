@@ -9,7 +9,7 @@ use super::build_flags::BuildFlags;
 use super::view_flags::{Backends, FormatFlag};
 use crate::capture::Settings;
 use crate::project::machine;
-use crate::system::interrupt;
+use crate::system::{interrupt, progress};
 use crate::workflow::ab::{Request, ab, write_note};
 
 /// Build two revisions and time them in pairs, to prove whether a change saved time
@@ -56,6 +56,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         backends: flags.backend.for_workload(&workload).each(),
         time: flags.seconds,
         sequential: flags.sequential,
+        will_gate: flags.fail_on_worse,
         will_note: flags.note.is_some(),
         settings: Settings {
             timeout: flags.timeout,
@@ -65,5 +66,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     })?;
     flags.format.print(&trial)?;
     flags.note.map_or(Ok(()), |note| write_note(&trial, &note, &workload.project_folder))?;
-    Ok(super::gate(trial.output_differs() || flags.fail_on_worse && trial.is_worse()))
+    let worse = trial.why_worse().filter(|_| flags.fail_on_worse);
+    worse.iter().for_each(|why| progress(format_args!("--fail-on-worse fails: {why}")));
+    Ok(super::gate(trial.output_differs() || worse.is_some()))
 }

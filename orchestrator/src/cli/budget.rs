@@ -61,7 +61,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         ActionFlags::Tighten(common) => (Action::Tighten, common),
         ActionFlags::Accept { why, common } => (Action::Accept(why), common),
     };
-    let report = budget(build.workload(None)?, &action)?;
+    let report = budget(&build.workload(None)?, &action)?;
     format.print(&report)?;
     Ok(super::gate(report.is_breached))
 }

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::view_flags::FormatFlag;
-use crate::project::config::project_folder;
+use crate::project::config::Config;
 use crate::project::ledger::Ledger;
+use crate::project::workspace;
 
 /// Show what has been tried, and how it went
 #[derive(clap::Args)]
@@ -17,7 +18,9 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let mut entries = Ledger::open(&project_folder(&std::env::current_dir()?)?)?.entries;
+    let here = std::env::current_dir()?;
+    let mut entries =
+        Ledger::open(&Config::find(&here)?.project_folder(&workspace(&here)?))?.entries;
     entries.retain(|entry| entry.mentions(&flags.text.join(" ")));
     flags.format.print(&entries[..])
 }

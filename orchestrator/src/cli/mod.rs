@@ -102,9 +102,7 @@ pub fn main() -> ExitCode {
         Command::Guest { plan, report } => guest::serve(&plan, &report).map(done),
     };
     outcome.unwrap_or_else(|error| {
-        // It may quote a file, which must not be able to drive the terminal.
-        let is_unsafe = |c: char| c.is_control() && !"\n\t".contains(c);
-        crate::system::progress(format!("error: {error:#}").replace(is_unsafe, "\u{fffd}"));
+        crate::system::progress(format_args!("error: {error:#}"));
         ExitCode::from(if error.is::<RunFailure>() { RUN_FAILED } else { BAD_INPUT })
     })
 }

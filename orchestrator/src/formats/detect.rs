@@ -10,6 +10,9 @@ use super::{folded, perf_script};
 pub const KNOWN: &str = "twinprof reads pprof, perf.data, perf script text, Firefox and samply \
                          JSON, folded stacks, .cpuprofile and speedscope";
 
+/// One of three bytes takes forty times that once it is read.
+const MAX_JSON_OBJECTS: usize = 10_000_000;
+
 pub enum Format {
     Pprof,
     PerfData,
@@ -62,6 +65,10 @@ pub fn json_format(json: &[u8]) -> Result<JsonFormat> {
         head: Option<IgnoredAny>,
         string_table: Option<IgnoredAny>,
     }
+    ensure!(
+        memchr::memchr_iter(b'{', json).count() <= MAX_JSON_OBJECTS,
+        "it has more than the limit of {MAX_JSON_OBJECTS} JSON objects; record less"
+    );
     let keys = match json.trim_ascii_start().starts_with(b"{") {
         true => serde_json::from_slice(json).context("its JSON is corrupt or cut short")?,
         false => Keys::default(),

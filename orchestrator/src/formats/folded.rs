@@ -9,12 +9,12 @@ use rustc_hash::FxHashMap;
 use super::input::Input;
 use super::lines::each_line;
 use super::tally::{Amount, Tally};
-use crate::profile::{LocationId, Metric, Profile};
+use crate::profile::{Caveat, LocationId, Metric, Profile};
 
 pub fn is_comment(line: &[u8]) -> bool {
-    // JavaScript's private methods start with `#` too.
-    let is_private_method = line.contains(&b';') && !line.starts_with(b"# ") && is_stack(line);
-    line.starts_with(b"//") || line.starts_with(b"#") && !is_private_method
+    let Some(rest) = line.strip_prefix(b"#").or(line.strip_prefix(b"//")) else { return false };
+    // JavaScript's private methods and Bazel's labels start like comments, but with no space.
+    rest.first().is_none_or(|byte| b" \t#/".contains(byte)) || !is_stack(line)
 }
 
 pub fn is_stack(line: &[u8]) -> bool {
@@ -83,7 +83,7 @@ pub fn read(input: Input) -> Result<Profile> {
         Ok(true)
     })?;
     let mut profile = tally.finish(Some(count))?;
-    profile.caveats.extend(unread);
+    profile.caveats.extend(unread.into_iter().chain(before.map(|_| Caveat::TwoCounts)));
     Ok(profile)
 }
 

@@ -1,6 +1,8 @@
 //! A file's contents as a stream: unpacked, as UTF-8 if it is text, and of bounded size.
 
+use std::cell::Cell;
 use std::io::{self, Cursor, ErrorKind, Read};
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -11,7 +13,7 @@ const HEAD_BYTES: u64 = 1 << 20;
 const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
 /// Profiles pack by a factor of up to 100 or so, and a run of one byte by 1,000.
 const MAX_PACKING: u64 = 400;
-const UNPACKED_FREELY: u64 = 256 << 20;
+const UNPACKED_FREELY: u64 = 64 << 20;
 const GZIP_LAYERS: usize = 2;
 
 pub struct Input<'a> {
@@ -22,11 +24,14 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn open(source: impl Read + 'a) -> Result<Self> {
-        let mut input = Self::new(source, false)?;
+        // However many layers there are, each is measured against the file itself.
+        let stored_bytes = Rc::new(Cell::new(0));
+        let mut input = Self::new(Counted { source, bytes: Rc::clone(&stored_bytes) }, false)?;
         for _ in 0..GZIP_LAYERS {
             if input.head().starts_with(&[0x1f, 0x8b]) {
-                let decoder = MultiGzDecoder::new(Counted { source: input, bytes: 0 });
-                input = Self::new(Unpacked { decoder, bytes: 0 }, true)?;
+                let (decoder, stored_bytes) =
+                    (MultiGzDecoder::new(input), Rc::clone(&stored_bytes));
+                input = Self::new(Unpacked { decoder, stored_bytes, bytes: 0 }, true)?;
             }
         }
         if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0xef, 0xbb, 0xbf, ..] = input.head() {
@@ -79,17 +84,18 @@ impl Read for Input<'_> {
 
 struct Counted<R> {
     source: R,
-    bytes: u64,
+    bytes: Rc<Cell<u64>>,
 }
 
 impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.source.read(buffer).inspect(|length| self.bytes += *length as u64)
+        self.source.read(buffer).inspect(|length| self.bytes.update(|bytes| bytes + *length as u64))
     }
 }
 
 struct Unpacked<R> {
-    decoder: MultiGzDecoder<Counted<R>>,
+    decoder: MultiGzDecoder<R>,
+    stored_bytes: Rc<Cell<u64>>,
     bytes: u64,
 }
 
@@ -98,17 +104,17 @@ impl<R: Read> Read for Unpacked<R> {
         let length = self.decoder.read(buffer).map_err(|error| match error.kind() {
             ErrorKind::InvalidInput | ErrorKind::InvalidData | ErrorKind::UnexpectedEof => {
                 io::Error::other(format!(
-                    "the gzip data is corrupt or cut short near byte {} ({error}); copy or record \
+                    "the gzip data is corrupt or cut short after {} unpacked bytes ({error}); copy or record \
                      it again",
-                    self.decoder.get_ref().bytes
+                    self.bytes
                 ))
             }
             _ => error,
         })?;
         self.bytes += length as u64;
-        if self.bytes > UNPACKED_FREELY.max(self.decoder.get_ref().bytes * MAX_PACKING) {
+        if self.bytes > UNPACKED_FREELY.max(self.stored_bytes.get() * MAX_PACKING) {
             return Err(io::Error::other(format!(
-                "it unpacks to over 256 MiB and over {MAX_PACKING} times its size, which is the \
+                "it unpacks to over 64 MiB and over {MAX_PACKING} times its size, which is the \
                  limit; if it is a real profile, unpack it first"
             )));
         }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::tally::{Amount, MetricId, Tally};
-use crate::profile::{Frame, Function, LocationId, Profile};
+use crate::profile::{Frame, Function, LocationId, Profile, Unit};
 
 #[derive(Deserialize)]
 struct File {
@@ -65,15 +65,19 @@ pub fn read(json: &[u8]) -> Result<Profile> {
         tally.builder.location(&[Frame { function, line: stored.line.unwrap_or(0.0) as u32 }])
     };
     let locations = file.shared.frames.into_iter().map(location).collect();
-    let mut reader = Reader { tally, locations };
+    let mut reader = Reader { tally, locations, scale: 1.0 };
 
     let mut first = None;
     for (number, part) in (1..).zip(&file.profiles) {
-        // Weights in different units cannot be added up.
-        let unit = part.unit.as_deref().unwrap_or("none");
-        let is_usual = part.unit == file.profiles[0].unit;
-        let name = if is_usual { "weight".to_owned() } else { format!("weight_{unit}") };
-        let metric = reader.tally.metric(&name, unit);
+        // Times are added up in the first profile's unit. Other units cannot be.
+        let [usual, own] = [&file.profiles[0], part]
+            .map(|part| Unit::from_name(part.unit.as_deref().unwrap_or("none")));
+        let scale = own.nanoseconds().zip(usual.nanoseconds()).map(|(own, usual)| own / usual);
+        reader.scale = scale.unwrap_or(1.0);
+        let metric = match scale.is_some() || own == usual {
+            true => reader.tally.metric("weight", usual.name()),
+            false => reader.tally.metric(&format!("weight_{}", own.name()), own.name()),
+        };
         first.get_or_insert(metric);
         match &*part.kind {
             "sampled" => reader.sampled(part, metric),
@@ -88,6 +92,8 @@ pub fn read(json: &[u8]) -> Result<Profile> {
 struct Reader {
     tally: Tally,
     locations: Vec<LocationId>,
+    /// From the current profile's unit to its metric's.
+    scale: f64,
 }
 
 impl Reader {
@@ -107,7 +113,9 @@ impl Reader {
         let labels = self.tally.thread(part.name.as_deref());
         for (number, (frames, &weight)) in (1..).zip(part.samples.iter().zip(&part.weights)) {
             (self.stack(frames).and_then(|stack| self.tally.sample(&stack, labels)))
-                .and_then(|sample| self.tally.add(sample, metric, Amount::fractional(weight), 1))
+                .and_then(|sample| {
+                    self.tally.add(sample, metric, Amount::fractional(weight * self.scale), 1)
+                })
                 .with_context(|| format!("at sample {number}"))?;
         }
         Ok(())
@@ -119,7 +127,7 @@ impl Reader {
         for (number, event) in (1..).zip(&part.events) {
             ensure!(event.at >= since, "event {number} is earlier than the one before it");
             if !open.is_empty() && event.at > since {
-                let amount = Amount::fractional(event.at - since);
+                let amount = Amount::fractional((event.at - since) * self.scale);
                 (self.stack(&open).and_then(|stack| self.tally.sample(&stack, labels)))
                     .and_then(|sample| self.tally.add(sample, metric, amount, 0))
                     .with_context(|| format!("at event {number}"))?;

@@ -16,6 +16,7 @@ type Interner<T> = IndexSet<T, FxBuildHasher>;
 pub struct ProfileBuilder {
     functions: Interner<Function>,
     locations: Interner<Box<[Frame]>>,
+    frames_in_locations: usize,
     stacks: Stacks,
     /// Of two stacks with one hash, the later is only stored more than once.
     stacks_by_hash: FxHashMap<u64, StackId>,
@@ -33,7 +34,10 @@ impl ProfileBuilder {
     /// `frames` lists the innermost inlined frame first, and is not empty.
     pub fn location(&mut self, frames: &[Frame]) -> LocationId {
         let known = self.locations.get_index_of(frames);
-        LocationId::new(known.unwrap_or_else(|| self.locations.insert_full(frames.into()).0))
+        LocationId::new(known.unwrap_or_else(|| {
+            self.frames_in_locations += frames.len();
+            self.locations.insert_full(frames.into()).0
+        }))
     }
 
     /// A location that is nothing but a name.
@@ -53,9 +57,9 @@ impl ProfileBuilder {
         new
     }
 
-    /// The number of locations in all the different stacks together.
+    /// The lengths of all the different locations and stacks together.
     pub fn stored_frames(&self) -> usize {
-        self.stacks.locations.len()
+        self.frames_in_locations + self.stacks.locations.len()
     }
 
     pub fn labels(&mut self, labels: Labels) -> LabelsId {
@@ -91,6 +95,14 @@ impl ProfileBuilder {
         let counts = self.columns[position].counts.get_or_insert_default();
         counts.resize(self.samples.len() - 1, 0);
         counts.push(count);
+    }
+
+    /// Turns the column `counts` into the observations that `metric` rests on.
+    pub fn use_as_counts(&mut self, counts: &Metric, metric: &Metric) {
+        let position = self.declare(counts);
+        let counts = self.columns.remove(position).values;
+        let position = self.declare(metric);
+        self.columns[position].counts = Some(counts);
     }
 
     pub fn finish(mut self, default_metric: &Metric, facts: Option<Facts>) -> Profile {

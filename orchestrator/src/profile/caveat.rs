@@ -122,6 +122,10 @@ pub enum Caveat {
     },
     Source(String, SourceProblem),
     RowsLeftOut(usize),
+    TwoCounts,
+    UnverifiedBuilds,
+    /// Library crates that both sides of `ab` take from the same files.
+    SharedLibrary(Vec<String>),
     /// A caveat about one side of a diff, or one back end of several.
     About(String, Box<Caveat>),
 }
@@ -183,6 +187,9 @@ impl Caveat {
             Self::Source(_, SourceProblem::Changed) => "source_changed",
             Self::Source(_, SourceProblem::NotAllowed) => "source_not_allowed",
             Self::Source(_, SourceProblem::Unverified) => "source_unverified",
+            Self::TwoCounts => "two_counts",
+            Self::UnverifiedBuilds => "unverified_builds",
+            Self::SharedLibrary(_) => "shared_library",
             Self::RowsLeftOut(_) => "rows_left_out",
             Self::Untested { .. } => "untested",
             Self::About(_, caveat) => caveat.code(),
@@ -200,6 +207,7 @@ impl Caveat {
             Self::Waiting { .. }
             | Self::DifferentWorkload { .. }
             | Self::LibraryNotCalled { .. }
+            | Self::SharedLibrary(_)
             | Self::WorkloadEdited(_)
             | Self::DifferentBackend { .. }
             | Self::MixedCapture { .. } => true,
@@ -411,6 +419,19 @@ impl fmt::Display for Caveat {
                     it. Check that the lines make sense, or record with twinprof.",
             }),
             Self::RowsLeftOut(kept) => format!("Only the {kept} functions that changed most are listed. `twinprof diff --top 0` has them all."),
+            Self::TwoCounts => "Every line ends in two numbers, which are taken for counts before \
+                and after; --metric before shows the first. If they are part of the names, put `;` \
+                after each name."
+                .to_owned(),
+            Self::UnverifiedBuilds => "The file has no build ids, so nothing proves that the \
+                binaries that name its code are those that ran. Record to a file, without -B."
+                .to_owned(),
+            Self::SharedLibrary(crates) => format!(
+                "Both sides build {} from the same files, which this repository's revisions do not \
+                 hold, so no edit there is compared. Run this in the library's own repository, \
+                 with a relative path to it.",
+                crates.join(", ")
+            ),
             Self::Untested { metric } => format!(
                 "Changes in {metric} are plain differences, untested: the files have no weighted \
                  samples to tell them from noise."

@@ -6,8 +6,9 @@ use super::MachineFacts;
 
 /// Raise this when an entry would be misread by an older release. Added fields do not need it.
 pub const LEDGER_FORMAT: u32 = 1;
+const NOTED_FUNCTIONS: usize = 5;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Entry {
     pub format: u32,
     /// RFC 3339, in UTC.
@@ -36,6 +37,28 @@ pub struct EntryResult {
 }
 
 impl Entry {
+    /// Dated now, with the first few `functions`, and as yet without results.
+    pub fn new<'a>(
+        note: &str,
+        workload: &str,
+        machine: MachineFacts,
+        functions: impl Iterator<Item = &'a String>,
+    ) -> Self {
+        Self {
+            format: LEDGER_FORMAT,
+            date: humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
+            note: note.to_owned(),
+            workload: workload.to_owned(),
+            machine,
+            functions: indexmap::IndexSet::<&String>::from_iter(functions)
+                .into_iter()
+                .take(NOTED_FUNCTIONS)
+                .cloned()
+                .collect(),
+            ..Self::default()
+        }
+    }
+
     /// Whether each word of `text` is somewhere in it, in either case.
     pub fn mentions(&self, text: &str) -> bool {
         let fields = [&self.date, &self.note, &self.verdict, &self.workload].into_iter();

@@ -171,7 +171,7 @@ impl Profile {
     }
 
     pub fn kind(&self, metric: &Metric) -> MetricKind {
-        let is_sampled = self.column(metric).is_some_and(|column| column.counts.is_some());
+        let is_sampled = self.own_counts(metric).is_some();
         match metric.kind(self.facts.is_some()) {
             MetricKind::Unknown if is_sampled => MetricKind::SampledTime,
             kind => kind,
@@ -195,8 +195,13 @@ impl Profile {
 
     /// For each sample, how many observations its value in `metric` rests on.
     pub fn counts(&self, metric: &Metric) -> Option<&[i64]> {
-        let own = self.column(metric).and_then(|column| column.counts.as_deref());
-        own.or_else(|| self.values(self.metrics().find(|other| other.is_sample_count())?))
+        let shared = || self.values(self.metrics().find(|other| other.is_sample_count())?);
+        self.own_counts(metric).or_else(shared)
+    }
+
+    /// The same, where the `samples` metric does not say.
+    pub fn own_counts(&self, metric: &Metric) -> Option<&[i64]> {
+        self.column(metric)?.counts.as_deref()
     }
 
     pub fn sample_count(&self, metric: &Metric) -> Option<i64> {

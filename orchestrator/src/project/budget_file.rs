@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml_edit::{InlineTable, TableLike, Value};
 
 use super::toml_file::{self, TomlFile, set, table};
-use crate::analysis::{Budget, Counts};
+use crate::analysis::{Budget, CEILINGS, Counts};
 use crate::system::files::PendingFile;
 use crate::system::text;
 
@@ -53,6 +53,10 @@ impl BudgetFile {
     pub fn with(mut self, workload: &str, budget: &Budget) -> Result<PendingFile> {
         let stored = table(table(self.file.document.as_table_mut(), "workloads")?, workload)?;
         set(stored, "rustc", (&budget.rustc).into());
+        match &*budget.flags {
+            "" => drop(stored.remove("flags")),
+            flags => set(stored, "flags", flags.into()),
+        }
         match &budget.output {
             Some(output) => {
                 let parts = [("bytes", number(output.bytes)?), ("fnv1a", (&output.fnv1a).into())];
@@ -73,8 +77,15 @@ fn parse(text: &str) -> Result<IndexMap<String, Budget>> {
     #[derive(Deserialize)]
     struct Versioned {
         format: toml::Spanned<u32>,
+        #[serde(default)]
+        workloads: IndexMap<String, Names>,
     }
-    let Versioned { format } = toml_file::parse(text)?;
+    #[derive(Deserialize)]
+    struct Names {
+        #[serde(default)]
+        ceilings: IndexMap<toml::Spanned<String>, serde::de::IgnoredAny>,
+    }
+    let Versioned { format, workloads: ceilings } = toml_file::parse(text)?;
     ensure!(
         *format.get_ref() <= FORMAT,
         "line {}: it is in budget format {}, and this twinprof reads up to {FORMAT}; a newer one will open it",
@@ -82,13 +93,13 @@ fn parse(text: &str) -> Result<IndexMap<String, Budget>> {
         format.get_ref(),
     );
     let Stored { workloads, .. } = toml_file::parse(text)?;
-    for budget in workloads.values() {
-        budget.validate().map_err(|(key, error)| {
-            let line = text
-                .lines()
-                .position(|line| line.contains(&key) && !line.trim_start().starts_with('#'));
-            error.context(format!("line {}", line.unwrap_or(0) + 1))
-        })?;
+    for name in ceilings.values().flat_map(|budget| budget.ceilings.keys()) {
+        ensure!(
+            CEILINGS.contains(&&**name.get_ref()),
+            "line {}: there is no ceiling `{name}`; there are: {}",
+            toml_file::line_at(text, name.span().start),
+            CEILINGS.join(", ")
+        );
     }
     Ok(workloads)
 }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use cargo_metadata::{Artifact, DependencyKind};
+use cargo_metadata::Artifact;
 
 use super::overrides::ProfileSettings;
 use super::toolchain::Toolchain;
-use super::workload::{Kind, Workload};
+use super::workload::Workload;
 use super::{build_failure, git, library};
 use crate::profile::BuildFacts;
 use crate::system::failure::run_failure;
@@ -123,12 +123,8 @@ fn command(
 
 /// The name under which the workload depends on the shim.
 pub fn shim_name(workload: &Workload) -> Result<&str> {
-    let is_linked = |kind| {
-        kind == DependencyKind::Normal
-            || kind == DependencyKind::Development && workload.kind != Kind::Bin
-    };
     let mut dependencies = workload.package.dependencies.iter();
-    match dependencies.find(|each| each.name == library::SHIM_PACKAGE && is_linked(each.kind)) {
+    match dependencies.find(|each| each.name == library::SHIM_PACKAGE && workload.links(each)) {
         Some(shim) => Ok(shim.rename.as_ref().unwrap_or(&shim.name)),
         None => bail!(
             "native --alloc needs the shim, which {} does not depend on. `twinprof init` makes a \

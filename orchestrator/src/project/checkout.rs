@@ -111,15 +111,26 @@ impl Checkout {
         Ok(())
     }
 
-    /// Copies a file or a folder of the working tree, with its times.
+    /// Copies a file or a folder of the working tree. The copy is newer than any build here.
     pub fn take(&self, original: &Path) -> Result<()> {
         for file in super::files_in(original) {
-            let (copy, modified) = (self.path(&file), file.metadata()?.modified()?);
-            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::copy(&file, &copy).with_context(|| format!("cannot copy {}", file.display()))?;
-            File::open(&copy)?.set_modified(modified)?;
+            let copy = self.path(&file);
+            // What is behind a link is the user's own file, which is there already.
+            if self.holds(&copy) {
+                copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+                fs::copy(&file, &copy)
+                    .with_context(|| format!("cannot copy {}", file.display()))?;
+            }
         }
         Ok(())
+    }
+
+    /// Whether writing to `path` stays inside the checkout, whatever links are on the way.
+    pub fn holds(&self, path: &Path) -> bool {
+        let nearest = path.ancestors().find(|path| path.symlink_metadata().is_ok());
+        nearest
+            .and_then(|path| path.canonicalize().ok())
+            .is_some_and(|path| path.starts_with(&self.tree))
     }
 
     /// Through an index of our own, git rewrites only the files that differ.

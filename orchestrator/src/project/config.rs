@@ -42,16 +42,6 @@ pub struct WorkloadSpec {
     pub native_only: bool,
 }
 
-/// Where the budget and the ledger are: beside twinprof.toml, or else at the workspace's root.
-pub fn project_folder(start: &Path) -> Result<PathBuf> {
-    match Config::find(start)?.folder {
-        folder if folder.as_os_str().is_empty() => {
-            Ok(super::workspace(start)?.workspace_root.into())
-        }
-        folder => Ok(folder),
-    }
-}
-
 impl Config {
     /// Reads the nearest file in `folder` or above it. Without one, nothing is configured.
     pub fn find(folder: &Path) -> Result<Self> {
@@ -62,6 +52,12 @@ impl Config {
         let read = || Self::parse(&text::decode(&std::fs::read(&path)?)?);
         let config = read().with_context(|| format!("cannot use {}", path.display()))?;
         Ok(Self { folder: folder.to_owned(), ..config })
+    }
+
+    /// Where the budget and the ledger are: beside this file, or else at the workspace's root.
+    pub fn project_folder(&self, workspace: &cargo_metadata::Metadata) -> PathBuf {
+        let is_absent = self.folder.as_os_str().is_empty();
+        if is_absent { workspace.workspace_root.clone().into() } else { self.folder.clone() }
     }
 
     fn parse(text: &str) -> Result<Self> {

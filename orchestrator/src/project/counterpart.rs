@@ -1,7 +1,7 @@
 //! The working tree's workload as another revision has it, borrowed if that revision lacks it.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{Metadata, Package};
@@ -10,7 +10,7 @@ use toml_edit::{Item, TableLike};
 use super::checkout::Checkout;
 use super::toml_file::{self, TomlFile};
 use super::workload::Workload;
-use crate::system::files;
+use crate::system::{files, text};
 
 const MANIFEST: &str = "Cargo.toml";
 
@@ -32,7 +32,12 @@ impl Counterpart {
         let working = super::workspace(&original.workspace_root)?;
         let needed = path_dependencies(&working, &original.package)?;
         let of_members = working.packages.iter().flat_map(direct_path_dependencies);
-        needed.iter().cloned().chain(of_members).try_for_each(|folder| checkout.link(&folder))?;
+        needed
+            .iter()
+            .cloned()
+            .chain(of_members)
+            .chain(patches(&original.workspace_root)?)
+            .try_for_each(|folder| checkout.link(&folder))?;
 
         let mut found = original.namesake_in(&super::workspace(&root)?);
         let is_borrowed = found.is_none();
@@ -52,6 +57,27 @@ impl Counterpart {
 
 fn direct_path_dependencies(package: &Package) -> impl Iterator<Item = PathBuf> {
     package.dependencies.iter().filter_map(|dependency| Some(dependency.path.clone()?.into()))
+}
+
+/// The folders that `[patch]` names, which cargo lists only when it resolves.
+fn patches(root: &Path) -> Result<Vec<PathBuf>> {
+    let manifest: toml::Table = toml_file::parse(&text::read(&root.join(MANIFEST))?)?;
+    let sources = manifest
+        .get("patch")
+        .and_then(toml::Value::as_table)
+        .into_iter()
+        .flat_map(toml::Table::values);
+    let paths = sources
+        .filter_map(toml::Value::as_table)
+        .flat_map(toml::Table::values)
+        .filter_map(|patch| patch.get("path")?.as_str());
+    let without_dots = |path: &str| {
+        Path::new(path).components().fold(root.to_owned(), |so_far, part| match part {
+            Component::ParentDir => so_far.parent().unwrap_or(&so_far).to_owned(),
+            part => so_far.join(part),
+        })
+    };
+    Ok(paths.map(without_dots).collect())
 }
 
 /// The folders of all that `package` depends on by path, directly or not.
@@ -140,7 +166,10 @@ fn edit(
         (TomlFile::read(&folder.join(MANIFEST))?, checkout.path(folder).join(MANIFEST));
     let mut theirs = TomlFile::read(&path)?;
     change(theirs.document.as_table_mut(), ours.document.as_table())?;
-    // A tracked manifest may be a link into the user's tree, which must not be written through.
-    std::fs::remove_file(&path)?;
+    ensure!(
+        checkout.holds(&path),
+        "its {} is a link to outside the repository",
+        folder.join(MANIFEST).display()
+    );
     files::commit(vec![theirs.pending(&path)?])
 }

@@ -1,7 +1,6 @@
 //! twinprof-ledger.jsonl: what was tried and how it went, an entry on each line.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
@@ -16,10 +15,6 @@ pub struct Ledger {
     pub path: PathBuf,
     pub entries: Vec<Entry>,
     text: String,
-}
-
-pub fn now() -> String {
-    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
 }
 
 impl Ledger {

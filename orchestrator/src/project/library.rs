@@ -1,8 +1,8 @@
 //! Works out from a build which crates are the user's library.
 
-use cargo_metadata::{Artifact, Dependency, DependencyKind, Target};
+use cargo_metadata::{Artifact, Dependency, Target};
 
-use super::workload::{Kind, Workload};
+use super::workload::Workload;
 use crate::profile::{CrateRoot, Namespace};
 
 pub const SHIM_PACKAGE: &str = "twinprof-shim";
@@ -21,11 +21,9 @@ pub fn namespace(workload: &Workload, artifacts: &[Artifact]) -> Vec<String> {
     };
     let depends = |artifact: &Artifact, is_wanted: fn(&Dependency) -> bool| {
         workload.package.dependencies.iter().any(|dependency| {
-            let is_linked = match dependency.kind {
-                DependencyKind::Development => workload.kind != Kind::Bin,
-                kind => kind == DependencyKind::Normal,
-            };
-            is_linked && is_wanted(dependency) && dependency.name == package_name(artifact)
+            workload.links(dependency)
+                && is_wanted(dependency)
+                && dependency.name == package_name(artifact)
         })
     };
     let choices = [
@@ -53,7 +51,7 @@ pub fn is_library(target: &Target) -> bool {
     target.is_lib() || target.is_rlib() || target.is_dylib()
 }
 
-fn crate_name(target: &Target) -> String {
+pub fn crate_name(target: &Target) -> String {
     target.name.replace('-', "_")
 }
 

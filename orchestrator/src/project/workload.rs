@@ -1,9 +1,10 @@
 //! Finds the one cargo target that the flags and twinprof.toml ask for.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use cargo_metadata::{Metadata, Package, Target};
+use cargo_metadata::{Dependency, DependencyKind, Metadata, Package, Target};
 
 use super::config::{Config, WorkloadSpec};
 use crate::analysis::SizePolicy;
@@ -125,10 +126,7 @@ impl Workload {
             },
             native_only: spec.native_only,
             wasm_target: spec.target,
-            project_folder: match config.folder.as_os_str().is_empty() {
-                true => workspace.workspace_root.clone().into(),
-                false => config.folder.clone(),
-            },
+            project_folder: config.project_folder(&workspace),
             size_policy: config.size,
             workspace_root: workspace.workspace_root.clone().into(),
             target_folder: workspace.target_directory.clone().into(),
@@ -148,6 +146,26 @@ impl Workload {
             workspace_root: workspace.workspace_root.clone().into(),
             ..self.clone()
         })
+    }
+
+    pub fn links(&self, dependency: &Dependency) -> bool {
+        match dependency.kind {
+            DependencyKind::Development => self.kind != Kind::Bin,
+            kind => kind == DependencyKind::Normal,
+        }
+    }
+
+    /// Those that set its wasm build apart from the default one.
+    pub fn build_flags(&self) -> String {
+        let features =
+            BTreeSet::from_iter(self.features.iter().flat_map(|list| list.split([',', ' '])));
+        let features = features
+            .into_iter()
+            .filter(|name| !name.is_empty())
+            .map(|name| format!("--features {name}"));
+        let profile = (self.profile != "release").then(|| format!("--profile {}", self.profile));
+        let target = self.wasm_target.iter().map(|triple| format!("--target {triple}"));
+        Vec::from_iter(features.chain(profile).chain(target)).join(" ")
     }
 
     /// From the workspace's root.

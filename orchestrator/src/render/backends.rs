@@ -26,7 +26,7 @@ impl Page for Backends<'_> {
                 "native": row.times.0[0],
                 "wasm": row.times.0[1],
                 "extra": row.times.extra(),
-                "ratio": row.times.ratio(),
+                "ratio": row.times.ratio().map(|ratio| (ratio * 1e3).round() / 1e3),
                 "within_noise": row.within_noise,
                 "where": Value::from_iter(row.parts.iter().map(part)),
             })

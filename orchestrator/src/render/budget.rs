@@ -17,7 +17,6 @@ impl Page for BudgetReport {
     fn document(&self) -> Document {
         let row = |standing: &Standing| {
             let state = match standing.room() {
-                _ if standing.measured.is_none() => "not in this build".to_owned(),
                 Some(room) if standing.is_over() => format!("OVER by {:.2}%", -100.0 * room),
                 Some(room) => format!("{:.1}% to spare", 100.0 * room),
                 None => if standing.is_over() { "OVER" } else { "" }.to_owned(),

@@ -1,6 +1,7 @@
 //! Lays a document out as GitHub's Markdown, in which users' text stays text.
 
-use super::document::{Block, Cell, Document, Role, Table, printable};
+use super::document::{Block, Cell, Document, Role, Table};
+use crate::system::text::printable;
 
 pub fn write(document: &Document) -> String {
     let blocks = document.iter().map(|block| match block {

@@ -1,6 +1,6 @@
 //! Keeps text as text in HTML and SVG.
 
-use super::document::printable;
+use crate::system::text::printable;
 
 pub fn escape(text: &str) -> String {
     let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];

@@ -22,7 +22,7 @@ mod verdict;
 mod write_up;
 
 use crate::analysis::{Backends, Diff, Summary};
-use crate::profile::{Caveat, Facts, Metric, Profile, Selection};
+use crate::profile::{Caveat, Facts, MachineFacts, Metric, Profile, Selection};
 pub use callers::AllCallers;
 use document::{Block, Document};
 pub use html::HtmlPage;
@@ -94,6 +94,10 @@ fn origin(facts: Option<&Facts>, selection: &Selection, metric: &Metric) -> Vec<
             .chain(facts.build.revision.as_ref().map(ToString::to_string))
     });
     facts.chain([metric.name.to_string()]).chain(selected(selection)).collect()
+}
+
+fn machine(MachineFacts { cpu, load, .. }: &MachineFacts) -> impl Iterator<Item = String> {
+    cpu.clone().into_iter().chain(load.map(|load| format!("load {load:.1}")))
 }
 
 fn selected(Selection { phase, thread }: &Selection) -> impl Iterator<Item = String> {

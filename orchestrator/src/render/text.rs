@@ -1,6 +1,7 @@
 //! Lays a document out for a terminal of 100 columns.
 
-use super::document::{Block, Cell, Document, Role, Table, printable};
+use super::document::{Block, Cell, Document, Role, Table};
+use crate::system::text::printable;
 
 const WIDTH: usize = 100;
 const INDENT: &str = "  ";

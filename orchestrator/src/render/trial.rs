@@ -6,7 +6,7 @@ use super::document::{Block, Cell, Document, Role, Table};
 use super::json::{SCHEMA, caveats, change_json};
 use super::names::shorten;
 use super::numbers::{amount, change, relative_change, signed, size, time};
-use super::{Page, with_caveats};
+use super::{Page, machine, with_caveats};
 use crate::analysis::{
     BackendTrial, Change, FunctionChanges, PairedChange, Pairing, Timed, Trial, Verdict,
 };
@@ -103,6 +103,7 @@ impl Page for Trial {
             "workload": self.workload,
             "revisions": self.sides,
             "machine": self.machine,
+            "worse_because": self.why_worse(),
             "commit_line": for_the_commit(self),
             "caveats": caveats(&self.caveats),
             "comparisons": comparisons,
@@ -257,16 +258,7 @@ fn method(trial: &Trial) -> Vec<String> {
         }
     }));
     methods.dedup();
-    methods.into_iter().chain(machine(trial)).collect()
-}
-
-fn machine(trial: &Trial) -> impl Iterator<Item = String> {
-    trial
-        .machine
-        .cpu
-        .clone()
-        .into_iter()
-        .chain(trial.machine.load.map(|load| format!("load {load:.1}")))
+    methods.into_iter().chain(machine(&trial.machine)).collect()
 }
 
 fn for_the_commit(trial: &Trial) -> String {
@@ -290,6 +282,7 @@ fn for_the_commit(trial: &Trial) -> String {
     let instructions = trial
         .instructions()
         .map(|total| format!("wasm instructions {}", relative_change(total.before, total.after)));
-    let machine = Some(Vec::from_iter(machine(trial)).join(", ")).filter(|text| !text.is_empty());
+    let machine =
+        Some(Vec::from_iter(machine(&trial.machine)).join(", ")).filter(|text| !text.is_empty());
     Vec::from_iter(trial.backends.iter().map(part).chain(instructions).chain(machine)).join("; ")
 }

@@ -49,15 +49,10 @@ fn distinct(all: impl Iterator<Item = String>) -> Vec<String> {
     indexmap::IndexSet::<String>::from_iter(all).into_iter().collect()
 }
 
-fn machine(facts: &Facts) -> String {
-    let Facts { machine, build, .. } = facts;
-    let parts = [
-        machine.cpu.clone(),
-        Some(plural(machine.cores, "core")),
-        machine.load.map(|load| format!("load {load:.1}")),
-        build.rustc.clone(),
-    ];
-    Vec::from_iter(parts.into_iter().flatten()).join(", ")
+fn machine(Facts { machine, build, .. }: &Facts) -> String {
+    let parts =
+        super::machine(machine).chain([plural(machine.cores, "core")]).chain(build.rustc.clone());
+    Vec::from_iter(parts).join(", ")
 }
 
 fn profiles(report: &Report) -> Table {

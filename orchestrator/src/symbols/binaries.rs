@@ -86,7 +86,10 @@ impl Binaries {
     }
 
     pub fn caveat(&self) -> Option<Caveat> {
-        (!self.other_builds.is_empty()).then(|| Caveat::OtherBuild(self.other_builds.clone()))
+        let mut named = self.files.iter().filter(|(_, binary)| binary.is_some()).peekable();
+        let is_unverified = named.peek().is_some() && named.all(|((_, id), _)| id.is_none());
+        let other_builds = Some(self.other_builds.clone()).filter(|files| !files.is_empty());
+        other_builds.map(Caveat::OtherBuild).or(is_unverified.then_some(Caveat::UnverifiedBuilds))
     }
 
     /// A stack, leaf first, with its tail callers restored and a mark where it was cut.

@@ -14,7 +14,9 @@ use std::io::Write;
 
 /// Tells the user what is happening. A closed stderr is no reason to stop.
 pub fn progress(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{message}");
+    let message = message.to_string().replace('\t', "    ");
+    let lines = Vec::from_iter(message.lines().map(text::printable));
+    let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
 }
 
 /// The candidate that `typed` most likely meant, if any is close.

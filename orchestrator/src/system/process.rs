@@ -9,11 +9,16 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::interrupt;
 
-/// Collects stdout, and stderr if the command pipes it. An interrupt ends the program's children
-/// too, and waits, so that nothing is still writing to the folders that are then removed.
+/// Collects stdout, and stderr if the command pipes it.
 pub fn output(command: &mut Command) -> io::Result<Output> {
+    run(command.stdout(Stdio::piped()))
+}
+
+/// An interrupt ends the program's children too, and waits, so that nothing is still writing to
+/// the folders that are then removed.
+pub fn run(command: &mut Command) -> io::Result<Output> {
     let (child, _guard) = interrupt::start(|| {
-        let child = command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+        let child = command.process_group(0).stdin(Stdio::null()).spawn()?;
         let pid = Pid::from_child(&child);
         let stop = move || {
             let _ = kill_process_group(pid, Signal::KILL);

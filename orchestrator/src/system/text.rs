@@ -36,3 +36,13 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
         }
     }
 }
+
+/// Names come from files, and must not be able to drive a terminal or break a line.
+pub fn printable(text: &str) -> String {
+    // The others reorder text on screen, or are not allowed in XML.
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.replace(is_unsafe, "\u{fffd}")
+}

@@ -127,6 +127,40 @@ fn a_base_without_the_workload_borrows_it_and_keeps_its_own_submodule() {
 }
 
 #[test]
+fn a_library_outside_the_repository_is_said_not_to_be_compared() {
+    let repository = Repository::new(".");
+    repository.sandbox.package("neighbour", "neighbour", "");
+    repository.sandbox.write("neighbour/src/lib.rs", "pub fn work() {}");
+    repository.sandbox.package(
+        "repo",
+        "app",
+        "[dependencies]\nneighbour = { path = \"../neighbour\" }\n",
+    );
+    repository.write("src/main.rs", "fn main() { neighbour::work() }");
+    repository.commit();
+    assert!(
+        repository
+            .run("ab --backend native --seconds 0.1")
+            .succeeded()
+            .starts_with("! Both sides build neighbour")
+    );
+}
+
+#[test]
+fn lending_a_workload_never_writes_through_a_link() {
+    let repository = Repository::with_library(".");
+    repository.sandbox.write("linked/new.rs", "fn main() {}");
+    std::os::unix::fs::symlink(repository.sandbox.path("linked"), repository.path("perf")).unwrap();
+    repository.commit();
+    repository.write(
+        "Cargo.toml",
+        &(repository.read("Cargo.toml") + "[[example]]\nname = \"new\"\npath = \"perf/new.rs\"\n"),
+    );
+    repository.run("ab --backend native --seconds 0.1 --example new").succeeded();
+    assert_eq!(repository.read("perf/new.rs"), "fn main() {}");
+}
+
+#[test]
 fn a_configured_size_policy_gates() {
     let repository = committed();
     repository.edit(

@@ -56,6 +56,11 @@ fn a_budget_is_set_breached_accepted_and_tightened_with_its_comments_kept() {
 
     repository.set_work(10_000_000, 8);
     assert!(repository.run("budget check").stdout.contains("OUTPUT DIFFERS"));
+    repository
+        .run("budget tighten --profile dev")
+        .failed(2, &["--profile dev", "cannot be compared"]);
+    repository.edit(FILE, "\"mylib::work\"", "\"mylib::renamed\"");
+    repository.run("budget check").failed(2, &["mylib::renamed has a ceiling"]);
 }
 
 #[test]

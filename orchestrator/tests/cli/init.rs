@@ -82,7 +82,10 @@ fn a_workspace_keeps_its_layout_its_recipes_and_its_settings() {
         repository.sandbox.package(&format!("repo/{name}"), &format!("my-{name}"), more);
         repository.write(&format!("{name}/src/lib.rs"), LIBRARY);
     }
-    repository.write("Justfile", "build:\n    @echo mine\n\nprof-ab:\n    @echo also mine");
+    repository.write(
+        "Justfile",
+        "build:\n    @echo mine\n\ntwinprof:\n    @true\n\nprof-ab:\n    @echo also mine",
+    );
     repository.write("twinprof.toml", "# Mine.\n");
 
     let said = repository.run("init --native-only").succeeded();

@@ -81,7 +81,9 @@ fn auto_falls_back_and_says_why_but_a_named_sampler_does_not() {
     );
     let (outside, total) =
         (summary.0["outside"].as_f64().unwrap(), summary.0["total"].as_f64().unwrap());
-    assert!(outside < 0.2 * total && summary.0["samples"].as_i64() > Some(20), "{}", summary.0);
+    let rate = summary.0["samples"].as_f64().unwrap() / (2.0 * total / 1e9);
+    // The slowest kernels tick 100 times a second.
+    assert!(outside < 0.1 * total && rate > 80.0, "{}", summary.0);
 
     let refused = |flags| sandbox.with_stand_ins(&format!("record native %instant {flags}"));
     refused("--sampler perf").failed(3, &["monitoring is limited", "perf_event_paranoid"]);

@@ -3,6 +3,7 @@
 //!
 //! This is the side that starts the launcher; `supervise` is the launcher itself.
 
+mod orphans;
 mod report;
 mod supervise;
 mod usage;

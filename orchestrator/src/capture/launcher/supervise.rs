@@ -15,7 +15,7 @@ use rustix::process::{
 };
 
 use super::report::{Ending, RunReport};
-use super::{Job, Plan, Start, read_json, usage, write_json};
+use super::{Job, Plan, Start, orphans, read_json, usage, write_json};
 use crate::capture::pace;
 use crate::capture::protocol::{CHANNEL_VARIABLE, Hold, Transcript};
 use crate::capture::timeline::{Reading, monotonic_ns};
@@ -31,6 +31,8 @@ const PIPE_PATIENCE: Duration = Duration::from_secs(5);
 pub fn supervise(job: &Path, report: &Path) -> Result<()> {
     let job: Job = read_json(job)?;
     interrupt::watch()?;
+    orphans::adopt();
+    let _guard = interrupt::on_interrupt(|| orphans::end_all_but(&[]));
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         signal_hook::low_level::raise(signal_hook::consts::SIGTERM)
@@ -42,14 +44,15 @@ pub fn supervise(job: &Path, report: &Path) -> Result<()> {
             while reports.len() < plan.runs as usize
                 && reports.last().is_none_or(RunReport::succeeded)
             {
-                reports.push(Running::start(plan)?.finish()?);
+                reports.push(Running::start(plan)?.finish(None)?);
             }
         }
         Job::Together(plans) => {
             let both = [Running::start(&plans[0])?, Running::start(&plans[1])?];
             both.iter().for_each(Running::wait_until_ready);
             both.iter().for_each(|run| _ = kill_process(run.pid, Signal::CONT));
-            reports = both.into_iter().map(Running::finish).collect::<Result<_>>()?;
+            let [first, second] = both;
+            reports = vec![first.finish(Some(second.pid))?, second.finish(None)?];
         }
     }
     write_json(report, &reports)
@@ -136,10 +139,12 @@ impl<'a> Running<'a> {
         }
     }
 
-    fn finish(self) -> Result<RunReport> {
+    /// `other` is a run that is still going.
+    fn finish(self, other: Option<Pid>) -> Result<RunReport> {
         let in_time = self.ended_ns.recv_timeout(self.time_left()).ok();
         drop(self.group);
         let ended_ns = in_time.map_or_else(|| self.ended_ns.recv(), Ok)?;
+        orphans::end_all_but(&[self.pid, other.unwrap_or(self.pid)]);
         let held = "the workload left a process behind that holds its output open; make it wait";
         let mut transcript = self.transcript.recv_timeout(PIPE_PATIENCE).context(held)?;
         let pace_ns = self.plan.times_the_pace.then(|| pace::on_core_of(self.pid)).flatten();

@@ -27,6 +27,13 @@ impl InProcess {
         if !cfg!(target_os = "linux") {
             return Err(Refusal::new("it needs Linux", "Use samply here"));
         }
+        // A cached library may have been built against another system's C library.
+        Self::try_library(may_cache).or_else(|refusal| {
+            if may_cache && preload::forget() { Self::try_library(may_cache) } else { Err(refusal) }
+        })
+    }
+
+    fn try_library(may_cache: bool) -> Result<Self, Refusal> {
         let (library, built_in) = preload::library(may_cache).map_err(|error| {
             Refusal::new(
                 format!("{error:#}"),
@@ -73,7 +80,10 @@ impl InProcess {
         // pprof-rs cannot make an interval of a whole second.
         plan.set("TWINPROF_PRELOAD_HZ", hz.max(2).to_string());
         plan.set("TWINPROF_PRELOAD_SCRATCH", scratch.file(""));
-        let report = launcher::run_once(&plan)?;
+        let report = launcher::run_once(&plan).map_err(|error| match error.to_string().contains("SIGPROF") {
+            true => error.context("the in-process sampler's timer outlives an exec, so use --sampler perf for a workload that replaces itself"),
+            false => error,
+        })?;
         match report.reported.memory_map {
             Some(_) => Ok(report),
             None => Err(run_failure!(

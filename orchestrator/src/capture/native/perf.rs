@@ -14,6 +14,7 @@ use crate::profile::{Facts, MAX_STACK_BYTES, ProfileBuilder};
 use crate::symbols::Binaries;
 use crate::system::failure::run_failure;
 use crate::system::files::{PendingFile, Scratch};
+use crate::system::process;
 
 /// Per core, tried in turn, since a user may lock only so much memory. perf's default holds just
 /// eight of our samples, and loses some whenever perf has to wait for a core.
@@ -52,7 +53,9 @@ impl<'a> Perf<'a> {
             let attempt = || {
                 let scratch = Scratch::new().map_err(io::Error::other)?;
                 let mut command = perf.command(99, &scratch.file("probe.data"));
-                command.arg(std::env::current_exe()?).arg("--version").output()
+                process::output(
+                    command.arg(std::env::current_exe()?).arg("--version").stderr(Stdio::piped()),
+                )
             };
             cause = match attempt() {
                 Ok(output) if output.status.success() => return Ok(perf),
@@ -74,7 +77,9 @@ impl<'a> Perf<'a> {
         // Newer kernels refuse an unprivileged recording that asks for the kernel's own call chains.
         command.arg("--user-callchains");
         // These save about half a second of perf's own start and stop, and leave ~/.debug alone.
-        command.args(["-N", "-B", "--no-bpf-event"]);
+        command.args(["-N", "--no-bpf-event"]);
+        // A kept file needs the build ids, by which a later build is told from this one.
+        command.args(self.kept.data.is_none().then_some("-B"));
         command.args(self.buffer_size.map(|size| format!("--mmap-pages={size}")));
         command.arg("-o").arg(data).arg("--");
         command
@@ -89,8 +94,8 @@ impl<'a> Perf<'a> {
             file.write(|out| {
                 let mut script = Command::new("perf");
                 // With inlined frames it can take minutes.
-                script.args(["script", "--no-inline", "-i"]).arg(data).stdin(Stdio::null());
-                let output = script.stdout(out.get_ref().try_clone()?).output();
+                script.args(["script", "--no-inline", "-i"]).arg(data).stderr(Stdio::piped());
+                let output = process::run(script.stdout(out.get_ref().try_clone()?));
                 let output = output.context("cannot start perf script")?;
                 let stderr = String::from_utf8_lossy(&output.stderr);
                 match output.status.success() {

@@ -2,13 +2,12 @@
 //! instead, its crates would enter the user's lock file.
 
 use std::fs;
-use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use rustc_hash::FxBuildHasher;
 
+use crate::system::digest::Hasher;
 use crate::system::files::{self, PendingFile, Scratch};
 use crate::system::{folders, process, progress};
 
@@ -21,11 +20,24 @@ const SOURCES: [(&str, &str); 6] = [
     ("wasm-shim/src/stacks.rs", include_str!("../../../embedded/shim/stacks.rs")),
 ];
 
+fn cached_path() -> Option<PathBuf> {
+    let sources =
+        SOURCES.iter().fold(Hasher::new(), |hasher, (_, text)| hasher.add(text.as_bytes()));
+    Some(folders::cache().ok()?.join(format!(
+        "preload-{}-{}.so",
+        std::env::consts::ARCH,
+        sources.hex()
+    )))
+}
+
+/// Whether there was a cached library to remove.
+pub fn forget() -> bool {
+    cached_path().is_some_and(|path| fs::remove_file(path).is_ok())
+}
+
 /// The library's path, and the folder that holds it if that is not the cache.
 pub fn library(may_cache: bool) -> Result<(PathBuf, Option<Scratch>)> {
-    let name =
-        format!("preload-{}-{:016x}.so", std::env::consts::ARCH, FxBuildHasher.hash_one(SOURCES));
-    let cached = folders::cache().ok().map(|cache| cache.join(name));
+    let cached = cached_path();
     if let Some(cached) = cached.as_ref().filter(|path| path.exists()) {
         return Ok((cached.clone(), None));
     }

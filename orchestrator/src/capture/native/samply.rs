@@ -12,6 +12,7 @@ use crate::formats::firefox;
 use crate::profile::ProfileBuilder;
 use crate::system::failure::run_failure;
 use crate::system::files::Scratch;
+use crate::system::process;
 
 /// For what a profiler sees of a process just before its start is timed or after its end is.
 const CLOCK_SLACK_NS: u64 = 50_000_000;
@@ -24,11 +25,9 @@ impl Samply {
             let scratch = Scratch::new().map_err(std::io::Error::other)?;
             let file = scratch.file("probe.json");
             let mut command = record_command(99, &file);
-            let output = command
-                .arg(std::env::current_exe()?)
-                .arg("--version")
-                .stdin(Stdio::null())
-                .output()?;
+            let output = process::output(
+                command.arg(std::env::current_exe()?).arg("--version").stderr(Stdio::piped()),
+            )?;
             std::io::Result::Ok((output.status.success() && file.exists(), output.stderr))
         };
         let remedy = match cfg!(target_os = "linux") {

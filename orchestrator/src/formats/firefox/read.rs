@@ -29,11 +29,12 @@ pub fn read(json: &[u8], path: Option<&Path>) -> Result<Profile> {
                 stack: stacks.convert(samples.stack.index(row), &mut tally.builder)?,
                 labels,
             };
+            let count = samples.twinprof_count.number(row).map_or(1, |count| (count as u32).into());
             tally.add(
                 sample,
                 weight,
                 Amount::fractional(samples.weight.number(row).unwrap_or(1.0)),
-                1,
+                count,
             )?;
             // Weights take in the time that a thread was idle, and this does not.
             if let Some(delta) = samples.cpu.number(row).filter(|delta| *delta != 0.0) {
@@ -41,7 +42,7 @@ pub fn read(json: &[u8], path: Option<&Path>) -> Result<Profile> {
                     Some(each) => (tally.metric("cpu", "nanoseconds"), (delta * each).round()),
                     None => (tally.metric("cycles", "count"), delta),
                 };
-                tally.add(sample, *cpu.insert(metric), Amount::fractional(used), 1)?;
+                tally.add(sample, *cpu.insert(metric), Amount::fractional(used), count)?;
             }
             anyhow::Ok(())
         };

@@ -2,9 +2,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 const NEWEST_VERSION: u32 = 70;
+const MAX_THREADS: usize = 100_000;
 
 /// A column of numbers. In a column of indexes, null and -1 both mean none.
 #[derive(Default, Deserialize)]
@@ -90,6 +92,8 @@ pub struct Samples {
     pub time_deltas: Column,
     pub weight: Column,
     pub weight_type: Option<String>,
+    /// How many samples a row stands for, in a file that twinprof wrote.
+    pub twinprof_count: Column,
     #[serde(rename = "threadCPUDelta")]
     pub cpu: Column,
 }
@@ -139,9 +143,15 @@ impl File {
         #[derive(Deserialize)]
         struct Versioned {
             meta: Meta,
+            #[serde(default)]
+            threads: Vec<IgnoredAny>,
         }
         let damaged = "it is not a whole Firefox profile";
-        let Versioned { meta } = serde_json::from_slice(json).context(damaged)?;
+        let Versioned { meta, threads } = serde_json::from_slice(json).context(damaged)?;
+        ensure!(
+            threads.len() <= MAX_THREADS,
+            "it has more than the limit of {MAX_THREADS} threads"
+        );
         let Some(version) = meta.preprocessed_profile_version else {
             bail!(
                 "it has no meta.preprocessedProfileVersion. If it is a raw Gecko profile, open it \

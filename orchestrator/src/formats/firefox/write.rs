@@ -18,7 +18,7 @@ pub fn write_runs(profiles: &[Profile], out: &mut impl Write) -> Result<()> {
         // `cpu` is stored divided by the number of runs.
         writer.add_process(profile, profile.default_metric(), profile.runs().len().max(1) as i64);
     }
-    Ok(serde_json::to_writer(out, &writer.finish()?)?)
+    write(&writer.finish()?, out)
 }
 
 /// One metric, with its total as it is.
@@ -30,7 +30,11 @@ pub fn write_metric(profile: &Profile, metric: &Metric, out: &mut impl Write) ->
     if *metric != Metric::CPU {
         file["meta"]["twinprofWeight"] = json!([metric.name, metric.unit.name()]);
     }
-    Ok(serde_json::to_writer(out, &file)?)
+    write(&file, out)
+}
+
+fn write(file: &Value, out: &mut impl Write) -> Result<()> {
+    Ok(serde_json::to_writer(out, file).map_err(std::io::Error::from)?)
 }
 
 struct Writer {
@@ -48,6 +52,8 @@ struct Track {
     weights: Vec<Value>,
     weight_type: &'static str,
     cpu_ns: Vec<i64>,
+    /// How many samples each row stands for; 0 where that is unknown.
+    counts: Vec<i64>,
 }
 
 impl Writer {
@@ -76,13 +82,14 @@ impl Writer {
         let mut places = IndexMap::new();
         for (index, (sample, &value)) in profile.samples().iter().zip(values).enumerate() {
             let cpu_ns = if *metric == Metric::CPU { value.saturating_mul(runs) } else { 0 };
-            let weight: Value = match counts.map_or(0, |counts| counts[index]) {
-                count if value == 0 && (count == 0 || !*weighs_by_samples) => continue,
+            let count = counts.map_or(0, |counts| counts[index]);
+            let weight: Value = match count {
+                _ if value == 0 && (count == 0 || !*weighs_by_samples) => continue,
                 _ if !*weighs_by_samples && metric.decimals > 0 => metric.real(value as f64).into(),
                 _ if !*weighs_by_samples => value.into(),
                 // Time that the sampler could not see weighs as the samples that it would have taken.
                 0 => (cpu_ns / *interval_ns as i64).into(),
-                count => count.into(),
+                _ => count.into(),
             };
             let labels = profile.labels(sample.labels);
             let place = *places.entry((labels.run, &labels.thread)).or_insert_with(|| {
@@ -98,6 +105,7 @@ impl Writer {
                     weights: Vec::new(),
                     weight_type,
                     cpu_ns: Vec::new(),
+                    counts: Vec::new(),
                 });
                 tracks.len() - 1
             });
@@ -112,6 +120,7 @@ impl Writer {
             file.add_sample(track.handle, at(track.clock_ns), stack, fx::CpuDelta::ZERO, 1);
             track.weights.push(weight);
             track.cpu_ns.push(cpu_ns);
+            track.counts.push(count);
         }
     }
 
@@ -123,6 +132,7 @@ impl Writer {
             let (track, samples) = (&self.tracks[id - 1], &mut thread["samples"]);
             samples["weight"] = json!(track.weights);
             samples["weightType"] = track.weight_type.into();
+            samples["twinprofCount"] = json!(track.counts);
             samples["threadCPUDelta"] = json!(track.cpu_ns);
         }
         Ok(file)

@@ -4,6 +4,7 @@
 //! and in some versions unwinds lld's layout wrongly.
 
 mod address_space;
+mod guarded;
 mod layout;
 mod records;
 

@@ -2,9 +2,8 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use linux_perf_data::linux_perf_event_reader::{
     AttrFlags, CpuMode, EventRecord, Mmap2FileId, SampleRecord, SamplingPolicy,
 };
@@ -12,10 +11,11 @@ use linux_perf_data::{PerfFileReader, PerfFileRecord};
 use rustc_hash::FxHashMap;
 
 use super::address_space::{AddressSpace, Architecture, MappedFile};
+use super::guarded::guarded;
 use super::layout::{self, Layout};
 use crate::formats::tally::bounded_stack;
 use crate::profile::{ProfileBuilder, StackId, names};
-use crate::symbols::Binaries;
+use crate::symbols::{Binaries, Code};
 
 #[derive(Default)]
 pub struct Recording {
@@ -48,12 +48,7 @@ pub fn read(
 ) -> Result<Recording> {
     let layout = layout::check(&file)?;
     let mut reader = Reader { wanted: &wanted, binaries, builder, records: 0 };
-    // The crate that parses records panics on some damaged ones.
-    let usual_hook = std::panic::take_hook();
-    std::panic::set_hook(Box::new(|_| {}));
-    let result = catch_unwind(AssertUnwindSafe(|| reader.read(BufReader::new(file), layout)));
-    std::panic::set_hook(usual_hook);
-    let result = result.unwrap_or_else(|_| Err(anyhow!("its fields contradict one another")));
+    let result = reader.read(BufReader::new(file), layout);
     result
         .with_context(|| format!("it is damaged after {} records; record it again", reader.records))
 }
@@ -68,13 +63,16 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(&mut self, file: BufReader<File>, layout: Layout) -> Result<Recording> {
         let PerfFileReader { mut perf_file, mut record_iter } = match layout {
-            Layout::File => PerfFileReader::parse_file(file)?,
-            Layout::Pipe => PerfFileReader::parse_pipe(file)?,
+            Layout::File => guarded(|| PerfFileReader::parse_file(file))?,
+            Layout::Pipe => guarded(|| PerfFileReader::parse_pipe(file))?,
         };
-        let architecture =
-            Architecture::from_name(perf_file.arch()?.unwrap_or(std::env::consts::ARCH));
-        let build_ids: FxHashMap<Vec<u8>, Vec<u8>> =
-            perf_file.build_ids()?.into_values().map(|file| (file.path, file.build_id)).collect();
+        let architecture = Architecture::from_name(
+            guarded(|| perf_file.arch())?.unwrap_or(std::env::consts::ARCH),
+        );
+        let build_ids: FxHashMap<Vec<u8>, Vec<u8>> = guarded(|| perf_file.build_ids())?
+            .into_values()
+            .map(|file| (file.path, file.build_id))
+            .collect();
         let events = perf_file.event_attributes();
         ensure!(!events.is_empty(), "it records no event");
         let fixed_periods =
@@ -90,7 +88,7 @@ impl Reader<'_> {
 
         let mut processes: FxHashMap<i32, AddressSpace> = FxHashMap::default();
         let mut thread_names: FxHashMap<i32, String> = FxHashMap::default();
-        while let Some(record) = record_iter.next_record(&mut perf_file)? {
+        while let Some(record) = guarded(|| record_iter.next_record(&mut perf_file))? {
             self.records += 1;
             let PerfFileRecord::EventRecord { record, attr_index } = record else { continue };
             let mut map =
@@ -102,7 +100,7 @@ impl Reader<'_> {
                         path: path.to_vec(),
                     })
                 };
-            match record.parse()? {
+            match guarded(|| record.parse())? {
                 EventRecord::Comm(comm) => {
                     thread_names
                         .insert(comm.tid, String::from_utf8_lossy(&comm.name.as_slice()).into());
@@ -171,7 +169,11 @@ impl Reader<'_> {
             Vec::from_iter(in_kernel.then(|| self.builder.named_location(names::KERNEL)));
         let unwound = process.unwind(sample, architecture, self.binaries)?;
         // In exec and exit the kernel runs with no user stack to speak of.
-        if !in_kernel || unwound.frames.len() > 1 {
+        let is_from_chain = sample.user_stack.is_none() && sample.callchain.is_some();
+        if !in_kernel
+            || unwound.frames.len() > 1
+            || is_from_chain && unwound.frames != [Code::Unmapped]
+        {
             stack.extend(self.binaries.locations(&unwound.frames, unwound.ending, self.builder));
         }
         bounded_stack(self.builder, &stack)

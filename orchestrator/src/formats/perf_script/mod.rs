@@ -40,7 +40,8 @@ struct Reader {
     /// Frames that wait for the function that they were inlined into.
     inlined: Vec<Frame>,
     after_blank: bool,
-    has_headers: bool,
+    /// Whether headers have a time, and an event. `None` before the first.
+    header_fields: Option<[bool; 2]>,
     has_modules: bool,
 }
 
@@ -54,7 +55,7 @@ struct OpenSample {
 
 impl Reader {
     fn line(&mut self, line: &[u8]) -> Result<bool> {
-        if line.is_empty() || line.starts_with(b"#") {
+        if line.is_empty() || line.starts_with(b"#") || line == b"PERF_RECORD_FINISHED_ROUND" {
             self.after_blank |= line.is_empty();
             return Ok(true);
         }
@@ -63,7 +64,20 @@ impl Reader {
             syntax::header(line).or_else(|| syntax::bare_header(line).filter(|_| after_blank))
         });
         if let Some(header) = header.flatten() {
-            self.has_headers = true;
+            // Mappings, forks and switches are no samples.
+            let is_side_band = [header.rest, header.event.unwrap_or_default()]
+                .iter()
+                .any(|text| text.trim_ascii_start().starts_with(b"PERF_RECORD_"));
+            // A header with fewer fields than the others was cut short, or is some other text.
+            let fields = [header.has_time, header.event.is_some()];
+            let is_whole = self
+                .header_fields
+                .is_none_or(|usual| (0..2).all(|field| fields[field] >= usual[field]));
+            if is_side_band || !is_whole {
+                self.close_sample()?;
+                return Ok(is_side_band);
+            }
+            self.header_fields = Some(fields);
             self.open_sample(&header)?;
             return Ok(true);
         }
@@ -76,7 +90,7 @@ impl Reader {
             }
             return Ok(false);
         };
-        if after_blank && !self.has_headers {
+        if after_blank && self.header_fields.is_none() {
             self.open_sample(&Header::default())?;
         }
         if self.open.is_some() {

@@ -4,6 +4,7 @@
 #[derive(Default)]
 pub struct Header<'a> {
     pub comm: &'a [u8],
+    pub has_time: bool,
     pub period: Option<u128>,
     pub event: Option<&'a [u8]>,
     /// Without call graphs, the only frame; for a tracepoint, its arguments.
@@ -83,11 +84,13 @@ pub fn header(line: &[u8]) -> Option<Header<'_>> {
         let (next, after_next) = word(after);
         let event = next.strip_suffix(b":");
         let rest = if event.is_some() { after_next } else { after };
-        return Some(Header { comm: comm(before), period, event, rest });
+        return Some(Header { comm: comm(before), has_time: true, period, event, rest });
     }
     let (before, event, rest) = words(line).find(|(before, event, rest)| {
         let previous = last_word(before).1;
+        // perf prints "Warning:" and "Error:" on lines of their own.
         event.ends_with(b":")
+            && ![&b"Warning:"[..], b"Error:"].contains(event)
             && (rest.is_empty()
                 || (is_thread(previous) || is_cpu(previous)) && is_address(word(rest).0))
     })?;
@@ -95,7 +98,7 @@ pub fn header(line: &[u8]) -> Option<Header<'_>> {
     let follows_a_field = [is_cpu, is_thread].iter().any(|is_field| is_field(last_word(earlier).1));
     let period = number(last).filter(|_| follows_a_field || earlier.trim_ascii().is_empty());
     let comm = comm(if period.is_some() { earlier } else { before });
-    Some(Header { comm, period, event: event.strip_suffix(b":"), rest })
+    Some(Header { comm, has_time: false, period, event: event.strip_suffix(b":"), rest })
 }
 
 /// A header of only a comm and a thread, which could pass for a frame anywhere but after a blank line.

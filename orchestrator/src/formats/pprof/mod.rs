@@ -12,6 +12,9 @@ use crate::profile::Metric;
 /// Starts the comment that holds the run facts. Go's pprof hides comments that start with `#`.
 const FACTS_PREFIX: &str = "#twinprof ";
 
+/// Starts the name of a column that holds another metric's sample counts.
+const COUNTS_PREFIX: &str = "samples of ";
+
 const RUN_LABEL: &str = "run";
 const PHASE_LABEL: &str = "phase";
 const THREAD_LABEL: &str = "thread";

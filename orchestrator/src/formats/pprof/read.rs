@@ -8,15 +8,17 @@ use prost::bytes::Bytes;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 use rustc_hash::FxHashMap;
 
-use super::{FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, THREAD_LABEL, messages};
+use super::{COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, THREAD_LABEL, messages};
 use crate::formats::detect::KNOWN;
-use crate::formats::tally::bounded_stack;
+use crate::formats::tally::{bounded_stack, ensure_shallow};
 use crate::profile::{
     FORMAT_VERSION, Facts, Frame, Function, Labels, LocationId, Metric, Profile, ProfileBuilder,
     Sample, names,
 };
 
 const MAX_RECORDS: usize = 20_000_000;
+/// In all samples together, inlined ones included: a few bytes can stand for very many.
+const MAX_FRAMES: usize = 1 << 29;
 const MAX_METRICS: usize = 1_000;
 /// Many functions may share one long name, and each gets a copy.
 const MAX_NAME_BYTES: usize = 1 << 30;
@@ -35,6 +37,13 @@ pub fn read(bytes: Vec<u8>) -> Result<Profile> {
         metrics.iter().find(|metric| metric.name == default_name && file.default_sample_type != 0);
     let default_metric = named.or(metrics.last()).context(damaged())?;
     let facts = reader.facts()?;
+    for counts in metrics.iter().filter(|metric| *metric != default_metric) {
+        let name = counts.name.strip_prefix(COUNTS_PREFIX);
+        let counted = metrics
+            .iter()
+            .find(|metric| Some(&*metric.name) == name && !metric.name.starts_with(COUNTS_PREFIX));
+        counted.into_iter().for_each(|metric| reader.builder.use_as_counts(counts, metric));
+    }
     Ok(reader.builder.finish(default_metric, facts))
 }
 
@@ -87,7 +96,8 @@ impl<'a> Reader<'a> {
         Ok(metrics)
     }
 
-    fn locations(&mut self) -> Result<FxHashMap<u64, LocationId>> {
+    /// Each with its number of frames.
+    fn locations(&mut self) -> Result<FxHashMap<u64, (LocationId, u32)>> {
         let (mut functions, mut name_bytes) = (FxHashMap::default(), 0);
         for stored in &self.file.function {
             let name = if stored.name == 0 { stored.system_name } else { stored.name };
@@ -120,7 +130,7 @@ impl<'a> Reader<'a> {
                 }
                 frames => self.builder.location(frames),
             };
-            locations.insert(stored.id, location);
+            locations.insert(stored.id, (location, stored.line.len().max(1) as u32));
         }
         Ok(locations)
     }
@@ -139,8 +149,9 @@ impl<'a> Reader<'a> {
     fn samples(
         &mut self,
         metrics: &[Metric],
-        locations: &FxHashMap<u64, LocationId>,
+        locations: &FxHashMap<u64, (LocationId, u32)>,
     ) -> Result<()> {
+        let mut all_frames = 0;
         let mut magnitudes = vec![0_i64; metrics.len()];
         let (mut stored, mut stack) = (messages::Sample::default(), Vec::new());
         for (number, encoded) in (1..).zip(&self.file.sample) {
@@ -157,12 +168,21 @@ impl<'a> Reader<'a> {
                     sum.with_context(|| format!("the total overflows at sample {number}"))?;
             }
             stack.clear();
+            let mut depth = 0;
             for id in &stored.location_id {
                 let missing = || format!("sample {number} names a missing location, {id}");
-                stack.push(*locations.get(id).with_context(missing)?);
+                let (location, frames) = *locations.get(id).with_context(missing)?;
+                stack.push(location);
+                depth += frames as usize;
             }
+            all_frames += depth;
+            ensure!(
+                all_frames <= MAX_FRAMES,
+                "by sample {number} it has more than the limit of {MAX_FRAMES} frames; record less"
+            );
             let labels = self.labels(&stored.label)?;
-            let stack = bounded_stack(&mut self.builder, &stack)
+            let stack = ensure_shallow(depth)
+                .and_then(|()| bounded_stack(&mut self.builder, &stack))
                 .with_context(|| format!("at sample {number}"))?;
             let sample = Sample { stack, labels: self.builder.labels(labels) };
             self.builder.sample(sample, metrics.iter().zip(stored.value.iter().copied()));

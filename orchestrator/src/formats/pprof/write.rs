@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 use rustc_hash::FxBuildHasher;
 
-use super::{FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, THREAD_LABEL, messages};
+use super::{COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, THREAD_LABEL, messages};
 use crate::profile::{Labels, LabelsId, LocationId, Metric, Profile, names};
 
 const MAX_FILE_BYTES: usize = 20_000_000;
@@ -63,13 +63,17 @@ fn lightest(profile: &Profile, count: usize) -> Vec<usize> {
     order
 }
 
-/// The metrics, and the sample counts of a format that keeps them apart from its only metric.
-fn columns(profile: &Profile) -> impl Iterator<Item = (&Metric, &[i64])> {
-    static SAMPLES: Metric = Metric::SAMPLES;
-    let is_alone = profile.metrics().count() == 1 && !profile.default_metric().is_sample_count();
-    let counts = profile.counts(profile.default_metric()).filter(|_| is_alone);
-    let metrics = profile.metrics().filter_map(|metric| Some((metric, profile.values(metric)?)));
-    counts.map(|counts| (&SAMPLES, counts)).into_iter().chain(metrics)
+/// The metrics, after the sample counts that any of them has of its own.
+fn columns(profile: &Profile) -> impl Iterator<Item = (Metric, &[i64])> {
+    let counts = profile.metrics().filter_map(|metric| {
+        Some((
+            Metric::named(&format!("{COUNTS_PREFIX}{}", metric.name), "count"),
+            profile.own_counts(metric)?,
+        ))
+    });
+    counts.chain(
+        profile.metrics().filter_map(|metric| Some((metric.clone(), profile.values(metric)?))),
+    )
 }
 
 struct Writer<'a> {
@@ -93,7 +97,7 @@ impl<'a> Writer<'a> {
     fn message(mut self, depths: &[usize]) -> Result<messages::Profile> {
         let profile = self.profile;
         let mut file = messages::Profile {
-            sample_type: columns(profile).map(|(metric, _)| self.value_type(metric)).collect(),
+            sample_type: columns(profile).map(|(metric, _)| self.value_type(&metric)).collect(),
             // Go's pprof cannot merge or diff files without this.
             period_type: Some(self.value_type(profile.default_metric())),
             default_sample_type: self.string(&profile.default_metric().name),

@@ -42,7 +42,7 @@ fn each_kind_of_damage_is_named() {
 
 #[test]
 fn a_gzip_bomb_is_refused_before_it_fills_the_memory() {
-    let bomb = gzipped(&vec![0; 1 << 20]).repeat(4000);
+    let bomb = gzipped(&vec![0; 1 << 20]).repeat(200);
     let error = format!("{:#}", decode(&bomb[..], None).unwrap_err());
     assert!(error.contains("times its size"), "{error}");
 }

@@ -1,5 +1,6 @@
 //! Each format on a small sample of our own, whose figures can be worked out by eye.
 
+mod binary;
 mod damaged;
 mod round_trips;
 
@@ -85,6 +86,28 @@ fn perf_script_may_leave_out_nearly_any_field() {
 }
 
 #[test]
+fn what_perf_prints_beside_its_samples_is_no_sample() {
+    let sample = "app 1 1.5: 4 e: \n\tabc f (m)\n\n";
+    let profile = read(format!(
+        "app 1 1.0: PERF_RECORD_MMAP2 1/1: [0x1(0x2) @ 0]: r-xp /m\n{sample}Warning:\n{sample}app 1 1.7:"
+    ));
+    assert_stacks(&profile, "e", &[("f", 8.0)]);
+    assert_eq!(
+        (profile.metrics().count(), &profile.caveats[..]),
+        (1, &[Caveat::UnreadLines { count: 2, first: 5 }][..])
+    );
+}
+
+#[test]
+fn a_stack_may_start_like_a_comment() {
+    assert_stacks(
+        &read("//app;main 7\n#private 4\n# total 11\n"),
+        "count",
+        &[("#private", 4.0), ("//app ; main", 7.0)],
+    );
+}
+
+#[test]
 fn folded_counts_may_be_fractions_or_come_in_twos() {
     let expected = [
         ("main", 4.0),
@@ -115,6 +138,9 @@ fn a_cpuprofile_is_read_from_its_samples_in_either_layout() {
 #[test]
 fn speedscopes_sampled_and_evented_profiles_are_added_up() {
     assert_stacks(&read(SPEEDSCOPE), "weight", &[("a", 1.7), ("a ; b", 0.6)]);
+    let mixed = SPEEDSCOPE
+        .replace(r#""evented", "unit": "seconds""#, r#""evented", "unit": "milliseconds""#);
+    assert_stacks(&read(mixed), "weight", &[("a", 0.2015), ("a ; b", 0.1005)]);
 }
 
 #[test]

@@ -30,6 +30,7 @@ proptest! {
             let stack = Vec::from_iter(names.iter().map(|name| builder.named_location(name)));
             let sample = crate::profile::Sample { stack: builder.stack(&stack), labels: builder.labels(Default::default()) };
             builder.sample(sample, [(&metric, if metric.decimals > 0 { value % 1_000_000_007 + 1 } else { value })]);
+            builder.count_last(&metric, 1 + value % 50);
         }
         let profile = builder.finish(&metric, None);
 
@@ -37,8 +38,9 @@ proptest! {
         pprof::write_whole(&profile, &mut files[0]).unwrap();
         firefox::write_metric(&profile, &metric, &mut files[1]).unwrap();
         folded::write(&profile, &metric, &mut files[2]).unwrap();
-        for file in files {
+        for (file, has_counts) in files.into_iter().zip([true, true, false]) {
             let again = read(file);
+            prop_assert_eq!(again.sample_count(again.default_metric()), profile.sample_count(&metric).filter(|_| has_counts));
             prop_assert_eq!(stacks(&again, &again.default_metric().name), stacks(&profile, &metric.name));
         }
     }

@@ -16,13 +16,13 @@ use crate::capture::Settings;
 use crate::capture::contest::{Contest, Side};
 use crate::capture::native::{self, KeptFiles, PerfOptions};
 use crate::capture::wasm::{self, Counting, Invocation, Program};
-use crate::profile::{Backend, Caveat, Metric, Profile, RunFacts};
+use crate::profile::{Backend, Caveat, CrateRoot, Metric, Profile, RunFacts, names};
 use crate::project::build::Built;
 use crate::project::ledger::Ledger;
 use crate::project::workload::Workload;
 use crate::symbols::stripped;
 use crate::system::cores::Cores;
-use crate::system::progress;
+use crate::system::{folders, progress};
 pub use note::write_note;
 use sides::Sides;
 
@@ -37,6 +37,7 @@ pub struct Request<'a> {
     pub time: Duration,
     pub sequential: bool,
     pub will_note: bool,
+    pub will_gate: bool,
     pub settings: Settings,
 }
 
@@ -58,6 +59,7 @@ pub fn ab(request: &Request) -> Result<Trial> {
         .map(|&backend| Builds::new(backend, &sides))
         .collect::<Result<Vec<_>>>()?;
     let mut caveats = sides.caveats();
+    caveats.extend(all[0].shared_library());
     let rustc = all[0].built.each_ref().map(|built| built.facts.rustc.clone().unwrap_or_default());
     caveats.extend((rustc[0] != rustc[1]).then(|| {
         let [before, after] = rustc;
@@ -120,13 +122,14 @@ pub fn ab(request: &Request) -> Result<Trial> {
     let objections = Vec::from_iter(
         backends.iter().filter_map(|each| workload.size_policy.unwrap_or_default().objection(each)),
     );
-    let functions = functions_behind(&all, &backends, &sides, settings).unwrap_or_else(|error| {
-        caveats.push(Caveat::NotCounted {
-            what: "The functions behind the change",
-            why: format!("{error:#}").replace('\n', " "),
-        });
-        None
-    });
+    let functions = functions_behind(&all, &backends, &sides, settings).or_else(|error| {
+        if request.will_gate && request.backends.contains(&Backend::Wasm) {
+            return Err(error.context("--fail-on-worse needs the exact counts"));
+        }
+        let why = format!("{error:#}").replace('\n', " ");
+        caveats.push(Caveat::NotCounted { what: "The functions behind the change", why });
+        Ok(None)
+    })?;
     Ok(Trial {
         workload: workload.name.clone(),
         sides: [0, 1]
@@ -152,6 +155,22 @@ impl Builds {
             })
         };
         Ok(Self { backend, programs: [load(&built[0])?, load(&built[1])?], built })
+    }
+
+    fn shared_library(&self) -> Option<Caveat> {
+        let [base, other] = self.built.each_ref().map(|built| &built.facts);
+        let file = |root: &CrateRoot| std::fs::canonicalize(&root.file).ok();
+        let downloads = folders::cargo_home().and_then(|home| home.canonicalize().ok());
+        let is_shared = |root: &&CrateRoot| {
+            other.namespace.iter().any(|module| names::is_within(module, &root.name))
+                && file(root).is_some_and(|path| {
+                    downloads.as_ref().is_none_or(|home| !path.starts_with(home))
+                })
+                && base.crates.iter().any(|theirs| file(theirs) == file(root))
+        };
+        let shared =
+            Vec::from_iter(other.crates.iter().filter(is_shared).map(|root| root.name.clone()));
+        (!shared.is_empty()).then_some(Caveat::SharedLibrary(shared))
     }
 
     fn are_identical(&self) -> bool {

@@ -5,11 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::analysis::{Trial, Verdict};
-use crate::profile::{Entry, EntryResult, LEDGER_FORMAT};
-use crate::project::ledger::{self, Ledger};
+use crate::profile::{Entry, EntryResult};
+use crate::project::ledger::Ledger;
 use crate::system::{files, progress};
-
-const NOTED_FUNCTIONS: usize = 5;
 
 pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
     let mut results = Vec::new();
@@ -50,15 +48,10 @@ pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
     };
     let changed = trial.functions.iter().flat_map(|functions| &functions.changed);
     let entry = Entry {
-        format: LEDGER_FORMAT,
-        date: ledger::now(),
-        note: note.to_owned(),
         verdict,
-        workload: trial.workload.clone(),
         revisions: trial.sides.to_vec(),
-        machine: trial.machine.clone(),
         results,
-        functions: changed.take(NOTED_FUNCTIONS).map(|(name, _)| name.clone()).collect(),
+        ..Entry::new(note, &trial.workload, trial.machine.clone(), changed.map(|(name, _)| name))
     };
     let ledger = Ledger::open(folder)?;
     files::commit(ledger.with(&entry)?)?;

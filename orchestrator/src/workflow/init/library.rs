@@ -92,10 +92,6 @@ impl<'a> Library<'a> {
         Ok(Self { package, target, remark })
     }
 
-    pub fn crate_name(&self) -> String {
-        self.target.name.replace('-', "_")
-    }
-
     /// Without the target's standard library that cannot be known, and recording will say so.
     pub fn ensure_it_compiles_for_wasm(&self, root: &Path, triple: Option<&str>) -> Result<()> {
         let triple = triple.unwrap_or(DEFAULT_WASM_TARGET);

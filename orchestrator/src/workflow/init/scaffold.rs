@@ -8,6 +8,7 @@ use toml_edit::{InlineTable, Item, Value};
 
 use super::Request;
 use super::library::Library;
+use crate::project::library::crate_name;
 use crate::project::toml_file::{self, TomlFile};
 use crate::project::{config, files_in};
 use crate::system::text;
@@ -83,7 +84,7 @@ impl Plan<'_> {
     fn workload(&mut self, library: &Library, request: &Request) -> Result<()> {
         let name = library.package.name.as_str();
         let main = include_str!("../../../embedded/init/workload.rs.in")
-            .replace("CRATE", &library.crate_name());
+            .replace("CRATE", &crate_name(library.target));
         let is_new = self.create(WORKLOAD_MAIN, main, Some("the workload"));
 
         let folder = library.package.manifest_path.as_std_path().parent().unwrap_or(self.root);
@@ -118,16 +119,32 @@ impl Plan<'_> {
 
         let mut settings = include_str!("../../../embedded/init/twinprof.toml.in")
             .replace("NAME", &Value::from(name).to_string());
-        settings.extend(
-            request.wasm_target.iter().map(|triple| format!("target = {}\n", Value::from(triple))),
+        let target =
+            request.wasm_target.iter().map(|triple| format!("target = {}", Value::from(triple)));
+        let chosen = Vec::from_iter(
+            target.chain(request.native_only.then(|| "native-only = true".to_owned())),
         );
-        settings.extend(request.native_only.then_some("native-only = true\n"));
-        if !self.create(config::FILE_NAME, settings, Some("what to profile")) && is_new {
-            self.remarks.push(format!(
-                "Left {} as it is. To choose the new workload, pass `-w twinprof-workload`.",
-                config::FILE_NAME
-            ));
+        settings.extend(chosen.iter().map(|line| format!("{line}\n")));
+        if !self.create(config::FILE_NAME, settings, Some("what to profile")) {
+            let lines = Vec::from_iter(
+                is_new
+                    .then(|| "package = \"twinprof-workload\"".to_owned())
+                    .into_iter()
+                    .chain(chosen),
+            );
+            self.remarks.extend((!lines.is_empty()).then(|| {
+                format!(
+                    "Left {} as it is. Put under [workloads.NAME] there: {}",
+                    config::FILE_NAME,
+                    lines.join(" and ")
+                )
+            }));
         }
+        self.remarks.extend((!is_new && request.package.is_some()).then(|| {
+            format!(
+                "The workload is there already; its libraries are those in {WORKLOAD}/Cargo.toml."
+            )
+        }));
         Ok(())
     }
 
@@ -182,12 +199,7 @@ impl Plan<'_> {
     }
 
     fn recipes(&mut self) -> Result<()> {
-        let names = std::fs::read_dir(self.root)?
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        let existing = names
-            .into_iter()
-            .find(|name| name.trim_start_matches('.').eq_ignore_ascii_case("justfile"));
+        let existing = justfile_in(self.root);
         let justfile = existing
             .as_ref()
             .map_or(Ok(String::new()), |name| text::read(&self.root.join(name)))?;
@@ -198,7 +210,7 @@ impl Plan<'_> {
             match defined_names(paragraph)
                 .find(|name| defined_names(&justfile).any(|taken| taken == *name))
             {
-                Some(name) => theirs.push(name),
+                Some((name, _)) => theirs.push(name),
                 None => kept.push(paragraph),
             }
         }
@@ -211,6 +223,13 @@ impl Plan<'_> {
             ));
         }
         let import = format!("import '{RECIPES}'");
+        // A new justfile must not hide the recipes of one further up.
+        let fallback = if self.root.ancestors().skip(1).any(|folder| justfile_in(folder).is_some())
+        {
+            "set fallback\n\n"
+        } else {
+            ""
+        };
         match existing {
             Some(_) if justfile.contains(RECIPES) => {}
             Some(name) => self.edit(
@@ -221,7 +240,7 @@ impl Plan<'_> {
             None => {
                 _ = self.create(
                     "justfile",
-                    format!("{import}\n\n_default:\n    @just --list\n"),
+                    format!("{fallback}{import}\n\n_default:\n    @just --list\n"),
                     Some("it imports them"),
                 )
             }
@@ -230,13 +249,22 @@ impl Plan<'_> {
     }
 }
 
-/// The recipes, aliases and variables of a justfile.
-fn defined_names(justfile: &str) -> impl Iterator<Item = &str> {
-    let definitions = justfile.lines().filter(|line| line.contains(':')).map(|line| {
+fn justfile_in(folder: &Path) -> Option<String> {
+    let mut names = std::fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    names.find(|name| name.trim_start_matches('.').eq_ignore_ascii_case("justfile"))
+}
+
+/// The recipes, aliases and variables of a justfile, each with whether it is a variable.
+fn defined_names(justfile: &str) -> impl Iterator<Item = (&str, bool)> {
+    let definitions = justfile.lines().filter_map(|line| {
+        let is_variable = line.split_once(':')?.1.starts_with('=') && !line.starts_with("alias ");
         let line = ["@", "alias ", "export "]
             .iter()
             .fold(line, |line, start| line.trim_start_matches(start));
-        line.split([' ', ':']).next().unwrap_or_default()
+        Some((line.split([' ', ':']).next()?, is_variable))
     });
-    definitions.filter(|name| name.starts_with(|c: char| c.is_alphabetic() || c == '_'))
+    definitions.filter(|(name, _)| name.starts_with(|c: char| c.is_alphabetic() || c == '_'))
 }

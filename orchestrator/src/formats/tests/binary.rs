@@ -1,0 +1,63 @@
+//! A perf.data made by hand from perf's documented layout, whole and damaged.
+
+use proptest::prelude::*;
+
+use super::*;
+
+fn words(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+fn record(kind: u64, misc: u64, body: &[u8]) -> Vec<u8> {
+    [&words(&[kind | misc << 32 | (body.len() as u64 + 8) << 48])[..], body].concat()
+}
+
+/// One process with one mapping, and a sample in it, one in the kernel under it, and one elsewhere.
+fn perf_data() -> Vec<u8> {
+    const PROCESS: u64 = 7 | 7 << 32;
+    const IP_TID_CALLCHAIN_PERIOD: u64 = 1 | 2 | 32 | 256;
+    let [in_kernel, in_user] = [-128_i64 as u64, -512_i64 as u64];
+    let data = [
+        record(1, 2, &[&words(&[PROCESS, 0x1000, 0x1000, 0])[..], b"/no/app\0"].concat()),
+        record(9, 2, &words(&[0x1010, PROCESS, 300, 3, in_user, 0x1010, 0x1800])),
+        record(9, 1, &words(&[1 << 63, PROCESS, 20, 4, in_kernel, 1 << 63, in_user, 0x1010])),
+        record(9, 2, &words(&[0x9000, PROCESS, 1, 2, in_user, 0x9000])),
+    ]
+    .concat();
+    let event = words(&[1 | 64 << 32, 0, 1000, IP_TID_CALLCHAIN_PERIOD, 0, 0, 0, 0, 0, 0]);
+    let header = words(&[104, 80, 104, 80, 184, data.len() as u64, 0, 0, 0, 0, 0, 0]);
+    [&b"PERFILE2"[..], &header, &event, &data].concat()
+}
+
+#[test]
+fn call_chains_are_followed_through_the_mappings() {
+    let expected = [
+        ("[unknown in app] ; [kernel]", 20.0),
+        ("[unknown in app] ; [unknown in app]", 300.0),
+        ("[unknown]", 1.0),
+    ];
+    assert_stacks(&read(perf_data()), "period", &expected);
+}
+
+#[test]
+fn a_section_larger_than_the_file_is_refused_before_anything_is_allocated_for_it() {
+    let mut file = perf_data();
+    file[32..40].copy_from_slice(&(1_u64 << 50).to_le_bytes());
+    assert!(format!("{:#}", decode(&file[..], None).unwrap_err()).contains("cut short at byte"));
+}
+
+proptest! {
+    #![proptest_config(crate::system::seeded_proptest(3000))]
+    #[test]
+    fn a_mutated_perf_data_is_refused_or_has_a_total(
+        damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
+    ) {
+        let mut bytes = perf_data();
+        for (place, byte) in damage {
+            *place.get_mut(&mut bytes) = byte;
+        }
+        if let Ok(profile) = decode(&bytes[..], None) {
+            prop_assert!(profile.total(profile.default_metric()) >= Some(0));
+        }
+    }
+}
