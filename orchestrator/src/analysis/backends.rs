@@ -7,15 +7,16 @@ use anyhow::{Result, ensure};
 
 use super::attribution::{Attribution, Row, Series};
 use super::diff::{paired_rows, side_caveats};
-use super::lens::Lens;
+use super::lens::{Lens, Part};
 use super::verdict::{Both, Paces, judge};
 use super::{View, caveats};
 use crate::profile::names::ALIAS_SEPARATOR;
 use crate::profile::{Caveat, Facts, Metric, Profile, Selection};
 
 pub const OWN_CODE: &str = "its own code";
-/// The bucket of a library function that only one side has.
-const ONE_SIDED: &str = "callee";
+/// The bucket of a library function that counts as its caller's.
+const FOLDED: &str = "callee";
+const CANCELLED: f64 = 0.4;
 
 /// Pairs of values are native, then wasm, in nanoseconds.
 pub struct Backends<'a> {
@@ -145,9 +146,41 @@ fn align(lenses: &mut [Lens; 2]) {
         let [native, wasm] = lenses
             .each_ref()
             .map(|lens| HashSet::<String>::from_iter(lens.listed_names().map(str::to_owned)));
-        let shared = &native & &wasm;
-        lenses.iter_mut().for_each(|lens| lens.keep_listing_only(&shared, ONE_SIDED));
+        let kept = &(&native & &wasm) - &blurred(lenses);
+        lenses.iter_mut().for_each(|lens| lens.keep_listing_only(&kept, FOLDED));
     }
+}
+
+/// Where an inlined function ends and its caller begins, two compilers may disagree. These are the
+/// inlined functions whose own extra time their caller's own code largely cancels.
+fn blurred(lenses: &[Lens; 2]) -> HashSet<String> {
+    let mut own: HashMap<&str, [i64; 2]> = HashMap::new();
+    let mut inlined: HashMap<[&str; 2], i64> = HashMap::new();
+    for (side, lens) in lenses.iter().enumerate() {
+        for (stack, value) in lens.profile.weighted_stacks(&Metric::CPU) {
+            // The leaf's location has the function, and all that it is inlined into.
+            let leaf = lens
+                .profile
+                .stack(stack)
+                .first()
+                .map_or(0, |leaf| lens.profile.locations()[leaf.index()].len());
+            let mut listed =
+                lens.frames(stack).take(leaf).filter(|(_, role)| role.part == Part::Listed);
+            let mut next = || listed.next().map(|(_, role)| lens.name(role.row));
+            let Some(function) = next() else { continue };
+            own.entry(function).or_default()[side] += value;
+            next()
+                .into_iter()
+                .for_each(|caller| *inlined.entry([function, caller]).or_default() += value);
+        }
+    }
+    let is_blurred = |([function, caller], value): &([&str; 2], i64)| {
+        let [times, callers] =
+            [function, caller].map(|name| Times(own.get(name).copied().unwrap_or_default()));
+        let is_its_main_caller = *value > times.0[0].max(times.0[1]) / 2;
+        is_its_main_caller && -callers.extra() as f64 / times.extra() as f64 > CANCELLED
+    };
+    inlined.into_iter().filter(is_blurred).map(|([function, _], _)| function.to_owned()).collect()
 }
 
 fn extra_parts(sides: [(Option<&Row>, &Attribution); 2], times: Times) -> Vec<ExtraPart> {
@@ -219,6 +252,14 @@ mod tests {
                 ("mylib::outer", [500, 500], true)
             ]
         );
+        let native = profile(&[("mylib::find", 880), ("mylib::find > mylib::load", 10)]);
+        let wasm = profile(&[("mylib::find", 480), ("mylib::find > mylib::load", 410)]);
+        let blurred = compare_backends([&native, &wasm], &View::default()).unwrap().functions;
+        assert_eq!(
+            Vec::from_iter(blurred.iter().map(|row| (&*row.name, row.times.0))),
+            [("mylib::find", [890, 890])]
+        );
+
         let part = &compared.functions[0].parts[0];
         assert_eq!((part.helper.as_deref(), part.extra), (Some("__multi3"), 700));
     }

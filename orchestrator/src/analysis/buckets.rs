@@ -19,13 +19,13 @@ const BUILT_IN: [(&str, &[&str]); 7] = [
     (ALLOCATION, &[
         "alloc::alloc", "core::alloc", "std::alloc", "std::sys::alloc", "dlmalloc",
         "alloc::raw_vec::finish_grow", "*::grow_one", "*::grow_amortized", "*::finish_grow",
-        "*::do_reserve_and_handle", "__rustc::__rust_*alloc*", "__rust_*alloc*", "*__rdl_*",
+        "*::do_reserve_and_handle", "__rustc::__rust_*alloc*", "_*rust_*alloc*", "*__rdl_*",
         "malloc*", "calloc", "realloc", "free", "cfree", "posix_memalign", "aligned_alloc",
-        "_int_*alloc", "_int_free*", "__libc_*alloc", "__libc_free", "mi_*", "_rjem_*",
+        "_int_*alloc", "_int_free*", "_*libc_*alloc", "_*libc_free", "mi_*", "_rjem_*",
         "[host memory.grow]",
     ]),
     ("copy", &[
-        "mem*cpy", "memmove", "memset", "__mem*cpy*", "__memmove*", "__memset*",
+        "mem*cpy", "memmove", "memset", "_*mem*cpy*", "_*memmove*", "_*memset*",
         "core::ptr::copy*", "core::ptr::write_bytes", "core::intrinsics::copy*",
         "core::intrinsics::write_bytes", "<[T]>::copy_from_slice", "[host memory.*",
     ]),

@@ -1,12 +1,12 @@
 //! Ceilings on exact counts, and how a measurement stands against them.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::lens::Lens;
-use super::{View, find_function};
-use crate::profile::{Metric, OutputDigest, Profile};
+use super::{View, caveats, find_function};
+use crate::profile::{Caveat, Metric, OutputDigest, Profile};
 
 const SIZE: &str = "size";
 pub const CEILINGS: [&str; 4] = ["instructions", "alloc_objects", "alloc_space", SIZE];
@@ -42,7 +42,8 @@ pub struct Measurement {
     pub flags: String,
     pub output: Option<OutputDigest>,
     totals: Counts,
-    cumulative_instructions: Counts,
+    /// `None` if stacks were pruned, which makes these too low by an amount that varies.
+    cumulative_instructions: Option<Counts>,
     /// By metric, largest first.
     charged: IndexMap<String, Counts>,
 }
@@ -98,6 +99,8 @@ impl Measurement {
         let totals = counted
             .iter()
             .filter_map(|metric| Some((metric.name.to_string(), profile.total(metric)? as u64)));
+        let caveats = caveats::of_metric(profile, &Metric::INSTRUCTIONS);
+        let is_pruned = caveats.iter().any(|caveat| matches!(caveat, Caveat::PrunedStacks { .. }));
         let column = |metric: &Metric, value: fn(&super::attribution::Row) -> i64| {
             let rows = lens.attribute(metric).rows;
             let mut counts: Counts = rows
@@ -113,7 +116,8 @@ impl Measurement {
             flags,
             output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
             totals: totals.chain([(SIZE.to_owned(), size)]).collect(),
-            cumulative_instructions: column(&Metric::INSTRUCTIONS, |row| row.cumulative),
+            cumulative_instructions: (!is_pruned)
+                .then(|| column(&Metric::INSTRUCTIONS, |row| row.cumulative)),
             charged: TOP_FUNCTIONS
                 .iter()
                 .map(|(metric, _)| {
@@ -123,13 +127,20 @@ impl Measurement {
         }
     }
 
+    fn by_function(&self) -> Result<&Counts> {
+        self.cumulative_instructions.as_ref().context(
+            "this workload has too many different stacks for a function's cumulative count to be \
+             exact, so functions can have no ceilings; give it a smaller or less varied input",
+        )
+    }
+
     /// `functions` are parts of the names of those that get a ceiling of their own.
     pub fn budget(&self, functions: &[String]) -> Result<Budget> {
         let ceiling = |(name, count): (&String, &u64)| (name.clone(), with_headroom(*count));
         let chosen = functions.iter().map(|part| {
-            let name =
-                find_function(part, self.cumulative_instructions.keys().map(String::as_str))?;
-            Ok((name.to_owned(), with_headroom(self.cumulative_instructions[name])))
+            let counts = self.by_function()?;
+            let name = find_function(part, counts.keys().map(String::as_str))?;
+            Ok((name.to_owned(), with_headroom(counts[name])))
         });
         let top = |(metric, length): &(Metric, usize)| {
             let counts = self.charged[&*metric.name].iter().take(*length);
@@ -151,7 +162,7 @@ impl Budget {
         self.rustc == rustc && self.flags == flags
     }
 
-    pub fn standings(&self, now: &Measurement) -> Vec<Standing> {
+    pub fn standings(&self, now: &Measurement) -> Result<Vec<Standing>> {
         let of = |ceilings: &Counts, measured: &Counts, is_function| {
             let standing = |(name, &ceiling): (&String, &u64)| Standing {
                 name: name.clone(),
@@ -162,14 +173,23 @@ impl Budget {
             Vec::from_iter(ceilings.iter().map(standing))
         };
         let mut all = of(&self.ceilings, &now.totals, false);
-        all.extend(of(&self.function_ceilings, &now.cumulative_instructions, true));
-        all
+        if !self.function_ceilings.is_empty() {
+            all.extend(of(&self.function_ceilings, now.by_function()?, true));
+        }
+        Ok(all)
     }
 
-    /// The functions that are charged more than when the ceilings last moved, most first.
-    pub fn grown(&self, now: &Measurement) -> Vec<Growth> {
+    /// In each metric that is over a ceiling, the functions that are charged more than when the
+    /// ceilings last moved, most first.
+    pub fn grown(&self, now: &Measurement, standings: &[Standing]) -> Vec<Growth> {
+        let over = standings.iter().filter(|standing| standing.is_over());
+        let over = Vec::from_iter(
+            over.map(|each| if each.is_function { CEILINGS[0] } else { &each.name }),
+        );
         let mut grown = Vec::new();
-        for (metric, recorded) in &self.counts {
+        for (metric, recorded) in
+            self.counts.iter().filter(|(metric, _)| over.contains(&metric.as_str()))
+        {
             // One that was not recorded was below all that were.
             let is_full = TOP_FUNCTIONS
                 .iter()
@@ -221,7 +241,10 @@ impl Budget {
         };
         Ok(Self {
             ceilings: moved(&self.ceilings, &now.totals),
-            function_ceilings: moved(&self.function_ceilings, &now.cumulative_instructions),
+            function_ceilings: moved(
+                &self.function_ceilings,
+                now.by_function().unwrap_or(&Counts::new()),
+            ),
             ..now.budget(&[])?
         })
     }

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::backends::OWN_CODE;
 use super::lens::{Below, Lens, Part, Role};
 use super::{View, caveats};
-use crate::profile::{Caveat, Facts, Frame, Metric, Profile, Selection};
+use crate::profile::{Caveat, Facts, Frame, Metric, Profile, Selection, names};
 
 pub struct Callers<'a> {
     pub facts: Option<&'a Facts>,
@@ -17,6 +17,7 @@ pub struct Callers<'a> {
     pub namespace: Vec<String>,
     pub name: String,
     pub is_bucket: bool,
+    is_in_library: bool,
     pub total: i64,
     /// Of all the samples that it is in. The callers add up to this, and so do the callees.
     pub value: i64,
@@ -38,7 +39,7 @@ pub struct Link {
     /// `None` for no function: a stack without a library caller, or the function's own code.
     pub function: Option<String>,
     pub place: Option<(String, u32)>,
-    /// For a caller, what it called on the way. For a callee, its bucket.
+    /// For a caller, what it called on the way, or how its stack was cut. For a callee, its bucket.
     pub note: Option<String>,
 }
 
@@ -51,7 +52,34 @@ enum Target {
 /// Leaf first.
 type Frames = [(Frame, Role)];
 
-pub fn callers<'a>(profile: &'a Profile, part_of_name: &str, view: &View) -> Result<Callers<'a>> {
+/// One result for each profile. Runtime functions have other names on each back end, but a function
+/// of the library must be the same one in all.
+pub fn callers_in_each<'a>(
+    profiles: &[&'a Profile],
+    part_of_name: &str,
+    view: &View,
+) -> Vec<Result<Callers<'a>>> {
+    let found = Vec::from_iter(profiles.iter().map(|profile| callers(profile, part_of_name, view)));
+    let in_library =
+        found.iter().flatten().filter(|each| each.is_in_library).map(|each| &each.name);
+    let Some(meant) =
+        in_library.max_by_key(|name| name.ends_with(&format!("::{part_of_name}"))).cloned()
+    else {
+        return found;
+    };
+    let the_same = |(found, profile): (Result<Callers<'a>>, &&'a Profile)| {
+        let is_meant = |found: &Callers| found.name == meant;
+        let again = || callers(profile, &meant, view).ok().filter(is_meant);
+        found
+            .ok()
+            .filter(is_meant)
+            .or_else(again)
+            .with_context(|| format!("no sample shows {meant}"))
+    };
+    found.into_iter().zip(profiles).map(the_same).collect()
+}
+
+fn callers<'a>(profile: &'a Profile, part_of_name: &str, view: &View) -> Result<Callers<'a>> {
     let (metric, lens) = (view.metric_in(profile)?, Lens::new(profile, view));
     let attribution = lens.attribute(metric);
     let is_used = |bucket: &usize| {
@@ -83,6 +111,7 @@ pub fn callers<'a>(profile: &'a Profile, part_of_name: &str, view: &View) -> Res
         }
         .to_owned(),
         is_bucket: matches!(target, Target::Bucket(_)),
+        is_in_library: matches!(target, Target::Function(row) if lens.listed_names().any(|name| name == lens.name(row))),
         total: attribution.total.value,
         value: above.values().sum(),
         callers: Links::top(above, view),
@@ -109,7 +138,9 @@ fn caller(target: Target, frames: &Frames, lens: &Lens) -> Link {
     let Some(depth) =
         frames.iter().position(|(_, role)| role.part == Part::Listed && !is_itself(role))
     else {
-        return Link { function: None, place: None, note: None };
+        let root = frames.last().map(|(_, role)| lens.name(role.row));
+        let cut = root.filter(|root| [names::TRUNCATED, names::PRUNED].contains(root));
+        return Link { function: None, place: None, note: cut.map(str::to_owned) };
     };
     let ((frame, role), (_, called)) = (frames[depth], frames[depth - 1]);
     let file = &lens.profile.function(frame.function).file;

@@ -163,6 +163,23 @@ pub fn of_namespace(lens: &Lens) -> Vec<Caveat> {
     unmatched.into_iter().map(caveat).chain(bare).collect()
 }
 
+/// About a dependency that does most of the work. `buckets` are largest first.
+pub fn of_buckets(
+    buckets: &[(String, i64)],
+    total: i64,
+    namespace: &[String],
+    facts: Option<&Facts>,
+) -> Option<Caveat> {
+    let (name, value) = buckets.first()?;
+    let share = *value as f64 / total as f64;
+    let is_dependency = facts?.build.crates.iter().any(|root| root.name == *name);
+    (is_dependency && share > 0.5).then(|| Caveat::MostlyDependency {
+        share,
+        name: name.clone(),
+        namespace: namespace.join(","),
+    })
+}
+
 /// About the back ends of one capture.
 pub fn between_backends<'a>(facts: impl Iterator<Item = &'a Facts> + Clone) -> Option<Caveat> {
     let [native, wasm] = Backend::ALL.map(|backend| facts.clone().find(|f| f.backend == backend));

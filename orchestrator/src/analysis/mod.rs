@@ -25,7 +25,7 @@ mod view;
 pub use backends::{BackendRow, Backends, ExtraPart, Times, compare_backends};
 pub use buckets::{ALLOCATION, UserBuckets};
 pub use budget::{Budget, BudgetReport, CEILINGS, Counts, Growth, Measurement, Standing};
-pub use callers::{Callers, Link, Links, callers};
+pub use callers::{Callers, Link, Links, callers_in_each};
 pub use caveats::between_backends;
 pub use diff::{Change, Comparison, Diff, Pair, diff};
 pub use flame::{Flame, FlameNode};

@@ -55,6 +55,8 @@ pub struct Calls {
     pub count: i64,
     /// In the function's own body, with all that is inlined there.
     pub instructions_each: f64,
+    /// These calls are then a small part of its work, and would mislead.
+    pub is_mostly_inlined: bool,
 }
 
 pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
@@ -77,6 +79,7 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     listed.retain(|(row, _)| row.cumulative != 0 || row.charged.value != 0);
     listed.sort_by_key(|(row, _)| (Reverse(row.charged.value), Reverse(row.cumulative), &row.name));
     let buckets = by_bucket(listed.iter().map(|(row, _)| *row), &attribution);
+    caveats.extend(caveats::of_buckets(&buckets, attribution.total.value, &namespace, facts));
     let left_out = listed.split_off(view.top.map_or(listed.len(), |top| top.min(listed.len())));
     let is_sampled = !matches!(kind, MetricKind::Exact | MetricKind::Unknown);
     let rows = listed.into_iter().map(|(row, calls)| SummaryRow {
@@ -114,14 +117,18 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
 /// For each row. A function that was only ever inlined has none.
 fn calls(lens: Lens) -> Vec<Option<Calls>> {
     let is_counted = lens.profile.kind(&Metric::CALLS) == MetricKind::Exact;
+    let with_inlined = lens.attribute(&Metric::INSTRUCTIONS).rows;
     let lens = lens.into_physical();
     let [calls, instructions] =
         [Metric::CALLS, Metric::INSTRUCTIONS].map(|m| lens.attribute(&m).rows);
-    let of_row = |(calls, work): (&Row, &Row)| {
-        let instructions_each = work.own as f64 / calls.own as f64;
-        (is_counted && calls.own > 0).then_some(Calls { count: calls.own, instructions_each })
+    let of_row = |((calls, work), all_work): ((&Row, &Row), &Row)| {
+        (is_counted && calls.own > 0).then(|| Calls {
+            count: calls.own,
+            instructions_each: work.own as f64 / calls.own as f64,
+            is_mostly_inlined: work.cumulative < all_work.cumulative / 2,
+        })
     };
-    calls.iter().zip(&instructions).map(of_row).collect()
+    calls.iter().zip(&instructions).zip(&with_inlined).map(of_row).collect()
 }
 
 /// The larger of the counting noise and the spread between runs.

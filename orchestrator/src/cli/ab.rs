@@ -25,7 +25,7 @@ pub struct Flags {
     /// Where to run them
     #[arg(long, value_enum, default_value_t)]
     backend: Backends,
-    /// The most time to spend on runs, for all back ends together
+    /// The time to spend on pairs, for all back ends together; each gets at least three
     #[arg(long, value_name = "N", default_value = "30", value_parser = super::seconds)]
     seconds: Duration,
     /// Run the sides one after the other instead of on one core at once

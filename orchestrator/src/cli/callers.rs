@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::view_flags::ViewFlags;
-use crate::analysis::callers;
+use crate::analysis::callers_in_each;
 use crate::project::captures::Capture;
 use crate::render::AllCallers;
 use crate::workflow::open::open;
@@ -26,8 +26,9 @@ pub fn run(flags: Flags) -> Result<()> {
     let stored =
         view.having_metric(open(&flags.capture, &flags.view.part())?, |stored| &stored.profile)?;
     let (mut each, mut missing) = (Vec::new(), None);
-    for stored in &stored {
-        match callers(&stored.profile, &flags.function, &view) {
+    let profiles = Vec::from_iter(stored.iter().map(|stored| &stored.profile));
+    for (stored, found) in stored.iter().zip(callers_in_each(&profiles, &flags.function, &view)) {
+        match found {
             Ok(found) => each.push(found),
             Err(error) => {
                 missing =

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::tally::{Amount, Tally};
-use crate::profile::{Frame, Function, LocationId, Profile, Sample};
+use crate::profile::{Frame, Function, LocationId, Profile, Sample, names};
 
 /// Each frame of the nested layout takes two levels.
 const MAX_NESTING: usize = 10_000;
@@ -38,6 +38,8 @@ struct Node {
 struct CallFrame {
     function_name: String,
     url: String,
+    /// From 0, and -1 where there is none.
+    line_number: i64,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,6 +48,8 @@ struct NestedNode {
     id: Option<i64>,
     function_name: String,
     url: String,
+    /// From 1.
+    line_number: i64,
     hit_count: Option<u32>,
     children: Vec<NestedNode>,
 }
@@ -92,11 +96,14 @@ fn parse(json: &[u8]) -> Result<File> {
         parser.disable_recursion_limit();
         let mut file = File::deserialize(&mut parser).context("it is not a whole .cpuprofile")?;
         let mut waiting = Vec::from_iter(file.head.take().map(|head| (head, None)));
-        while let Some((NestedNode { id, function_name, url, hit_count, children }, parent)) =
-            waiting.pop()
+        while let Some((
+            NestedNode { id, function_name, url, line_number, hit_count, children },
+            parent,
+        )) = waiting.pop()
         {
             let id = id.unwrap_or(-1 - file.nodes.len() as i64);
-            let call_frame = CallFrame { function_name, url };
+            let call_frame =
+                CallFrame { function_name, url, line_number: line_number.saturating_sub(1) };
             file.nodes.push(Node { id, call_frame, hit_count, children: Vec::new(), parent });
             waiting.extend(children.into_iter().map(|child| (child, Some(id))));
         }
@@ -136,12 +143,22 @@ struct Tree {
 impl Tree {
     fn new(nodes: &[Node]) -> Result<Self> {
         let mut tree = Self::default();
-        for Node { id, call_frame: CallFrame { function_name, url }, children, parent, .. } in nodes
+        for Node {
+            id,
+            call_frame: CallFrame { function_name, url, line_number },
+            children,
+            parent,
+            ..
+        } in nodes
         {
-            let name = if function_name.is_empty() { "(anonymous)" } else { function_name };
+            let name = if function_name.is_empty() { names::ANONYMOUS } else { function_name };
             let builder = &mut tree.tally.builder;
+            let (file, start_line) = (
+                url.trim_start_matches("file://").to_owned(),
+                line_number.saturating_add(1).try_into().unwrap_or(0),
+            );
             let function =
-                builder.function(&Function { file: url.clone(), ..Function::named(name) });
+                builder.function(&Function { file, start_line, ..Function::named(name) });
             let location =
                 (name != "(root)").then(|| builder.location(&[Frame { function, line: 0 }]));
             ensure!(tree.locations.insert(*id, location).is_none(), "there are two nodes {id}");

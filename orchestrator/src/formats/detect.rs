@@ -43,6 +43,10 @@ pub fn format(head: &[u8]) -> Result<Format> {
     } else if opens(b"{", b"\"}") || opens(b"[", b"{") {
         return Ok(Format::Json);
     }
+    ensure!(
+        text.contains(&b'\n') || !text.trim_ascii_end().contains(&b'\r'),
+        "its lines end in carriage returns alone; convert it with `tr '\\r' '\\n'`"
+    );
     let count = |is_like: fn(&[u8]) -> bool| Input::head_lines(head).filter(|l| is_like(l)).count();
     let (as_perf, as_folded) = (count(perf_script::is_typical), count(folded::is_stack));
     let filled = count(|line| !line.is_empty() && !folded::is_comment(line));

@@ -58,7 +58,7 @@ pub fn read(input: Input) -> Result<Profile> {
     let mut locations: FxHashMap<Box<[u8]>, LocationId> = FxHashMap::default();
     let mut stack = Vec::new();
 
-    let unread = each_line(input, |line| {
+    let unread = each_line(input, |line, _| {
         if line.is_empty() || is_comment(line.trim_ascii_start()) {
             return Ok(true);
         }

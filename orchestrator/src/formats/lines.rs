@@ -8,10 +8,11 @@ use crate::profile::Caveat;
 
 const MAX_LINE_BYTES: usize = 16 << 20;
 
-/// Gives `read` each line without its trailing space. `read` says whether it understood the line.
+/// Gives `read` each line without its trailing space, and whether a newline ended it. `read`
+/// says whether it understood the line.
 pub fn each_line(
     source: impl Read,
-    mut read: impl FnMut(&[u8]) -> Result<bool>,
+    mut read: impl FnMut(&[u8], bool) -> Result<bool>,
 ) -> Result<Option<Caveat>> {
     let mut source = BufReader::with_capacity(256 << 10, source);
     let (mut line, mut unread) = (Vec::new(), None);
@@ -22,7 +23,9 @@ pub fn each_line(
             break;
         }
         ensure!(line.len() <= MAX_LINE_BYTES, "line {number} is longer than the limit of 16 MiB");
-        if !read(line.trim_ascii_end()).with_context(|| format!("at line {number}"))? {
+        if !read(line.trim_ascii_end(), line.ends_with(b"\n"))
+            .with_context(|| format!("at line {number}"))?
+        {
             unread.get_or_insert((0, number)).0 += 1;
         }
     }

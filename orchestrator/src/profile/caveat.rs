@@ -122,6 +122,11 @@ pub enum Caveat {
     },
     Source(String, SourceProblem),
     RowsLeftOut(usize),
+    MostlyDependency {
+        share: f64,
+        name: String,
+        namespace: String,
+    },
     TwoCounts,
     UnverifiedBuilds,
     /// Library crates that both sides of `ab` take from the same files.
@@ -187,6 +192,7 @@ impl Caveat {
             Self::Source(_, SourceProblem::Changed) => "source_changed",
             Self::Source(_, SourceProblem::NotAllowed) => "source_not_allowed",
             Self::Source(_, SourceProblem::Unverified) => "source_unverified",
+            Self::MostlyDependency { .. } => "mostly_dependency",
             Self::TwoCounts => "two_counts",
             Self::UnverifiedBuilds => "unverified_builds",
             Self::SharedLibrary(_) => "shared_library",
@@ -290,7 +296,8 @@ impl fmt::Display for Caveat {
             ),
             Self::PrunedStacks { share } => format!(
                 "To bound its size, the profile keeps no outer callers for {} of the total. Totals \
-                 and self values are whole; a smaller workload keeps every caller.",
+                 and self values are whole, but cumulative ones may be too low by that much. A \
+                 less varied input has fewer different stacks.",
                 percent(share)
             ),
             Self::LostSamples { share } => format!(
@@ -431,6 +438,11 @@ impl fmt::Display for Caveat {
                  hold, so no edit there is compared. Run this in the library's own repository, \
                  with a relative path to it.",
                 crates.join(", ")
+            ),
+            Self::MostlyDependency { share, name, namespace } => format!(
+                "{} of the total is in the dependency {name}. To see its functions, add --ns \
+                 {namespace},{name} here, or set `namespace` in twinprof.toml.",
+                percent(share)
             ),
             Self::Untested { metric } => format!(
                 "Changes in {metric} are plain differences, untested: the files have no weighted \

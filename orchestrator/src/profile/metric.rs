@@ -54,6 +54,12 @@ impl Metric {
         value / 10_f64.powi(self.decimals.into())
     }
 
+    /// How long one of its unit is, if it measures time. The period of perf's clocks is a nanosecond.
+    pub fn nanoseconds(&self) -> Option<f64> {
+        let is_clock = ["cpu-clock", "task-clock"].iter().any(|clock| self.name.starts_with(clock));
+        self.unit.nanoseconds().or((is_clock && self.unit.name() == "period").then_some(1.0))
+    }
+
     pub fn is_sample_count(&self) -> bool {
         ["samples", "sample"].contains(&&*self.name) && self.decimals == 0
     }

@@ -21,7 +21,9 @@ pub enum Home<'a> {
 impl<'a> Namespace<'a> {
     pub fn new(modules: &[String], crates: &'a [CrateRoot]) -> Self {
         let mut spelled: Vec<String> = Vec::new();
-        for module in modules.iter().map(|module| module.trim_end_matches("::").replace('-', "_")) {
+        for module in modules.iter().map(|module| module.trim_end_matches("::")) {
+            let module =
+                if module.contains('/') { module.to_owned() } else { module.replace('-', "_") };
             if !spelled.contains(&module) {
                 spelled.push(module);
             }

@@ -51,7 +51,7 @@ pub fn build(workload: &Workload, flavor: Flavor) -> Result<Built> {
         // The first attempt's errors went to the terminal. The second fails at the same place.
         let cause = build_failure::diagnose(&mut cargo)?
             .map(|failure| failure.because_of_dependency(&workload.package.name));
-        let (name, cause) = (&workload.name, cause.unwrap_or_default());
+        let (name, cause) = (&workload.target.name, cause.unwrap_or_default());
         return Err(run_failure!(
             "{name} does not build for {triple}{cause}; cargo's errors are above{}",
             other_ways(flavor, triple)

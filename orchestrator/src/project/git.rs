@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustc_hash::FxBuildHasher;
 
 use super::stdout_of;
@@ -30,6 +30,10 @@ impl Repository {
     }
 
     pub fn resolve(&self, revision: &str) -> Result<String> {
+        ensure!(
+            !revision.contains(".."),
+            "{revision} is a range; give its two ends as two arguments"
+        );
         git(&self.root, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]).with_context(|| {
             format!("git knows no revision {revision:?} in {}; check the name, commit something, or fetch it if the clone is shallow", self.root.display())
         })

@@ -15,7 +15,7 @@ const NOTABLE_PART: f64 = 0.15;
 
 impl Page for Backends<'_> {
     fn document(&self) -> Document {
-        with_caveats(&self.caveats, vec![heading(self), Block::Table(table(self))])
+        with_caveats(&self.caveats, blocks(self))
     }
 
     fn json(&self) -> Value {
@@ -51,7 +51,15 @@ pub fn totals(backends: &Backends) -> [String; 2] {
     [format!("native {native}"), format!("wasm {wasm} ({})", ratio(backends.total))]
 }
 
-pub fn heading(backends: &Backends) -> Block {
+pub fn blocks(backends: &Backends) -> Document {
+    let is_all_noise = backends.functions.iter().all(|row| row.within_noise);
+    let advice = is_all_noise.then(|| {
+        Block::line("No row is beyond noise. More --runs, on a quiet machine, may tell them apart.")
+    });
+    [heading(backends), Block::Table(table(backends))].into_iter().chain(advice).collect()
+}
+
+fn heading(backends: &Backends) -> Block {
     let build = backends.facts[1].map(|facts| &facts.build);
     let outputs = backends.facts.map(|facts| facts.and_then(|facts| facts.outputs().last()));
     let is_same = outputs[0].is_some()
@@ -72,7 +80,7 @@ pub fn heading(backends: &Backends) -> Block {
     )
 }
 
-pub fn table(backends: &Backends) -> Table {
+fn table(backends: &Backends) -> Table {
     let row = |name: Cell, times: Times, remarks: Vec<String>| {
         let [native, wasm] = times.0.map(|value| time(value as f64));
         vec![

@@ -51,6 +51,9 @@ fn document(found: &Callers) -> Document {
                 None,
                 link.note.iter().map(|callee| format!("through {}", helper_name(callee))).collect(),
             ),
+            None if link.note.is_some() => {
+                (Some("unknown: the stack is cut".to_owned()), Vec::new())
+            }
             None => (Some(nobody.to_owned()), Vec::new()),
         })),
         Block::Table(table(found, &found.callees, callees, |link| match link.function {

@@ -17,6 +17,9 @@ const CONTEXT: u32 = 2;
 impl Page for Lines<'_> {
     fn document(&self) -> Document {
         let whole = |column: &LineColumn| {
+            if column.value == 0 {
+                return format!("{}: not seen", title(column));
+            }
             format!(
                 "{} {} ({}%)",
                 title(column),
@@ -135,7 +138,7 @@ fn table(lines: &Lines, file: &FileLines) -> Table {
     rows.extend(
         file.values
             .contains_key(&0)
-            .then(|| row(Some(0), "?".to_owned(), "(code that the compiler gave no line)".into())),
+            .then(|| row(Some(0), "?".to_owned(), "(at no known line)".into())),
     );
     let titles = Vec::from_iter(lines.columns.iter().map(title));
     let columns = titles.iter().map(|title| (&**title, Role::Number));

@@ -15,7 +15,7 @@ pub fn plural(count: usize, noun: &str) -> String {
 
 /// `value` is as the profile stores it.
 pub fn amount(value: f64, metric: &Metric) -> String {
-    if let Some(nanoseconds) = metric.unit.nanoseconds() {
+    if let Some(nanoseconds) = metric.nanoseconds() {
         return time(metric.real(value) * nanoseconds);
     }
     match metric.unit.name() {
@@ -50,7 +50,7 @@ pub fn signed(value: f64, metric: &Metric) -> String {
 
 /// A second number beside `main`, in the same unit and without repeating it.
 pub fn beside(value: f64, main: f64, metric: &Metric) -> String {
-    match metric.unit.nanoseconds().map(|nanoseconds| metric.real(nanoseconds)) {
+    match metric.nanoseconds().map(|nanoseconds| metric.real(nanoseconds)) {
         Some(each) => three_digits(value * each / time_unit(main * each).0),
         None => plain(value, metric),
     }

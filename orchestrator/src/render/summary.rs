@@ -37,9 +37,7 @@ fn document(all: &Summaries) -> Document {
         document.extend(with_caveats(&summary.caveats, body.into_iter().flatten().collect()));
         document.push(Block::line(format!("Profile: {path}")));
     }
-    document.extend(all.backends.iter().flat_map(|compared| {
-        [backends::heading(compared), Block::Table(backends::table(compared))]
-    }));
+    document.extend(all.backends.iter().flat_map(backends::blocks));
     document
         .extend(all.next_for.as_ref().and_then(|capture| next_steps(all, &shell_word(capture))));
     document
@@ -56,7 +54,11 @@ fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
         "after" => Some("twinprof diff before after".to_owned()),
         _ => Some("after an edit, twinprof ab".to_owned()),
     };
-    titled("Next", [closer].into_iter().chain(compare))
+    let has_allocations =
+        summary.metrics.iter().any(|(metric, _)| **metric == Metric::ALLOC_OBJECTS);
+    let allocations = (has_allocations && *summary.metric == Metric::CPU)
+        .then(|| format!("twinprof summary {capture} --metric alloc_objects"));
+    titled("Next", allocations.into_iter().chain([closer]).chain(compare))
 }
 
 pub fn facts(summary: &Summary) -> Vec<String> {
@@ -144,7 +146,7 @@ fn table(summary: &Summary) -> Table {
             row.margin.map_or(String::new(), |margin| percent(margin, *total)).into(),
             share(row.own).into(),
             share(row.cumulative).into(),
-            row.calls.map_or(String::new(), calls).into(),
+            row.calls.filter(|calls| !calls.is_mostly_inlined).map_or(String::new(), calls).into(),
             Cell::Function(name),
             Cell::Remarks(remarks(row, *total)),
         ])
@@ -152,7 +154,7 @@ fn table(summary: &Summary) -> Table {
 
     let (more, more_value) = summary.left_out;
     let seen_outside = summary.outside - summary.unseen.iter().map(|(_, value)| value).sum::<i64>();
-    let outside = if has_library { "outside the library" } else { "without a function" };
+    let outside = if has_library { "outside the library (--all)" } else { "without a function" };
     let rest = [
         (more > 0).then(|| (format!("{more} more (--top 0)"), more_value)),
         (seen_outside != 0).then(|| (outside.to_owned(), seen_outside)),
@@ -222,7 +224,11 @@ fn runs(runs: &Runs) -> Option<Block> {
         [
             timed("user", process.user_ns),
             timed("system", process.system_ns),
-            format!("{} context switches", grouped(switches)),
+            format!(
+                "{} context switch{}",
+                grouped(switches),
+                if switches == 1 { "" } else { "es" }
+            ),
         ]
     });
     let parts = (runs.phases.iter().take(SHOWN_BUCKETS))

@@ -32,7 +32,7 @@ pub fn budget(workload: &Workload, action: &Action) -> Result<BudgetReport> {
     let (now, namespace, why_uncounted) = measure(workload, rustc)?;
     let functions = if let Action::Set(functions) = action { &functions[..] } else { &[] };
     let old = file.get(&workload.name).cloned().map_or_else(|| now.budget(functions), Ok)?;
-    let standings = old.standings(&now);
+    let standings = old.standings(&now)?;
     // A ceiling that cannot be checked must not pass for one that holds.
     if let Some(Standing { name, is_function, .. }) =
         standings.iter().find(|each| each.measured.is_none())
@@ -50,8 +50,8 @@ pub fn budget(workload: &Workload, action: &Action) -> Result<BudgetReport> {
         workload: workload.name.clone(),
         namespace,
         outcome: String::new(),
+        grown: old.grown(&now, &standings),
         standings,
-        grown: if is_over { old.grown(&now) } else { Vec::new() },
         output_differs,
         is_breached: output_differs || is_over,
     };
@@ -86,7 +86,7 @@ pub fn budget(workload: &Workload, action: &Action) -> Result<BudgetReport> {
     files::commit(pending)?;
     Ok(BudgetReport {
         outcome,
-        standings: new.standings(&now),
+        standings: new.standings(&now)?,
         is_breached: false,
         output_differs: false,
         ..report

@@ -10,6 +10,8 @@ const HEADER_BYTES: usize = 104;
 const PIPE_HEADER_BYTES: u64 = 16;
 /// The bit among the features of a file that `perf record -z` wrote.
 const COMPRESSED: u64 = 1 << 27;
+const TRACING_DATA: u32 = 66;
+const AUXTRACE: u32 = 71;
 
 pub enum Layout {
     File,
@@ -39,6 +41,19 @@ pub fn check(file: &File) -> Result<Layout> {
         "it is big-endian; convert it with perf script"
     );
     if word(8)? == PIPE_HEADER_BYTES {
+        let mut offset = PIPE_HEADER_BYTES;
+        while offset < length {
+            let header = word(offset)?;
+            // These two kinds are followed by data that their own size leaves out.
+            let trailing = match header as u32 {
+                TRACING_DATA => word(offset + 4)? >> 32,
+                AUXTRACE => word(offset + 8)?,
+                _ => 0,
+            };
+            ensure!(header >> 48 >= 8, "the record at byte {offset} is corrupt; record it again");
+            offset = (offset + (header >> 48)).saturating_add(trailing);
+        }
+        ensure!(offset == length, "it is cut short at byte {length}; copy or record it again");
         return Ok(Layout::Pipe);
     }
     ensure!(

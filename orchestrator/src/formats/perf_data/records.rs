@@ -5,7 +5,7 @@ use std::io::BufReader;
 
 use anyhow::{Context, Result, ensure};
 use linux_perf_data::linux_perf_event_reader::{
-    AttrFlags, CpuMode, EventRecord, Mmap2FileId, SampleRecord, SamplingPolicy,
+    AttrFlags, CpuMode, EventRecord, Mmap2FileId, SampleFormat, SampleRecord, SamplingPolicy,
 };
 use linux_perf_data::{PerfFileReader, PerfFileRecord};
 use rustc_hash::FxHashMap;
@@ -49,8 +49,12 @@ pub fn read(
     let layout = layout::check(&file)?;
     let mut reader = Reader { wanted: &wanted, binaries, builder, records: 0 };
     let result = reader.read(BufReader::new(file), layout);
-    result
-        .with_context(|| format!("it is damaged after {} records; record it again", reader.records))
+    result.with_context(|| {
+        format!(
+            "reading stopped after {} records (record it again, or convert it with perf script)",
+            reader.records
+        )
+    })
 }
 
 struct Reader<'a> {
@@ -75,6 +79,9 @@ impl Reader<'_> {
             .collect();
         let events = perf_file.event_attributes();
         ensure!(!events.is_empty(), "it records no event");
+        let reads_group =
+            events.iter().any(|event| event.attr.sample_format.contains(SampleFormat::READ));
+        ensure!(!reads_group, "it samples a group of events (:S), which twinprof does not read");
         let fixed_periods =
             Vec::from_iter(events.iter().map(|event| match event.attr.sampling_policy {
                 SamplingPolicy::Period(period) => Some(period.get()),

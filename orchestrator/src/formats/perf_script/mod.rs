@@ -15,14 +15,18 @@ use syntax::{FrameLine, Header};
 
 /// Whether the line is evidence of this format.
 pub fn is_typical(line: &[u8]) -> bool {
-    let is_clear = |frame: FrameLine| frame.module.is_some() || line.starts_with(b"\t");
-    syntax::header(line).is_some_and(|header| header.event.is_some() || header.rest.is_empty())
+    let is_clear = |frame: FrameLine| {
+        frame.module.is_some() || line.starts_with(b"\t") || line.starts_with(b"    ")
+    };
+    syntax::header(line).is_some_and(|header| {
+        header.event.is_some() || header.rest.is_empty() || syntax::frame(header.rest).is_some()
+    }) || syntax::is_source_line(line)
         || syntax::frame(line).is_some_and(is_clear)
 }
 
 pub fn read(source: impl Read) -> Result<Profile> {
     let mut reader = Reader { after_blank: true, ..Reader::default() };
-    let unread = each_line(source, |line| reader.line(line))?;
+    let unread = each_line(source, |line, is_ended| reader.line(line, is_ended))?;
     reader.close_sample()?;
     let default = reader.tally.most_observed();
     let mut profile = reader.tally.finish(default)?;
@@ -54,12 +58,15 @@ struct OpenSample {
 }
 
 impl Reader {
-    fn line(&mut self, line: &[u8]) -> Result<bool> {
+    fn line(&mut self, line: &[u8], is_ended: bool) -> Result<bool> {
         if line.is_empty() || line.starts_with(b"#") || line == b"PERF_RECORD_FINISHED_ROUND" {
             self.after_blank |= line.is_empty();
             return Ok(true);
         }
         let after_blank = std::mem::take(&mut self.after_blank);
+        if !after_blank && syntax::is_source_line(line) && syntax::header(line).is_none() {
+            return Ok(true);
+        }
         let header = (!line.starts_with(b"\t")).then(|| {
             syntax::header(line).or_else(|| syntax::bare_header(line).filter(|_| after_blank))
         });
@@ -81,8 +88,9 @@ impl Reader {
             self.open_sample(&header)?;
             return Ok(true);
         }
-        // Where the others name a module, a frame without one was cut short.
-        let frame = syntax::frame(line).filter(|frame| frame.module.is_some() || !self.has_modules);
+        // Where the others name a module, a frame without one is inlined, or was cut short.
+        let frame = syntax::frame(line)
+            .filter(|frame| frame.module.is_some() || !self.has_modules || is_ended);
         let Some(frame) = frame else {
             // Frames under a damaged header must not become the callers of the sample before.
             if after_blank {
@@ -90,7 +98,8 @@ impl Reader {
             }
             return Ok(false);
         };
-        if after_blank && self.header_fields.is_none() {
+        // Only the frames of a call chain start with a tab.
+        if self.header_fields.is_none() && (after_blank || !line.starts_with(b"\t")) {
             self.open_sample(&Header::default())?;
         }
         if self.open.is_some() {
@@ -122,7 +131,7 @@ impl Reader {
             symbol = &symbol[..arrow];
         }
         let (frame, alone) = self.symbol(symbol);
-        let is_inlined = line.module == Some(b"inlined");
+        let is_inlined = line.module.map_or(self.has_modules, |module| module == b"inlined");
         if self.inlined.is_empty() && !is_inlined {
             self.stack.push(alone);
         } else {

@@ -1,5 +1,8 @@
 //! The two kinds of line in `perf script` text. Nearly every field is optional.
 
+/// perf pads a period to this, and no other number to as much.
+const PERIOD_WIDTH: usize = 10;
+
 /// `comm [pid/]tid [cpu] time: period event: frame`.
 #[derive(Default)]
 pub struct Header<'a> {
@@ -67,6 +70,11 @@ fn is_address(word: &[u8]) -> bool {
 
 /// A comm may itself hold spaces and end in a number, so the fields are taken off its end.
 fn comm(mut text: &[u8]) -> &[u8] {
+    let (earlier, flags) = last_word(text);
+    let follows_a_field = [is_cpu, is_thread].iter().any(|is_field| is_field(last_word(earlier).1));
+    if follows_a_field && flags.iter().all(|flag| b"KUHGg".contains(flag)) {
+        text = earlier;
+    }
     for is_field in [is_cpu, is_thread] {
         text =
             Some(last_word(text)).filter(|(_, last)| is_field(last)).map_or(text, |(rest, _)| rest);
@@ -78,8 +86,11 @@ fn comm(mut text: &[u8]) -> &[u8] {
 pub fn header(line: &[u8]) -> Option<Header<'_>> {
     if let Some((before, _, after)) = words(line).find(|(_, word, _)| is_time(word)) {
         let (first, after_first) = word(after);
-        let period =
-            number(first).filter(|_| after_first.is_empty() || word(after_first).0.ends_with(b":"));
+        let next = word(after_first).0;
+        let is_period = next.is_empty()
+            || next.ends_with(b":")
+            || after.len() - after_first.len() == PERIOD_WIDTH + 1;
+        let period = number(first).filter(|_| is_period);
         let after = if period.is_some() { after_first } else { after };
         let (next, after_next) = word(after);
         let event = next.strip_suffix(b":");
@@ -94,17 +105,35 @@ pub fn header(line: &[u8]) -> Option<Header<'_>> {
             && (rest.is_empty()
                 || (is_thread(previous) || is_cpu(previous)) && is_address(word(rest).0))
     })?;
-    let (earlier, last) = last_word(before);
-    let follows_a_field = [is_cpu, is_thread].iter().any(|is_field| is_field(last_word(earlier).1));
-    let period = number(last).filter(|_| follows_a_field || earlier.trim_ascii().is_empty());
-    let comm = comm(if period.is_some() { earlier } else { before });
+    let (comm, period) = comm_and_period(before);
     Some(Header { comm, has_time: false, period, event: event.strip_suffix(b":"), rest })
+}
+
+/// Without a time between them, a period is told from a thread by its place or its width.
+fn comm_and_period(text: &[u8]) -> (&[u8], Option<u128>) {
+    let (earlier, last) = last_word(text);
+    let follows_a_field = [is_cpu, is_thread].iter().any(|is_field| is_field(last_word(earlier).1));
+    let width = earlier.len() - earlier.trim_ascii_end().len() + last.len();
+    let period = number(last).filter(|_| follows_a_field || width >= PERIOD_WIDTH);
+    (comm(if period.is_some() { earlier } else { text }), period)
 }
 
 /// A header of only a comm and a thread, which could pass for a frame anywhere but after a blank line.
 pub fn bare_header(line: &[u8]) -> Option<Header<'_>> {
     let last = last_word(line).1;
-    (is_thread(last) || is_cpu(last)).then(|| Header { comm: comm(line), ..Header::default() })
+    (is_thread(last) || is_cpu(last)).then(|| {
+        let (comm, period) = comm_and_period(line);
+        Header { comm, period, ..Header::default() }
+    })
+}
+
+/// What `-F +srcline` prints under a frame: `file:line`, or `module[address]`.
+pub fn is_source_line(line: &[u8]) -> bool {
+    let place = line.strip_suffix(b" (inlined)").unwrap_or(line);
+    let before_digits = place.iter().rfind(|byte| !byte.is_ascii_digit());
+    line.starts_with(b"  ")
+        && !line.starts_with(b"   ")
+        && matches!(before_digits, Some(b':' | b']'))
 }
 
 pub fn frame(line: &[u8]) -> Option<FrameLine<'_>> {

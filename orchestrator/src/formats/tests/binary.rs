@@ -46,6 +46,12 @@ fn a_section_larger_than_the_file_is_refused_before_anything_is_allocated_for_it
     assert!(format!("{:#}", decode(&file[..], None).unwrap_err()).contains("cut short at byte"));
 }
 
+#[test]
+fn a_pipe_that_ends_inside_a_record_is_refused() {
+    let file = [&b"PERFILE2"[..], &words(&[16]), &record(9, 2, &[0; 40])[..30]].concat();
+    assert!(format!("{:#}", decode(&file[..], None).unwrap_err()).contains("cut short at byte 46"));
+}
+
 proptest! {
     #![proptest_config(crate::system::seeded_proptest(3000))]
     #[test]

@@ -29,6 +29,12 @@ fn each_kind_of_damage_is_named() {
         (SPEEDSCOPE.replace(r#""C", "frame": 1"#, r#""C", "frame": 0"#), "event 3 closes frame 0"),
         ("a 9223372036854775807\nb 1\n".to_owned(), "at line 2: a value or its total is too large"),
         (PERF.replace(" 300 ", " 99999999999999999999 "), "too large"),
+        ("a 1\rb 2\r".to_owned(), "carriage returns alone"),
+        (
+            FIREFOX_70
+                .replace(r#""threads": ["#, &format!(r#""threads": [{}"#, "{},".repeat(100_000))),
+            "100000 threads",
+        ),
         (deep, "deeper than the limit"),
         (format!("a 1\n{} 1", "x".repeat(17 << 20)), "line 2 is longer"),
     ] {

@@ -71,6 +71,9 @@ fn perf_script_may_leave_out_nearly_any_field() {
         ("java 19 cycles:\nabc f (m)\nabd main (m)\n", "cycles", 1.0),
         ("tmux: server 19 [002] 7 cycles:\n\tabc f (m)\n\tabd main (m)\n", "cycles", 7.0),
         ("cc1 19 1.5: \n\tabc f\n\tabd main\n", "samples", 1.0),
+        ("dd 19         70 \n\tabc f (m)\n\tabd main (m)\n", "period", 70.0),
+        ("dd         70 \n\tabc f (m)\n\tabd main (m)\n", "period", 70.0),
+        ("dd 19 U 1.5: e:\n\tabc f (m)\n  a.c:9\n\tabd main (m)\n  m[1f]\n", "e", 1.0),
         ("dd 19\n\tabc f (m)\n\tabd main (m)\n", "samples", 1.0),
         ("\n\tabc f\n\tabd main\n\n\tabc f\n\tabd main\n", "samples", 2.0),
     ] {
@@ -83,6 +86,8 @@ fn perf_script_may_leave_out_nearly_any_field() {
         "e",
         &[("f", 9.0)],
     );
+    assert_stacks(&read("  dd 1 1.5:         40      abc f (m)\n"), "period", &[("f", 40.0)]);
+    assert_stacks(&read("     abc f (m)\n     abd g (m)\n"), "samples", &[("f", 1.0), ("g", 1.0)]);
 }
 
 #[test]

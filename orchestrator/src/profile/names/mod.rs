@@ -19,6 +19,9 @@ pub const PRUNED: &str = "[pruned]";
 /// Joins the names of identical functions that the optimizer merged into one.
 pub const ALIAS_SEPARATOR: &str = " | ";
 
+/// A JavaScript function without a name.
+pub const ANONYMOUS: &str = "(anonymous)";
+
 const HOST_PREFIX: &str = "[host";
 const UNKNOWN_PREFIX: &str = "[unknown";
 const UNNAMED_WASM_PREFIX: &str = "wasm-function[";
@@ -60,6 +63,14 @@ pub enum Generics {
 
 /// The name under which a function is shown.
 pub fn display(function: &Function, generics: Generics) -> String {
+    if let Some(file) = function
+        .file
+        .rsplit('/')
+        .next()
+        .filter(|file| function.name == ANONYMOUS && !file.is_empty())
+    {
+        return format!("{ANONYMOUS} {file}:{}", function.start_line);
+    }
     // Other tools put all sorts in `system_name`; only a Rust symbol says more than `name` does.
     let has_symbol = function.system_name.split(ALIAS_SEPARATOR).all(is_rust_symbol);
     let source = if has_symbol { &function.system_name } else { &function.name };
@@ -78,9 +89,10 @@ pub fn anchors(name: &str) -> impl Iterator<Item = &str> {
     name.split(ALIAS_SEPARATOR).flat_map(rust_path::anchors)
 }
 
-/// Whether `path` is `module` or lies inside it.
+/// Whether `path` is `module` or lies inside it, as Rust or as Go spells that.
 pub fn is_within(path: &str, module: &str) -> bool {
-    path.strip_prefix(module).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+    path.strip_prefix(module)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with("::") || rest.starts_with('.'))
 }
 
 /// The crate at the start of a path.
@@ -219,6 +231,17 @@ mod tests {
         for name in ["std::vector<int>::push_back", "main.(*T).run.1", "<module>", "a | b"] {
             assert_eq!(shown(name), name);
         }
+    }
+
+    #[test]
+    fn anonymous_functions_are_told_apart_by_place_and_go_has_packages() {
+        let function =
+            Function { file: "/app/n.js".to_owned(), start_line: 3, ..Function::named(ANONYMOUS) };
+        assert_eq!(display(&function, Generics::Drop), "(anonymous) n.js:3");
+        assert!(
+            is_within("compress/flate.NewWriter", "compress/flate")
+                && !is_within("mainly.f", "main")
+        );
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Writes a trial to the ledger, however it went.
 
+use std::cmp::Ordering;
 use std::path::Path;
 
 use anyhow::Result;
@@ -23,10 +24,13 @@ pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
             ),
             None => EntryResult::new(what("code"), 0.0, None, Verdict::Same),
         });
-        let [before, after] = each.size.map(|size| size as i64);
-        results.extend(time.map(|_| {
-            EntryResult::new(what("size"), each.size_change(), None, Verdict::exact(before, after))
-        }));
+        let size = match each.size[1].cmp(&each.size[0]) {
+            Ordering::Less => "smaller",
+            Ordering::Equal => "same",
+            Ordering::Greater => "larger",
+        };
+        results
+            .extend(time.map(|_| EntryResult::new(what("size"), each.size_change(), None, size)));
     }
     results.extend(trial.instructions().map(|total| {
         EntryResult::new(
@@ -36,6 +40,10 @@ pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
             total.verdict,
         )
     }));
+
+    if trial.output_differs() {
+        results.iter_mut().for_each(|result| "not judged".clone_into(&mut result.verdict));
+    }
 
     let any = |verdict| trial.backends.iter().any(|each| each.verdict() == verdict);
     let verdict = match [Verdict::Better, Verdict::Worse, Verdict::Unclear]

@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use cargo_metadata::Package;
 
 use crate::project::{self, config::Config};
 use crate::system::files::{self, PendingFile};
@@ -41,7 +42,18 @@ pub fn init(request: &Request) -> Result<Vec<String>> {
     }
     lines.append(&mut remarks);
     lines.extend(library.remark.filter(|_| is_new));
-    lines.push(format!("Next: run `just prof` (or `twinprof record both`), then call your library from `run` in {WORKLOAD_MAIN}"));
+    let is_published = |package: &&Package| {
+        package.manifest_path.parent() == Some(&workspace.workspace_root)
+            && package.publish.is_none()
+    };
+    lines.extend(workspace.packages.iter().find(is_published).filter(|_| is_new).map(|package| {
+        format!(
+            "To keep these out of {}'s package, add \"twinprof*\" to its `exclude`.",
+            package.name
+        )
+    }));
+    lines.push("Next: just prof, or twinprof record both".to_owned());
+    lines.extend(is_new.then(|| format!("Then call your library from `run` in {WORKLOAD_MAIN}")));
     Ok(lines)
 }
 
