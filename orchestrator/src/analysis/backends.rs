@@ -16,6 +16,8 @@ use crate::profile::{Caveat, Facts, Metric, Profile, Selection};
 pub const OWN_CODE: &str = "its own code";
 /// The bucket of a library function that counts as its caller's.
 const FOLDED: &str = "callee";
+/// An inlined function is blurred if its sides differ by this ratio, and this part is cancelled.
+const STANDS_OUT: f64 = 1.5;
 const CANCELLED: f64 = 0.4;
 
 /// Pairs of values are native, then wasm, in nanoseconds.
@@ -178,7 +180,11 @@ fn blurred(lenses: &[Lens; 2]) -> HashSet<String> {
         let [times, callers] =
             [function, caller].map(|name| Times(own.get(name).copied().unwrap_or_default()));
         let is_its_main_caller = *value > times.0[0].max(times.0[1]) / 2;
-        is_its_main_caller && -callers.extra() as f64 / times.extra() as f64 > CANCELLED
+        let stands_out =
+            times.0[0].max(times.0[1]) as f64 > STANDS_OUT * times.0[0].min(times.0[1]) as f64;
+        is_its_main_caller
+            && stands_out
+            && -callers.extra() as f64 / times.extra() as f64 > CANCELLED
     };
     inlined.into_iter().filter(is_blurred).map(|([function, _], _)| function.to_owned()).collect()
 }

@@ -1,4 +1,4 @@
-//! Checks that a perf.data file holds what its header promises. The crate that parses it trusts
+//! Checks that a perf.data file holds what its headers promise. The crate that parses it trusts
 //! those sizes, and would allocate whatever they say.
 
 use std::fs::File;
@@ -6,12 +6,16 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Result, bail, ensure};
 
-const HEADER_BYTES: usize = 104;
+const HEADER_BYTES: u64 = 104;
 const PIPE_HEADER_BYTES: u64 = 16;
-/// The bit among the features of a file that `perf record -z` wrote.
-const COMPRESSED: u64 = 1 << 27;
+const SECTION_BYTES: u64 = 16;
+/// Features, by their bits in the header.
+const EVENT_DESCRIPTIONS: u64 = 12;
+const COMPRESSED: u64 = 27;
+/// Kinds of record.
 const TRACING_DATA: u32 = 66;
 const AUXTRACE: u32 = 71;
+const FEATURE: u32 = 80;
 
 pub enum Layout {
     File,
@@ -20,57 +24,105 @@ pub enum Layout {
 }
 
 pub fn check(file: &File) -> Result<Layout> {
-    let length = file.metadata()?.len();
-    let word = |offset: u64| {
-        let mut bytes = [0; 8];
-        match file.read_exact_at(&mut bytes, offset) {
-            Ok(()) => Ok(u64::from_le_bytes(bytes)),
-            Err(_) => bail!("it is cut short at byte {length}; copy or record it again"),
-        }
-    };
-    let section_end = |at: u64| {
-        let end = word(at)?.saturating_add(word(at + 8)?);
-        ensure!(
-            end <= length,
-            "it is cut short at byte {length}, before a section ends at {end}; copy or record it again"
-        );
-        Ok(end)
-    };
+    let bytes = Bytes { file, length: file.metadata()?.len() };
     ensure!(
-        word(0)?.to_le_bytes() == *b"PERFILE2",
+        bytes.word(0)?.to_le_bytes() == *b"PERFILE2",
         "it is big-endian; convert it with perf script"
     );
-    if word(8)? == PIPE_HEADER_BYTES {
+    match bytes.word(8)? {
+        PIPE_HEADER_BYTES => bytes.check_records().map(|()| Layout::Pipe),
+        HEADER_BYTES => bytes.check_sections().map(|()| Layout::File),
+        size => bail!("its header has an unknown size, {size}; convert it with perf script"),
+    }
+}
+
+struct Bytes<'a> {
+    file: &'a File,
+    length: u64,
+}
+
+impl Bytes<'_> {
+    fn reaches(&self, end: u64) -> Result<u64> {
+        ensure!(
+            end <= self.length,
+            "it is cut short at byte {}, or corrupt; copy or record it again",
+            self.length
+        );
+        Ok(end)
+    }
+
+    fn word(&self, offset: u64) -> Result<u64> {
+        let mut bytes = [0; 8];
+        self.reaches(offset.saturating_add(8))?;
+        self.file.read_exact_at(&mut bytes, offset)?;
+        Ok(u64::from_le_bytes(bytes))
+    }
+
+    fn halves(&self, offset: u64) -> Result<[u64; 2]> {
+        self.word(offset).map(|word| [word & u64::from(u32::MAX), word >> 32])
+    }
+
+    /// The end of the section whose offset and size are at `at`.
+    fn section_end(&self, at: u64) -> Result<u64> {
+        self.reaches(self.word(at)?.saturating_add(self.word(at + 8)?))
+    }
+
+    fn check_sections(&self) -> Result<()> {
+        let (event_bytes, events_end, data_end) =
+            (self.word(16)?, self.section_end(24)?, self.section_end(40)?);
+        ensure!(
+            (SECTION_BYTES + 1..=self.length).contains(&event_bytes),
+            "the size of its events, at byte 16, is corrupt"
+        );
+        ensure!(self.word(48)? > 0, "perf did not finish writing it; record it again");
+        ensure!(
+            self.word(64)? == 0,
+            "it is from a perf before 3.12, or corrupt; convert it with perf script"
+        );
+        // Each event ends in the section of its ids.
+        let ends = (self.word(24)?..=events_end).step_by(event_bytes as usize).skip(1);
+        ends.into_iter().try_for_each(|end| self.section_end(end - SECTION_BYTES).map(drop))?;
+
+        let bits = [self.word(72)?, self.word(80)?, self.word(88)?, self.word(96)?];
+        let features = (0..256).filter(|bit| bits[*bit as usize / 64] >> (bit % 64) & 1 == 1);
+        for (at, feature) in (data_end..).step_by(SECTION_BYTES as usize).zip(features) {
+            self.section_end(at)?;
+            self.check_feature(feature, self.word(at)?)?;
+        }
+        Ok(())
+    }
+
+    fn check_records(&self) -> Result<()> {
         let mut offset = PIPE_HEADER_BYTES;
-        while offset < length {
-            let header = word(offset)?;
-            // These two kinds are followed by data that their own size leaves out.
+        while offset < self.length {
+            let header = self.word(offset)?;
+            ensure!(header >> 48 >= 8, "the record at byte {offset} is corrupt; record it again");
+            // Two kinds are followed by data that their own size leaves out.
             let trailing = match header as u32 {
-                TRACING_DATA => word(offset + 4)? >> 32,
-                AUXTRACE => word(offset + 8)?,
+                TRACING_DATA => self.halves(offset + 4)?[1],
+                AUXTRACE => self.word(offset + 8)?,
+                FEATURE => {
+                    self.check_feature(self.halves(offset + 8)?[0], offset + 16).map(|()| 0)?
+                }
                 _ => 0,
             };
-            ensure!(header >> 48 >= 8, "the record at byte {offset} is corrupt; record it again");
-            offset = (offset + (header >> 48)).saturating_add(trailing);
+            offset = self.reaches((offset + (header >> 48)).saturating_add(trailing))?;
         }
-        ensure!(offset == length, "it is cut short at byte {length}; copy or record it again");
-        return Ok(Layout::Pipe);
+        Ok(())
     }
-    ensure!(
-        word(8)? == HEADER_BYTES as u64,
-        "its header has an unknown size, {}; convert it with perf script",
-        word(8)?
-    );
-    ensure!((1..=length).contains(&word(16)?), "the size of its events, at byte 16, is corrupt");
-    let [_, data_end, _] = [section_end(24)?, section_end(40)?, section_end(56)?];
-    ensure!(word(48)? > 0, "perf did not finish writing it; record it again");
-    ensure!(
-        word(72)? & COMPRESSED == 0,
-        "it is compressed; record without -z, or convert it with perf script"
-    );
-    let features: u32 =
-        [word(72)?, word(80)?, word(88)?, word(96)?].map(u64::count_ones).iter().sum();
-    (0..u64::from(features))
-        .try_for_each(|feature| section_end(data_end + 16 * feature).map(drop))?;
-    Ok(Layout::File)
+
+    fn check_feature(&self, feature: u64, start: u64) -> Result<()> {
+        ensure!(
+            feature != COMPRESSED,
+            "it is compressed; record without -z, or convert it with perf script"
+        );
+        if feature == EVENT_DESCRIPTIONS {
+            let ([events, attribute_bytes], mut offset) = (self.halves(start)?, start + 8);
+            for _ in 0..events {
+                let [ids, name_bytes] = self.halves(offset + attribute_bytes)?;
+                offset = self.reaches(offset + attribute_bytes + 8 + name_bytes + 8 * ids)?;
+            }
+        }
+        Ok(())
+    }
 }

@@ -46,6 +46,19 @@ fn a_section_larger_than_the_file_is_refused_before_anything_is_allocated_for_it
     assert!(format!("{:#}", decode(&file[..], None).unwrap_err()).contains("cut short at byte"));
 }
 
+/// Found by fuzzing: the crate reserved room for as many events as the file claimed.
+#[test]
+fn a_count_of_events_that_the_file_cannot_hold_is_refused() {
+    let mut file = perf_data();
+    file[73] = 1 << 4;
+    file.extend(words(&[file.len() as u64 + 16, 8, 0x7fff_ffff | 64 << 32]));
+    let pipe =
+        [&b"PERFILE2"[..], &words(&[16]), &record(80, 0, &words(&[12, 0x7fff_ffff]))].concat();
+    for file in [file, pipe] {
+        assert!(format!("{:#}", decode(&file[..], None).unwrap_err()).contains("or corrupt"));
+    }
+}
+
 #[test]
 fn a_pipe_that_ends_inside_a_record_is_refused() {
     let file = [&b"PERFILE2"[..], &words(&[16]), &record(9, 2, &[0; 40])[..30]].concat();
