@@ -112,12 +112,18 @@ impl<R: Read> Read for Unpacked<R> {
             _ => error,
         })?;
         self.bytes += length as u64;
-        if self.bytes > UNPACKED_FREELY.max(self.stored_bytes.get() * MAX_PACKING) {
-            return Err(io::Error::other(format!(
-                "it unpacks to over 64 MiB and over {MAX_PACKING} times its size, which is the \
-                 limit; if it is a real profile, unpack it first"
-            )));
-        }
+        check_packing(self.bytes, self.stored_bytes.get(), "gunzip")?;
         Ok(length)
     }
+}
+
+/// `unpacker` is the command that would unpack the file.
+pub fn check_packing(unpacked_bytes: u64, stored_bytes: u64, unpacker: &str) -> io::Result<()> {
+    if unpacked_bytes <= UNPACKED_FREELY.max(stored_bytes * MAX_PACKING) {
+        return Ok(());
+    }
+    Err(io::Error::other(format!(
+        "it unpacks to over 64 MiB and over {MAX_PACKING} times its size, which is the limit; if \
+         it is a real profile, unpack it first with {unpacker}"
+    )))
 }

@@ -65,9 +65,12 @@ fn recorded_by_perf(sandbox: &Sandbox, flags: &[&str], steps: u64) {
 #[ignore = "needs perf"]
 fn perf_data_gives_what_perf_script_does_however_it_was_recorded() {
     let sandbox = Sandbox::new();
-    for flags in
-        [&["-q"][..], &["-g", "--user-callchains"], &["--call-graph", "dwarf", "--user-callchains"]]
-    {
+    for flags in [
+        &["-q"][..],
+        &["-g", "--user-callchains"],
+        &["-z", "--call-graph", "dwarf", "--user-callchains"],
+        &["--call-graph", "dwarf", "--user-callchains"],
+    ] {
         recorded_by_perf(&sandbox, flags, 300_000_000);
         let mut script = Command::new("perf");
         sandbox.write(

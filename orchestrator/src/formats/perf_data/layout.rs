@@ -2,20 +2,24 @@
 //! those sizes, and would allocate whatever they say.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+
+use super::packed::Packed;
 
 const HEADER_BYTES: u64 = 104;
 const PIPE_HEADER_BYTES: u64 = 16;
 const SECTION_BYTES: u64 = 16;
-/// Features, by their bits in the header.
+/// A feature, by its bit in the header.
 const EVENT_DESCRIPTIONS: u64 = 12;
-const COMPRESSED: u64 = 27;
 /// Kinds of record.
 const TRACING_DATA: u32 = 66;
 const AUXTRACE: u32 = 71;
 const FEATURE: u32 = 80;
+const COMPRESSED: u32 = 81;
+const COMPRESSED_AND_PADDED: u32 = 83;
 
 pub enum Layout {
     File,
@@ -30,7 +34,9 @@ pub fn check(file: &File) -> Result<Layout> {
         "it is big-endian; convert it with perf script"
     );
     match bytes.word(8)? {
-        PIPE_HEADER_BYTES => bytes.check_records().map(|()| Layout::Pipe),
+        PIPE_HEADER_BYTES => {
+            bytes.check_records(PIPE_HEADER_BYTES..bytes.length).map(|()| Layout::Pipe)
+        }
         HEADER_BYTES => bytes.check_sections().map(|()| Layout::File),
         size => bail!("its header has an unknown size, {size}; convert it with perf script"),
     }
@@ -89,33 +95,35 @@ impl Bytes<'_> {
             self.section_end(at)?;
             self.check_feature(feature, self.word(at)?)?;
         }
-        Ok(())
+        self.check_records(self.word(40)?..data_end)
     }
 
-    fn check_records(&self) -> Result<()> {
-        let mut offset = PIPE_HEADER_BYTES;
-        while offset < self.length {
+    fn check_records(&self, records: Range<u64>) -> Result<()> {
+        let (mut offset, mut packed) = (records.start, Packed::new(self.length));
+        while offset < records.end {
             let header = self.word(offset)?;
             ensure!(header >> 48 >= 8, "the record at byte {offset} is corrupt; record it again");
+            let (body, end) = (offset + 8, self.reaches(offset + (header >> 48))?);
+            let mut unpack = |start, length: u64| {
+                let mut bytes = vec![0; length.min(end.saturating_sub(start)) as usize];
+                self.file.read_exact_at(&mut bytes, start)?;
+                packed.check(&bytes).with_context(|| format!("in the record at byte {offset}"))
+            };
             // Two kinds are followed by data that their own size leaves out.
             let trailing = match header as u32 {
                 TRACING_DATA => self.halves(offset + 4)?[1],
-                AUXTRACE => self.word(offset + 8)?,
-                FEATURE => {
-                    self.check_feature(self.halves(offset + 8)?[0], offset + 16).map(|()| 0)?
-                }
+                AUXTRACE => self.word(body)?,
+                FEATURE => self.check_feature(self.halves(body)?[0], body + 8).map(|()| 0)?,
+                COMPRESSED => unpack(body, u64::MAX).map(|()| 0)?,
+                COMPRESSED_AND_PADDED => unpack(body + 8, self.word(body)?).map(|()| 0)?,
                 _ => 0,
             };
-            offset = self.reaches((offset + (header >> 48)).saturating_add(trailing))?;
+            offset = self.reaches(end.saturating_add(trailing))?;
         }
         Ok(())
     }
 
     fn check_feature(&self, feature: u64, start: u64) -> Result<()> {
-        ensure!(
-            feature != COMPRESSED,
-            "it is compressed; record without -z, or convert it with perf script"
-        );
         if feature == EVENT_DESCRIPTIONS {
             let ([events, attribute_bytes], mut offset) = (self.halves(start)?, start + 8);
             for _ in 0..events {

@@ -6,6 +6,7 @@
 mod address_space;
 mod guarded;
 mod layout;
+mod packed;
 mod records;
 
 use std::fs::File;

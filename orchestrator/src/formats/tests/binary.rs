@@ -13,20 +13,33 @@ fn record(kind: u64, misc: u64, body: &[u8]) -> Vec<u8> {
 }
 
 /// One process with one mapping, and a sample in it, one in the kernel under it, and one elsewhere.
-fn perf_data() -> Vec<u8> {
+fn records() -> Vec<u8> {
     const PROCESS: u64 = 7 | 7 << 32;
-    const IP_TID_CALLCHAIN_PERIOD: u64 = 1 | 2 | 32 | 256;
     let [in_kernel, in_user] = [-128_i64 as u64, -512_i64 as u64];
-    let data = [
+    [
         record(1, 2, &[&words(&[PROCESS, 0x1000, 0x1000, 0])[..], b"/no/app\0"].concat()),
         record(9, 2, &words(&[0x1010, PROCESS, 300, 3, in_user, 0x1010, 0x1800])),
         record(9, 1, &words(&[1 << 63, PROCESS, 20, 4, in_kernel, 1 << 63, in_user, 0x1010])),
         record(9, 2, &words(&[0x9000, PROCESS, 1, 2, in_user, 0x9000])),
     ]
-    .concat();
+    .concat()
+}
+
+fn perf_data() -> Vec<u8> {
+    file_of(&records())
+}
+
+fn file_of(data: &[u8]) -> Vec<u8> {
+    const IP_TID_CALLCHAIN_PERIOD: u64 = 1 | 2 | 32 | 256;
     let event = words(&[1 | 64 << 32, 0, 1000, IP_TID_CALLCHAIN_PERIOD, 0, 0, 0, 0, 0, 0]);
     let header = words(&[104, 80, 104, 80, 184, data.len() as u64, 0, 0, 0, 0, 0, 0]);
-    [&b"PERFILE2"[..], &header, &event, &data].concat()
+    [&b"PERFILE2"[..], &header, &event, data].concat()
+}
+
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::with_capacity(60_000);
+    zstd_safe::compress(&mut packed, bytes, 1).unwrap();
+    packed
 }
 
 #[test]
@@ -36,7 +49,21 @@ fn call_chains_are_followed_through_the_mappings() {
         ("[unknown in app] ; [unknown in app]", 300.0),
         ("[unknown]", 1.0),
     ];
-    assert_stacks(&read(perf_data()), "period", &expected);
+    let packed = zstd(&records());
+    let (first, second) = packed.split_at(20);
+    let padded = [&words(&[second.len() as u64])[..], second, &[0; 5]].concat();
+    for data in [records(), [record(81, 0, first), record(83, 0, &padded)].concat()] {
+        assert_stacks(&read(file_of(&data)), "period", &expected);
+    }
+}
+
+#[test]
+fn a_record_that_would_fill_the_memory_is_refused() {
+    let bomb = record(81, 0, &zstd(&vec![0; 1 << 20]).repeat(100));
+    let trace = record(71, 0, &words(&[1 << 45, 0, 0, 0, 0]));
+    for (data, cause) in [(bomb, "which is the limit"), (trace, "or corrupt")] {
+        assert!(format!("{:#}", decode(&file_of(&data)[..], None).unwrap_err()).contains(cause));
+    }
 }
 
 #[test]
