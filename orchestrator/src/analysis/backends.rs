@@ -157,9 +157,14 @@ fn align(lenses: &mut [Lens; 2]) {
 /// inlined functions whose own extra time their caller's own code largely cancels.
 fn blurred(lenses: &[Lens; 2]) -> HashSet<String> {
     let mut own: HashMap<&str, [i64; 2]> = HashMap::new();
+    let mut charged = own.clone();
     let mut inlined: HashMap<[&str; 2], i64> = HashMap::new();
     for (side, lens) in lenses.iter().enumerate() {
         for (stack, value) in lens.profile.weighted_stacks(&Metric::CPU) {
+            if let Some((_, role)) = lens.frames(stack).find(|(_, role)| role.part == Part::Listed)
+            {
+                charged.entry(lens.name(role.row)).or_default()[side] += value;
+            }
             // The leaf's location has the function, and all that it is inlined into.
             let leaf = lens
                 .profile
@@ -182,7 +187,10 @@ fn blurred(lenses: &[Lens; 2]) -> HashSet<String> {
         let is_its_main_caller = *value > times.0[0].max(times.0[1]) / 2;
         let stands_out =
             times.0[0].max(times.0[1]) as f64 > STANDS_OUT * times.0[0].min(times.0[1]) as f64;
+        // Otherwise folding would hide a real extra, in what it calls.
+        let is_most_of_its_extra = times.extra().abs() > Times(charged[function]).extra().abs() / 2;
         is_its_main_caller
+            && is_most_of_its_extra
             && stands_out
             && -callers.extra() as f64 / times.extra() as f64 > CANCELLED
     };
@@ -265,6 +273,19 @@ mod tests {
             Vec::from_iter(blurred.iter().map(|row| (&*row.name, row.times.0))),
             [("mylib::find", [890, 890])]
         );
+
+        let native = profile(&[
+            ("mylib::all", 30),
+            ("mylib::all > mylib::lower", 5),
+            ("mylib::all > mylib::lower ; alloc::str::to_lowercase", 100),
+        ]);
+        let wasm = profile(&[
+            ("mylib::all", 20),
+            ("mylib::all > mylib::lower", 15),
+            ("mylib::all > mylib::lower ; alloc::str::to_lowercase", 300),
+        ]);
+        let sharp = compare_backends([&native, &wasm], &View::default()).unwrap().functions;
+        assert_eq!((&*sharp[0].name, sharp[0].times.0), ("mylib::lower", [105, 315]));
 
         let part = &compared.functions[0].parts[0];
         assert_eq!((part.helper.as_deref(), part.extra), (Some("__multi3"), 700));
