@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::repository::Repository;
 
-/// The markdown workload, and after it a 6,400th of its work for each `EXTRA`.
+/// The markdown workload, and `EXTRA` thousandths more of the same. They come last: other work
+/// before it changes the heap's layout, which can save more in page faults than it costs.
 const MARKDOWN: &str = "
     mod document;
     use pulldown_cmark::{Options, Parser, html};
@@ -14,17 +15,22 @@ const MARKDOWN: &str = "
     const EXTRA: usize = 0;
     const UNUSED: usize = 0;
     twinprof_shim::workload!(|| {
-        let (text, small) = twinprof_shim::setup(|| {
+        let text = twinprof_shim::setup(|| {
             black_box(UNUSED);
-            (document::generate(400), document::generate(4))
+            document::generate(400)
         });
         let render = |text: &str| {
             let mut page = String::new();
             html::push_html(&mut page, Parser::new_ext(text, Options::all()));
             black_box(page)
         };
-        (0..black_box(EXTRA)).for_each(|_| drop(render(&small)));
-        (0..64).map(|_| render(&text)).last().unwrap()
+        let page = (0..64).map(|_| render(&text)).last().unwrap();
+        let mut left = 64 * text.len() * black_box(EXTRA) / 1000;
+        while left > 0 {
+            render(&text[..text.floor_char_boundary(left)]);
+            left = left.saturating_sub(text.len());
+        }
+        page
     });";
 
 /// Chases pointers through a table, so that its time is the cache's.
@@ -117,7 +123,7 @@ fn measure_beside_a_busy_core() {
         "markdown, equal work, 10 s",
         &totals(&markdown, ["UNUSED: usize = 0", "UNUSED: usize = 1"], "--seconds 10", TIME, 20),
     );
-    for (extra, name) in [(128, "2%"), (64, "1%")] {
+    for (extra, name) in [(20, "2%"), (10, "1%")] {
         row(
             &format!("markdown, {name} more: wasm instructions"),
             &planted(extra, "--seconds 0.1", ["wasm", "instructions"], 1),
@@ -126,11 +132,11 @@ fn measure_beside_a_busy_core() {
     }
     row(
         "markdown, 2% more, 20 s, `--sequential`",
-        &planted(128, "--seconds 20 --sequential", TIME, 4),
+        &planted(20, "--seconds 20 --sequential", TIME, 4),
     );
     row(
         "markdown, 0.1% more: wasm instructions",
-        &planted(6, "--seconds 0.1", ["wasm", "instructions"], 2),
+        &planted(1, "--seconds 0.1", ["wasm", "instructions"], 2),
     );
 
     let cache_bound = committed(CACHE_BOUND);
