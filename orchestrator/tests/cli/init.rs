@@ -103,6 +103,14 @@ fn a_workspace_keeps_its_layout_its_recipes_and_its_settings() {
 }
 
 #[test]
+fn a_shim_that_is_in_use_is_not_copied() {
+    let repository = Repository::with_library(".");
+    repository.run("init --native-only").succeeded();
+    assert!(!repository.path("twinprof/shim").exists());
+    repository.run("record native --sampler none --runs 1").succeeded();
+}
+
+#[test]
 #[ignore = "needs the wasm32 target"]
 fn what_cannot_be_set_up_is_explained_and_left_as_it_was() {
     let refused = |repository: &Repository, code, phrases: &[&str]| {

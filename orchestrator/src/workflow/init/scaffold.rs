@@ -8,7 +8,7 @@ use toml_edit::{InlineTable, Item, Value};
 
 use super::Request;
 use super::library::Library;
-use crate::project::library::crate_name;
+use crate::project::library::{SHIM_PACKAGE, crate_name};
 use crate::project::toml_file::{self, TomlFile};
 use crate::project::{config, files_in};
 use crate::system::text;
@@ -55,7 +55,7 @@ pub fn plan(
         changes: Vec::new(),
         remarks: Vec::new(),
     };
-    plan.workload(library, request)?;
+    plan.workload(library, local_shim(workspace), request)?;
     plan.membership(workspace)?;
     plan.recipes()?;
     Ok((plan.changes, plan.remarks))
@@ -81,27 +81,35 @@ impl Plan<'_> {
         });
     }
 
-    fn workload(&mut self, library: &Library, request: &Request) -> Result<()> {
-        let name = library.package.name.as_str();
-        let main = include_str!("../../../embedded/init/workload.rs.in")
-            .replace("CRATE", &crate_name(library.target));
-        let is_new = self.create(WORKLOAD_MAIN, main, Some("the workload"));
-
-        let folder = library.package.manifest_path.as_std_path().parent().unwrap_or(self.root);
+    fn path_from_workload(&self, folder: &Path) -> Result<Value> {
         let shared =
             self.root.ancestors().position(|ancestor| folder.starts_with(ancestor)).unwrap_or(0);
         let below = folder.strip_prefix(self.root.ancestors().nth(shared).unwrap_or(self.root))?;
         let path = PathBuf::from_iter(
             std::iter::repeat_n(Path::new(".."), 2 + shared).chain(below.iter().map(Path::new)),
         );
+        Ok(InlineTable::from_iter([("path", &*path.to_string_lossy())]).into())
+    }
+
+    fn workload(
+        &mut self,
+        library: &Library,
+        shim: Option<&Path>,
+        request: &Request,
+    ) -> Result<()> {
+        let name = library.package.name.as_str();
+        let main = include_str!("../../../embedded/init/workload.rs.in")
+            .replace("CRATE", &crate_name(library.target));
+        let is_new = self.create(WORKLOAD_MAIN, main, Some("the workload"));
+
+        let folder = library.package.manifest_path.as_std_path().parent().unwrap_or(self.root);
         let mut manifest =
             TomlFile::from_text(include_str!("../../../embedded/init/workload.toml").to_owned())?;
-        let dependency = InlineTable::from_iter([("path", &*path.to_string_lossy())]);
-        toml_file::set(
-            toml_file::table(manifest.document.as_table_mut(), "dependencies")?,
-            name,
-            dependency.into(),
-        );
+        let dependencies = toml_file::table(manifest.document.as_table_mut(), "dependencies")?;
+        toml_file::set(dependencies, name, self.path_from_workload(folder)?);
+        if let Some(shim) = shim {
+            toml_file::set(dependencies, SHIM_PACKAGE, self.path_from_workload(shim)?);
+        }
         self.create(
             &format!("{WORKLOAD}/Cargo.toml"),
             manifest.text(),
@@ -109,7 +117,7 @@ impl Plan<'_> {
         );
 
         // A copy of another version must not be mixed with this one.
-        if !self.root.join(FOLDER).join("shim/Cargo.toml").exists() {
+        if shim.is_none() && !self.root.join(FOLDER).join("shim/Cargo.toml").exists() {
             for (file, contents) in SHIM {
                 let purpose = (file == "Cargo.toml")
                     .then_some("with the rest of that folder, a copy of the shim");
@@ -247,6 +255,17 @@ impl Plan<'_> {
         }
         Ok(())
     }
+}
+
+/// The folder of a shim that the workspace has already. cargo cannot lock a second one.
+fn local_shim(workspace: &Metadata) -> Option<&Path> {
+    let folders = workspace.packages.iter().flat_map(|package| {
+        let used = package.dependencies.iter().map(|each| (&*each.name, each.path.as_deref()));
+        used.chain([(package.name.as_str(), package.manifest_path.parent())])
+    });
+    folders
+        .filter(|(name, _)| *name == SHIM_PACKAGE)
+        .find_map(|(_, path)| Some(path?.as_std_path()))
 }
 
 fn justfile_in(folder: &Path) -> Option<String> {
