@@ -68,7 +68,7 @@ extern "C" fn finish() {
             continue;
         };
         let time_ns = session.started.1 + since_start.as_nanos() as u64;
-        let is_main = sample.thread_id == session.main_thread as u64;
+        let is_main = sample.thread_id == session.main_thread;
         let thread = if is_main { ThreadName::default() } else { sample.thread_name };
         let addresses: Vec<usize> = sample.frames.iter().map(|frame| frame.ip).collect();
         (0..count).for_each(|_| send_stack(Record::Sample, &[time_ns], &thread, &addresses));
