@@ -128,6 +128,10 @@ fn the_in_process_sampler_needs_no_shim_and_leaves_the_lock_file_alone() {
     let summary = sandbox.json("record native --sampler in-process --runs 2");
     assert!(summary.share("bare::spin") > 0.7, "{}", summary.0);
     assert!(summary.0["start_up_ns"].as_u64() > Some(0));
+    for used in ["user_ns", "system_ns", "peak_memory_bytes"] {
+        let unprofiled = summary.0["cold_run"][used].as_u64().unwrap();
+        assert_eq!(summary.0["runs"][1][used], unprofiled, "{used}");
+    }
     assert_eq!(
         std::fs::read_to_string(sandbox.path("Cargo.lock")).unwrap().matches("[[package]]").count(),
         1

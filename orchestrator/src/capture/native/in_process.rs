@@ -133,9 +133,13 @@ impl NativeSampler for InProcess {
         Ok(vec![SampledRun { samples: samples.collect(), report, lost_beside_kernel_ns: None }])
     }
 
-    /// pprof-rs's tables are larger than most workloads, so the unprofiled run's peak stands in.
+    /// pprof-rs's tables are larger than most workloads and take tens of milliseconds to set up, so
+    /// what the unprofiled run's process used stands in.
     fn amend(&self, facts: &mut Facts) {
-        let peak_bytes = facts.warm_up.as_ref().map_or(0, |run| run.peak_memory_bytes);
-        facts.runs.iter_mut().for_each(|run| run.peak_memory_bytes = peak_bytes);
+        let Some(unprofiled) = &facts.warm_up else { return };
+        for run in &mut facts.runs {
+            run.peak_memory_bytes = unprofiled.peak_memory_bytes;
+            run.process = unprofiled.process;
+        }
     }
 }
