@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::attribution::Row;
 use super::lens::Lens;
 use super::{View, caveats, find_function};
 use crate::profile::{Caveat, Metric, OutputDigest, Profile};
@@ -92,38 +93,36 @@ fn with_headroom(count: u64) -> u64 {
     count + count * HEADROOM_PERCENT / 100
 }
 
+fn largest_first(rows: &[Row], value: fn(&Row) -> i64) -> Counts {
+    let counted = rows.iter().filter(|row| value(row) > 0);
+    let mut counts: Counts = counted.map(|row| (row.name.clone(), value(row) as u64)).collect();
+    counts.sort_by(|a_name, a, b_name, b| b.cmp(a).then(a_name.cmp(b_name)));
+    counts
+}
+
 impl Measurement {
     pub fn of(profile: &Profile, rustc: String, flags: String, size: u64) -> Self {
         let lens = Lens::new(profile, &View::default());
-        let counted = [Metric::INSTRUCTIONS, Metric::ALLOC_OBJECTS, Metric::ALLOC_SPACE];
-        let totals = counted
-            .iter()
-            .filter_map(|metric| Some((metric.name.to_string(), profile.total(metric)? as u64)));
+        let totals = TOP_FUNCTIONS.into_iter().filter_map(|(metric, _)| {
+            Some((metric.name.to_string(), profile.total(&metric)? as u64))
+        });
         let caveats = caveats::of_metric(profile, &Metric::INSTRUCTIONS);
         let is_pruned = caveats.iter().any(|caveat| matches!(caveat, Caveat::PrunedStacks { .. }));
-        let column = |metric: &Metric, value: fn(&super::attribution::Row) -> i64| {
+        let (mut charged, mut cumulative_instructions) = (IndexMap::new(), None);
+        for (metric, _) in &TOP_FUNCTIONS {
             let rows = lens.attribute(metric).rows;
-            let mut counts: Counts = rows
-                .iter()
-                .filter(|row| value(row) > 0)
-                .map(|row| (row.name.clone(), value(row) as u64))
-                .collect();
-            counts.sort_by(|a_name, a, b_name, b| b.cmp(a).then(a_name.cmp(b_name)));
-            counts
-        };
+            charged.insert(metric.name.to_string(), largest_first(&rows, |row| row.charged.value));
+            if *metric == Metric::INSTRUCTIONS && !is_pruned {
+                cumulative_instructions = Some(largest_first(&rows, |row| row.cumulative));
+            }
+        }
         Self {
             rustc,
             flags,
             output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
             totals: totals.chain([(SIZE.to_owned(), size)]).collect(),
-            cumulative_instructions: (!is_pruned)
-                .then(|| column(&Metric::INSTRUCTIONS, |row| row.cumulative)),
-            charged: TOP_FUNCTIONS
-                .iter()
-                .map(|(metric, _)| {
-                    (metric.name.to_string(), column(metric, |row| row.charged.value))
-                })
-                .collect(),
+            cumulative_instructions,
+            charged,
         }
     }
 

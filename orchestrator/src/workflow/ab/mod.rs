@@ -22,6 +22,7 @@ use crate::project::ledger::Ledger;
 use crate::project::workload::Workload;
 use crate::symbols::stripped;
 use crate::system::cores::Cores;
+use crate::system::digest::Hasher;
 use crate::system::{folders, progress};
 pub use note::write_note;
 use sides::Sides;
@@ -47,6 +48,7 @@ struct Builds {
     built: [Built; 2],
     /// The artifacts' contents. Only wasm's are run from here.
     programs: [Program; 2],
+    stripped: [Hasher; 2],
 }
 
 pub fn ab(request: &Request) -> Result<Trial> {
@@ -114,7 +116,7 @@ pub fn ab(request: &Request) -> Result<Trial> {
         }
         backends.push(BackendTrial {
             backend: builds.backend,
-            size: builds.programs.each_ref().map(|p| stripped(&p.bytes).bytes),
+            size: builds.stripped.map(|artifact| artifact.bytes),
             timed,
         });
     }
@@ -132,8 +134,9 @@ pub fn ab(request: &Request) -> Result<Trial> {
     })?;
     Ok(Trial {
         workload: workload.name.clone(),
-        sides: [0, 1]
-            .map(|side| sides.revision(side).map_or("unknown".to_owned(), |at| at.to_string())),
+        sides: all[0].built.each_ref().map(|built| {
+            built.facts.revision.as_ref().map_or("unknown".to_owned(), ToString::to_string)
+        }),
         namespace: all[0].built[1].facts.namespace.clone(),
         machine: settings.machine.clone(),
         backends,
@@ -154,7 +157,9 @@ impl Builds {
                 path: built.path.clone(),
             })
         };
-        Ok(Self { backend, programs: [load(&built[0])?, load(&built[1])?], built })
+        let programs = [load(&built[0])?, load(&built[1])?];
+        let stripped = programs.each_ref().map(|program| stripped(&program.bytes));
+        Ok(Self { backend, built, programs, stripped })
     }
 
     fn shared_library(&self) -> Option<Caveat> {
@@ -174,7 +179,7 @@ impl Builds {
     }
 
     fn are_identical(&self) -> bool {
-        stripped(&self.programs[0].bytes) == stripped(&self.programs[1].bytes)
+        self.stripped[0] == self.stripped[1]
     }
 
     fn warm_up<'a>(&'a self, sides: &'a Sides, settings: &Settings) -> Result<Contest<'a>> {

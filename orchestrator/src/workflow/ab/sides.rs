@@ -6,7 +6,7 @@ use crate::profile::{Backend, Caveat, Revision};
 use crate::project::build::{Built, Flavor, build};
 use crate::project::checkout::Checkout;
 use crate::project::counterpart::Counterpart;
-use crate::project::git::{self, Repository};
+use crate::project::git::Repository;
 use crate::project::workload::Workload;
 use crate::system::progress;
 
@@ -45,14 +45,6 @@ impl<'a> Sides<'a> {
         self.revisions[side].as_ref().map_or(self.working, |(_, counterpart)| &counterpart.workload)
     }
 
-    /// For the working tree, its commit and whether it is dirty.
-    pub fn revision(&self, side: usize) -> Option<Revision> {
-        self.revisions[side]
-            .as_ref()
-            .map(|(at, _)| at.clone())
-            .or_else(|| git::revision(self.working.folder()))
-    }
-
     pub fn build(&self, backend: Backend) -> Result<[Built; 2]> {
         let build = |side: usize| {
             progress(format_args!(
@@ -62,7 +54,10 @@ impl<'a> Sides<'a> {
             let flavor = if backend == Backend::Native { Flavor::Native } else { Flavor::Wasm };
             let mut built = build(self.workload(side), flavor)
                 .with_context(|| format!("on the side of {}", self.names[side]))?;
-            built.facts.revision = self.revision(side);
+            // A checkout is in no repository, so its build cannot tell.
+            if let Some((at, _)) = &self.revisions[side] {
+                built.facts.revision = Some(at.clone());
+            }
             anyhow::Ok(built)
         };
         Ok([build(0)?, build(1)?])
