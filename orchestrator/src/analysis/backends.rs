@@ -113,7 +113,7 @@ pub fn compare_backends<'a>(profiles: [&'a Profile; 2], view: &View) -> Result<B
     let mut functions: Vec<BackendRow> = names.iter().enumerate().map(row).collect();
     functions.retain(|row| row.times.0 != [0, 0]);
     functions.sort_by_key(|row| Reverse(row.times.extra()));
-    functions.truncate(view.top.unwrap_or(usize::MAX));
+    view.cut_to_top(&mut functions);
 
     let total = Times(totals.map(|total| total.value));
     let listed = |side: usize| functions.iter().map(|row| row.times.0[side]).sum::<i64>();

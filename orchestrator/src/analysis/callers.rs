@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::backends::OWN_CODE;
 use super::lens::{Below, Lens, Part, Role};
+use super::lookup::ends_in;
 use super::{View, caveats};
 use crate::profile::{Caveat, Facts, Frame, Metric, Profile, Selection, names};
 
@@ -62,9 +63,7 @@ pub fn callers_in_each<'a>(
     let found = Vec::from_iter(profiles.iter().map(|profile| callers(profile, part_of_name, view)));
     let in_library =
         found.iter().flatten().filter(|each| each.is_in_library).map(|each| &each.name);
-    let Some(meant) =
-        in_library.max_by_key(|name| name.ends_with(&format!("::{part_of_name}"))).cloned()
-    else {
+    let Some(meant) = in_library.max_by_key(|name| ends_in(name, part_of_name)).cloned() else {
         return found;
     };
     let the_same = |(found, profile): (Result<Callers<'a>>, &&'a Profile)| {
@@ -177,7 +176,7 @@ impl Links {
     fn top(links: BTreeMap<Link, i64>, view: &View) -> Self {
         let mut shown = Vec::from_iter(links);
         shown.sort_by_key(|(_, value)| Reverse(*value));
-        let rest = shown.split_off(view.top.map_or(shown.len(), |top| top.min(shown.len())));
+        let rest = view.cut_to_top(&mut shown);
         Self { shown, left_out: (rest.len(), rest.iter().map(|(_, value)| value).sum()) }
     }
 }

@@ -279,7 +279,7 @@ fn compare<'a>(
     functions.sort_by_key(|(_, change)| std::cmp::Reverse(rank(change)));
     let changed = functions.iter().filter(|(_, change)| change.verdict.is_change()).count();
     let unchanged = functions.len() - changed;
-    functions.truncate(view.top.unwrap_or(usize::MAX));
+    view.cut_to_top(&mut functions);
     Comparison {
         backend: profiles[1].facts.as_ref().map(|facts| facts.backend),
         metric,

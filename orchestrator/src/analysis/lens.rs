@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 
 use super::buckets::{self, Kind, classify};
-use super::find_function;
+use super::lookup::{ends_in, find_function};
 use super::view::{Scope, View};
 use crate::profile::names::{self, Generics};
 use crate::profile::{Frame, Metric, Namespace, Profile, StackId};
@@ -124,13 +124,10 @@ impl<'a> Lens<'a> {
         );
         rows.sort_by_key(|row| (!listed.contains(self.name(*row)), Reverse(weights[*row] as u64)));
         let names = rows.iter().map(|row| self.name(*row));
-        let is_last_part = |row: &usize| {
-            self.name(*row).strip_suffix(part_of_name).is_some_and(|path| path.ends_with("::"))
-        };
         let (library, runtime): (Vec<usize>, Vec<usize>) = rows
             .iter()
             .copied()
-            .filter(is_last_part)
+            .filter(|row| ends_in(self.name(*row), part_of_name))
             .partition(|row| listed.contains(self.name(*row)));
         let name = find_function(part_of_name, names).or_else(|error| match library[..] {
             // A summary shows the library's by its last part, whatever else ends so.

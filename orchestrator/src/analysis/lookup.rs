@@ -18,6 +18,11 @@ impl std::fmt::Display for Ambiguous {
 
 impl std::error::Error for Ambiguous {}
 
+/// Whether `part` is the whole of the last part of `name`, or of its last few.
+pub fn ends_in(name: &str, part: &str) -> bool {
+    name.strip_suffix(part).is_some_and(|path| path.ends_with("::"))
+}
+
 /// A whole name wins over a whole last part, which wins over any other part. `names` should come
 /// most important first.
 pub fn find_function<'a>(part: &str, names: impl Iterator<Item = &'a str>) -> Result<&'a str> {
@@ -25,7 +30,7 @@ pub fn find_function<'a>(part: &str, names: impl Iterator<Item = &'a str>) -> Re
     let lower = part.to_lowercase();
     let ways: [&dyn Fn(&str) -> bool; 5] = [
         &|name| name == part,
-        &|name| name.strip_suffix(part).is_some_and(|path| path.ends_with("::")),
+        &|name| ends_in(name, part),
         &|name| name.contains(part),
         // As a summary shortens them: `<Parser as Iterator>::next`.
         &|name| {

@@ -80,7 +80,7 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     listed.sort_by_key(|(row, _)| (Reverse(row.charged.value), Reverse(row.cumulative), &row.name));
     let buckets = by_bucket(listed.iter().map(|(row, _)| *row), &attribution);
     caveats.extend(caveats::of_buckets(&buckets, attribution.total.value, &namespace, facts));
-    let left_out = listed.split_off(view.top.map_or(listed.len(), |top| top.min(listed.len())));
+    let left_out = view.cut_to_top(&mut listed);
     let is_sampled = !matches!(kind, MetricKind::Exact | MetricKind::Unknown);
     let rows = listed.into_iter().map(|(row, calls)| SummaryRow {
         name: row.name.clone(),

@@ -38,6 +38,11 @@ impl View {
         }
     }
 
+    /// Returns the rows that it leaves out.
+    pub fn cut_to_top<T>(&self, rows: &mut Vec<T>) -> Vec<T> {
+        rows.split_off(self.top.map_or(rows.len(), |top| top.min(rows.len())))
+    }
+
     /// A metric such as `instructions` is shown for the back ends that have it.
     pub fn having_metric<T>(
         &self,

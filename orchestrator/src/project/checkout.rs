@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::git::Repository;
 use crate::system::digest::Hasher;
@@ -175,9 +175,7 @@ impl Checkout {
             let submodule = original.join(path);
             // One that the user never initialised is missing from their builds too.
             if submodule.join(".git").exists() {
-                let Some(commit) = details.split(' ').next() else {
-                    bail!("git listed {path} without a commit")
-                };
+                let commit = details.split(' ').next().unwrap_or(details);
                 self.export(&submodule, commit)?;
             }
         }

@@ -8,6 +8,7 @@ use cargo_metadata::{Metadata, Package};
 use toml_edit::{Item, TableLike};
 
 use super::checkout::Checkout;
+use super::direct_path_dependencies;
 use super::toml_file::{self, TomlFile};
 use super::workload::Workload;
 use crate::system::{files, text};
@@ -53,10 +54,6 @@ impl Counterpart {
             original.target_folder.join("twinprof/revisions").join(&checkout.name);
         Ok(Self { workload, is_borrowed, _checkout: checkout })
     }
-}
-
-fn direct_path_dependencies(package: &Package) -> impl Iterator<Item = PathBuf> {
-    package.dependencies.iter().filter_map(|dependency| Some(dependency.path.clone()?.into()))
 }
 
 /// The folders that `[patch]` names, which cargo lists only when it resolves.

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::{Metadata, MetadataCommand};
+use cargo_metadata::{Metadata, MetadataCommand, Package};
 
 /// cargo, to run in `folder`: from anywhere else it would miss that project's `.cargo/config.toml`.
 pub fn cargo(folder: &Path) -> Command {
@@ -54,6 +54,10 @@ pub fn workspace(folder: &Path) -> Result<Metadata> {
 fn stdout_of(command: &mut Command) -> Option<String> {
     let output = command.output().ok().filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn direct_path_dependencies(package: &Package) -> impl Iterator<Item = PathBuf> {
+    package.dependencies.iter().filter_map(|dependency| Some(dependency.path.clone()?.into()))
 }
 
 /// The files in a folder and below it, in order, but for builds and tools' own; or the one file.

@@ -27,12 +27,10 @@ impl SourceReader {
         let dependencies = workspace
             .iter()
             .flat_map(|workspace| &workspace.packages)
-            .flat_map(|package| &package.dependencies);
+            .flat_map(super::direct_path_dependencies);
         let workspace_root =
             workspace.as_ref().map(|workspace| PathBuf::from(&workspace.workspace_root));
-        let editable = dependencies
-            .filter_map(|dependency| Some(dependency.path.clone()?.into()))
-            .chain(workspace_root.clone());
+        let editable = dependencies.chain(workspace_root.clone());
         let std = Toolchain::of(folder).ok().and_then(|toolchain| toolchain.std_source());
         let cargo = folders::cargo_home()
             .into_iter()

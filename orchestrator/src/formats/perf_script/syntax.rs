@@ -68,11 +68,15 @@ fn is_address(word: &[u8]) -> bool {
     (1..=16).contains(&digits.len()) && digits.iter().all(u8::is_ascii_hexdigit)
 }
 
+fn ends_in_thread_or_cpu(text: &[u8]) -> bool {
+    let last = last_word(text).1;
+    is_thread(last) || is_cpu(last)
+}
+
 /// A comm may itself hold spaces and end in a number, so the fields are taken off its end.
 fn comm(mut text: &[u8]) -> &[u8] {
     let (earlier, flags) = last_word(text);
-    let follows_a_field = [is_cpu, is_thread].iter().any(|is_field| is_field(last_word(earlier).1));
-    if follows_a_field && flags.iter().all(|flag| b"KUHGg".contains(flag)) {
+    if ends_in_thread_or_cpu(earlier) && flags.iter().all(|flag| b"KUHGg".contains(flag)) {
         text = earlier;
     }
     for is_field in [is_cpu, is_thread] {
@@ -98,12 +102,10 @@ pub fn header(line: &[u8]) -> Option<Header<'_>> {
         return Some(Header { comm: comm(before), has_time: true, period, event, rest });
     }
     let (before, event, rest) = words(line).find(|(before, event, rest)| {
-        let previous = last_word(before).1;
         // perf prints "Warning:" and "Error:" on lines of their own.
         event.ends_with(b":")
             && ![&b"Warning:"[..], b"Error:"].contains(event)
-            && (rest.is_empty()
-                || (is_thread(previous) || is_cpu(previous)) && is_address(word(rest).0))
+            && (rest.is_empty() || ends_in_thread_or_cpu(before) && is_address(word(rest).0))
     })?;
     let (comm, period) = comm_and_period(before);
     Some(Header { comm, has_time: false, period, event: event.strip_suffix(b":"), rest })
@@ -112,16 +114,14 @@ pub fn header(line: &[u8]) -> Option<Header<'_>> {
 /// Without a time between them, a period is told from a thread by its place or its width.
 fn comm_and_period(text: &[u8]) -> (&[u8], Option<u128>) {
     let (earlier, last) = last_word(text);
-    let follows_a_field = [is_cpu, is_thread].iter().any(|is_field| is_field(last_word(earlier).1));
     let width = earlier.len() - earlier.trim_ascii_end().len() + last.len();
-    let period = number(last).filter(|_| follows_a_field || width >= PERIOD_WIDTH);
+    let period = number(last).filter(|_| ends_in_thread_or_cpu(earlier) || width >= PERIOD_WIDTH);
     (comm(if period.is_some() { earlier } else { text }), period)
 }
 
 /// A header of only a comm and a thread, which could pass for a frame anywhere but after a blank line.
 pub fn bare_header(line: &[u8]) -> Option<Header<'_>> {
-    let last = last_word(line).1;
-    (is_thread(last) || is_cpu(last)).then(|| {
+    ends_in_thread_or_cpu(line).then(|| {
         let (comm, period) = comm_and_period(line);
         Header { comm, period, ..Header::default() }
     })
