@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lens::{Below, Lens, Part};
+use super::viewed::{Below, Part, Viewed};
 use crate::profile::{Frame, Metric};
 
 /// A metric's value, with the evidence for it.
@@ -36,7 +36,7 @@ pub struct Attribution {
     pub outside: Series,
 }
 
-impl Lens<'_> {
+impl Viewed<'_> {
     pub fn attribute(&self, metric: &Metric) -> Attribution {
         let runs = self.profile.runs();
         let empty = Series { by_run: vec![0; runs.len()], ..Series::default() };

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::attribution::{Attribution, Row, Series};
 use super::diff::{paired_rows, side_caveats};
-use super::lens::{Lens, Part};
 use super::verdict::{Both, Paces, judge};
+use super::viewed::{Part, Viewed};
 use super::{View, caveats};
 use crate::profile::names::ALIAS_SEPARATOR;
 use crate::profile::{Caveat, Facts, Metric, Profile, Selection};
@@ -84,9 +84,9 @@ pub fn compare_backends<'a>(profiles: [&'a Profile; 2], view: &View) -> Result<B
         );
     }
 
-    let mut lenses = Lens::alike(profiles, view);
-    align(&mut lenses);
-    let sides = lenses.each_ref().map(|lens| lens.attribute(&Metric::CPU));
+    let mut viewed = Viewed::alike(profiles, view);
+    align(&mut viewed);
+    let sides = viewed.each_ref().map(|viewed| viewed.attribute(&Metric::CPU));
     let absent = sides
         .each_ref()
         .map(|side| Series { by_run: vec![0; side.total.by_run.len()], ..Series::default() });
@@ -118,11 +118,11 @@ pub fn compare_backends<'a>(profiles: [&'a Profile; 2], view: &View) -> Result<B
     let total = Times(totals.map(|total| total.value));
     let listed = |side: usize| functions.iter().map(|row| row.times.0[side]).sum::<i64>();
     let mut caveats = Vec::from_iter(caveats::between_backends(facts.into_iter().flatten()));
-    caveats.extend(side_caveats(&lenses, &[&Metric::CPU], ["native", "wasm"]));
+    caveats.extend(side_caveats(&viewed, &[&Metric::CPU], ["native", "wasm"]));
     Ok(Backends {
         facts,
         selection: &profiles[0].selection,
-        namespace: lenses[0].namespace.modules.clone(),
+        namespace: viewed[0].namespace.modules.clone(),
         total,
         rest: Times([0, 1].map(|side| total.0[side] - listed(side))),
         functions,
@@ -132,8 +132,8 @@ pub fn compare_backends<'a>(profiles: [&'a Profile; 2], view: &View) -> Result<B
 
 /// The two builds merge and inline differently. So functions that either merged become one row on
 /// both, and one of which a side shows no trace counts, on the other, as its caller's.
-fn align(lenses: &mut [Lens; 2]) {
-    let names = lenses.iter().flat_map(Lens::listed_names);
+fn align(viewed: &mut [Viewed; 2]) {
+    let names = viewed.iter().flat_map(Viewed::listed_names);
     let merged = names.flat_map(|name| {
         name.split(ALIAS_SEPARATOR)
             .filter(move |alias| *alias != name)
@@ -142,38 +142,39 @@ fn align(lenses: &mut [Lens; 2]) {
     let groups: BTreeMap<String, String> = merged.collect();
     let group_of =
         |name: &str| name.split(ALIAS_SEPARATOR).find_map(|alias| groups.get(alias)).cloned();
-    lenses.iter_mut().for_each(|lens| lens.rename(group_of));
+    viewed.iter_mut().for_each(|viewed| viewed.rename(group_of));
 
-    if !lenses[0].namespace.modules.is_empty() {
-        let [native, wasm] = lenses
+    if !viewed[0].namespace.modules.is_empty() {
+        let [native, wasm] = viewed
             .each_ref()
-            .map(|lens| HashSet::<String>::from_iter(lens.listed_names().map(str::to_owned)));
-        let kept = &(&native & &wasm) - &blurred(lenses);
-        lenses.iter_mut().for_each(|lens| lens.keep_listing_only(&kept, FOLDED));
+            .map(|viewed| HashSet::<String>::from_iter(viewed.listed_names().map(str::to_owned)));
+        let kept = &(&native & &wasm) - &blurred(viewed);
+        viewed.iter_mut().for_each(|viewed| viewed.keep_listing_only(&kept, FOLDED));
     }
 }
 
 /// Where an inlined function ends and its caller begins, two compilers may disagree. These are the
 /// inlined functions whose own extra time their caller's own code largely cancels.
-fn blurred(lenses: &[Lens; 2]) -> HashSet<String> {
+fn blurred(viewed: &[Viewed; 2]) -> HashSet<String> {
     let mut own: HashMap<&str, [i64; 2]> = HashMap::new();
     let mut charged = own.clone();
     let mut inlined: HashMap<[&str; 2], i64> = HashMap::new();
-    for (side, lens) in lenses.iter().enumerate() {
-        for (stack, value) in lens.profile.weighted_stacks(&Metric::CPU) {
-            if let Some((_, role)) = lens.frames(stack).find(|(_, role)| role.part == Part::Listed)
+    for (side, viewed) in viewed.iter().enumerate() {
+        for (stack, value) in viewed.profile.weighted_stacks(&Metric::CPU) {
+            if let Some((_, role)) =
+                viewed.frames(stack).find(|(_, role)| role.part == Part::Listed)
             {
-                charged.entry(lens.name(role.row)).or_default()[side] += value;
+                charged.entry(viewed.name(role.row)).or_default()[side] += value;
             }
             // The leaf's location has the function, and all that it is inlined into.
-            let leaf = lens
+            let leaf = viewed
                 .profile
                 .stack(stack)
                 .first()
-                .map_or(0, |leaf| lens.profile.locations()[leaf.index()].len());
+                .map_or(0, |leaf| viewed.profile.locations()[leaf.index()].len());
             let mut listed =
-                lens.frames(stack).take(leaf).filter(|(_, role)| role.part == Part::Listed);
-            let mut next = || listed.next().map(|(_, role)| lens.name(role.row));
+                viewed.frames(stack).take(leaf).filter(|(_, role)| role.part == Part::Listed);
+            let mut next = || listed.next().map(|(_, role)| viewed.name(role.row));
             let Some(function) = next() else { continue };
             own.entry(function).or_default()[side] += value;
             next()

@@ -2,40 +2,16 @@
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use serde::Deserialize;
 
 use super::attribution::Row;
-use super::lens::Lens;
+use super::viewed::Viewed;
 use super::{View, caveats, find_function};
-use crate::profile::{Caveat, Metric, OutputDigest, Profile};
+use crate::profile::{Budget, CEILINGS, Caveat, Counts, Metric, OutputDigest, Profile, SIZE};
 
-const SIZE: &str = "size";
-pub const CEILINGS: [&str; 4] = ["instructions", "alloc_objects", "alloc_space", SIZE];
 const HEADROOM_PERCENT: u64 = 1;
 /// For each metric, how many functions' counts a budget keeps, to name those that grow.
 const TOP_FUNCTIONS: [(Metric, usize); 3] =
     [(Metric::INSTRUCTIONS, 40), (Metric::ALLOC_OBJECTS, 10), (Metric::ALLOC_SPACE, 10)];
-
-pub type Counts = IndexMap<String, u64>;
-
-/// One workload's part of the budget file.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Budget {
-    pub rustc: String,
-    /// The flags that set this build apart from the default one.
-    #[serde(default)]
-    pub flags: String,
-    pub output: Option<OutputDigest>,
-    /// By metric, and `size`.
-    pub ceilings: Counts,
-    /// On cumulative instructions.
-    #[serde(default)]
-    pub function_ceilings: Counts,
-    /// By metric: the top functions' charged counts, when the ceilings last moved.
-    #[serde(default)]
-    pub counts: IndexMap<String, Counts>,
-}
 
 /// One counted wasm run.
 pub struct Measurement {
@@ -102,7 +78,7 @@ fn largest_first(rows: &[Row], value: fn(&Row) -> i64) -> Counts {
 
 impl Measurement {
     pub fn of(profile: &Profile, rustc: String, flags: String, size: u64) -> Self {
-        let lens = Lens::new(profile, &View::default());
+        let viewed = Viewed::new(profile, &View::default());
         let totals = TOP_FUNCTIONS.into_iter().filter_map(|(metric, _)| {
             Some((metric.name.to_string(), profile.total(&metric)? as u64))
         });
@@ -110,7 +86,7 @@ impl Measurement {
         let is_pruned = caveats.iter().any(|caveat| matches!(caveat, Caveat::PrunedStacks { .. }));
         let (mut charged, mut cumulative_instructions) = (IndexMap::new(), None);
         for (metric, _) in &TOP_FUNCTIONS {
-            let rows = lens.attribute(metric).rows;
+            let rows = viewed.attribute(metric).rows;
             charged.insert(metric.name.to_string(), largest_first(&rows, |row| row.charged.value));
             if *metric == Metric::INSTRUCTIONS && !is_pruned {
                 cumulative_instructions = Some(largest_first(&rows, |row| row.cumulative));

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::lens::Lens;
+use super::viewed::Viewed;
 use crate::profile::names::{self, Generics};
 use crate::profile::{
-    Backend, Caveat, Facts, Home, Metric, MetricKind, Profile, RunFacts, Sampler,
+    BackendName, BuildFacts, Caveat, Facts, Home, Metric, MetricKind, Profile, RunFacts, Sampler,
 };
 
 const FEW_SAMPLES: i64 = 100;
@@ -45,7 +45,7 @@ pub fn of_runs(facts: &Facts) -> Vec<Caveat> {
         not_counted("Instructions", &facts.counting.why_no_instructions),
         not_counted("Allocations", &facts.counting.why_no_allocations),
     ];
-    found.into_iter().flatten().collect()
+    found.into_iter().flatten().chain(facts.notes.iter().cloned().map(Caveat::Noted)).collect()
 }
 
 /// About one metric's samples.
@@ -115,8 +115,8 @@ fn bias(profile: &Profile, metric: &Metric) -> Option<Caveat> {
 }
 
 /// About the library: parts of it that no function is in, and whether it has debug info.
-pub fn of_namespace(lens: &Lens) -> Vec<Caveat> {
-    let Lens { profile, namespace, .. } = lens;
+pub fn of_namespace(viewed: &Viewed) -> Vec<Caveat> {
+    let Viewed { profile, namespace, .. } = viewed;
     if namespace.modules.is_empty() {
         return Vec::new();
     }
@@ -182,7 +182,8 @@ pub fn of_buckets(
 
 /// About the back ends of one capture.
 pub fn between_backends<'a>(facts: impl Iterator<Item = &'a Facts> + Clone) -> Option<Caveat> {
-    let [native, wasm] = Backend::ALL.map(|backend| facts.clone().find(|f| f.backend == backend));
+    let [native, wasm] =
+        BackendName::ALL.map(|backend| facts.clone().find(|f| f.backend == backend));
     let (native, wasm) = native.zip(wasm)?;
     let [first, second] = [native, wasm].map(|facts| {
         let revision = facts.build.revision.as_ref().map(|revision| match &revision.changes {
@@ -220,9 +221,16 @@ pub fn between_sides(before: &Facts, after: &Facts) -> Vec<Caveat> {
         backends.map(|(before, after)| Caveat::DifferentBackend { before, after }),
         samplers.map(|(before, after)| Caveat::DifferentSampler { before, after }),
         text(|f| f.build.rustc.clone()).map(toolchain),
-        text(|f| Some(format!("wasmtime {}", f.wasmtime.as_ref()?))).map(toolchain),
+        text(Facts::engine).filter(|_| backends.is_none()).map(toolchain),
+        between_builds(&before.build, &after.build).filter(|_| backends.is_none()),
         text(|f| f.machine.cpu.clone())
             .map(|(before, after)| Caveat::DifferentMachine { before, after }),
     ];
     found.into_iter().flatten().collect()
+}
+
+/// How the recipes of two builds differ, if both are known.
+pub fn between_builds(before: &BuildFacts, after: &BuildFacts) -> Option<Caveat> {
+    let differences = before.recipe.as_ref()?.differences(after.recipe.as_ref()?);
+    (!differences.is_empty()).then_some(Caveat::DifferentRecipe(differences))
 }

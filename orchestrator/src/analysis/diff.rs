@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 
 use super::attribution::{Attribution, Series};
-use super::lens::Lens;
 use super::verdict::{Both, MIN_RUNS, Paces, Verdict, judge};
+use super::viewed::Viewed;
 use super::{View, caveats};
-use crate::profile::{Backend, Caveat, Facts, Metric, MetricKind, Profile, Selection};
+use crate::profile::{BackendName, Caveat, Facts, Metric, MetricKind, Profile, Selection};
 
 /// The two sides of a diff, for one back end.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub struct Diff<'a> {
 }
 
 pub struct Comparison<'a> {
-    pub backend: Option<Backend>,
+    pub backend: Option<BackendName>,
     pub metric: &'a Metric,
     pub kind: MetricKind,
     /// False where the values are plain differences.
@@ -85,8 +85,8 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         if metrics.is_empty() {
             continue;
         }
-        let lenses = Lens::alike([before, after], view);
-        namespace.clone_from(&lenses[0].namespace.modules);
+        let viewed = Viewed::alike([before, after], view);
+        namespace.clone_from(&viewed[0].namespace.modules);
 
         let facts = before.facts.as_ref().zip(after.facts.as_ref());
         let mut found = facts.map_or(Vec::new(), |(a, b)| caveats::between_sides(a, b));
@@ -94,9 +94,9 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         output_identical &=
             outputs.is_some_and(|(before, after)| before == after && after.bytes > 0);
         for metric in &metrics {
-            comparisons.push(compare(&lenses, metric, view, &mut found));
+            comparisons.push(compare(&viewed, metric, view, &mut found));
         }
-        found.extend(side_caveats(&lenses, &metrics, ["before", "after"]));
+        found.extend(side_caveats(&viewed, &metrics, ["before", "after"]));
         found.extend(one_sided_metrics(pair).filter(|_| view.metric.is_none()));
         caveats.push((after.facts.as_ref().map(|facts| facts.backend), found));
     }
@@ -170,11 +170,11 @@ fn one_sided_metrics(Pair { before, after }: Pair) -> impl Iterator<Item = Cavea
 }
 
 /// What holds for both sides is said once, and what holds for one names it.
-pub fn side_caveats(lenses: &[Lens; 2], metrics: &[&Metric], names: [&str; 2]) -> Vec<Caveat> {
-    let found = lenses.each_ref().map(|lens| {
-        let mut found = lens.profile.facts.as_ref().map_or(Vec::new(), caveats::of_runs);
-        found.extend(caveats::of_namespace(lens));
-        for caveat in metrics.iter().flat_map(|metric| caveats::of_metric(lens.profile, metric)) {
+pub fn side_caveats(viewed: &[Viewed; 2], metrics: &[&Metric], names: [&str; 2]) -> Vec<Caveat> {
+    let found = viewed.each_ref().map(|viewed| {
+        let mut found = viewed.profile.facts.as_ref().map_or(Vec::new(), caveats::of_runs);
+        found.extend(caveats::of_namespace(viewed));
+        for caveat in metrics.iter().flat_map(|metric| caveats::of_metric(viewed.profile, metric)) {
             if found.iter().all(|known| known.code() != caveat.code()) {
                 found.push(caveat);
             }
@@ -184,8 +184,8 @@ pub fn side_caveats(lenses: &[Lens; 2], metrics: &[&Metric], names: [&str; 2]) -
     merge(names.map(str::to_owned).into_iter().zip(found).collect())
 }
 
-fn merge_backends(caveats: Vec<(Option<Backend>, Vec<Caveat>)>) -> Vec<Caveat> {
-    let named = |(backend, found): (Option<Backend>, _)| {
+fn merge_backends(caveats: Vec<(Option<BackendName>, Vec<Caveat>)>) -> Vec<Caveat> {
+    let named = |(backend, found): (Option<BackendName>, _)| {
         (backend.map_or(String::new(), |b| b.to_string()), found)
     };
     merge(caveats.into_iter().map(named).collect())
@@ -207,13 +207,13 @@ fn merge(subjects: Vec<(String, Vec<Caveat>)>) -> Vec<Caveat> {
 
 /// `caveats` holds those about the two sides, and gains those about this comparison.
 fn compare<'a>(
-    lenses: &[Lens<'a>; 2],
+    viewed: &[Viewed<'a>; 2],
     metric: &'a Metric,
     view: &View,
     caveats: &mut Vec<Caveat>,
 ) -> Comparison<'a> {
-    let profiles = lenses.each_ref().map(|lens| lens.profile);
-    let sides = lenses.each_ref().map(|lens| lens.attribute(metric));
+    let profiles = viewed.each_ref().map(|viewed| viewed.profile);
+    let sides = viewed.each_ref().map(|viewed| viewed.attribute(metric));
     let absent = sides
         .each_ref()
         .map(|side| Series { by_run: vec![0; side.total.by_run.len()], ..Series::default() });

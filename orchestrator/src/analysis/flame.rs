@@ -123,7 +123,7 @@ impl<'a> Branch<'a> {
 mod tests {
     use super::*;
     use crate::analysis::View;
-    use crate::analysis::lens::Lens;
+    use crate::analysis::viewed::Viewed;
     use crate::profile::{Facts, Metric, ProfileBuilder};
 
     fn paths(sides: &[&[(&str, i64)]]) -> Paths {
@@ -134,7 +134,7 @@ mod tests {
                 .iter()
                 .for_each(|&(stack, cpu)| builder.test_sample(stack, None, &[(Metric::CPU, cpu)]));
             let profile = builder.finish(&Metric::CPU, Some(Facts::for_tests(&[1])));
-            paths.add(&Lens::new(&profile, &View::default()), &Metric::CPU, true, index > 0);
+            paths.add(&Viewed::new(&profile, &View::default()), &Metric::CPU, true, index > 0);
         }
         paths
     }

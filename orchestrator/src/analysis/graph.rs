@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::flame::Flame;
-use super::lens::Lens;
 use super::paths::{Label, Paths};
+use super::viewed::Viewed;
 use super::{Scope, View};
 use crate::profile::{Facts, Metric, Profile, Selection};
 
@@ -40,18 +40,18 @@ pub fn graph(
     // Even a view of every function is coloured by the library's.
     let scope = if view.scope == Scope::All { Scope::Recorded } else { view.scope.clone() };
     let coloured = View { scope, ..view.clone() };
-    let lenses = match before {
-        Some(before) => Lens::alike([profile, before], &coloured).into(),
-        None => vec![Lens::new(profile, &coloured)],
+    let viewed = match before {
+        Some(before) => Viewed::alike([profile, before], &coloured).into(),
+        None => vec![Viewed::new(profile, &coloured)],
     };
-    let namespace = lenses[0].namespace.modules.clone();
+    let namespace = viewed[0].namespace.modules.clone();
     let library_only = !namespace.is_empty() && view.scope != Scope::All;
 
     let mut paths = Paths::default();
-    lenses
+    viewed
         .iter()
         .enumerate()
-        .for_each(|(side, lens)| paths.add(lens, metric, library_only, side > 0));
+        .for_each(|(side, viewed)| paths.add(viewed, metric, library_only, side > 0));
     let (calls, calls_left_out) =
         if limits.calls > 0 { paths.calls(limits.calls) } else { Default::default() };
     Ok(Graph {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::lens::Lens;
 use super::lookup::Ambiguous;
+use super::viewed::Viewed;
 use super::{View, caveats};
-use crate::profile::{Backend, Caveat, Metric, Profile, Selection};
+use crate::profile::{BackendName, Caveat, Metric, Profile, Selection};
 
 pub struct Lines<'a> {
     pub function: String,
@@ -20,7 +20,7 @@ pub struct Lines<'a> {
 }
 
 pub struct LineColumn<'a> {
-    pub backend: Option<Backend>,
+    pub backend: Option<BackendName>,
     pub metric: &'a Metric,
     /// The function's cumulative value, which its lines add up to.
     pub value: i64,
@@ -40,21 +40,21 @@ pub struct FileLines {
 }
 
 pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
-    let lenses = Vec::from_iter(profiles.iter().map(|profile| Lens::new(profile, view)));
+    let viewed = Vec::from_iter(profiles.iter().map(|profile| Viewed::new(profile, view)));
     let mut columns = Vec::new();
-    for lens in &lenses {
-        let chosen = view.metric_in(lens.profile)?;
-        let exact = lens
+    for viewed in &viewed {
+        let chosen = view.metric_in(viewed.profile)?;
+        let exact = viewed
             .profile
             .metric(&Metric::INSTRUCTIONS.name)
             .filter(|exact| view.metric.is_none() && *exact != chosen);
-        columns.extend([chosen].into_iter().chain(exact).map(|metric| (lens, metric)));
+        columns.extend([chosen].into_iter().chain(exact).map(|metric| (viewed, metric)));
     }
     // The last column knows most: exact counts have every function that ran.
     let found = columns
         .iter()
         .rev()
-        .map(|(lens, metric)| Ok(lens.name(lens.find(part_of_name, metric)?).to_owned()));
+        .map(|(viewed, metric)| Ok(viewed.name(viewed.find(part_of_name, metric)?).to_owned()));
     let function: String = found
         .reduce(|first: Result<_>, next| {
             first.or_else(|error| {
@@ -65,11 +65,11 @@ pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> R
 
     let (mut files, mut summed, mut found_caveats) =
         (BTreeMap::<&str, FileLines>::new(), Vec::new(), Vec::<Caveat>::new());
-    for (column, &(lens, metric)) in columns.iter().enumerate() {
-        let (profile, mut sum) = (lens.profile, 0);
+    for (column, &(viewed, metric)) in columns.iter().enumerate() {
+        let (profile, mut sum) = (viewed.profile, 0);
         for (stack, value) in profile.weighted_stacks(metric) {
             let Some((frame, _)) =
-                lens.frames(stack).find(|(_, role)| lens.name(role.row) == function)
+                viewed.frames(stack).find(|(_, role)| viewed.name(role.row) == function)
             else {
                 continue;
             };

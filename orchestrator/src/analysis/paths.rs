@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::buckets;
-use super::lens::{Below, Lens, Part};
+use super::viewed::{Below, Part, Viewed};
 use crate::profile::Metric;
 
 pub const LIBRARY: &str = "library";
@@ -34,32 +34,32 @@ pub struct Path {
 
 impl Paths {
     /// With `library_only`, other code is left out, except as a bucket at the end of a path.
-    pub fn add(&mut self, lens: &Lens, metric: &Metric, library_only: bool, is_before: bool) {
-        let has_library = !lens.namespace.modules.is_empty();
+    pub fn add(&mut self, viewed: &Viewed, metric: &Metric, library_only: bool, is_before: bool) {
+        let has_library = !viewed.namespace.modules.is_empty();
         let mut label = |name: &str, kind: &str| {
             self.labels.insert_full((name.to_owned(), kind.to_owned())).0 as u32
         };
-        let mut known = vec![None; lens.profile.functions().len()];
-        for (stack, value) in lens.profile.weighted_stacks(metric) {
+        let mut known = vec![None; viewed.profile.functions().len()];
+        for (stack, value) in viewed.profile.weighted_stacks(metric) {
             let (start, mut below) = (self.steps.len(), Below::default());
-            for (frame, role) in lens.frames(stack) {
+            for (frame, role) in viewed.frames(stack) {
                 let is_first = self.steps.len() == start;
                 if library_only && role.part != Part::Listed {
                     below.pass(role);
                     continue;
                 } else if is_first && below.callee.is_some() {
-                    let bucket = lens.bucket_name(below.bucket());
+                    let bucket = viewed.bucket_name(below.bucket());
                     self.steps.push(label(&format!("[{bucket}]"), bucket));
                 }
                 let kind = || match role.part {
                     Part::Listed if has_library => LIBRARY,
-                    Part::Bucket(bucket) => lens.bucket_name(bucket),
+                    Part::Bucket(bucket) => viewed.bucket_name(bucket),
                     Part::Std => buckets::STD,
                     _ => buckets::OTHER,
                 };
                 self.steps.push(
                     *known[frame.function.index()]
-                        .get_or_insert_with(|| label(lens.name(role.row), kind())),
+                        .get_or_insert_with(|| label(viewed.name(role.row), kind())),
                 );
             }
             if self.steps.len() == start {

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::attribution::{Attribution, Row};
-use super::lens::Lens;
 use super::runs::Runs;
 use super::verdict::steadied_runs;
+use super::viewed::Viewed;
 use super::{View, caveats};
 use crate::profile::{Caveat, Facts, Metric, MetricKind, Profile, Selection, names};
 
@@ -62,20 +62,20 @@ pub struct Calls {
 pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     let metric = view.metric_in(profile)?;
     let (facts, kind) = (profile.facts.as_ref(), profile.kind(metric));
-    let lens = Lens::new(profile, view);
-    let attribution = lens.attribute(metric);
-    let namespace = lens.namespace.modules.clone();
+    let viewed = Viewed::new(profile, view);
+    let attribution = viewed.attribute(metric);
+    let namespace = viewed.namespace.modules.clone();
 
     let mut caveats = facts.map_or(Vec::new(), caveats::of_runs);
     caveats.retain(|caveat| {
         kind != MetricKind::Exact || !matches!(caveat, Caveat::BusyMachine { .. })
     });
-    caveats.extend(caveats::of_namespace(&lens));
+    caveats.extend(caveats::of_namespace(&viewed));
     caveats.extend(caveats::of_metric(profile, metric));
     let is_dirty = facts.and_then(|f| f.build.revision.as_ref()).is_some_and(|at| at.dirty);
     caveats.extend(is_dirty.then_some(Caveat::DirtyTree));
 
-    let mut listed: Vec<_> = attribution.rows.iter().zip(calls(lens)).collect();
+    let mut listed: Vec<_> = attribution.rows.iter().zip(calls(viewed)).collect();
     listed.retain(|(row, _)| row.cumulative != 0 || row.charged.value != 0);
     listed.sort_by_key(|(row, _)| (Reverse(row.charged.value), Reverse(row.cumulative), &row.name));
     let buckets = by_bucket(listed.iter().map(|(row, _)| *row), &attribution);
@@ -115,12 +115,12 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
 }
 
 /// For each row. A function that was only ever inlined has none.
-fn calls(lens: Lens) -> Vec<Option<Calls>> {
-    let is_counted = lens.profile.kind(&Metric::CALLS) == MetricKind::Exact;
-    let with_inlined = lens.attribute(&Metric::INSTRUCTIONS).rows;
-    let lens = lens.into_physical();
+fn calls(viewed: Viewed) -> Vec<Option<Calls>> {
+    let is_counted = viewed.profile.kind(&Metric::CALLS) == MetricKind::Exact;
+    let with_inlined = viewed.attribute(&Metric::INSTRUCTIONS).rows;
+    let viewed = viewed.into_physical();
     let [calls, instructions] =
-        [Metric::CALLS, Metric::INSTRUCTIONS].map(|m| lens.attribute(&m).rows);
+        [Metric::CALLS, Metric::INSTRUCTIONS].map(|m| viewed.attribute(&m).rows);
     let of_row = |((calls, work), all_work): ((&Row, &Row), &Row)| {
         (is_counted && calls.own > 0).then(|| Calls {
             count: calls.own,

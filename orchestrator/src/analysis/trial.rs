@@ -1,9 +1,7 @@
 //! The result of `ab`: two builds of one workload, timed in pairs and counted exactly.
 
-use serde::Deserialize;
-
 use super::{Change, Diff, PairedChange, Verdict};
-use crate::profile::{Backend, Caveat, MachineFacts, Metric, MetricKind};
+use crate::profile::{BackendName, Caveat, MachineFacts, Metric, MetricKind, SizePolicy};
 
 pub struct Trial {
     pub workload: String,
@@ -21,7 +19,7 @@ pub struct Trial {
 }
 
 pub struct BackendTrial {
-    pub backend: Backend,
+    pub backend: BackendName,
     /// Without debug info and symbols.
     pub size: [u64; 2],
     /// `None` where the two sides have identical machine code.
@@ -45,7 +43,7 @@ pub enum Pairing {
 }
 
 pub struct FunctionChanges {
-    pub backend: Backend,
+    pub backend: BackendName,
     pub metric: Metric,
     /// Only if it is exact.
     pub total: Option<Change>,
@@ -98,7 +96,7 @@ impl Trial {
 
     /// What `--fail-on-worse` gates on. More instructions are no loss where wasm got faster.
     pub fn why_worse(&self) -> Option<&'static str> {
-        let has = |backend: Option<Backend>, verdict| {
+        let has = |backend: Option<BackendName>, verdict| {
             self.backends
                 .iter()
                 .any(|each| backend.is_none_or(|b| b == each.backend) && each.verdict() == verdict)
@@ -107,26 +105,12 @@ impl Trial {
         let reasons = [
             (has(None, Verdict::Worse), "it is slower"),
             (
-                does_more && !has(Some(Backend::Wasm), Verdict::Better),
+                does_more && !has(Some(BackendName::WASM), Verdict::Better),
                 "it runs more wasm instructions, and is not faster there",
             ),
             (self.breaks_size_policy, "it breaks the size policy"),
         ];
         reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
-    }
-}
-
-/// How much larger an artifact may get, in percent.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct SizePolicy {
-    pub free_growth: f64,
-    pub growth_per_percent_saved: f64,
-}
-
-impl Default for SizePolicy {
-    fn default() -> Self {
-        Self { free_growth: 5.0, growth_per_percent_saved: 3.0 }
     }
 }
 
@@ -152,7 +136,7 @@ mod tests {
             let time = PairedChange::of(&[[1000.0, after_ns]; 10]).unwrap();
             let timed = Some(Timed { pairing: Pairing::Sequential, time, peak_memory: None });
             SizePolicy::default()
-                .objection(&BackendTrial { backend: Backend::Wasm, size: [100, 120], timed })
+                .objection(&BackendTrial { backend: BackendName::WASM, size: [100, 120], timed })
                 .is_some()
         };
         assert_eq!([1000.0, 989.0, 900.0].map(objects), [true, true, false]);

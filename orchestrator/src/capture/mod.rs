@@ -13,7 +13,7 @@ pub mod wasm;
 use std::time::Duration;
 
 use crate::profile::{
-    Backend, BuildFacts, FORMAT_VERSION, Facts, MachineFacts, RunFacts, Sampler, Timing,
+    BackendName, BuildFacts, FORMAT_VERSION, Facts, MachineFacts, RunFacts, Sampler, Timing,
 };
 
 /// Just off a round number, so as not to fall in step with other periodic work.
@@ -76,7 +76,7 @@ impl Settings {
     /// The facts of a capture whose measured runs are still to come.
     fn facts(
         &self,
-        (backend, sampler): (Backend, Sampler),
+        (backend, sampler): (BackendName, Sampler),
         build: &BuildFacts,
         schedule: Schedule,
         warm_up: RunFacts,
@@ -97,7 +97,7 @@ impl Settings {
     }
 }
 
-fn announce(build: &BuildFacts, backend: Backend, step: impl std::fmt::Display) {
+fn announce(build: &BuildFacts, backend: BackendName, step: impl std::fmt::Display) {
     crate::system::progress(format_args!("{} · {backend} · {step}", build.workload));
 }
 

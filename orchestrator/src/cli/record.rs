@@ -11,7 +11,7 @@ use super::view_flags::{Backends, OutputFlags, ViewFlags};
 use crate::analysis::{View, compare_backends};
 use crate::capture::Settings;
 use crate::capture::wasm::Invocation;
-use crate::profile::{Backend, MAX_STACK_BYTES, Sampler};
+use crate::profile::{BackendName, MAX_STACK_BYTES, Sampler};
 use crate::project::captures::Capture;
 use crate::project::machine;
 use crate::system::cores::Cores;
@@ -165,7 +165,7 @@ pub fn run(flags: Flags) -> Result<()> {
         native: (backends != Backends::Wasm).then(|| NativeRequest {
             // Whoever gives one of perf's flags has asked for perf.
             sampler: sampler
-                .on(Backend::Native)
+                .on(BackendName::NATIVE)
                 .or((native != NativeFlags::default()).then_some(Sampler::Perf)),
             allocations: alloc,
             stack_bytes: native.stack_bytes,
@@ -173,7 +173,7 @@ pub fn run(flags: Flags) -> Result<()> {
             perf_text: native.perf_text,
         }),
         wasm: (backends != Backends::Native).then(|| WasmRequest {
-            sampler: sampler.on(Backend::Wasm),
+            sampler: sampler.on(BackendName::WASM),
             exact: !wasm.no_exact,
             allocations: alloc,
             invocation,
@@ -182,7 +182,7 @@ pub fn run(flags: Flags) -> Result<()> {
     })?;
 
     let other =
-        backends.only().and_then(|only| Backend::ALL.into_iter().find(|other| *other != only));
+        backends.only().and_then(|only| BackendName::ALL.into_iter().find(|other| *other != only));
     let other = other.filter(|_| matches!(capture, Capture::Named(_)));
     let siblings = other
         .and_then(|other| open(&capture, &Part { backend: Some(other), ..Part::default() }).ok())
@@ -224,7 +224,10 @@ impl Flags {
         }
         ensure!(
             !has_perf_flags
-                || self.sampler.on(Backend::Native).is_none_or(|sampler| sampler == Sampler::Perf),
+                || self
+                    .sampler
+                    .on(BackendName::NATIVE)
+                    .is_none_or(|sampler| sampler == Sampler::Perf),
             "--perf-data, --perf-text and --stack-bytes need perf; leave them or --sampler out"
         );
         ensure!(
@@ -238,10 +241,10 @@ impl Flags {
         );
         match self.backends.only().filter(|only| self.sampler.on(*only).is_none()) {
             Some(_) if self.sampler == SamplerFlag::Auto => Ok(()),
-            Some(Backend::Native) => {
+            Some(BackendName::NATIVE) => {
                 bail!("on native, --sampler can be auto, perf, samply, in-process or none")
             }
-            Some(Backend::Wasm) => {
+            Some(BackendName::WASM) => {
                 bail!("on wasm, --sampler can be auto, timer, epoch, fuel or none")
             }
             None => Ok(()),
@@ -272,15 +275,15 @@ impl WasmFlags {
 
 impl SamplerFlag {
     /// `None` leaves the choice to the back end.
-    fn on(self, backend: Backend) -> Option<Sampler> {
+    fn on(self, backend: BackendName) -> Option<Sampler> {
         match (self, backend) {
             (Self::None, _) => Some(Sampler::None),
-            (Self::Perf, Backend::Native) => Some(Sampler::Perf),
-            (Self::Samply, Backend::Native) => Some(Sampler::Samply),
-            (Self::InProcess, Backend::Native) => Some(Sampler::InProcess),
-            (Self::Timer, Backend::Wasm) => Some(Sampler::Timer),
-            (Self::Epoch, Backend::Wasm) => Some(Sampler::Epoch),
-            (Self::Fuel, Backend::Wasm) => Some(Sampler::Fuel),
+            (Self::Perf, BackendName::NATIVE) => Some(Sampler::Perf),
+            (Self::Samply, BackendName::NATIVE) => Some(Sampler::Samply),
+            (Self::InProcess, BackendName::NATIVE) => Some(Sampler::InProcess),
+            (Self::Timer, BackendName::WASM) => Some(Sampler::Timer),
+            (Self::Epoch, BackendName::WASM) => Some(Sampler::Epoch),
+            (Self::Fuel, BackendName::WASM) => Some(Sampler::Fuel),
             _ => None,
         }
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::analysis::{Scope, View};
 use crate::profile::names::Generics;
-use crate::profile::{Backend, Selection};
+use crate::profile::{BackendName, Selection};
 use crate::project::config::Config;
 use crate::project::workload::Workload;
 use crate::render::{Format, Page};
@@ -26,14 +26,14 @@ impl Backends {
         if self == Self::Both && workload.native_only { Self::Native } else { self }
     }
 
-    pub fn each(self) -> Vec<Backend> {
-        self.only().map_or(Backend::ALL.into(), |only| vec![only])
+    pub fn each(self) -> Vec<BackendName> {
+        self.only().map_or(BackendName::ALL.into(), |only| vec![only])
     }
 
-    pub fn only(self) -> Option<Backend> {
+    pub fn only(self) -> Option<BackendName> {
         match self {
-            Self::Native => Some(Backend::Native),
-            Self::Wasm => Some(Backend::Wasm),
+            Self::Native => Some(BackendName::NATIVE),
+            Self::Wasm => Some(BackendName::WASM),
             Self::Both => None,
         }
     }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{Backend, OutputDigest, Sampler};
+use serde::{Deserialize, Serialize};
+
+use super::{BackendName, OutputDigest, Sampler};
 
 /// The most of the stack that perf will copy for a sample.
 pub const MAX_STACK_BYTES: u32 = 65_528;
@@ -89,8 +91,8 @@ pub enum Caveat {
         after: String,
     },
     DifferentBackend {
-        before: Backend,
-        after: Backend,
+        before: BackendName,
+        after: BackendName,
     },
     DifferentSampler {
         before: Sampler,
@@ -131,8 +133,26 @@ pub enum Caveat {
     UnverifiedBuilds,
     /// Library crates that both sides of `ab` take from the same files.
     SharedLibrary(Vec<String>),
+    /// How two builds differ: each setting with its two values.
+    DifferentRecipe(Vec<String>),
+    Noted(Note),
     /// A caveat about one side of a diff, or one back end of several.
     About(String, Box<Caveat>),
+}
+
+/// A caveat in the words of the one back end or reader that can know of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    /// The stable name that JSON carries.
+    pub code: String,
+    /// Whole sentences: what is missing, how large it is, and the remedy.
+    pub message: String,
+}
+
+impl Note {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into() }
+    }
 }
 
 /// Why a source file is not shown, or may be the wrong one.
@@ -150,7 +170,7 @@ impl Caveat {
     }
 
     /// The stable name that JSON carries.
-    pub fn code(&self) -> &'static str {
+    pub fn code(&self) -> &str {
         match self {
             Self::OutputDiffersBetweenRuns
             | Self::OutputDiffersBetweenBackends { .. }
@@ -198,6 +218,8 @@ impl Caveat {
             Self::SharedLibrary(_) => "shared_library",
             Self::RowsLeftOut(_) => "rows_left_out",
             Self::Untested { .. } => "untested",
+            Self::DifferentRecipe(_) => "different_recipe",
+            Self::Noted(note) => &note.code,
             Self::About(_, caveat) => caveat.code(),
         }
     }
@@ -448,6 +470,12 @@ impl fmt::Display for Caveat {
                 "Changes in {metric} are plain differences, untested: the files have no weighted \
                  samples to tell them from noise."
             ),
+            Self::DifferentRecipe(differences) => format!(
+                "The two were built differently ({}), so a change may come from that and not from \
+                 the source. To judge an edit, build both alike.",
+                differences.join("; ")
+            ),
+            Self::Noted(note) => note.message.clone(),
             Self::About(subject, caveat) => format!("{subject}: {caveat}"),
         })
     }

@@ -6,6 +6,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::{BackendName, Note, Recipe};
 use crate::system::digest::Hasher;
 
 /// Raise this when a file would be misread by an older release. Added fields do not need it.
@@ -15,10 +16,13 @@ pub const FORMAT_VERSION: u32 = 1;
 pub struct Facts {
     pub format: u32,
     pub twinprof: String,
-    pub backend: Backend,
+    pub backend: BackendName,
     pub sampler: Sampler,
     pub hz: u32,
+    /// The major version. It has a key of its own, since format 1's first readers know no `engine`.
     pub wasmtime: Option<String>,
+    /// What ran the code, with its version and its settings, where that is not the processor.
+    pub engine: Option<String>,
     /// The sampler was not allowed to sample the kernel.
     #[serde(default)]
     pub kernel_hidden: bool,
@@ -46,6 +50,9 @@ pub struct Facts {
     /// The arguments that twinprof was given.
     #[serde(default)]
     pub command: Vec<String>,
+    /// What the back end knows that this capture lacks. Views show each as a caveat.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
 }
 
 /// A digest of each source file as it was built, by which later changes are noticed.
@@ -80,6 +87,8 @@ pub struct BuildFacts {
     pub debug_info: bool,
     /// The workload's, from the workspace's root.
     pub main_file: Option<String>,
+    /// `None` for a module that was built elsewhere, and in captures from before recipes were kept.
+    pub recipe: Option<Recipe>,
 }
 
 /// A crate and its root source file, by which other source files are traced to their crates.
@@ -152,14 +161,6 @@ pub struct OutputDigest {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Backend {
-    #[default]
-    Native,
-    Wasm,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
 pub enum Sampler {
     Perf,
     Samply,
@@ -172,6 +173,10 @@ pub enum Sampler {
 }
 
 impl Facts {
+    pub fn engine(&self) -> Option<String> {
+        self.engine.clone().or_else(|| Some(format!("wasmtime {}", self.wasmtime.as_ref()?)))
+    }
+
     /// The output of each run that had a known one, the warm-up's included.
     pub fn outputs(&self) -> impl Iterator<Item = &OutputDigest> {
         self.warm_up.iter().chain(&self.runs).filter_map(|run| run.output.as_ref())
@@ -181,16 +186,6 @@ impl Facts {
 impl From<Hasher> for OutputDigest {
     fn from(hasher: Hasher) -> Self {
         Self { bytes: hasher.bytes, fnv1a: hasher.hex() }
-    }
-}
-
-impl Backend {
-    pub const ALL: [Self; 2] = [Self::Native, Self::Wasm];
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
     }
 }
 
@@ -218,7 +213,7 @@ impl Facts {
         Self {
             format: FORMAT_VERSION,
             twinprof: "0.1.0".to_owned(),
-            backend: Backend::Wasm,
+            backend: BackendName::WASM,
             sampler: Sampler::Timer,
             hz: 1000,
             build: BuildFacts {

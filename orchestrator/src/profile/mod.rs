@@ -1,5 +1,7 @@
 //! The one model that every sampler and format produces, and that every analysis reads.
 
+mod backend_name;
+mod budget;
 mod builder;
 mod caveat;
 mod entry;
@@ -8,17 +10,23 @@ mod finding;
 mod metric;
 pub mod names;
 mod namespace;
+mod recipe;
+mod size_policy;
 
+pub use backend_name::BackendName;
+pub use budget::{Budget, CEILINGS, Counts, SIZE};
 pub use builder::ProfileBuilder;
-pub use caveat::{Caveat, MAX_STACK_BYTES, SourceProblem};
+pub use caveat::{Caveat, MAX_STACK_BYTES, Note, SourceProblem};
 pub use entry::{Entry, EntryResult, LEDGER_FORMAT};
 pub use facts::{
-    Backend, BuildFacts, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, MachineFacts,
-    OutputDigest, ProcessUsage, Revision, RunFacts, Sampler, SourceDigests, Timing,
+    BuildFacts, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, MachineFacts, OutputDigest,
+    ProcessUsage, Revision, RunFacts, Sampler, SourceDigests, Timing,
 };
 pub use finding::Finding;
 pub use metric::{Metric, MetricKind, Unit};
 pub use namespace::{Home, Namespace};
+pub use recipe::Recipe;
+pub use size_policy::SizePolicy;
 
 macro_rules! index_type {
     ($($name:ident),*) => {$(

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml_edit::{InlineTable, TableLike, Value};
 
 use super::toml_file::{self, TomlFile, set, table};
-use crate::analysis::{Budget, CEILINGS, Counts};
+use crate::profile::{Budget, CEILINGS, Counts};
 use crate::system::files::PendingFile;
 use crate::system::text;
 

@@ -78,6 +78,7 @@ pub fn build(workload: &Workload, flavor: Flavor) -> Result<Built> {
         artifact_bytes: std::fs::metadata(&path)?.len(),
         debug_info: false,
         main_file: Some(workload.main_file()),
+        recipe: None,
     };
     Ok(Built { path, facts, may_use_lto: settings.may_use_lto })
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail};
 
-use crate::profile::Backend;
+use crate::profile::BackendName;
 use crate::system::closest;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +37,7 @@ impl std::fmt::Display for Capture {
 
 impl Capture {
     /// Where this capture keeps a back end's profile.
-    pub fn path(&self, backend: Backend) -> PathBuf {
+    pub fn path(&self, backend: BackendName) -> PathBuf {
         match self {
             Self::File(path) => path.clone(),
             Self::Named(name) => store().join(name).join(format!("{backend}.pb.gz")),
@@ -45,10 +45,10 @@ impl Capture {
     }
 
     /// The files to read, of which a name has one for each back end recorded.
-    pub fn existing(&self, wanted: Option<Backend>) -> Result<Vec<PathBuf>> {
-        let Self::Named(name) = self else { return Ok(vec![self.path(Backend::Native)]) };
+    pub fn existing(&self, wanted: Option<BackendName>) -> Result<Vec<PathBuf>> {
+        let Self::Named(name) = self else { return Ok(vec![self.path(BackendName::NATIVE)]) };
         let backends =
-            Backend::ALL.into_iter().filter(|backend| wanted.is_none_or(|w| w == *backend));
+            BackendName::ALL.into_iter().filter(|backend| wanted.is_none_or(|w| w == *backend));
         let paths: Vec<_> =
             backends.map(|backend| self.path(backend)).filter(|p| p.exists()).collect();
         if !paths.is_empty() {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::analysis::SizePolicy;
+use crate::profile::SizePolicy;
 use crate::system::text;
 
 pub const FILE_NAME: &str = "twinprof.toml";

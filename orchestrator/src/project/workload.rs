@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Dependency, DependencyKind, Metadata, Package, Target};
 
 use super::config::{Config, WorkloadSpec};
-use crate::analysis::SizePolicy;
+use crate::profile::SizePolicy;
 use crate::system::closest;
 use crate::system::digest::Hasher;
 

@@ -6,12 +6,12 @@ use super::Page;
 use super::document::{Block, Document, Role, Table};
 use super::json::SCHEMA;
 use super::numbers::{change, time};
-use crate::profile::{Backend, Entry, EntryResult, Facts};
+use crate::profile::{BackendName, Entry, EntryResult, Facts};
 
 /// One back end of a named capture.
 pub struct Listed {
     pub name: String,
-    pub backend: Backend,
+    pub backend: BackendName,
     /// RFC 3339.
     pub recorded: String,
     pub path: String,

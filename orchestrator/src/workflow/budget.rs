@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::record::{Subject, WasmJob, WasmRequest};
-use crate::analysis::{Budget, BudgetReport, Measurement, Standing};
+use crate::analysis::{BudgetReport, Measurement, Standing};
 use crate::capture::Settings;
 use crate::capture::wasm::Invocation;
-use crate::profile::{Entry, EntryResult};
+use crate::profile::{Budget, Entry, EntryResult};
 use crate::project::budget_file::BudgetFile;
 use crate::project::ledger::Ledger;
 use crate::project::toolchain::Toolchain;

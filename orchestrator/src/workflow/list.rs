@@ -2,7 +2,7 @@
 
 use crate::analysis::Runs;
 use crate::formats;
-use crate::profile::{Backend, Selection};
+use crate::profile::{BackendName, Selection};
 use crate::project::captures::{self, Capture};
 use crate::render::Listed;
 
@@ -11,7 +11,7 @@ pub fn list() -> Vec<Listed> {
     let mut all = Vec::new();
     for (name, backend) in captures::names()
         .into_iter()
-        .flat_map(|name| Backend::ALL.map(|backend| (name.clone(), backend)))
+        .flat_map(|name| BackendName::ALL.map(|backend| (name.clone(), backend)))
     {
         let path = Capture::Named(name.clone()).path(backend);
         let Ok(modified) = path.metadata().and_then(|file| file.modified()) else { continue };

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::analysis::{Pair, select};
 use crate::formats;
-use crate::profile::{Backend, Caveat, Profile, Selection};
+use crate::profile::{BackendName, Caveat, Profile, Selection};
 use crate::project::captures::Capture;
 
 pub struct Stored {
@@ -15,7 +15,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub fn backend(&self) -> Option<Backend> {
+    pub fn backend(&self) -> Option<BackendName> {
         self.profile.facts.as_ref().map(|facts| facts.backend)
     }
 }
@@ -23,7 +23,7 @@ impl Stored {
 /// How much of a capture is wanted.
 #[derive(Default)]
 pub struct Part {
-    pub backend: Option<Backend>,
+    pub backend: Option<BackendName>,
     pub selection: Selection,
 }
 
@@ -66,9 +66,9 @@ pub fn open_backends(
         let backend = matches!(capture, Capture::Named(_)).then_some(backend);
         open(capture, &Part { backend, selection: selection.clone() })
     };
-    Ok(side(first, Backend::Native)?
+    Ok(side(first, BackendName::NATIVE)?
         .into_iter()
-        .chain(side(second.unwrap_or(first), Backend::Wasm)?)
+        .chain(side(second.unwrap_or(first), BackendName::WASM)?)
         .collect())
 }
 
@@ -81,14 +81,14 @@ pub fn native_and_wasm(stored: &[Stored]) -> Result<[&Profile; 2]> {
         (Some(one), Some(other)) if one == other => {
             bail!("both profiles are {one}; to compare them, use `twinprof diff`")
         }
-        (Some(Backend::Wasm), _) | (_, Some(Backend::Native)) => {
+        (Some(BackendName::WASM), _) | (_, Some(BackendName::NATIVE)) => {
             Ok([&second.profile, &first.profile])
         }
         _ => Ok([&first.profile, &second.profile]),
     }
 }
 
-fn read(capture: &Capture, backend: Option<Backend>) -> Result<Vec<Stored>> {
+fn read(capture: &Capture, backend: Option<BackendName>) -> Result<Vec<Stored>> {
     let read = |path: PathBuf| {
         let stored = Stored { profile: formats::read(&path)?, path };
         if let Some((found, wanted)) = stored.backend().zip(backend).filter(|(a, b)| a != b) {

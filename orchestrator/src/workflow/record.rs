@@ -11,7 +11,7 @@ use crate::capture::Settings;
 use crate::capture::native::{self, Executable, KeptFiles, PerfOptions};
 use crate::capture::wasm::{self, Counting, Invocation, Program};
 use crate::formats::{firefox, pprof};
-use crate::profile::{Backend, BuildFacts, Namespace, Profile, Sampler};
+use crate::profile::{BackendName, BuildFacts, Namespace, Profile, Sampler};
 use crate::project::build::{Built, Flavor, build, shim_name};
 use crate::project::captures::Capture;
 use crate::project::sources;
@@ -49,7 +49,8 @@ pub struct WasmRequest {
 
 pub fn record(request: Request) -> Result<Vec<Stored>> {
     let Request { capture, subject, settings, native, wasm, firefox } = request;
-    let backends = [native.as_ref().map(|_| Backend::Native), wasm.as_ref().map(|_| Backend::Wasm)];
+    let backends =
+        [native.as_ref().map(|_| BackendName::NATIVE), wasm.as_ref().map(|_| BackendName::WASM)];
     let paths: Vec<PathBuf> =
         backends.into_iter().flatten().map(|backend| capture.path(backend)).collect();
     let module = match &subject {

@@ -2,9 +2,11 @@
 
 mod ab;
 mod any_module;
+mod blame;
 mod budgets;
 mod cargo_projects;
 mod corpus;
+mod dialects;
 mod exact;
 mod failures;
 mod files;
@@ -12,10 +14,14 @@ mod foreign;
 mod init;
 mod native_samplers;
 mod processes;
+mod released;
 mod reports;
 mod repository;
 mod sampling;
+mod schema;
+mod side_by_side;
 mod support;
+mod v8;
 mod views;
 mod why;
 

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use super::launcher::{self, Plan, RunReport};
 use super::samples::SampledRuns;
 use super::{Settings, announce};
-use crate::profile::{Backend, BuildFacts, Metric, Profile, RunFacts};
+use crate::profile::{BackendName, BuildFacts, Metric, Profile, RunFacts};
 use crate::symbols::ElfSymbols;
 pub use perf::{KeptFiles, PerfOptions};
 pub use sampler::{Chosen, SAMPLERS, choose, probe};
@@ -47,7 +47,7 @@ pub fn capture(
     settings: &Settings,
 ) -> Result<Profile> {
     let plan = Plan { times_the_pace: true, ..executable.plan(settings) };
-    let announce = |step: &str| announce(executable.build, Backend::Native, step);
+    let announce = |step: &str| announce(executable.build, BackendName::NATIVE, step);
 
     // Unprofiled, so that an endless loop does not fill the disk with samples until it times out.
     announce("warm-up");
@@ -57,7 +57,8 @@ pub fn capture(
     // perf also stores samples of `setup` and of child processes. They may take four times the room.
     let all_cpu_ns = report.usage.cpu_ns + report.usage.children_cpu_ns;
     let schedule = settings.schedule(warm_up.time, warm_up.time.cpu_ns.max(all_cpu_ns / 4));
-    let mut facts = settings.facts((Backend::Native, kind), executable.build, schedule, warm_up);
+    let mut facts =
+        settings.facts((BackendName::NATIVE, kind), executable.build, schedule, warm_up);
     facts.build.debug_info = has_debug_info(executable.path)?;
     facts.passed_over = passed_over;
     facts.empty_process_ns = counts_start_up.then(|| empty_process_ns(settings)).flatten();

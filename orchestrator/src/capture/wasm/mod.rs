@@ -19,7 +19,7 @@ use anyhow::{Result, ensure};
 
 use super::samples::SampledRuns;
 use super::{DEFAULT_HZ, Settings, announce};
-use crate::profile::{Backend, BuildFacts, Facts, Metric, Profile, ProfileBuilder, Sampler};
+use crate::profile::{BackendName, BuildFacts, Facts, Metric, Profile, ProfileBuilder, Sampler};
 use crate::symbols::WasmSymbols;
 use crate::system::failure::run_failure;
 use engine::Mode;
@@ -60,14 +60,14 @@ pub fn count_only(
     counting: &Counting,
     settings: &Settings,
 ) -> Result<Profile> {
-    announce(build, Backend::Wasm, "counting");
+    announce(build, BackendName::WASM, "counting");
     let (mut symbols, mut builder) = (WasmSymbols::new(&program.bytes)?, ProfileBuilder::default());
     let counting = exact::count(program, &mut symbols, build, counting, settings, &mut builder);
     if let Some(why) = &counting.why_no_instructions {
         return Err(run_failure!("{why}"));
     }
     let facts =
-        Facts { backend: Backend::Wasm, build: build.clone(), counting, ..Facts::default() };
+        Facts { backend: BackendName::WASM, build: build.clone(), counting, ..Facts::default() };
     Ok(builder.finish(&Metric::INSTRUCTIONS, Some(facts)))
 }
 
@@ -78,7 +78,7 @@ pub fn capture(
     counting: &Counting,
     settings: &Settings,
 ) -> Result<Profile> {
-    let announce = |step: &str| announce(build, Backend::Wasm, step);
+    let announce = |step: &str| announce(build, BackendName::WASM, step);
     announce("compiling");
     let runner = Runner::new(&program.bytes, program, Mode::Sampled(sampler), settings)?;
     let mut symbols = WasmSymbols::new(&program.bytes)?;
@@ -90,7 +90,7 @@ pub fn capture(
         _ => warm_up.facts.time.cpu_ns,
     };
     let schedule = settings.schedule(warm_up.facts.time, sampled_ns);
-    let mut facts = settings.facts((Backend::Wasm, sampler), build, schedule, warm_up.facts);
+    let mut facts = settings.facts((BackendName::WASM, sampler), build, schedule, warm_up.facts);
     facts.wasmtime = Some(engine::version());
     facts.build.debug_info = symbols.has_debug_info();
     facts.stubbed_imports = warm_up.report.stubbed_imports;

@@ -16,7 +16,7 @@ use crate::capture::Settings;
 use crate::capture::contest::{Contest, Side};
 use crate::capture::native::{self, KeptFiles, PerfOptions};
 use crate::capture::wasm::{self, Counting, Invocation, Program};
-use crate::profile::{Backend, Caveat, CrateRoot, Metric, Profile, RunFacts, names};
+use crate::profile::{BackendName, Caveat, CrateRoot, Metric, Profile, RunFacts, names};
 use crate::project::build::Built;
 use crate::project::ledger::Ledger;
 use crate::project::workload::Workload;
@@ -34,7 +34,7 @@ pub struct Request<'a> {
     pub base: &'a str,
     /// `None` for the working tree.
     pub other: Option<&'a str>,
-    pub backends: Vec<Backend>,
+    pub backends: Vec<BackendName>,
     pub time: Duration,
     pub sequential: bool,
     pub will_note: bool,
@@ -44,7 +44,7 @@ pub struct Request<'a> {
 
 /// One back end's two builds.
 struct Builds {
-    backend: Backend,
+    backend: BackendName,
     built: [Built; 2],
     /// The artifacts' contents. Only wasm's are run from here.
     programs: [Program; 2],
@@ -125,7 +125,7 @@ pub fn ab(request: &Request) -> Result<Trial> {
         backends.iter().filter_map(|each| workload.size_policy.unwrap_or_default().objection(each)),
     );
     let functions = functions_behind(&all, &backends, &sides, settings).or_else(|error| {
-        if request.will_gate && request.backends.contains(&Backend::Wasm) {
+        if request.will_gate && request.backends.contains(&BackendName::WASM) {
             return Err(error.context("--fail-on-worse needs the exact counts"));
         }
         let why = format!("{error:#}").replace('\n', " ");
@@ -148,7 +148,7 @@ pub fn ab(request: &Request) -> Result<Trial> {
 }
 
 impl Builds {
-    fn new(backend: Backend, sides: &Sides) -> Result<Self> {
+    fn new(backend: BackendName, sides: &Sides) -> Result<Self> {
         let built = sides.build(backend)?;
         let load = |built: &Built| {
             anyhow::Ok(Program {
@@ -184,10 +184,10 @@ impl Builds {
 
     fn warm_up<'a>(&'a self, sides: &'a Sides, settings: &Settings) -> Result<Contest<'a>> {
         let side = |side: usize| match self.backend {
-            Backend::Native => {
+            BackendName::NATIVE => {
                 Side::native(&executable(sides.workload(side), &self.built[side]), settings)
             }
-            Backend::Wasm => Side::wasm(&self.programs[side], settings),
+            BackendName::WASM => Side::wasm(&self.programs[side], settings),
         };
         Contest::warm_up([side(0)?, side(1)?], &sides.names)
     }
@@ -240,13 +240,13 @@ fn functions_behind(
     settings: &Settings,
 ) -> Result<Option<FunctionChanges>> {
     let is_telling = |(builds, trial): &(&Builds, &BackendTrial)| match builds.backend {
-        Backend::Wasm => trial.timed.is_some(),
-        Backend::Native => trial.verdict().is_change(),
+        BackendName::WASM => trial.timed.is_some(),
+        BackendName::NATIVE => trial.verdict().is_change(),
     };
     let Some((builds, _)) = all.iter().zip(trials).rfind(is_telling) else { return Ok(None) };
     let profile = |side: usize| -> Result<Profile> {
         let built = &builds.built[side];
-        if builds.backend == Backend::Wasm {
+        if builds.backend == BackendName::WASM {
             let counting = Counting { instructions: true, allocations: None };
             return wasm::count_only(&builds.programs[side], &built.facts, &counting, settings);
         }
@@ -256,7 +256,8 @@ fn functions_behind(
         native::capture(&executable(sides.workload(side), built), None, sampler, &settings)
     };
     let (before, after) = (profile(0)?, profile(1)?);
-    let metric = if builds.backend == Backend::Wasm { Metric::INSTRUCTIONS } else { Metric::CPU };
+    let metric =
+        if builds.backend == BackendName::WASM { Metric::INSTRUCTIONS } else { Metric::CPU };
     let view = View { metric: Some(metric.name.into()), ..View::default() };
     Ok(FunctionChanges::of(analysis::diff(&[Pair { before: &before, after: &after }], &view)?))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::profile::{Backend, Caveat, Revision};
+use crate::profile::{BackendName, Caveat, Revision};
 use crate::project::build::{Built, Flavor, build};
 use crate::project::checkout::Checkout;
 use crate::project::counterpart::Counterpart;
@@ -45,13 +45,13 @@ impl<'a> Sides<'a> {
         self.revisions[side].as_ref().map_or(self.working, |(_, counterpart)| &counterpart.workload)
     }
 
-    pub fn build(&self, backend: Backend) -> Result<[Built; 2]> {
+    pub fn build(&self, backend: BackendName) -> Result<[Built; 2]> {
         let build = |side: usize| {
             progress(format_args!(
                 "{} · {backend} · building {}",
                 self.working.name, self.names[side]
             ));
-            let flavor = if backend == Backend::Native { Flavor::Native } else { Flavor::Wasm };
+            let flavor = if backend == BackendName::NATIVE { Flavor::Native } else { Flavor::Wasm };
             let mut built = build(self.workload(side), flavor)
                 .with_context(|| format!("on the side of {}", self.names[side]))?;
             // A checkout is in no repository, so its build cannot tell.

@@ -12,7 +12,7 @@ use super::view::{Scope, View};
 use crate::profile::names::{self, Generics};
 use crate::profile::{Frame, Metric, Namespace, Profile, StackId};
 
-pub struct Lens<'a> {
+pub struct Viewed<'a> {
     pub profile: &'a Profile,
     pub namespace: Namespace<'a>,
     pub names: IndexSet<String>,
@@ -41,7 +41,7 @@ pub enum Part {
 const STD_BUCKET: usize = 0;
 const OTHER_BUCKET: usize = 1;
 
-impl<'a> Lens<'a> {
+impl<'a> Viewed<'a> {
     pub fn new(profile: &'a Profile, view: &View) -> Self {
         let crates = profile.facts.as_ref().map_or(&[][..], |facts| &facts.build.crates);
         let namespace = Namespace::new(&view.modules(profile), crates);

@@ -1,0 +1,62 @@
+//! How a workload's source is turned into what runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::system::digest::Hasher;
+
+/// All that decides a build, besides its source and its compiler.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recipe {
+    pub triple: String,
+    /// The cargo profile's name.
+    pub profile: String,
+    /// What the user's manifest, configuration and environment set in that profile.
+    pub profile_settings: BTreeMap<String, String>,
+    /// What twinprof sets in it besides debug info. The values are TOML.
+    pub overrides: BTreeMap<String, String>,
+    pub features: BTreeSet<String>,
+    /// The user's own, as cargo finds them for `triple`.
+    pub rustflags: Vec<String>,
+    /// What twinprof adds to those.
+    pub added_rustflags: Vec<String>,
+    /// The steps after linking, in order, each as a command without its files.
+    pub after_linking: Vec<String>,
+}
+
+impl Recipe {
+    /// Names the folder of what it compiles. The steps after linking share that folder, and cargo
+    /// keeps triples and profiles apart by itself.
+    pub fn compilation_id(&self) -> String {
+        let Self { profile_settings, overrides, features, rustflags, added_rustflags, .. } = self;
+        let parts = (profile_settings, overrides, features, rustflags, added_rustflags);
+        Hasher::new().add(serde_json::json!(parts).to_string().as_bytes()).hex()
+    }
+
+    /// Each setting that differs, as `name: ours → theirs`.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let [ours, theirs] = [self, other].map(Self::settings);
+        let names = BTreeSet::from_iter(ours.keys().chain(theirs.keys()));
+        let difference = |name: &String| {
+            let [before, after] =
+                [&ours, &theirs].map(|side| side.get(name).map_or("unset", |v| v));
+            (before != after).then(|| format!("{name}: {before} → {after}"))
+        };
+        names.into_iter().filter_map(difference).collect()
+    }
+
+    fn settings(&self) -> BTreeMap<String, String> {
+        let own = [
+            ("target", self.triple.clone()),
+            ("profile", self.profile.clone()),
+            ("features", Vec::from_iter(self.features.iter().cloned()).join(",")),
+            ("rustflags", [&self.rustflags[..], &self.added_rustflags].concat().join(" ")),
+            ("after linking", self.after_linking.join(", ")),
+        ];
+        let own = own.into_iter().map(|(name, value)| (name.to_owned(), value));
+        let all = own.chain(self.profile_settings.clone()).chain(self.overrides.clone());
+        all.filter(|(_, value)| !value.is_empty()).collect()
+    }
+}

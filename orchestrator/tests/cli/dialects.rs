@@ -1,0 +1,1 @@
+//! Other tools' files, as those tools really write them.

@@ -1,0 +1,1 @@
+//! What the first release wrote, and the shim that it copied into projects.

@@ -1,0 +1,1 @@
+//! Every command's JSON against the published schema.

@@ -1,0 +1,1 @@
+//! The V8 back end, in Node.
