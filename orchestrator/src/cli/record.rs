@@ -244,7 +244,7 @@ impl Flags {
             Some(BackendName::NATIVE) => {
                 bail!("on native, --sampler can be auto, perf, samply, in-process or none")
             }
-            Some(BackendName::WASM) => {
+            Some(_) => {
                 bail!("on wasm, --sampler can be auto, timer, epoch, fuel or none")
             }
             None => Ok(()),

@@ -187,7 +187,7 @@ impl Builds {
             BackendName::NATIVE => {
                 Side::native(&executable(sides.workload(side), &self.built[side]), settings)
             }
-            BackendName::WASM => Side::wasm(&self.programs[side], settings),
+            _ => Side::wasm(&self.programs[side], settings),
         };
         Contest::warm_up([side(0)?, side(1)?], &sides.names)
     }
@@ -241,7 +241,7 @@ fn functions_behind(
 ) -> Result<Option<FunctionChanges>> {
     let is_telling = |(builds, trial): &(&Builds, &BackendTrial)| match builds.backend {
         BackendName::WASM => trial.timed.is_some(),
-        BackendName::NATIVE => trial.verdict().is_change(),
+        _ => trial.verdict().is_change(),
     };
     let Some((builds, _)) = all.iter().zip(trials).rfind(is_telling) else { return Ok(None) };
     let profile = |side: usize| -> Result<Profile> {
