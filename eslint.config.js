@@ -18,6 +18,14 @@ export default [
     },
   },
   {
+    files: [
+      "orchestrator/src/backends/v8/*.mjs",
+      "workloads/**/*.mjs",
+      "orchestrator/tests/schema/*.js",
+    ],
+    languageOptions: { globals: globals.nodeBuiltin },
+  },
+  {
     // The tests send some of their functions to run in the page.
     files: ["orchestrator/tests/browser/*.js"],
     languageOptions: { globals: { ...globals.node, document: "readonly", window: "readonly" } },

@@ -1,19 +1,20 @@
 //! Ceilings on exact counts, and how a measurement stands against them.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
-use super::attribution::Row;
+use super::attribution::{Attribution, Row};
 use super::viewed::Viewed;
 use super::{View, caveats, find_function};
-use crate::profile::{Budget, CEILINGS, Caveat, Counts, Metric, OutputDigest, Profile, SIZE};
+use crate::profile::{
+    BackendName, Budget, CEILINGS, Caveat, Counts, Metric, MetricKind, OutputDigest, Profile, SIZE,
+};
 
 const HEADROOM_PERCENT: u64 = 1;
-/// For each metric, how many functions' counts a budget keeps, to name those that grow.
-const TOP_FUNCTIONS: [(Metric, usize); 3] =
-    [(Metric::INSTRUCTIONS, 40), (Metric::ALLOC_OBJECTS, 10), (Metric::ALLOC_SPACE, 10)];
 
-/// One counted wasm run.
+/// One counted run.
 pub struct Measurement {
     pub rustc: String,
     pub flags: String,
@@ -42,16 +43,55 @@ pub struct Growth {
     pub after: u64,
 }
 
-/// What a `budget` command found and did.
-pub struct BudgetReport {
+/// What a `budget` command found and did, for each workload that it covers.
+pub struct BudgetReports {
+    pub each: Vec<WorkloadBudget>,
+    /// The file has budgets besides these, so an advised command must name its workload.
+    pub has_other_budgets: bool,
+}
+
+pub struct WorkloadBudget {
     pub workload: String,
+    /// Or why it was not checked.
+    pub report: Result<BudgetReport, String>,
+    pub caveats: Vec<Caveat>,
+}
+
+pub struct BudgetReport {
+    /// Where it was counted.
+    pub backend: BackendName,
     pub namespace: Vec<String>,
-    /// The first thing to say.
-    pub outcome: String,
+    pub outcome: BudgetOutcome,
     pub standings: Vec<Standing>,
     pub grown: Vec<Growth>,
     pub output_differs: bool,
     pub is_breached: bool,
+}
+
+/// A path is the budget file's.
+pub enum BudgetOutcome {
+    Within,
+    Over,
+    OutputDiffers,
+    Set(PathBuf),
+    Tightened(PathBuf),
+    NothingToTighten,
+    Accepted,
+    NothingToAccept,
+}
+
+impl BudgetReports {
+    pub fn checked(&self) -> impl Iterator<Item = &BudgetReport> {
+        self.each.iter().filter_map(|each| each.report.as_ref().ok())
+    }
+
+    pub fn are_all_checked(&self) -> bool {
+        self.each.iter().all(|each| each.report.is_ok())
+    }
+
+    pub fn is_breached(&self) -> bool {
+        self.checked().any(|report| report.is_breached)
+    }
 }
 
 impl Standing {
@@ -69,6 +109,11 @@ fn with_headroom(count: u64) -> u64 {
     count + count * HEADROOM_PERCENT / 100
 }
 
+/// How many functions' counts a budget keeps, to name those that grow.
+fn functions_kept(metric: &str) -> usize {
+    if metric == Metric::INSTRUCTIONS.name { 40 } else { 10 }
+}
+
 fn largest_first(rows: &[Row], value: fn(&Row) -> i64) -> Counts {
     let counted = rows.iter().filter(|row| value(row) > 0);
     let mut counts: Counts = counted.map(|row| (row.name.clone(), value(row) as u64)).collect();
@@ -79,24 +124,25 @@ fn largest_first(rows: &[Row], value: fn(&Row) -> i64) -> Counts {
 impl Measurement {
     pub fn of(profile: &Profile, rustc: String, flags: String, size: u64) -> Self {
         let viewed = Viewed::new(profile, &View::default());
-        let totals = TOP_FUNCTIONS.into_iter().filter_map(|(metric, _)| {
-            Some((metric.name.to_string(), profile.total(&metric)? as u64))
-        });
         let caveats = caveats::of_metric(profile, &Metric::INSTRUCTIONS);
         let is_pruned = caveats.iter().any(|caveat| matches!(caveat, Caveat::PrunedStacks { .. }));
         let (mut charged, mut cumulative_instructions) = (IndexMap::new(), None);
-        for (metric, _) in &TOP_FUNCTIONS {
-            let rows = viewed.attribute(metric).rows;
+        let mut totals = Counts::new();
+        let metrics = CEILINGS.iter().filter_map(|name| profile.metric(name));
+        for metric in metrics.filter(|metric| profile.kind(metric) == MetricKind::Exact) {
+            let Attribution { rows, total, .. } = viewed.attribute(metric);
+            totals.insert(metric.name.to_string(), total.value as u64);
             charged.insert(metric.name.to_string(), largest_first(&rows, |row| row.charged.value));
             if *metric == Metric::INSTRUCTIONS && !is_pruned {
                 cumulative_instructions = Some(largest_first(&rows, |row| row.cumulative));
             }
         }
+        totals.insert(SIZE.to_owned(), size);
         Self {
             rustc,
             flags,
             output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
-            totals: totals.chain([(SIZE.to_owned(), size)]).collect(),
+            totals,
             cumulative_instructions,
             charged,
         }
@@ -117,9 +163,9 @@ impl Measurement {
             let name = find_function(part, counts.keys().map(String::as_str))?;
             Ok((name.to_owned(), with_headroom(counts[name])))
         });
-        let top = |(metric, length): &(Metric, usize)| {
-            let counts = self.charged[&*metric.name].iter().take(*length);
-            (metric.name.to_string(), counts.map(|(name, count)| (name.clone(), *count)).collect())
+        let top = |(metric, counts): (&String, &Counts)| {
+            let counts = counts.iter().take(functions_kept(metric));
+            (metric.clone(), counts.map(|(name, count)| (name.clone(), *count)).collect())
         };
         Ok(Budget {
             rustc: self.rustc.clone(),
@@ -127,7 +173,7 @@ impl Measurement {
             output: self.output.clone(),
             ceilings: self.totals.iter().map(ceiling).collect(),
             function_ceilings: chosen.collect::<Result<_>>()?,
-            counts: TOP_FUNCTIONS.iter().map(top).collect(),
+            counts: self.charged.iter().map(top).collect(),
         })
     }
 }
@@ -166,9 +212,7 @@ impl Budget {
             self.counts.iter().filter(|(metric, _)| over.contains(&metric.as_str()))
         {
             // One that was not recorded was below all that were.
-            let is_full = TOP_FUNCTIONS
-                .iter()
-                .any(|(known, length)| known.name == **metric && recorded.len() >= *length);
+            let is_full = recorded.len() >= functions_kept(metric);
             let floor = recorded.values().min().copied().filter(|_| is_full).unwrap_or(0);
             let mut rows: Vec<Growth> = (now.charged.get(metric).into_iter().flatten())
                 .map(|(function, &after)| Growth {

@@ -39,6 +39,12 @@ pub struct FileLines {
     pub text: Option<Vec<String>>,
 }
 
+impl FileLines {
+    pub fn text_of(&self, line: u32) -> Option<&str> {
+        Some(self.text.as_ref()?.get(line.checked_sub(1)? as usize)?)
+    }
+}
+
 pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
     let viewed = Vec::from_iter(profiles.iter().map(|profile| Viewed::new(profile, view)));
     let mut columns = Vec::new();

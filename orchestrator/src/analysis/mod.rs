@@ -24,7 +24,9 @@ mod viewed;
 
 pub use backends::{BackendRow, Backends, ExtraPart, Times, compare_backends};
 pub use buckets::{ALLOCATION, UserBuckets};
-pub use budget::{BudgetReport, Growth, Measurement, Standing};
+pub use budget::{
+    BudgetOutcome, BudgetReport, BudgetReports, Growth, Measurement, Standing, WorkloadBudget,
+};
 pub use callers::{Callers, Link, Links, callers_in_each};
 pub use caveats::{between_backends, between_builds};
 pub use diff::{Change, Comparison, Diff, Pair, diff};

@@ -15,6 +15,8 @@ pub struct Trial {
     pub output_identical: bool,
     /// A size policy that the user configured is broken.
     pub breaks_size_policy: bool,
+    /// `budget tighten` would work for this workload, as it was built here.
+    pub has_budget: bool,
     pub caveats: Vec<Caveat>,
 }
 

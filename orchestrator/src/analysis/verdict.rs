@@ -1,5 +1,6 @@
 //! Tells a change from noise. docs/results.md gives the rules and their reasons.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::attribution::Series;
@@ -24,7 +25,7 @@ const COUNT_RISK: f64 = 0.01;
 const SPREAD_RISK: f64 = 0.05;
 pub const SAME_WITHIN: f64 = 0.01;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Better,

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
+use crate::analysis::{BudgetReports, WorkloadBudget};
 use crate::system::interrupt;
 use crate::workflow::budget::{Action, budget};
 
@@ -61,7 +62,10 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         ActionFlags::Tighten(common) => (Action::Tighten, common),
         ActionFlags::Accept { why, common } => (Action::Accept(why), common),
     };
-    let report = budget(&build.workload(None)?, &action)?;
-    format.print(&report)?;
-    Ok(super::gate(report.is_breached))
+    let workload = build.workload(None)?;
+    let report = Ok(budget(&workload, &action)?);
+    let only = WorkloadBudget { workload: workload.name, report, caveats: Vec::new() };
+    let reports = BudgetReports { each: vec![only], has_other_budgets: false };
+    format.print(&reports)?;
+    Ok(super::gate(reports.is_breached()))
 }

@@ -1,5 +1,6 @@
 //! One entry of the ledger, as it is stored.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MachineFacts;
@@ -8,7 +9,7 @@ use super::MachineFacts;
 pub const LEDGER_FORMAT: u32 = 1;
 const NOTED_FUNCTIONS: usize = 5;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     pub format: u32,
     /// RFC 3339, in UTC.
@@ -26,7 +27,7 @@ pub struct Entry {
     pub functions: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct EntryResult {
     /// Such as `native cpu`.
     pub what: String,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{BackendName, Note, Recipe};
@@ -98,7 +99,7 @@ pub struct CrateRoot {
     pub file: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Revision {
     pub commit: String,
     pub dirty: bool,
@@ -107,7 +108,7 @@ pub struct Revision {
     pub changes: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MachineFacts {
     pub cpu: Option<String>,
@@ -116,7 +117,7 @@ pub struct MachineFacts {
 }
 
 /// One run. Its times leave out `setup` and the output's digest.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RunFacts {
     #[serde(flatten)]
@@ -138,7 +139,7 @@ pub struct RunFacts {
 }
 
 /// Of the whole process, start-up and `setup` included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ProcessUsage {
     pub user_ns: u64,
     pub system_ns: u64,
@@ -146,20 +147,20 @@ pub struct ProcessUsage {
     pub involuntary_switches: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Timing {
     pub wall_ns: u64,
     pub cpu_ns: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OutputDigest {
     pub bytes: u64,
     /// 64-bit FNV-1a in hexadecimal, since many JSON readers round large numbers.
     pub fnv1a: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sampler {
     Perf,

@@ -1,12 +1,13 @@
 //! One thing that `doctor` found out about the machine.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Finding {
     pub name: String,
     pub found: String,
-    /// `None` where nothing is lacking.
+    /// Null where nothing is lacking.
     pub remedy: Option<String>,
 }
 

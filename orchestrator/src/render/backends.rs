@@ -1,12 +1,9 @@
 //! What `backends` says.
 
-use serde_json::{Value, json};
-
 use super::document::{Block, Cell, Document, Role, Table};
-use super::json::{SCHEMA, caveats};
 use super::names::{helper_name, shorten};
 use super::numbers::{signed, time};
-use super::{Page, selected, with_caveats};
+use super::{Page, json, selected, with_caveats};
 use crate::analysis::{BackendRow, Backends, ExtraPart, Times};
 use crate::profile::{Caveat, Metric};
 
@@ -14,29 +11,14 @@ use crate::profile::{Caveat, Metric};
 const NOTABLE_PART: f64 = 0.15;
 
 impl Page for Backends<'_> {
+    type Json = json::Backends;
+
     fn document(&self) -> Document {
         with_caveats(&self.caveats, blocks(self))
     }
 
-    fn json(&self) -> Value {
-        let part = |part: &ExtraPart| json!({"name": part.name, "helper": part.helper, "extra": part.extra});
-        let function = |row: &BackendRow| {
-            json!({
-                "name": row.name,
-                "native": row.times.0[0],
-                "wasm": row.times.0[1],
-                "extra": row.times.extra(),
-                "ratio": row.times.ratio().map(|ratio| (ratio * 1e3).round() / 1e3),
-                "within_noise": row.within_noise,
-                "where": Value::from_iter(row.parts.iter().map(part)),
-            })
-        };
-        json!({
-            "schema": SCHEMA,
-            "caveats": caveats(&self.caveats),
-            "total": {"native": self.total.0[0], "wasm": self.total.0[1]},
-            "functions": Value::from_iter(self.functions.iter().map(function)),
-        })
+    fn json(&self) -> Self::Json {
+        self.into()
     }
 }
 

@@ -1,75 +1,132 @@
 //! What the `budget` commands say.
 
-use serde_json::{Value, json};
-
-use super::Page;
 use super::document::{Block, Cell, Document, Role, Table};
-use super::json::SCHEMA;
-use super::names::shorten;
+use super::names::{shell_word, shorten};
 use super::numbers::{grouped, relative_change};
-use crate::analysis::{BudgetReport, Growth, Standing};
+use super::{Page, json, with_caveats};
+use crate::analysis::{
+    BudgetOutcome, BudgetReport, BudgetReports, Growth, Standing, WorkloadBudget,
+};
 
 const SHOWN_FUNCTIONS: usize = 8;
 /// With more room than this under a ceiling, a loss could hide in it.
 const SLACK: f64 = 0.02;
 
-impl Page for BudgetReport {
+impl Page for BudgetReports {
+    type Json = json::Budgets;
+
     fn document(&self) -> Document {
-        let row = |standing: &Standing| {
-            let state = match standing.room() {
-                Some(room) if standing.is_over() => format!("OVER by {:.2}%", -100.0 * room),
-                Some(room) => format!("{:.1}% to spare", 100.0 * room),
-                None => if standing.is_over() { "OVER" } else { "" }.to_owned(),
-            };
-            let name = if standing.is_function {
-                Cell::Function(standing.name.clone())
-            } else {
-                (&*standing.name).into()
-            };
-            vec![
-                name,
-                standing.measured.map_or(String::new(), grouped).into(),
-                grouped(standing.ceiling).into(),
-                state.into(),
-            ]
-        };
-        let columns = [
-            ("wasm", Role::Name),
-            ("measured", Role::Number),
-            ("ceiling", Role::Number),
-            ("", Role::Text),
-        ];
-        let mut document = vec![
-            Block::Heading(vec![format!("{}: {}", self.workload, self.outcome)], Vec::new()),
-            Block::Table(Table::new(columns, self.standings.iter().map(row))),
-        ];
-        document.extend(
-            self.grown
-                .chunk_by(|a, b| a.metric == b.metric)
-                .map(|rows| grown(rows, &self.namespace)),
-        );
-        let has_slack = self.standings.iter().any(|standing| standing.room() > Some(SLACK));
-        document.extend(match self.is_breached {
-            true => Some(Block::line(
-                "If this is intended: twinprof budget accept --why \"the reason\"",
-            )),
-            false => has_slack.then(|| Block::line("Lock in the gain: twinprof budget tighten")),
-        });
+        let mut document = Vec::new();
+        let is_several = self.each.len() > 1;
+        if is_several {
+            document.push(Block::Heading(vec![overall_answer(self)], Vec::new()));
+        }
+        for each in &self.each {
+            let body = workload(each, is_several || self.has_other_budgets);
+            document.extend(with_caveats(&each.caveats, body));
+        }
         document
     }
 
-    fn json(&self) -> Value {
-        let ceiling = |each: &Standing| json!({"name": each.name, "function": each.is_function, "ceiling": each.ceiling, "measured": each.measured, "over": each.is_over()});
-        let growth = |row: &Growth| json!({"name": row.function, "metric": row.metric, "before": row.before, "after": row.after});
-        json!({
-            "schema": SCHEMA,
-            "workload": self.workload,
-            "breached": self.is_breached,
-            "output_differs": self.output_differs,
-            "ceilings": Value::from_iter(self.standings.iter().map(ceiling)),
-            "grown": Value::from_iter(self.grown.iter().map(growth)),
-        })
+    fn json(&self) -> Self::Json {
+        self.into()
     }
+}
+
+fn overall_answer(reports: &BudgetReports) -> String {
+    let (mut over, mut differing, mut unchecked) = (Vec::new(), Vec::new(), Vec::new());
+    for each in &reports.each {
+        match &each.report {
+            Err(_) => unchecked.push(&*each.workload),
+            Ok(report) if report.output_differs => differing.push(&*each.workload),
+            Ok(report) if report.is_breached => over.push(&*each.workload),
+            Ok(_) => {}
+        }
+    }
+    let count = reports.each.len();
+    let within = count - over.len() - differing.len() - unchecked.len();
+    if within == count {
+        return format!("All {count} workloads are within budget.");
+    }
+    let mut answer = String::new();
+    for (problem, names) in
+        [("OVER BUDGET", over), ("OUTPUT DIFFERS", differing), ("NOT CHECKED", unchecked)]
+    {
+        if !names.is_empty() {
+            answer += &format!("{problem}: {}. ", names.join(", "));
+        }
+    }
+    answer + &format!("{within} of {count} passed.")
+}
+
+fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
+    let name = &each.workload;
+    let report = match &each.report {
+        Ok(report) => report,
+        Err(reason) => {
+            let reason = reason.lines().map(str::to_owned).collect();
+            return vec![Block::Heading(vec![format!("{name}: NOT CHECKED.")], reason)];
+        }
+    };
+    let mut document = vec![
+        Block::Heading(vec![format!("{name}: {}", outcome(&report.outcome))], Vec::new()),
+        Block::Table(standings(report)),
+    ];
+    for rows in report.grown.chunk_by(|a, b| a.metric == b.metric) {
+        document.push(grown(rows, &report.namespace));
+    }
+    let flag = if advice_needs_name { format!(" -w {}", shell_word(name)) } else { String::new() };
+    if report.is_breached {
+        document.push(Block::line(format!(
+            "If this is intended: twinprof budget accept{flag} --why \"the reason\""
+        )));
+    } else if report.standings.iter().any(|standing| standing.room() > Some(SLACK)) {
+        document.push(Block::line(format!("Lock in the gain: twinprof budget tighten{flag}")));
+    }
+    document
+}
+
+fn outcome(outcome: &BudgetOutcome) -> String {
+    match outcome {
+        BudgetOutcome::Within => "Within budget.".into(),
+        BudgetOutcome::Over => "OVER BUDGET.".into(),
+        BudgetOutcome::OutputDiffers => "OUTPUT DIFFERS from the budget's.".into(),
+        BudgetOutcome::Set(file) => format!("Budget set in {}. Commit it.", file.display()),
+        BudgetOutcome::Tightened(file) => format!("Tightened {}. Commit it.", file.display()),
+        BudgetOutcome::NothingToTighten => "Within budget, and no ceiling can be lowered.".into(),
+        BudgetOutcome::Accepted => {
+            "Accepted, with the reason in the ledger. Commit both files.".into()
+        }
+        BudgetOutcome::NothingToAccept => "Within budget, so there is nothing to accept.".into(),
+    }
+}
+
+fn standings(report: &BudgetReport) -> Table {
+    let row = |standing: &Standing| {
+        let state = match standing.room() {
+            Some(room) if standing.is_over() => format!("OVER by {:.2}%", -100.0 * room),
+            Some(room) => format!("{:.1}% to spare", 100.0 * room),
+            None => if standing.is_over() { "OVER" } else { "" }.to_owned(),
+        };
+        let name = if standing.is_function {
+            Cell::Function(standing.name.clone())
+        } else {
+            (&*standing.name).into()
+        };
+        vec![
+            name,
+            standing.measured.map_or(String::new(), grouped).into(),
+            grouped(standing.ceiling).into(),
+            state.into(),
+        ]
+    };
+    let columns = [
+        (report.backend.0, Role::Name),
+        ("measured", Role::Number),
+        ("ceiling", Role::Number),
+        ("", Role::Text),
+    ];
+    Table::new(columns, report.standings.iter().map(row))
 }
 
 fn grown(rows: &[Growth], namespace: &[String]) -> Block {
@@ -94,4 +151,63 @@ fn grown(rows: &[Growth], namespace: &[String]) -> Block {
         ("change", Role::Number),
     ];
     Block::Table(Table::new(columns, rows.iter().zip(names).map(row)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::profile::BackendName;
+    use crate::render::Format;
+
+    fn measured(workload: &str, count: u64) -> WorkloadBudget {
+        let is_breached = count > 100;
+        let name = "instructions".to_owned();
+        let report = BudgetReport {
+            backend: BackendName("v8"),
+            namespace: Vec::new(),
+            outcome: if is_breached { BudgetOutcome::Over } else { BudgetOutcome::Within },
+            standings: vec![Standing {
+                name,
+                is_function: false,
+                ceiling: 100,
+                measured: Some(count),
+            }],
+            grown: Vec::new(),
+            output_differs: false,
+            is_breached,
+        };
+        WorkloadBudget { workload: workload.to_owned(), report: Ok(report), caveats: Vec::new() }
+    }
+
+    fn unchecked(workload: &str) -> WorkloadBudget {
+        WorkloadBudget { report: Err("it does not build".to_owned()), ..measured(workload, 0) }
+    }
+
+    fn rendered(each: Vec<WorkloadBudget>) -> (String, Value) {
+        let reports = BudgetReports { each, has_other_budgets: false };
+        (reports.render(Format::Text), serde_json::to_value(reports.json()).unwrap())
+    }
+
+    #[test]
+    fn several_budgets_lead_with_the_answer_and_advice_names_the_workload() {
+        let (text, json) = rendered(vec![measured("a", 50), measured("b c", 150)]);
+        assert!(text.starts_with("OVER BUDGET: b c. 1 of 2 passed.\n"), "{text}");
+        assert!(text.contains("tighten -w a\n") && text.contains("accept -w 'b c' --why"));
+        assert_eq!((&json["workload"], &json["breached"]), (&json!("a"), &json!(true)));
+
+        let (alone, _) = rendered(vec![measured("a", 50)]);
+        assert!(alone.starts_with("a: Within budget.\n\n  v8 ") && alone.ends_with("tighten\n"));
+    }
+
+    #[test]
+    fn a_budget_that_was_not_checked_never_reads_as_passed() {
+        let (text, json) = rendered(vec![unchecked("a"), measured("b", 99)]);
+        assert!(text.starts_with("NOT CHECKED: a. 1 of 2 passed.\n"), "{text}");
+        assert!(text.contains("a: NOT CHECKED.\nit does not build\n"));
+        assert_eq!((&json["checked"], &json["workload"]), (&json!(false), &json!("b")));
+        let first = ["checked", "reason", "breached"].map(|key| json["workloads"][0][key].clone());
+        assert_eq!(first, [json!(false), json!("it does not build"), Value::Null]);
+    }
 }

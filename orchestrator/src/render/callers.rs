@@ -1,12 +1,9 @@
 //! What `callers` says.
 
-use serde_json::{Value, json};
-
 use super::document::{Block, Cell, Document, Role, Table};
-use super::json::{SCHEMA, caveats, number};
 use super::names::{file_and_line, helper_name, shorten};
 use super::numbers::{amount, percent};
-use super::{Page, origin, with_caveats};
+use super::{Page, json, origin, with_caveats};
 use crate::analysis::{Callers, Link, Links};
 
 /// One for each back end that has the function.
@@ -19,14 +16,16 @@ pub struct AllCallers<'a> {
 }
 
 impl Page for AllCallers<'_> {
+    type Json = json::OneOrEach<json::Callers>;
+
     fn document(&self) -> Document {
         let missing =
             self.missing.iter().map(|why| Block::Lines(why.lines().map(str::to_owned).collect()));
         self.each.iter().flat_map(document).chain(missing).collect()
     }
 
-    fn json(&self) -> Value {
-        super::json::one_or_all(self.each.iter().map(object), self.is_named)
+    fn json(&self) -> Self::Json {
+        json::OneOrEach::new(self.each.iter().map(Into::into).collect(), self.is_named)
     }
 }
 
@@ -103,26 +102,4 @@ fn table(
         ],
         rows.chain(rest),
     )
-}
-
-fn object(found: &Callers) -> Value {
-    let number = |value: &i64| number(*value, found.metric);
-    let caller = |(link, value): &(Link, i64)| {
-        let (file, line) = link.place.clone().unzip();
-        json!({"name": link.function, "file": file, "line": line, "through": link.note, "value": number(value)})
-    };
-    let callee = |(link, value): &(Link, i64)| json!({"name": link.function, "bucket": link.function.as_ref().and(link.note.as_ref()), "value": number(value)});
-    json!({
-        "schema": SCHEMA,
-        "backend": found.facts.map(|facts| facts.backend),
-        "metric": found.metric.name,
-        "unit": found.metric.unit.name(),
-        "name": found.name,
-        "is_bucket": found.is_bucket,
-        "total": number(&found.total),
-        "value": number(&found.value),
-        "callers": Value::from_iter(found.callers.shown.iter().map(caller)),
-        "callees": Value::from_iter(found.callees.shown.iter().map(callee)),
-        "caveats": caveats(&found.caveats),
-    })
 }

@@ -3,17 +3,19 @@
 use super::document::{Block, Cell, Column, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{amount, beside, plural, relative_change, signed};
-use super::{Page, with_caveats};
+use super::{Page, json, with_caveats};
 use crate::analysis::{Change, Comparison, Diff, Verdict};
 use crate::profile::{Facts, Metric, MetricKind};
 
 impl Page for Diff<'_> {
+    type Json = json::Diff;
+
     fn document(&self) -> Document {
         document(self)
     }
 
-    fn json(&self) -> serde_json::Value {
-        super::json::diff(self)
+    fn json(&self) -> Self::Json {
+        self.into()
     }
 }
 

@@ -1,12 +1,12 @@
 //! What `doctor` says.
 
-use serde_json::{Value, json};
-
-use super::Page;
 use super::document::{Block, Document, Role, Table};
+use super::{Page, json};
 use crate::profile::Finding;
 
 impl Page for [Finding] {
+    type Json = json::Findings;
+
     fn document(&self) -> Document {
         let row = |finding: &Finding| {
             let state = if finding.remedy.is_some() { "gap" } else { "ok" };
@@ -25,7 +25,7 @@ impl Page for [Finding] {
             .collect()
     }
 
-    fn json(&self) -> Value {
-        json!({"schema": super::json::SCHEMA, "findings": self})
+    fn json(&self) -> Self::Json {
+        self.into()
     }
 }

@@ -2,12 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
-
 use super::document::{Block, Cell, Document, Role, Table};
-use super::json::{SCHEMA, caveats, number};
 use super::numbers::{amount, compact, percent};
-use super::{Page, selected, with_caveats};
+use super::{Page, json, selected, with_caveats};
 use crate::analysis::{FileLines, LineColumn, Lines};
 use crate::profile::Unit;
 
@@ -15,6 +12,8 @@ use crate::profile::Unit;
 const CONTEXT: u32 = 2;
 
 impl Page for Lines<'_> {
+    type Json = json::Lines;
+
     fn document(&self) -> Document {
         let whole = |column: &LineColumn| {
             if column.value == 0 {
@@ -44,29 +43,8 @@ impl Page for Lines<'_> {
         with_caveats(&self.caveats, body)
     }
 
-    fn json(&self) -> Value {
-        let column = |column: &LineColumn| {
-            let [value, total] =
-                [column.value, column.total].map(|value| number(value, column.metric));
-            json!({"backend": column.backend, "metric": column.metric.name, "unit": column.metric.unit.name(), "value": value, "total": total})
-        };
-        let file = |file: &FileLines| {
-            let line = |(&line, values): (&u32, &Vec<i64>)| {
-                let values = values
-                    .iter()
-                    .zip(&self.columns)
-                    .map(|(value, column)| number(*value, column.metric));
-                json!({"line": (line > 0).then_some(line), "text": text(file, line), "values": Value::from_iter(values)})
-            };
-            json!({"path": file.path, "lines": Value::from_iter(file.values.iter().map(line))})
-        };
-        json!({
-            "schema": SCHEMA,
-            "name": self.function,
-            "columns": Value::from_iter(self.columns.iter().map(column)),
-            "files": Value::from_iter(self.files.iter().map(file)),
-            "caveats": caveats(&self.caveats),
-        })
+    fn json(&self) -> Self::Json {
+        self.into()
     }
 }
 
@@ -80,25 +58,19 @@ fn title(column: &LineColumn) -> String {
     }
 }
 
-fn text(file: &FileLines, line: u32) -> Option<&str> {
-    Some(file.text.as_ref()?.get(line.checked_sub(1)? as usize)?)
-}
-
 fn table(lines: &Lines, file: &FileLines) -> Table {
     let around = file.values.keys().filter(|line| **line > 0).flat_map(|line| {
         line.saturating_sub(CONTEXT).max(file.start_line.min(*line))..=line.saturating_add(CONTEXT)
     });
     let mut shown: BTreeSet<u32> =
-        around.chain([file.start_line]).filter(|line| text(file, *line).is_some()).collect();
+        around.chain([file.start_line]).filter(|line| file.text_of(*line).is_some()).collect();
     shown.extend(file.values.keys().filter(|line| **line > 0));
-    let alone = Vec::from_iter(
-        shown
-            .iter()
-            .map(|line| line.saturating_add(1))
-            .filter(|line| shown.contains(&line.saturating_add(1)) && text(file, *line).is_some()),
-    );
+    let alone =
+        Vec::from_iter(shown.iter().map(|line| line.saturating_add(1)).filter(|line| {
+            shown.contains(&line.saturating_add(1)) && file.text_of(*line).is_some()
+        }));
     shown.extend(alone);
-    let source = |line| text(file, line).unwrap_or_default().replace('\t', "    ");
+    let source = |line| file.text_of(line).unwrap_or_default().replace('\t', "    ");
     let indents = shown.iter().map(|line| source(*line)).filter(|text| !text.trim().is_empty());
     let indent =
         indents.map(|text| text.len() - text.trim_start_matches(' ').len()).min().unwrap_or(0);

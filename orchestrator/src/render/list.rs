@@ -1,11 +1,8 @@
 //! What `list` and `ledger` say.
 
-use serde_json::{Value, json};
-
-use super::Page;
 use super::document::{Block, Document, Role, Table};
-use super::json::SCHEMA;
 use super::numbers::{change, time};
+use super::{Page, json};
 use crate::profile::{BackendName, Entry, EntryResult, Facts};
 
 /// One back end of a named capture.
@@ -25,6 +22,8 @@ fn to_the_minute(date: &str) -> String {
 }
 
 impl Page for [Listed] {
+    type Json = json::Captures;
+
     fn document(&self) -> Document {
         if self.is_empty() {
             return vec![Block::line(
@@ -61,25 +60,14 @@ impl Page for [Listed] {
         vec![Block::Table(Table::new(columns, self.iter().map(row)))]
     }
 
-    fn json(&self) -> Value {
-        let capture = |listed: &Listed| {
-            let build = listed.facts.as_ref().ok().map(|facts| &facts.build);
-            json!({
-                "name": listed.name,
-                "backend": listed.backend,
-                "workload": build.map(|build| &build.workload),
-                "revision": build.map(|build| &build.revision),
-                "wall_ns": listed.wall_ns,
-                "recorded": listed.recorded,
-                "path": listed.path,
-                "error": listed.facts.as_ref().err(),
-            })
-        };
-        json!({"schema": SCHEMA, "captures": Value::from_iter(self.iter().map(capture))})
+    fn json(&self) -> Self::Json {
+        self.into()
     }
 }
 
 impl Page for [Entry] {
+    type Json = json::Ledger;
+
     fn document(&self) -> Document {
         if self.is_empty() {
             return vec![Block::line(
@@ -115,7 +103,7 @@ impl Page for [Entry] {
         self.iter().map(entry).collect()
     }
 
-    fn json(&self) -> Value {
-        json!({"schema": SCHEMA, "entries": self})
+    fn json(&self) -> Self::Json {
+        self.into()
     }
 }

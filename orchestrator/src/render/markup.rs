@@ -10,6 +10,6 @@ pub fn escape(text: &str) -> String {
 }
 
 /// Inside a script element, `</script` and `<!--` act even within a string.
-pub fn json_in_script(value: &serde_json::Value) -> String {
-    value.to_string().replace('<', "\\u003c")
+pub fn json_in_script(value: &impl serde::Serialize) -> String {
+    super::json::compact(value).replace('<', "\\u003c")
 }

@@ -73,15 +73,17 @@ impl Report<'_> {
 
 /// A result that can be printed in every format.
 pub trait Page {
+    type Json: serde::Serialize;
+
     fn document(&self) -> Document;
 
-    fn json(&self) -> serde_json::Value;
+    fn json(&self) -> Self::Json;
 
     fn render(&self, format: Format) -> String {
         match format {
             Format::Text => text::write(&self.document()),
             Format::Markdown => markdown::write(&self.document()),
-            Format::Json => format!("{:#}\n", self.json()),
+            Format::Json => json::pretty(&self.json()) + "\n",
         }
     }
 }

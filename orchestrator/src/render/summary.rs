@@ -3,7 +3,7 @@
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{file_and_line, shell_word, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
-use super::{Page, Summaries, backends, selected, with_caveats};
+use super::{Page, Summaries, backends, json, selected, with_caveats};
 use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
 use crate::profile::names::last_two_parts;
 use crate::profile::{Metric, MetricKind, Unit};
@@ -13,12 +13,16 @@ const MOSTLY_ITS_OWN: f64 = 0.6;
 const SHOWN_BUCKETS: usize = 6;
 
 impl Page for Summaries<'_> {
+    type Json = json::OneOrEach<json::Summary>;
+
     fn document(&self) -> Document {
         document(self)
     }
 
-    fn json(&self) -> serde_json::Value {
-        super::json::summaries(self)
+    fn json(&self) -> Self::Json {
+        let shared = self.shared_caveat.as_slice();
+        let each = self.each.iter().map(|(each, path)| json::Summary::new(each, path, shared));
+        json::OneOrEach::new(each.collect(), self.is_named)
     }
 }
 

@@ -1,20 +1,17 @@
 //! What `ab` says.
 
-use serde_json::{Value, json};
-
 use super::document::{Block, Cell, Document, Role, Table};
-use super::json::{SCHEMA, caveats, change_json};
 use super::names::shorten;
 use super::numbers::{amount, change, relative_change, signed, size, time};
-use super::{Page, machine, with_caveats};
-use crate::analysis::{
-    BackendTrial, Change, FunctionChanges, PairedChange, Pairing, Timed, Trial, Verdict,
-};
+use super::{Page, json, machine, with_caveats};
+use crate::analysis::{BackendTrial, Change, FunctionChanges, Pairing, Timed, Trial, Verdict};
 use crate::profile::Metric;
 
 const SHOWN_FUNCTIONS: usize = 6;
 
 impl Page for Trial {
+    type Json = json::Ab;
+
     fn document(&self) -> Document {
         let output = match self.output_differs() {
             true => Some("OUTPUT DIFFERS"),
@@ -39,7 +36,8 @@ impl Page for Trial {
         let mut document = with_caveats(&self.caveats, body);
         if timed(self).next().is_some() && !self.output_differs() {
             let is_less = self.instructions().is_some_and(|total| total.verdict == Verdict::Better);
-            let next = is_less.then(|| "Lock it in: twinprof budget tighten".to_owned());
+            let next = (is_less && self.has_budget)
+                .then(|| "Lock it in: twinprof budget tighten".to_owned());
             document.push(Block::Lines(
                 [format!("For the commit: {}", for_the_commit(self))]
                     .into_iter()
@@ -50,77 +48,9 @@ impl Page for Trial {
         document
     }
 
-    fn json(&self) -> Value {
-        let mut comparisons = Vec::new();
-        for each in &self.backends {
-            let comparison = |metric: &Metric, total: Value| json!({"backend": each.backend, "metric": metric.name, "unit": metric.unit.name(), "total": total, "functions": []});
-            let mut time = match &each.timed {
-                Some(timed) => comparison(&timed.pairing.metric(), paired_json(&timed.time)),
-                None => comparison(
-                    &Metric::CPU,
-                    json!({"before": null, "after": null, "verdict": Verdict::Same}),
-                ),
-            };
-            time["identical_code"] = each.timed.is_none().into();
-            time["shared_core"] = each
-                .timed
-                .as_ref()
-                .is_some_and(|t| matches!(t.pairing, Pairing::SharingCore(_)))
-                .into();
-            let mut counted = None;
-            if let Some(functions) =
-                self.functions.as_ref().filter(|functions| functions.backend == each.backend)
-            {
-                let rows = functions
-                    .changed
-                    .iter()
-                    .map(|(name, values)| change_json(Some(name), values, &functions.metric));
-                counted = functions.total.map(|total| {
-                    comparison(&functions.metric, change_json(None, &total, &functions.metric))
-                });
-                counted.as_mut().unwrap_or(&mut time)["functions"] = rows.collect();
-            }
-            let [before, after] = each.size.map(|size| size as i64);
-            let size =
-                json!({"before": before, "after": after, "verdict": Verdict::exact(before, after)});
-            let memory = each.timed.as_ref().and_then(|timed| timed.peak_memory.as_ref());
-            let memory = memory.map(|memory| {
-                comparison(&Metric::named("peak_memory", "bytes"), paired_json(memory))
-            });
-            comparisons.extend(
-                [
-                    Some(time),
-                    counted,
-                    Some(comparison(&Metric::named("size", "bytes"), size)),
-                    memory,
-                ]
-                .into_iter()
-                .flatten(),
-            );
-        }
-        json!({
-            "schema": SCHEMA,
-            "workload": self.workload,
-            "revisions": self.sides,
-            "machine": self.machine,
-            "worse_because": self.why_worse(),
-            "commit_line": for_the_commit(self),
-            "caveats": caveats(&self.caveats),
-            "comparisons": comparisons,
-        })
+    fn json(&self) -> Self::Json {
+        json::Ab::new(self, for_the_commit(self))
     }
-}
-
-fn paired_json(paired: &PairedChange) -> Value {
-    json!({
-        "before": paired.before.round() as i64,
-        "after": paired.after().round() as i64,
-        "verdict": paired.verdict,
-        "change": paired.change,
-        "interval": paired.interval,
-        "pairs": paired.pairs,
-        "pairs_won": paired.won,
-    })
 }
 
 fn timed(trial: &Trial) -> impl Iterator<Item = (&BackendTrial, &Timed)> {

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::record::{Subject, WasmJob, WasmRequest};
-use crate::analysis::{BudgetReport, Measurement, Standing};
+use crate::analysis::{BudgetOutcome, BudgetReport, Measurement, Standing};
 use crate::capture::Settings;
 use crate::capture::wasm::Invocation;
-use crate::profile::{Budget, Entry, EntryResult};
+use crate::profile::{BackendName, Budget, Entry, EntryResult};
 use crate::project::budget_file::BudgetFile;
 use crate::project::ledger::Ledger;
 use crate::project::toolchain::Toolchain;
@@ -47,9 +47,9 @@ pub fn budget(workload: &Workload, action: &Action) -> Result<BudgetReport> {
     let (output_differs, is_over) =
         (old.output != now.output, standings.iter().any(Standing::is_over));
     let report = BudgetReport {
-        workload: workload.name.clone(),
+        backend: BackendName::WASM,
         namespace,
-        outcome: String::new(),
+        outcome: BudgetOutcome::Within,
         grown: old.grown(&now, &standings),
         standings,
         output_differs,
@@ -58,21 +58,18 @@ pub fn budget(workload: &Workload, action: &Action) -> Result<BudgetReport> {
 
     let mut pending = Vec::new();
     let (outcome, new) = match action {
-        Action::Set(_) => (format!("Budget set in {shown}. Commit it."), Some(old)),
+        Action::Set(_) => (BudgetOutcome::Set(file.path.clone()), Some(old)),
         Action::Accept(why) if report.is_breached || !old.is_for(&now.rustc, &now.flags) => {
             pending = Ledger::open(folder)?.with(&accepted(&report, why, workload))?;
-            (
-                "Accepted, with the reason in the ledger. Commit both files.".into(),
-                Some(old.accepting(&now)?),
-            )
+            (BudgetOutcome::Accepted, Some(old.accepting(&now)?))
         }
-        Action::Accept(_) => ("Within budget, so there is nothing to accept.".into(), None),
-        _ if output_differs => ("OUTPUT DIFFERS from the budget's.".into(), None),
-        _ if is_over => ("OVER BUDGET.".into(), None),
-        Action::Check => ("Within budget.".into(), None),
+        Action::Accept(_) => (BudgetOutcome::NothingToAccept, None),
+        _ if output_differs => (BudgetOutcome::OutputDiffers, None),
+        _ if is_over => (BudgetOutcome::Over, None),
+        Action::Check => (BudgetOutcome::Within, None),
         Action::Tighten => match Some(old.tightened(&now)?).filter(|new: &Budget| *new != old) {
-            Some(new) => (format!("Tightened {shown}. Commit it."), Some(new)),
-            None => ("Within budget, and no ceiling can be lowered.".into(), None),
+            Some(new) => (BudgetOutcome::Tightened(file.path.clone()), Some(new)),
+            None => (BudgetOutcome::NothingToTighten, None),
         },
     };
     let Some(new) = new else { return Ok(BudgetReport { outcome, ..report }) };

@@ -1,11 +1,11 @@
-//! The HTML report: one page that holds its own style, script and data. data.js describes the data.
+//! The HTML report: one page that holds its own style, script and data.
 
-use indexmap::IndexSet;
-use serde_json::{Value, json};
+mod data;
 
-use super::json::{caveats, number};
-use super::{Page, Report, markup, summary, svg, verdict};
-use crate::analysis::{FlameNode, Graph, Summary, SummaryRow};
+use super::{Report, markup};
+use crate::analysis::{Graph, Summary};
+pub use data::PageData;
+use data::PageViews;
 
 /// Each needs only those before it.
 const MODULES: [&str; 16] = [
@@ -29,79 +29,16 @@ const MODULES: [&str; 16] = [
 
 /// Gathers the page's views one at a time, so that their profiles need not all be in memory.
 #[derive(Default)]
-pub struct HtmlPage {
-    names: IndexSet<String>,
-    kinds: IndexSet<String>,
-    views: Vec<Value>,
-}
+pub struct HtmlPage(PageViews);
 
 impl HtmlPage {
-    fn name(&mut self, name: &str) -> usize {
-        self.names.insert_full(name.to_owned()).0
-    }
-
     /// One setting of the page's switches. The first is shown first.
     pub fn add_view(&mut self, summary: &Summary, graph: &Graph) {
-        let number = |value: i64| number(value, summary.metric);
-        let function = |row: &SummaryRow| {
-            let remarks = summary::remarks(row, summary.total).join(", ");
-            json!([
-                self.name(&row.name),
-                number(row.own),
-                number(row.charged),
-                number(row.cumulative),
-                remarks
-            ])
-        };
-        let functions = Value::from_iter(summary.rows.iter().map(function));
-        let node = |node: &FlameNode| {
-            let (name, kind) = &graph.labels[node.label];
-            json!([
-                node.depth,
-                self.name(name),
-                self.kinds.insert_full(kind.clone()).0,
-                number(node.value),
-                node.before.map(number)
-            ])
-        };
-        let nodes = Value::from_iter(graph.flame.nodes.iter().map(node));
-        let call = |(ends, value): &([u32; 2], i64)| {
-            let [caller, callee] = ends.map(|label| self.name(&graph.labels[label as usize].0));
-            json!([caller, callee, number(*value)])
-        };
-        let calls = Value::from_iter(graph.calls.iter().map(call));
-        let omissions =
-            Some(svg::omissions(&graph.flame).join(" ")).filter(|text| !text.is_empty());
-        self.views.push(json!({
-            "backend": summary.facts.map(|facts| facts.backend),
-            "metric": summary.metric.name,
-            "unit": summary.metric.unit.name(),
-            "phase": summary.selection.phase,
-            "libraryOnly": graph.library_only,
-            "facts": summary::facts(summary),
-            "namespace": summary.namespace,
-            "total": number(summary.total),
-            "outside": number(summary.outside),
-            "leftOut": {"functions": summary.left_out.0, "value": number(summary.left_out.1)},
-            "functions": functions,
-            "buckets": Value::from_iter(summary.buckets.iter().map(|(name, value)| json!([name, number(*value)]))),
-            "flame": {"nodes": nodes, "total": number(graph.flame.total), "beforeTotal": graph.flame.before_total.map(number), "pruned": omissions},
-            "calls": calls,
-            "callsLeftOut": graph.calls_left_out,
-            "caveats": caveats(&summary.caveats),
-        }));
+        self.0.add(summary, graph);
     }
 
     pub fn finish(self, report: &Report) -> String {
-        let data = json!({
-            "title": report.title(),
-            "verdict": verdict::sentences(report),
-            "names": self.names,
-            "kinds": self.kinds,
-            "views": self.views,
-            "diff": report.diff.as_ref().map(Page::json),
-            "backends": report.backends.as_ref().map(Page::json),
-        });
+        let data = PageData::new(self.0, report);
         // In one pass, since a name may look like a placeholder.
         let pieces =
             include_str!("page.html").split("{{").map(|piece| match piece.split_once("}}") {

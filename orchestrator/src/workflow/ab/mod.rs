@@ -17,6 +17,7 @@ use crate::capture::contest::{Contest, Side};
 use crate::capture::native::{self, KeptFiles, PerfOptions};
 use crate::capture::wasm::{self, Counting, Invocation, Program};
 use crate::profile::{BackendName, Caveat, CrateRoot, Metric, Profile, RunFacts, names};
+use crate::project::budget_file::BudgetFile;
 use crate::project::build::Built;
 use crate::project::ledger::Ledger;
 use crate::project::workload::Workload;
@@ -143,6 +144,8 @@ pub fn ab(request: &Request) -> Result<Trial> {
         functions,
         output_identical: has_output && !caveats.iter().any(Caveat::is_different_output),
         breaks_size_policy: workload.size_policy.is_some() && !objections.is_empty(),
+        has_budget: BudgetFile::open(&workload.project_folder)
+            .is_ok_and(|file| file.get(&workload.name).is_some()),
         caveats: [caveats, objections].concat(),
     })
 }

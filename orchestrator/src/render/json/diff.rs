@@ -1,0 +1,83 @@
+//! The JSON of `diff`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Amount, Caveat, Measure, VERSION, Version, caveats};
+use crate::analysis::{self, Verdict};
+use crate::profile::{BackendName, Metric};
+
+/// What changed between two captures.
+#[derive(Serialize, JsonSchema)]
+pub struct Diff {
+    schema: Version,
+    /// One for each back end and metric.
+    comparisons: Vec<Comparison>,
+    caveats: Vec<Caveat>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Comparison {
+    backend: Option<BackendName>,
+    #[serde(flatten)]
+    measure: Measure,
+    total: Change,
+    outside: Change,
+    /// The total is flat because some functions rose and others fell.
+    cost_moved: bool,
+    /// Charged values. Those that changed come first.
+    functions: Vec<FunctionChange>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Change {
+    before: Amount,
+    after: Amount,
+    verdict: Verdict,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FunctionChange {
+    name: String,
+    #[serde(flatten)]
+    change: Change,
+}
+
+impl From<&analysis::Diff<'_>> for Diff {
+    fn from(diff: &analysis::Diff) -> Self {
+        let comparison = |each: &analysis::Comparison| Comparison {
+            backend: each.backend,
+            measure: each.metric.into(),
+            total: Change::new(&each.total, each.metric),
+            outside: Change::new(&each.outside, each.metric),
+            cost_moved: each.cost_moved,
+            functions: function_changes(&each.functions, each.metric),
+        };
+        Self {
+            schema: VERSION,
+            comparisons: diff.comparisons.iter().map(comparison).collect(),
+            caveats: caveats(&diff.caveats),
+        }
+    }
+}
+
+impl Change {
+    fn new(change: &analysis::Change, metric: &Metric) -> Self {
+        Self {
+            before: Amount::new(change.before, metric),
+            after: Amount::new(change.after, metric),
+            verdict: change.verdict,
+        }
+    }
+}
+
+pub fn function_changes(
+    changes: &[(String, analysis::Change)],
+    metric: &Metric,
+) -> Vec<FunctionChange> {
+    let each = changes.iter().map(|(name, change)| FunctionChange {
+        name: name.clone(),
+        change: Change::new(change, metric),
+    });
+    each.collect()
+}
