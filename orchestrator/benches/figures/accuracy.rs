@@ -21,7 +21,7 @@ pub fn measure() {
             let stated = summary
                 .caveat("truncated_stacks")
                 .and_then(|text| text.split(' ').find(|w| w.ends_with('%')));
-            let kept = percent(summary.share("specimens::call_back"));
+            let kept = percent(summary.share_or_zero("specimens::call_back"));
             println!("| {depth}, {backend} | {kept} | {} |", stated.unwrap_or("none"));
         }
     }

@@ -71,7 +71,7 @@ pub fn measure() {
         println!(
             "| {sampler} | {} |",
             PHYSICAL
-                .map(|name| percent(summary.share(&format!("calibration::{name}"))))
+                .map(|name| percent(summary.share_or_zero(&format!("calibration::{name}"))))
                 .join(" | ")
         );
     }

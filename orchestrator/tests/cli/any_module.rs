@@ -1,8 +1,5 @@
 //! `--module` and WASI: modules from any language, and what goes wrong with them.
 
-use std::path::Path;
-use std::process::Command;
-
 use crate::support::{Outcome, Report, Sandbox};
 
 fn record(wat: &str, flags: &str) -> Outcome {
@@ -17,7 +14,7 @@ fn works_everywhere(wat: &str) -> Report {
         .map(|sampler| record(wat, &format!("--sampler {sampler} --hz 5000")).report());
     for summary in [&auto, &epoch, &none, &fuel] {
         assert_eq!(summary.total_of("instructions"), fuel.total_of("fuel"), "{}", summary.0);
-        assert_eq!(summary.0["runs"][0]["output"], fuel.0["runs"][0]["output"]);
+        assert_eq!(summary.at("runs/0/output"), fuel.at("runs/0/output"));
     }
     for summary in [&auto, &epoch, &fuel] {
         let seen = summary.value("work", "cumulative") as f64;
@@ -42,7 +39,7 @@ fn exceptions_work_everywhere() {
 fn tail_calls_work_everywhere() {
     let summary = works_everywhere(include_str!("modules/tail_calls.wat"));
     assert_eq!(summary.total_of("calls"), 10_000_002);
-    assert!(summary.0["counted_run"]["contexts"].as_u64() < Some(10));
+    assert!(summary.number("counted_run/contexts") < 10.0);
 }
 
 #[test]
@@ -128,36 +125,15 @@ fn traps_and_runaway_growth_exit_3_with_the_stack() {
     record(&growing, "").failed(3, &["past the limit of 2048 MiB", "--max-memory", stack]);
 }
 
-/// conda-forge has no standard library for this target, so there it is built from source.
-fn provide_wasip1(command: &mut Command) -> bool {
-    const LIBC: &str = "/usr/lib/wasm32-wasi";
-    let mut rustc = Command::new("rustc");
-    let installed =
-        Outcome::of(rustc.args(["--print", "target-libdir", "--target", "wasm32-wasip1"]));
-    if Path::new(installed.stdout.trim()).exists() {
-        return true;
-    }
-    let flags = format!("-Clink-self-contained=no -L {LIBC} -Clink-arg={LIBC}/crt1-command.o");
-    command.env("RUSTC_BOOTSTRAP", "1").env("CARGO_UNSTABLE_BUILD_STD", "std,panic_abort");
-    command.env("CARGO_TARGET_WASM32_WASIP1_RUSTFLAGS", flags);
-    Path::new(LIBC).exists()
-}
-
 #[test]
-#[ignore = "needs the wasm32-wasip1 target, or rust-src and wasi-libc"]
+#[ignore = "needs the wasm32-wasip1 target"]
 fn a_wasip1_workload_reads_files_only_where_allowed_and_counts_alike_every_time() {
     let sandbox = Sandbox::new();
     sandbox.write("data/input.txt", "hello");
-    if !provide_wasip1(&mut sandbox.command("")) && std::env::var_os("CI").is_none() {
-        return eprintln!("skipped: run `rustup target add wasm32-wasip1`");
-    }
     let record = |flags| {
-        let line = format!(
+        sandbox.run(&format!(
             "record wasm %uses_system --target wasm32-wasip1 --runs 1 --format json {flags}"
-        );
-        let mut command = sandbox.command(&line);
-        provide_wasip1(&mut command);
-        Outcome::of(&mut command)
+        ))
     };
     record("").failed(3, &["exit code 1", "Error: "]);
     let [first, second] =

@@ -1,5 +1,5 @@
-//! Public profiles with independently computed figures. They are not part of this project: the
-//! test runs where `../shared/corpus` or `TWINPROF_CORPUS` has them.
+//! Public profiles with independently computed figures. They are not part of this project: they are
+//! read from `TWINPROF_CORPUS`, or else from `../shared/corpus`.
 
 use std::path::PathBuf;
 
@@ -8,12 +8,12 @@ use serde_json::Value;
 use crate::support::{Outcome, Sandbox, repository};
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_file_gives_its_expected_figures_before_and_after_each_conversion() {
     let corpus = std::env::var_os("TWINPROF_CORPUS")
         .map_or(repository().join("../shared/corpus"), PathBuf::from);
-    let Ok(expected) = std::fs::read(corpus.join("expected.json")) else {
-        return eprintln!("skipped: there is no corpus at {}", corpus.display());
-    };
+    let expected = std::fs::read(corpus.join("expected.json"))
+        .unwrap_or_else(|error| panic!("no corpus at {}: {error}", corpus.display()));
     let expected: serde_json::Map<String, Value> = serde_json::from_slice(&expected).unwrap();
     assert!(!expected.is_empty());
     let sandbox = Sandbox::new();
@@ -30,11 +30,13 @@ fn every_file_gives_its_expected_figures_before_and_after_each_conversion() {
                         && (a.as_f64().unwrap() - b.as_f64().unwrap()).abs() < 1e-6
             };
             assert!(
-                is_close(&summary.0["total"], &expected["total"]),
+                is_close(summary.at("total"), &expected["total"]),
                 "{name}: {}",
                 summary.0["total"]
             );
-            for pair in expected["top_self"].as_array().unwrap() {
+            let top = expected["top_self"].as_array().unwrap();
+            assert!(!top.is_empty(), "{name}");
+            for pair in top {
                 let row = summary.named("functions", pair[0].as_str().unwrap());
                 assert!(
                     row.is_some_and(|row| is_close(&row["self"], &pair[1])),
@@ -45,7 +47,7 @@ fn every_file_gives_its_expected_figures_before_and_after_each_conversion() {
         let found = summary(corpus.join(&name));
         check(&found);
         assert_eq!(
-            [&found.0["unit"], &found.0["samples"]],
+            [found.at("unit"), found.at("samples")],
             [&expected["unit"], &expected["samples"]],
             "{name}"
         );

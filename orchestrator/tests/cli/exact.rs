@@ -8,6 +8,7 @@ fn instructions_equal_fuel_on_every_workload() {
     for workload in ["@markdown", "@json", "@calibration", "@tutorial", "%interpreter", "%plain"] {
         let summary =
             Sandbox::new().json(&format!("record wasm {workload} --sampler fuel --runs 1"));
+        assert!(summary.total_of("fuel") > 100_000, "{workload}");
         assert_eq!(summary.total_of("instructions"), summary.total_of("fuel"), "{workload}");
     }
 }
@@ -25,7 +26,11 @@ fn two_captures_count_alike_row_by_row() {
     for metric in ["instructions", "calls", "copied_bytes", "alloc_objects", "alloc_space"] {
         let comparison = diff.comparison("wasm", metric);
         assert!(comparison.0["total"]["after"].as_i64() > Some(100_000), "{metric}");
-        assert!(comparison.list("functions").iter().all(|row| row["before"] == row["after"]));
+        let rows = comparison.list("functions");
+        assert!(!rows.is_empty(), "{metric}");
+        for row in rows {
+            assert_eq!(row["before"].as_i64().unwrap(), row["after"], "{metric}: {row}");
+        }
     }
 }
 
@@ -58,12 +63,8 @@ fn allocations_are_exact_with_a_realloc_as_one_and_setup_left_out() {
     );
     let objects = sandbox.json("summary latest --metric alloc_objects");
     assert_eq!(objects.value("specimens::allocate", "charged"), 1001);
-    assert_eq!(
-        sandbox
-            .json("summary latest --metric instructions")
-            .value("specimens::call_back", "cumulative"),
-        0
-    );
+    let work = sandbox.json("summary latest --metric instructions");
+    work.assert_absent("specimens::call_back", "specimens::compute");
 }
 
 #[test]
@@ -75,7 +76,8 @@ fn what_cannot_be_counted_is_a_caveat_and_the_samples_are_kept() {
     };
     let loops = include_str!("modules/two_loops.wat");
     assert!(record(loops, "--alloc").caveat("not_counted").unwrap().contains("__rust_alloc"));
-    assert!(record(loops, "--no-exact").named("metrics", "instructions").is_none());
+    let uncounted = record(loops, "--no-exact");
+    assert!(uncounted.total_of("cpu") > 0 && uncounted.named("metrics", "instructions").is_none());
 
     // A module may have a hundred memories, which leaves none for the counters.
     let crowded =

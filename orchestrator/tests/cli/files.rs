@@ -34,6 +34,7 @@ fn gos_pprof_agrees_on_totals_and_on_each_function() {
             assert_eq!(number(total), ours.0["total"], "{top}");
             let rows: Vec<&str> =
                 top.lines().skip_while(|line| !line.contains("flat%")).skip(1).collect();
+            assert!(rows.len() > 5, "{top}");
             assert_eq!(rows.len(), ours.list("functions").len());
             for row in rows {
                 let words: Vec<&str> = row.split_whitespace().collect();
@@ -61,6 +62,7 @@ fn perfs_own_files_hold_every_run() {
     let text = fs::read_to_string(sandbox.path("p.txt")).unwrap();
     let by_perf =
         text.lines().filter(|line| line.trim_start().starts_with("plain ")).count() as i64;
+    assert!(by_perf > 20, "{text}");
     // perf also has the moments before the launcher's clock starts and after it stops.
     assert!(
         (by_perf - summary.0["samples"].as_i64().unwrap()).abs() <= 4,

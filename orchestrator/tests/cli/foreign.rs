@@ -81,12 +81,12 @@ fn perf_data_gives_what_perf_script_does_however_it_was_recorded() {
         let [data, text] = ["perf.data", "perf.txt"]
             .map(|file| sandbox.json(&format!("summary {file} --no-inline")));
         for key in ["metric", "total", "samples"] {
-            assert_eq!(data.0[key], text.0[key], "{flags:?}");
+            assert_eq!(data.at(key), text.at(key), "{flags:?}");
         }
         assert_eq!(data.value("p::outer", "self"), text.value("p::outer", "self"));
         assert!(data.share("p::outer") > 0.8, "{}", data.0);
         assert_eq!(
-            data.value("p::main", "cumulative") >= data.value("p::outer", "self"),
+            data.value_or_zero("p::main", "cumulative") >= data.value("p::outer", "self"),
             flags != ["-q"]
         );
     }

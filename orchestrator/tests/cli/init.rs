@@ -1,7 +1,9 @@
 //! `init` in users' projects, and the tutorial that follows from it.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use crate::repository::{Repository, files_outside_target};
 use crate::support::{Outcome, repository};
@@ -26,6 +28,15 @@ fn shell(repository: &Repository, line: &str) -> Outcome {
     )
 }
 
+/// Each compiled library, with the time at which it was written.
+fn libraries_compiled(repository: &Repository) -> BTreeMap<PathBuf, SystemTime> {
+    let entries = walkdir::WalkDir::new(repository.path("target")).into_iter().map(Result::unwrap);
+    entries
+        .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "rlib"))
+        .map(|entry| (entry.path().to_owned(), entry.metadata().unwrap().modified().unwrap()))
+        .collect()
+}
+
 fn package(more: &str) -> Repository {
     let repository = Repository::new(".");
     repository.sandbox.package("repo", "my-lib", more);
@@ -47,12 +58,14 @@ fn two_commands_give_a_summary_that_says_what_to_edit_and_ab_borrows_the_workloa
     let summary = shell(&repository, "just prof --runs 1").succeeded().replace("\n  ", " ");
     assert!(summary.contains("Call it from `run` in twinprof/workload/src/main.rs"), "{summary}");
     assert!(summary.contains("my-lib · native") && summary.contains("my-lib · wasm"));
-    assert!(
-        !shell(&repository, "just prof-wasm again f.json --runs 1").stderr.contains("Compiling")
-    );
+    let first = libraries_compiled(&repository);
+    shell(&repository, "just prof-wasm again f.json --runs 1").succeeded();
+    assert!(!first.is_empty());
+    assert_eq!(libraries_compiled(&repository), first);
     shell(&repository, "rm f.json; cargo fmt --all --check; cargo clippy --workspace --all-features -- -Dwarnings; cd fuzz; cargo metadata --no-deps").succeeded();
 
     let files = files_outside_target(&repository.path(""));
+    assert!(files.contains_key(&repository.path("twinprof/shim/Cargo.toml")));
     let checkout = crate::support::repository().to_str().unwrap();
     assert!(files.values().all(|contents| !String::from_utf8_lossy(contents).contains(checkout)));
     assert!(repository.run("init").succeeded().starts_with("Nothing to change"));

@@ -1,4 +1,7 @@
 //! Runs the `twinprof` command as a user would. One binary, because each would link wasmtime.
+//!
+//! A test that needs more than Rust says so, as `#[ignore = "needs perf and the wasm32 target"]`.
+//! scripts/test knows the needs by those words: it runs the test, or says that it was skipped.
 
 mod ab;
 mod any_module;

@@ -37,15 +37,14 @@ fn each_labels_threads_and_keeps_child_processes_apart() {
             Vec::from_iter(summary.list("threads").iter().map(|t| t["name"].as_str().unwrap()));
         threads.sort_unstable();
         assert_eq!(threads, ["helper", "main", "unnamed"], "{sampler}");
-        assert_eq!(summary.value("specimens::parts::two", "cumulative"), 0);
+        summary.assert_absent("specimens::parts::two", "specimens::compute");
         assert!(summary.caveat("child_processes").is_some(), "{}", summary.0);
 
-        let above = |thread| {
-            let summary = sandbox.json(&format!("summary latest --thread {thread}"));
-            summary.value("specimens::call_back", "cumulative") as f64
-                / summary.0["total"].as_f64().unwrap()
-        };
-        assert!(above("helper") > 0.8 && above("main") == 0.0, "{sampler}");
+        let helper = sandbox.json("summary latest --thread helper");
+        let above = helper.of_total(helper.value("specimens::call_back", "cumulative"));
+        assert!(above > 0.8, "{}", helper.0);
+        let main = sandbox.json("summary latest --thread main");
+        main.assert_absent("specimens::call_back", "specimens::compute");
     }
     sandbox
         .run("summary latest --thread helpr")
@@ -103,17 +102,23 @@ fn a_missing_profiler_is_named_with_its_package() {
 }
 
 #[test]
-#[ignore = "needs samply"]
-fn the_real_samply_records_or_its_refusal_is_passed_on() {
+#[ignore = "needs samply and a kernel that lets samply record"]
+fn the_real_samply_records() {
+    let summary = Sandbox::new().json("record native %plain --sampler samply --runs 1");
+    assert_eq!(summary.0["sampler"], "samply");
+    assert!(summary.share("specimens::compute") > 0.7, "{}", summary.0);
+}
+
+#[test]
+#[ignore = "needs samply and a kernel that refuses samply"]
+fn the_real_samplys_refusal_is_passed_on() {
     let sandbox = Sandbox::new();
     let mut direct = Command::new("samply");
     let direct =
         Outcome::of(direct.args(["record", "--save-only", "true"]).current_dir(sandbox.path("")));
-    let ours = sandbox.run("record native %plain --sampler samply --runs 1 --format json");
-    match direct.code {
-        Some(0) => assert!(ours.report().share("specimens::compute") > 0.7),
-        _ => ours.failed(3, &[direct.stderr.trim().lines().next().unwrap().trim_end_matches('.')]),
-    }
+    direct.failed(1, &["perf_event_paranoid"]);
+    let its_words = direct.stderr.trim().lines().next().unwrap().trim_end_matches('.');
+    sandbox.run("record native %plain --sampler samply --runs 1").failed(3, &[its_words]);
 }
 
 #[test]
@@ -148,7 +153,7 @@ fn a_frame_larger_than_the_copy_of_the_stack_is_said_with_its_remedy() {
     let sandbox = Sandbox::new();
     let cut = sandbox.json("record native %large_frame --runs 1 --stack-bytes 8192");
     assert!(cut.caveat("truncated_stacks").unwrap().contains("raise --stack-bytes"));
-    assert_eq!(cut.value("specimens::call_back", "cumulative"), 0);
+    cut.assert_absent("specimens::call_back", "specimens::compute");
     let whole = sandbox.json("record native %large_frame --runs 1");
     assert!(whole.caveat("truncated_stacks").is_none());
     assert!(whole.value("specimens::call_back", "cumulative") > 0);

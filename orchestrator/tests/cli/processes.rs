@@ -18,16 +18,16 @@ fn native_allocations_are_exact_by_stack_with_setup_left_out() {
 
 #[test]
 #[ignore = "needs the wasm32 target"]
-fn native_and_wasm_count_the_same_allocations_for_each_function() {
+fn native_and_wasm_count_the_same_allocations_in_a_phase() {
     let sandbox = Sandbox::new();
     sandbox.run("record both @json --alloc --sampler none --no-exact --runs 1").succeeded();
     let [native, wasm] = ["native", "wasm"].map(|backend| {
         let summary = sandbox.json(&format!(
             "summary latest --metric alloc_objects --backend {backend} --phase print"
         ));
-        (summary.0["total"].clone(), summary.0["outside"].clone())
+        (summary.number("total"), summary.number("outside"))
     });
-    assert!(native.0.as_i64() > Some(1000));
+    assert!(native.0 > 1000.0);
     assert_eq!(native, wasm);
 }
 
@@ -43,8 +43,10 @@ fn a_users_own_allocator_is_used_and_counted_by_phase_and_thread() {
     sandbox.run("summary latest --phase meny").failed(2, &["did you mean \"many\"?"]);
 
     sandbox.run("record native %threads --alloc --sampler none --runs 1").succeeded();
-    let charged = |part| objects(part).value("specimens::allocate", "charged");
-    assert_eq!(["--thread unnamed", "--thread main"].map(charged), [10, 0]);
+    assert_eq!(objects("--thread unnamed").value("specimens::allocate", "charged"), 10);
+    let main = objects("--thread main");
+    assert!(main.number("total") > 0.0);
+    assert_eq!(main.value_or_zero("specimens::allocate", "charged"), 0);
 }
 
 #[test]
@@ -61,11 +63,12 @@ fn a_phase_is_selected_in_every_back_end_and_metric_of_a_diff() {
     sandbox.run("record both @calibration --runs 1").succeeded();
     let diff = sandbox.json("diff latest latest --phase copy");
     let copying = |backend, metric| diff.comparison(backend, metric);
-    assert_eq!(copying("wasm", "instructions").value("calibration::looped", "after"), 0);
+    copying("wasm", "instructions").assert_absent("calibration::looped", "calibration::bulk_copy");
     assert_eq!(copying("wasm", "calls").value("calibration::bulk_copy", "after"), 20_000);
     for backend in ["native", "wasm"] {
-        let [copy, looped] = ["bulk_copy", "looped"]
-            .map(|f| copying(backend, "cpu").value(&format!("calibration::{f}"), "after"));
+        let time = copying(backend, "cpu");
+        let copy = time.value("calibration::bulk_copy", "after");
+        let looped = time.value_or_zero("calibration::looped", "after");
         assert!(copy > 20 * looped, "{}", diff.0);
     }
 }

@@ -79,7 +79,7 @@ fn names_stay_text_in_the_flame_graph_the_write_up_and_the_terminal() {
         .into_iter()
         .chain(&terminal)
     {
-        assert!(!text.contains(['\u{1b}', '\u{202e}']), "{text}");
+        assert!(text.contains("script") && !text.contains(['\u{1b}', '\u{202e}']), "{text}");
     }
     assert!(
         svg.contains("&lt;/script&gt;&lt;img")

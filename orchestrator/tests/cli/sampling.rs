@@ -13,7 +13,7 @@ fn on_both(flags: &str) -> [Report; 2] {
 fn calibration_shares_are_those_known_by_construction() {
     for summary in on_both("@calibration --runs 3") {
         assert!(summary.misplaced_share() < 0.12, "{}", summary.0);
-        assert!(summary.share("calibration::tiny") < 0.03, "{}", summary.0);
+        assert!(summary.share_or_zero("calibration::tiny") < 0.03, "{}", summary.0);
         let copy = summary.named("buckets", "copy").unwrap()["value"].as_i64().unwrap();
         assert!(copy > summary.value("calibration::bulk_copy", "charged") * 3 / 4, "{}", summary.0);
     }
@@ -78,7 +78,7 @@ fn a_function_that_ends_in_a_tail_call_keeps_its_time() {
 #[ignore = "needs perf and the wasm32 target"]
 fn setup_is_in_neither_the_profile_nor_the_timings() {
     for summary in on_both("%mostly_setup --runs 2") {
-        assert_eq!(summary.value("specimens::call_back", "cumulative"), 0);
+        summary.assert_absent("specimens::call_back", "specimens::compute");
         // With setup in the time, this would be a tenth.
         let cpu_ns = summary.0["runs"][0]["cpu_ns"].as_f64().unwrap();
         assert!(
@@ -138,7 +138,7 @@ fn names_are_the_same_under_both_manglings_and_on_both_back_ends() {
 fn without_the_shim_the_output_is_stdout_and_on_bare_wasm_unknown() {
     let [native, wasm] = on_both("%plain --runs 1");
     assert_eq!(native.0["runs"][0]["output"]["bytes"], 17);
-    assert!(wasm.0["runs"][0]["output"].is_null());
+    assert!(wasm.at("runs/0/output").is_null());
     assert!(native.share("specimens::compute") > 0.7 && wasm.share("specimens::compute") > 0.7);
 }
 

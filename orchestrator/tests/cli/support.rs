@@ -144,21 +144,65 @@ impl Outcome {
 pub struct Report(pub Value);
 
 impl Report {
+    /// The value at a path such as `runs/0/output`. Indexing would read a missing key as null.
+    #[track_caller]
+    pub fn at(&self, path: &str) -> &Value {
+        let Some(value) = self.0.pointer(&format!("/{path}")) else {
+            panic!("no {path} in {}", self.0)
+        };
+        value
+    }
+
+    #[track_caller]
+    pub fn number(&self, path: &str) -> f64 {
+        self.at(path).as_f64().expect(path)
+    }
+
+    #[track_caller]
     pub fn list(&self, key: &str) -> &[Value] {
-        self.0[key].as_array().unwrap()
+        self.at(key).as_array().expect(key)
     }
 
     pub fn named(&self, list: &str, name: &str) -> Option<&Value> {
         self.list(list).iter().find(|item| item["name"] == name)
     }
 
-    /// 0 for a function that is not listed.
+    /// Panics for a function that is not listed.
+    #[track_caller]
     pub fn value(&self, function: &str, column: &str) -> i64 {
-        self.named("functions", function).map_or(0, |row| row[column].as_i64().unwrap())
+        let Some(row) = self.named("functions", function) else {
+            panic!("no function {function} in {}", self.0)
+        };
+        row[column].as_i64().expect(column)
     }
 
+    /// For a function so cheap that no sample may fall in it.
+    #[track_caller]
+    pub fn value_or_zero(&self, function: &str, column: &str) -> i64 {
+        if self.named("functions", function).is_some() { self.value(function, column) } else { 0 }
+    }
+
+    /// Checks that `function` is not listed, though `listed` is: an empty report proves nothing.
+    #[track_caller]
+    pub fn assert_absent(&self, function: &str, listed: &str) {
+        assert!(self.named("functions", listed).is_some(), "no {listed} in {}", self.0);
+        assert_eq!(self.named("functions", function), None);
+    }
+
+    #[track_caller]
     pub fn share(&self, function: &str) -> f64 {
-        self.value(function, "charged") as f64 / self.0["total"].as_f64().unwrap()
+        self.of_total(self.value(function, "charged"))
+    }
+
+    #[track_caller]
+    pub fn share_or_zero(&self, function: &str) -> f64 {
+        self.of_total(self.value_or_zero(function, "charged"))
+    }
+
+    #[track_caller]
+    pub fn of_total(&self, value: i64) -> f64 {
+        assert!(self.number("total") > 0.0, "{}", self.0);
+        value as f64 / self.number("total")
     }
 
     pub fn total_of(&self, metric: &str) -> i64 {
@@ -170,6 +214,7 @@ impl Report {
         let sum = |time: &dyn Fn(&Value) -> &Value| {
             self.list("runs").iter().map(|run| time(run)["cpu_ns"].as_f64().unwrap()).sum::<f64>()
         };
+        assert!(sum(&|run| run) > 0.0, "{}", self.0);
         sum(&|run| &run["phases"][phase]) / sum(&|run| run)
     }
 
@@ -184,8 +229,9 @@ impl Report {
             ("calls_inlined_leaf", 128.0 * step),
             ("bulk_copy", self.phase_share("copy")),
         ];
-        let missing =
-            |&(name, share): &(&str, f64)| share - self.share(&format!("calibration::{name}"));
+        let missing = |&(name, share): &(&str, f64)| {
+            share - self.share_or_zero(&format!("calibration::{name}"))
+        };
         truth.iter().map(|part| missing(part).max(0.0)).sum()
     }
 

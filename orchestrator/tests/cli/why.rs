@@ -17,8 +17,8 @@ fn a_wide_multiply_comes_first_and_its_helper_is_named() {
     assert!(helpers.into_iter().any(|helper| helper.ends_with("__multi3")), "{first}");
     for backend in ["native", "wasm"] {
         assert_eq!(
-            compared.0["total"][backend],
-            sandbox.json(&format!("summary latest --backend {backend}")).0["total"]
+            compared.number(&format!("total/{backend}")),
+            sandbox.json(&format!("summary latest --backend {backend}")).number("total")
         );
     }
 
@@ -89,7 +89,7 @@ fn a_bucket_or_a_runtime_frame_is_traced_to_the_librarys_functions_and_lines() {
 
 fn hottest(report: &Report) -> &serde_json::Value {
     let lines = report.0["files"][0]["lines"].as_array().unwrap();
-    lines.iter().max_by_key(|line| line["values"][1].as_u64()).unwrap()
+    lines.iter().max_by_key(|line| line["values"][1].as_u64().unwrap()).unwrap()
 }
 
 #[test]
