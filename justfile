@@ -21,9 +21,9 @@ check: npm-install
     shellcheck scripts/* .ci/run .ci/nix/run
     npm run --silent check
 
-# Run all tests, those that need wasm32, perf, samply, Go's pprof or Chromium included
+# [FILTER]...: run every test whose needs this machine meets, and name the others
 test *args: npm-install
-    cargo test --workspace --locked -- --include-ignored "$@"
+    scripts/test "$@"
 
 # [SECTION]...: measure the figures of docs/performance.md
 bench *sections:
