@@ -8,9 +8,9 @@ use super::input::Input;
 use super::{folded, perf_script};
 
 pub const KNOWN: &str = "twinprof reads pprof, perf.data, perf script text, Firefox and samply \
-                         JSON, folded stacks, .cpuprofile and speedscope";
+                         JSON, folded stacks, .cpuprofile, Chrome traces and speedscope";
 
-/// One of three bytes takes forty times that once it is read.
+/// An empty object is three bytes in the file, and over a hundred in memory.
 const MAX_JSON_OBJECTS: usize = 10_000_000;
 
 pub enum Format {
@@ -18,16 +18,20 @@ pub enum Format {
     PerfData,
     PerfScript,
     Folded,
+    /// Known from its start, so that it can be streamed.
+    ChromeTrace,
     Json,
 }
 
 pub enum JsonFormat {
     Firefox,
     CpuProfile,
+    ChromeTrace,
     Speedscope,
 }
 
-pub fn format(head: &[u8]) -> Result<Format> {
+pub fn format(input: &mut Input) -> Result<Format> {
+    let head = input.head();
     let text = head.trim_ascii_start();
     ensure!(!text.is_empty(), "the file is empty; record it again");
     // pprof has no magic number, but its field tags are bytes that no text has.
@@ -40,14 +44,18 @@ pub fn format(head: &[u8]) -> Result<Format> {
         return Ok(Format::PerfData);
     } else if head.iter().take(512).any(is_binary) {
         return Ok(Format::Pprof);
-    } else if opens(b"{", b"\"}") || opens(b"[", b"{") {
-        return Ok(Format::Json);
+    } else if opens(b"[", b"{") {
+        return Ok(Format::ChromeTrace);
+    } else if opens(b"{", b"\"}") {
+        let has_events = memchr::memmem::find(text, b"\"traceEvents\":").is_some();
+        return Ok(if has_events { Format::ChromeTrace } else { Format::Json });
     }
     ensure!(
         text.contains(&b'\n') || !text.trim_ascii_end().contains(&b'\r'),
         "its lines end in carriage returns alone; convert it with `tr '\\r' '\\n'`"
     );
-    let count = |is_like: fn(&[u8]) -> bool| Input::head_lines(head).filter(|l| is_like(l)).count();
+    input.complete_head()?;
+    let count = |is_like: fn(&[u8]) -> bool| input.head_lines().filter(|l| is_like(l)).count();
     let (as_perf, as_folded) = (count(perf_script::is_typical), count(folded::is_stack));
     let filled = count(|line| !line.is_empty() && !folded::is_comment(line));
     match as_perf.max(as_folded) {
@@ -68,16 +76,15 @@ pub fn json_format(json: &[u8]) -> Result<JsonFormat> {
         nodes: Option<IgnoredAny>,
         head: Option<IgnoredAny>,
         string_table: Option<IgnoredAny>,
+        #[serde(rename = "traceEvents")]
+        trace_events: Option<IgnoredAny>,
     }
     ensure!(
         memchr::memchr_iter(b'{', json).count() <= MAX_JSON_OBJECTS,
         "it has more than the limit of {MAX_JSON_OBJECTS} JSON objects; record less"
     );
-    let keys = match json.trim_ascii_start().starts_with(b"{") {
-        true => serde_json::from_slice(json).context("its JSON is corrupt or cut short")?,
-        false => Keys::default(),
-    };
-    Ok(match keys {
+    Ok(match serde_json::from_slice(json).context("its JSON is corrupt or cut short")? {
+        Keys { trace_events: Some(_), .. } => JsonFormat::ChromeTrace,
         Keys { profiles: Some(_), .. } => JsonFormat::Speedscope,
         Keys { nodes: Some(_), .. } | Keys { head: Some(_), .. } => JsonFormat::CpuProfile,
         Keys { meta: Some(_), .. } => JsonFormat::Firefox,

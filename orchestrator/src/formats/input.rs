@@ -1,12 +1,14 @@
 //! A file's contents as a stream: unpacked, as UTF-8 if it is text, and of bounded size.
 
 use std::cell::Cell;
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+
+use super::lines::{MAX_LINE_BYTES, check_length};
 
 /// Enough to tell the format by, past any comments.
 const HEAD_BYTES: u64 = 1 << 20;
@@ -47,15 +49,27 @@ impl<'a> Input<'a> {
         Ok(Self { head: Cursor::new(head), rest: Box::new(source), was_packed })
     }
 
-    /// The first megabyte.
+    /// The first megabyte or more.
     pub fn head(&self) -> &[u8] {
         self.head.get_ref()
     }
 
-    /// The lines of the head, but for one that it cuts short.
-    pub fn head_lines(head: &[u8]) -> impl Iterator<Item = &[u8]> {
-        let cut = memchr::memrchr(b'\n', head).filter(|_| head.len() as u64 == HEAD_BYTES);
-        head[..cut.unwrap_or(head.len())].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end)
+    /// Extends the head to the end of its last line.
+    pub fn complete_head(&mut self) -> Result<()> {
+        let head = self.head.get_mut();
+        if (head.len() as u64) < HEAD_BYTES {
+            return Ok(());
+        }
+        let line_start = memchr::memrchr(b'\n', head).map_or(0, |newline| newline + 1);
+        let number = memchr::memchr_iter(b'\n', head).count() as u64 + 1;
+        let mut rest = BufReader::new(std::mem::replace(&mut self.rest, Box::new(io::empty())));
+        rest.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', head)?;
+        self.rest = Box::new(rest);
+        check_length(&head[line_start..], number)
+    }
+
+    pub fn head_lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.head().split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end)
     }
 
     pub fn was_packed(&self) -> bool {

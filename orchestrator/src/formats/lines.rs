@@ -6,7 +6,12 @@ use anyhow::{Context, Result, ensure};
 
 use crate::profile::Caveat;
 
-const MAX_LINE_BYTES: usize = 16 << 20;
+pub const MAX_LINE_BYTES: usize = 16 << 20;
+
+pub fn check_length(line: &[u8], number: u64) -> Result<()> {
+    ensure!(line.len() <= MAX_LINE_BYTES, "line {number} is longer than the limit of 16 MiB");
+    Ok(())
+}
 
 /// Gives `read` each line without its trailing space, and whether a newline ended it. `read`
 /// says whether it understood the line.
@@ -22,7 +27,7 @@ pub fn each_line(
         if length.with_context(|| format!("at line {number}"))? == 0 {
             break;
         }
-        ensure!(line.len() <= MAX_LINE_BYTES, "line {number} is longer than the limit of 16 MiB");
+        check_length(&line, number)?;
         if !read(line.trim_ascii_end(), line.ends_with(b"\n"))
             .with_context(|| format!("at line {number}"))?
         {

@@ -1,11 +1,13 @@
 //! File formats. Each reads to, or writes from, the model in `profile`.
 
+mod chrome_trace;
 mod cpuprofile;
 mod detect;
 pub mod firefox;
 pub mod folded;
 mod input;
 mod lines;
+mod lost;
 pub mod perf_data;
 mod perf_script;
 pub mod pprof;
@@ -37,8 +39,8 @@ pub fn read(path: &Path) -> Result<Profile> {
 
 /// Files that belong with the profile are looked for beside `path`.
 pub fn decode(source: impl Read, path: Option<&Path>) -> Result<Profile> {
-    let input = Input::open(source)?;
-    match detect::format(input.head())? {
+    let mut input = Input::open(source)?;
+    match detect::format(&mut input)? {
         Format::Pprof => pprof::read(input.into_bytes()?),
         Format::PerfData => {
             let is_as_stored = !input.was_packed() && path.is_some_and(Path::is_file);
@@ -46,11 +48,13 @@ pub fn decode(source: impl Read, path: Option<&Path>) -> Result<Profile> {
         }
         Format::PerfScript => perf_script::read(input),
         Format::Folded => folded::read(input),
+        Format::ChromeTrace => chrome_trace::read(input),
         Format::Json => {
             let json = input.into_bytes()?;
             match detect::json_format(&json)? {
                 JsonFormat::Firefox => firefox::read(&json, path),
                 JsonFormat::CpuProfile => cpuprofile::read(&json),
+                JsonFormat::ChromeTrace => chrome_trace::read(&json[..]),
                 JsonFormat::Speedscope => speedscope::read(&json),
             }
         }

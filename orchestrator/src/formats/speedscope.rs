@@ -74,9 +74,10 @@ pub fn read(json: &[u8]) -> Result<Profile> {
             .map(|part| Unit::from_name(part.unit.as_deref().unwrap_or("none")));
         let scale = own.nanoseconds().zip(usual.nanoseconds()).map(|(own, usual)| own / usual);
         reader.scale = scale.unwrap_or(1.0);
-        let metric = match scale.is_some() || own == usual {
-            true => reader.tally.metric("weight", usual.name()),
-            false => reader.tally.metric(&format!("weight_{}", own.name()), own.name()),
+        let metric = if scale.is_some() || own == usual {
+            reader.tally.metric("weight", usual.name())
+        } else {
+            reader.tally.metric(&format!("weight_{}", own.name()), own.name())
         };
         first.get_or_insert(metric);
         match &*part.kind {

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::profile::{
-    Labels, LabelsId, LocationId, Metric, Profile, ProfileBuilder, Sample, StackId,
+    Labels, LabelsId, LocationId, Metric, Profile, ProfileBuilder, Sample, StackId, names,
 };
 
 pub const MAX_DEPTH: usize = 100_000;
@@ -115,7 +115,28 @@ impl Tally {
         Ok(())
     }
 
-    /// The first, of several with as many.
+    pub fn observations(&self, metric: MetricId) -> i64 {
+        self.metrics[metric.0].observations
+    }
+
+    /// Adds `count` samples that the recorder lost as the stack `[lost]`, so that totals are whole.
+    /// They are taken to be like the others: of the same events, and as heavy on average.
+    pub fn add_lost(&mut self, count: u64) -> Result<()> {
+        let seen: i64 = self.metrics.values().map(|totals| totals.observations).sum();
+        if count == 0 || seen == 0 {
+            return Ok(());
+        }
+        let (location, labels) = (self.builder.named_location(names::LOST), self.thread(None));
+        let sample = self.sample(&[location], labels)?;
+        for index in 0..self.metrics.len() {
+            let lost = (self.metrics[index].magnitude / ONE).saturating_mul(count.into());
+            let amount = Amount::whole(lost.saturating_add((seen / 2).into()) / i128::from(seen));
+            self.add(sample, MetricId(index), amount, 0).context("in its count of lost samples")?;
+        }
+        Ok(())
+    }
+
+    /// The metric with the most observations, or the first of those that tie.
     pub fn most_observed(&self) -> Option<MetricId> {
         let totals = self.metrics.values().enumerate().rev();
         totals.max_by_key(|(_, totals)| totals.observations).map(|(index, _)| MetricId(index))
@@ -133,7 +154,9 @@ impl Tally {
                 *decimals += 1;
             }
         }
-        metrics.iter().for_each(|metric| _ = self.builder.declare(metric));
+        for metric in &metrics {
+            self.builder.declare(metric);
+        }
         for ((sample, id), (sum, observations)) in self.sums {
             let metric = &metrics[id.0];
             self.builder.sample(sample, [(metric, (sum / step(metric.decimals)) as i64)]);

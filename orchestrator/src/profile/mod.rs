@@ -24,7 +24,7 @@ pub use facts::{
 };
 pub use finding::Finding;
 pub use metric::{Metric, MetricKind, Unit};
-pub use namespace::{Home, Namespace};
+pub use namespace::{Home, Namespace, is_std_file};
 pub use recipe::Recipe;
 pub use size_policy::SizePolicy;
 
@@ -229,6 +229,15 @@ impl Profile {
                 for (number, sample) in numbers.iter_mut().zip(&self.samples) {
                     *number *= i64::from(wanted[sample.labels.index()]);
                 }
+            }
+        }
+    }
+
+    /// Moves each function for which `new_file` has an answer to that file.
+    pub fn rewrite_files(&mut self, mut new_file: impl FnMut(&Function) -> Option<String>) {
+        for function in &mut self.functions {
+            if let Some(file) = new_file(function) {
+                function.file = file;
             }
         }
     }

@@ -40,7 +40,7 @@ impl<'a> Namespace<'a> {
         let named = names::anchors(name).any(|path| names::is_within(path, module));
         let module_crate = names::crate_of(module).unwrap_or(module);
         if name.contains(names::ALIAS_SEPARATOR) {
-            // The file is only one alias's.
+            // Merged functions have the file of just one of them.
             named
         } else if is_std_file(file) {
             named
@@ -95,7 +95,7 @@ fn module_of(root: &CrateRoot, file: &str) -> String {
     Vec::from_iter([&*root.name].into_iter().chain(parts)).join("::")
 }
 
-fn is_std_file(file: &str) -> bool {
+pub fn is_std_file(file: &str) -> bool {
     ["/rustc/", "/rust/deps/"].iter().any(|start| file.starts_with(start))
         || file.contains("/rustlib/src/rust/library/")
 }

@@ -10,7 +10,9 @@ use indexmap::IndexMap;
 use object::{Object, ObjectSection, ObjectSegment};
 use rustc_hash::FxHashMap;
 
-use super::call_targets::CallTargets;
+use super::call_targets::{CallTargets, Target};
+use super::missing_frames::{Gap, Missing, Search};
+use super::perf_map::PerfMap;
 use super::{ElfSymbols, SourceFrame, add_location};
 use crate::profile::{Caveat, LocationId, ProfileBuilder, names};
 
@@ -33,19 +35,23 @@ type BuildId = Vec<u8>;
 pub enum Ending {
     Orderly,
     Broken,
-    /// The recording never tried to reach the root.
+    /// By frame pointers or not at all, so the root may never have been in reach.
     NotWalked,
 }
 
 #[derive(Default)]
 pub struct Binaries {
-    /// `None` for what is not a readable ELF file, such as the vDSO.
+    /// `None` for what is not a readable ELF file, such as a JIT compiler's memory.
     files: IndexMap<(PathBuf, Option<BuildId>), Option<Binary>>,
+    perf_maps: FxHashMap<BinaryId, PerfMap>,
+    /// Where to look for perf maps before /tmp.
+    profile_folder: Option<PathBuf>,
     /// Without a build id, a file that changed after this is not the one that was profiled.
     recorded: Option<SystemTime>,
     other_builds: Vec<String>,
     locations: FxHashMap<Code, Resolved>,
-    tail_callers: FxHashMap<(Code, Code), Option<LocationId>>,
+    /// By caller, callee, and whether the walk may have skipped a frame between them.
+    missing_frames: FxHashMap<(Code, Code, bool), Vec<LocationId>>,
 }
 
 struct Binary {
@@ -54,7 +60,7 @@ struct Binary {
     segments: Vec<(Range<u64>, u64)>,
     unwind_sections: ExplicitModuleSectionInfo<SectionData>,
     symbols: ElfSymbols,
-    call_targets: CallTargets,
+    call_targets: Option<CallTargets>,
 }
 
 struct Resolved {
@@ -63,36 +69,62 @@ struct Resolved {
 }
 
 impl Binaries {
-    pub fn unchanged_since(recorded: Option<SystemTime>) -> Self {
-        Self { recorded, ..Self::default() }
+    /// For the profile at `path`, which another tool recorded.
+    pub fn for_profile(path: Option<&Path>) -> Self {
+        Self {
+            recorded: path.and_then(|path| path.metadata().ok()?.modified().ok()),
+            profile_folder: path.and_then(Path::parent).map(Path::to_owned),
+            ..Self::default()
+        }
     }
 
     pub fn open(&mut self, path: PathBuf, build_id: Option<BuildId>) -> BinaryId {
         let entry = self.files.entry((path, build_id));
         let id = BinaryId(entry.index());
         entry.or_insert_with_key(|(path, wanted)| {
-            let binary = Binary::read(path)?;
+            let is_vdso = path == Path::new(names::VDSO);
+            let binary =
+                if is_vdso { Binary::parse(&super::vdso::image()?)? } else { Binary::read(path)? };
             let is_same = match wanted {
                 // Older perf pads a short id with zeros.
                 Some(wanted) => binary.build_id.as_ref().is_some_and(|id| wanted.starts_with(id)),
+                None if is_vdso => true,
                 None => self.recorded.is_none_or(|at| {
                     path.metadata().and_then(|m| m.modified()).is_ok_and(|changed| changed <= at)
                 }),
             };
-            self.other_builds.extend((!is_same).then(|| path.display().to_string()));
+            if !is_same && !is_vdso {
+                self.other_builds.push(path.display().to_string());
+            }
             is_same.then_some(binary)
         });
         id
     }
 
+    /// The code that process `pid` compiled as it ran. Its addresses are those in memory.
+    pub fn open_jit(&mut self, pid: i32) -> BinaryId {
+        let name = format!("perf-{pid}.map");
+        let entry = self.files.entry((name.clone().into(), None));
+        let id = BinaryId(entry.index());
+        entry.or_insert_with(|| {
+            let mut folders = self.profile_folder.as_deref().into_iter().chain([Path::new("/tmp")]);
+            if let Some(map) = folders.find_map(|folder| PerfMap::read(&folder.join(&name))) {
+                self.perf_maps.insert(id, map);
+            }
+            None
+        });
+        id
+    }
+
     pub fn caveat(&self) -> Option<Caveat> {
-        let mut named = self.files.iter().filter(|(_, binary)| binary.is_some()).peekable();
+        let read = self.files.iter().filter(|(_, binary)| binary.is_some());
+        let mut named = read.filter(|((path, _), _)| path != Path::new(names::VDSO)).peekable();
         let is_unverified = named.peek().is_some() && named.all(|((_, id), _)| id.is_none());
         let other_builds = Some(self.other_builds.clone()).filter(|files| !files.is_empty());
         other_builds.map(Caveat::OtherBuild).or(is_unverified.then_some(Caveat::UnverifiedBuilds))
     }
 
-    /// A stack, leaf first, with its tail callers restored and a mark where it was cut.
+    /// A stack, leaf first, with the callers that left no frame restored, and a mark where it was cut.
     pub fn locations(
         &mut self,
         frames: &[Code],
@@ -101,13 +133,21 @@ impl Binaries {
     ) -> Vec<LocationId> {
         let mut stack = Vec::new();
         for (depth, &code) in frames.iter().enumerate() {
-            let callee = depth.checked_sub(1).map(|depth| frames[depth]);
-            stack.extend(callee.and_then(|callee| self.tail_caller(code, callee, builder)));
-            stack.push(self.location(code, builder));
+            let location = self.location(code, builder);
+            if let Some(callee) = depth.checked_sub(1).map(|depth| frames[depth]) {
+                let skips = ending == Ending::NotWalked && depth == 1;
+                let key = (code, callee, skips);
+                if !self.missing_frames.contains_key(&key) {
+                    let found = self.frames_between(code, callee, skips, builder);
+                    self.missing_frames.insert(key, found.unwrap_or_default());
+                }
+                stack.extend(&self.missing_frames[&key]);
+            }
+            stack.push(location);
         }
         // An unwinder that runs out of rules stops as if at the root, but no thread starts in Rust.
         let ends_in_rust = frames.last().is_some_and(|root| self.locations[root].is_rust);
-        // And the loader, where a process does start, has no rule that says so.
+        // A process does start in the dynamic loader, whose unwind rules do not mark it as the root.
         let ends_in_loader = frames
             .last()
             .and_then(|&root| self.file_name(root))
@@ -148,49 +188,83 @@ impl Binaries {
             return known.location;
         }
         let chain = match code {
-            Code::In(id, address) => {
-                self.files[id.0].as_mut().map(|file| file.symbols.frames(address))
-            }
+            Code::In(id, address) => match self.perf_maps.get(&id) {
+                Some(map) => map.name(address).map(|name| vec![SourceFrame::as_written(name)]),
+                None => self.files[id.0].as_mut().map(|file| file.symbols.frames(address)),
+            },
             Code::Unmapped => None,
         };
         let chain = chain.unwrap_or_default();
         let is_rust =
             chain.last().is_some_and(|frame| names::is_rust_symbol(&frame.function.system_name));
-        let location = match chain.is_empty() {
-            true => builder.named_location(&names::unknown(self.file_name(code).as_deref())),
-            false => add_location(builder, &chain),
+        let location = if chain.is_empty() {
+            builder.named_location(&names::unknown(self.file_name(code).as_deref()))
+        } else {
+            add_location(builder, &chain)
         };
         self.locations.insert(code, Resolved { location, is_rust });
         location
     }
 
-    /// The function that `caller` called, if it went on to `callee` and left no frame.
-    fn tail_caller(
+    /// What ran between the two and left no frame, innermost first. With `by_frame_pointer`, the
+    /// callee is the leaf of a walk by frame pointers.
+    fn frames_between(
         &mut self,
         caller: Code,
         callee: Code,
+        by_frame_pointer: bool,
         builder: &mut ProfileBuilder,
-    ) -> Option<LocationId> {
-        *self.tail_callers.entry((caller, callee)).or_insert_with(|| {
-            let Code::In(id, inside_call) = caller else { return None };
-            let binary = self.files[id.0].as_mut()?;
-            let called = binary
-                .symbols
-                .function_at(binary.call_targets.before(inside_call.wrapping_add(1))?)?;
-            if matches!(callee, Code::In(file, address) if file == id && called.contains(&address))
-            {
-                return None;
+    ) -> Option<Vec<LocationId>> {
+        let (Code::In(id, inside_call), Code::In(callee_id, address)) = (caller, callee) else {
+            return None;
+        };
+        let callee_file = self.files[callee_id.0].as_ref();
+        let function = callee_file.and_then(|file| file.symbols.function_around(address));
+        let has_frame_pointer = callee_file
+            .and_then(|file| file.call_targets.as_ref())
+            .zip(function.as_ref())
+            .is_some_and(|(code, function)| code.sets_frame_pointer(function.start..address));
+        let skips_caller = by_frame_pointer && callee_file.is_some() && !has_frame_pointer;
+        let is_library_call = callee_id != id && callee_file.is_some();
+
+        let binary = self.files[id.0].as_mut()?;
+        let search = Search {
+            symbols: &binary.symbols,
+            code: binary.call_targets.as_ref()?,
+            callee: match function {
+                _ if callee_id != id => Target::Imported,
+                Some(function) => Target::Local(function.start),
+                None => Target::Local(address),
+            },
+            skips_caller,
+        };
+        let Gap::Known(missing) = search.gap_below(inside_call.wrapping_add(1)) else {
+            // Rust seldom holds a pointer to a C library's function, so another came between.
+            let is_likely = skips_caller || is_library_call && self.locations[&caller].is_rust;
+            return is_likely.then(|| vec![builder.named_location(names::UNKNOWN_CALLER)]);
+        };
+        let mut locations = Vec::new();
+        for Missing { function, exit } in missing.into_iter().rev() {
+            let mut chain = binary.symbols.frames(exit.unwrap_or(function));
+            if exit.is_none() {
+                chain = vec![SourceFrame { function: chain.pop()?.function, line: 0 }];
             }
-            let function = binary.symbols.frames(called.start).pop()?.function;
-            Some(add_location(builder, &[SourceFrame { function, line: 0 }]))
-        })
+            locations.push(add_location(builder, &chain));
+        }
+        Some(locations)
     }
 }
 
 impl Binary {
     fn read(path: &Path) -> Option<Self> {
-        let data = super::is_binary(path).then(|| std::fs::read(path))?.ok()?;
-        let file = object::File::parse(&*data).ok()?;
+        if !super::is_binary(path) {
+            return None;
+        }
+        Self::parse(&std::fs::read(path).ok()?)
+    }
+
+    fn parse(data: &[u8]) -> Option<Self> {
+        let file = object::File::parse(data).ok()?;
         let addresses = |name| {
             let section = file.section_by_name(name)?;
             Some(section.address()..section.address().checked_add(section.size())?)
@@ -216,7 +290,7 @@ impl Binary {
                 ..ExplicitModuleSectionInfo::default()
             },
             symbols: ElfSymbols::new(&file),
-            call_targets: CallTargets::new(&file).unwrap_or_default(),
+            call_targets: CallTargets::new(&file),
         })
     }
 }

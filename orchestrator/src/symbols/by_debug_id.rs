@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
+use object::{Object, ObjectSegment};
 use samply_api::Api;
+use samply_api::debugid::DebugId;
 use samply_api::samply_symbols::{
-    CandidatePathInfo, FileAndPathHelper, FileAndPathHelperResult, FileLocation, LibraryInfo,
-    MappedPath, OptionallySendFuture, SymbolManager,
+    CandidatePathInfo, DebugIdExt, FileAndPathHelper, FileAndPathHelperResult, FileLocation,
+    LibraryInfo, MappedPath, OptionallySendFuture, SymbolManager,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::SourceFrame;
-use crate::profile::Function;
+use super::{ElfSymbols, SourceFrame};
+use crate::profile::{Function, names};
 
 /// A chain for each address, innermost first, from the first candidate with this very id.
 ///
@@ -29,7 +31,7 @@ pub fn look_up(
     let first = existing.first().cloned().ok_or(None)?;
     let stack = Vec::from_iter(addresses.iter().map(|address| [0, *address]));
     let request = json!({"memoryMap": [["", breakpad_id]], "stacks": [stack]}).to_string();
-    let manager = SymbolManager::with_helper(Files(existing));
+    let manager = SymbolManager::with_helper(Files(existing.clone()));
     // The files are read at once, so nothing is ever pending.
     let query = pin!(Api::new(&manager).query_api("/symbolicate/v5", &request));
     let Poll::Ready(response) = query.poll(&mut Context::from_waker(Waker::noop())) else {
@@ -42,10 +44,45 @@ pub fn look_up(
     }
     let answers: Vec<Answer> =
         serde_json::from_value(result["stacks"][0].take()).map_err(|_| None)?;
-    Ok(answers
-        .iter()
-        .map(|answer| answer.inlines.iter().chain([answer]).filter_map(Answer::frame).collect())
-        .collect())
+    let chain =
+        |answer: &Answer| answer.inlines.iter().chain([answer]).filter_map(Answer::frame).collect();
+    let mut chains: Vec<Vec<SourceFrame>> = answers.iter().map(chain).collect();
+    if let Some((mut symbols, base)) = existing.iter().find_map(|path| elf(path, breakpad_id)) {
+        for (chain, address) in chains.iter_mut().zip(addresses) {
+            correct(chain, &mut symbols, base.wrapping_add((*address).into()));
+        }
+    }
+    Ok(chains)
+}
+
+/// The symbols of an ELF file with this id, and the address that samply's are relative to.
+fn elf(path: &Path, breakpad_id: &str) -> Option<(ElfSymbols, u64)> {
+    let data = std::fs::read(path).ok()?;
+    let file = object::File::parse(&*data).ok().filter(|_| data.starts_with(b"\x7fELF"))?;
+    let wanted = DebugId::from_breakpad(breakpad_id).ok()?;
+    let id = file.build_id().ok()?.map(|id| DebugId::from_identifier(id, file.is_little_endian()));
+    if id.is_some_and(|id| id != wanted) {
+        return None;
+    }
+    Some((ElfSymbols::new(&file), file.segments().next()?.address()))
+}
+
+/// samply gives merged functions one name. It also drops the first underscore of a C function,
+/// which is right only for Mach-O.
+fn correct(chain: &mut Vec<SourceFrame>, symbols: &mut ElfSymbols, address: u64) {
+    let ours = symbols.frames(address);
+    if ours.last().is_some_and(|frame| frame.function.name.contains(names::ALIAS_SEPARATOR)) {
+        *chain = ours;
+        return;
+    }
+    let mut real_names = symbols.symbols_at(address);
+    real_names.extend(ours.iter().map(|frame| &*frame.function.system_name));
+    for frame in chain {
+        let whole = format!("_{}", frame.function.name);
+        if real_names.contains(&&*whole) && !real_names.contains(&&*frame.function.name) {
+            std::rc::Rc::make_mut(&mut frame.function).name = whole;
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -1,6 +1,5 @@
 //! Names the code in an ELF file, from its DWARF and its symbol table.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -9,7 +8,6 @@ use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::SourceFrame;
 use super::dwarf::DebugInfo;
-use crate::profile::{Function, names};
 
 pub struct ElfSymbols {
     /// Sorted by address.
@@ -39,36 +37,24 @@ impl ElfSymbols {
     pub fn frames(&mut self, address: u64) -> Vec<SourceFrame> {
         let mut chain = self.debug_info.as_mut().map_or(Vec::new(), |info| info.frames(address));
         let symbols = self.symbols_at(address);
-        let rust_symbols: Vec<&str> =
-            symbols.iter().copied().filter(|symbol| names::is_rust_symbol(symbol)).collect();
-
         if chain.is_empty() {
             // libc has several names for one function; the plainest is the one that people call.
             let plainest = symbols.iter().min_by_key(|name| (name.starts_with('_'), name.len()));
             chain.extend(plainest.map(|name| SourceFrame::from_symbol(name)));
         }
-        // The optimizer merges identical functions, and any of them may have been the one called.
-        if let (Some(physical), [_, _, ..]) = (chain.last_mut(), &rust_symbols[..]) {
-            let name = |symbol: &str| SourceFrame::from_symbol(symbol).function.name.clone();
-            let by_name: BTreeMap<String, &str> =
-                rust_symbols.iter().map(|s| (name(s), *s)).collect();
-            if by_name.len() > 1 {
-                let joined = Vec::from_iter(by_name.into_values()).join(names::ALIAS_SEPARATOR);
-                let Function { file, start_line, .. } = Function::clone(&physical.function);
-                physical.function = Rc::new(super::function(joined, file, start_line));
-            }
-        }
+        super::merged::name_all(&mut chain, &symbols);
         chain
     }
 
-    /// The code of the function that starts exactly at `address`.
-    pub fn function_at(&self, address: u64) -> Option<Range<u64>> {
-        let found = self.symbols.binary_search_by_key(&address, |(code, _)| code.start).ok()?;
-        Some(self.symbols[found].0.clone())
+    /// The code of the function that `address` is in.
+    pub fn function_around(&self, address: u64) -> Option<Range<u64>> {
+        let after = self.symbols.partition_point(|(code, _)| code.start <= address);
+        let (code, _) = self.symbols[..after].last()?;
+        code.contains(&address).then(|| code.clone())
     }
 
     /// Sizes matter: in a stripped library the nearest symbol is usually another function.
-    fn symbols_at(&self, address: u64) -> Vec<&str> {
+    pub fn symbols_at(&self, address: u64) -> Vec<&str> {
         let before = &self.symbols[..self.symbols.partition_point(|(at, _)| at.start <= address)];
         let start = before.last().map(|(range, _)| range.start);
         let nearest = before.iter().rev().take_while(|(range, _)| Some(range.start) == start);

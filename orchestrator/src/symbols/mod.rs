@@ -6,14 +6,26 @@ mod call_targets;
 mod dwarf;
 mod elf;
 mod memory_map;
+mod merged;
+mod missing_frames;
+mod perf_map;
+#[allow(dead_code, reason = "recording calls it")]
+mod remapped;
 mod stripped;
+mod vdso;
 mod wasm;
+#[allow(dead_code, reason = "building calls it")]
+mod wasm_aliases;
 
 pub use binaries::{Binaries, Code, Ending, SectionData};
 pub use elf::{ElfSymbols, installed_debug_file};
 pub use memory_map::MemoryMap;
+#[allow(unused_imports, reason = "recording calls it")]
+pub use remapped::restore_paths;
 pub use stripped::stripped;
 pub use wasm::WasmSymbols;
+#[allow(unused_imports, reason = "building calls it")]
+pub use wasm_aliases::append_aliases;
 
 use std::io::Read;
 use std::path::Path;
@@ -32,6 +44,11 @@ pub struct SourceFrame {
 impl SourceFrame {
     fn from_symbol(symbol: &str) -> Self {
         Self { function: Rc::new(function(symbol.to_owned(), String::new(), 0)), line: 0 }
+    }
+
+    /// Views take a JIT compiler's decorations off the name, and `--raw` shows them.
+    fn as_written(name: &str) -> Self {
+        Self { function: Rc::new(Function::named(name)), line: 0 }
     }
 
     pub fn clean_name(&mut self) {

@@ -10,6 +10,7 @@ use wasmparser::{
 
 use super::SourceFrame;
 use super::dwarf::DebugInfo;
+use super::wasm_aliases::{self, Aliases};
 use crate::profile::names;
 
 pub struct WasmSymbols<'a> {
@@ -19,6 +20,7 @@ pub struct WasmSymbols<'a> {
     imported_functions: Vec<&'a str>,
     body_starts: Vec<usize>,
     names: FxHashMap<u32, &'a str>,
+    aliases: Aliases<'a>,
     debug_info: Option<DebugInfo>,
 }
 
@@ -30,6 +32,7 @@ impl<'a> WasmSymbols<'a> {
             imported_functions: Vec::new(),
             body_starts: Vec::new(),
             names: FxHashMap::default(),
+            aliases: FxHashMap::default(),
             debug_info: None,
         };
         let mut custom_sections = FxHashMap::default();
@@ -52,6 +55,9 @@ impl<'a> WasmSymbols<'a> {
                 _ => {}
             }
         }
+        if let Some(section) = custom_sections.get(wasm_aliases::SECTION) {
+            symbols.aliases = wasm_aliases::parse(section);
+        }
         symbols.debug_info =
             DebugInfo::load(|name| custom_sections.get(name).copied().map(Rc::from));
         Ok(symbols)
@@ -68,9 +74,18 @@ impl<'a> WasmSymbols<'a> {
         let offset = offset.map(|offset| offset as usize).or(start);
         let address = offset.and_then(|offset| offset.checked_sub(self.code_start));
         let chain = self.debug_info.as_mut().zip(address).map(|(info, at)| info.frames(at as u64));
-        chain
+        let mut chain = chain
             .filter(|chain| !chain.is_empty())
-            .unwrap_or_else(|| vec![self.without_dwarf(function)])
+            .unwrap_or_else(|| vec![self.without_dwarf(function)]);
+        if let Some(name) = self.names.get(&function) {
+            match self.aliases.get(name) {
+                Some(aliases) => super::merged::name_all(&mut chain, aliases),
+                // Tools such as wasm-bindgen demangle the name section, each in its own way.
+                None if names::is_rust_symbol(name) => super::merged::name_all(&mut chain, &[name]),
+                None => {}
+            }
+        }
+        chain
     }
 
     /// The function itself, whatever is inlined at its start.
@@ -106,7 +121,7 @@ impl<'a> WasmSymbols<'a> {
 }
 
 /// Engines must ignore a malformed name section, so whatever can be read is used.
-fn function_names(section: NameSectionReader<'_>) -> FxHashMap<u32, &str> {
+pub(super) fn function_names(section: NameSectionReader<'_>) -> FxHashMap<u32, &str> {
     let maps =
         section.into_iter().map_while(Result::ok).filter_map(|subsection| match subsection {
             Name::Function(map) => Some(map),

@@ -134,11 +134,11 @@ impl<'a> Stacks<'a> {
                 self.names.chains.get(&(library.breakpad_id.as_deref()?, address))
             });
             let mut chain = found.cloned().unwrap_or_else(|| {
-                let name = match self.is_capture && names::is_unknown(stored.name) {
-                    true => names::unknown(
-                        stored.code.and_then(|(library, _)| library.debug_name.as_deref()),
-                    ),
-                    false => stored.name.to_owned(),
+                let file = stored.code.and_then(|(library, _)| library.debug_name.as_deref());
+                let name = if self.is_capture && names::is_unknown(stored.name) {
+                    names::unknown(file)
+                } else {
+                    stored.name.to_owned()
                 };
                 let function = Function {
                     name,

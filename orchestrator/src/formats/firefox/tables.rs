@@ -5,8 +5,16 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-const NEWEST_VERSION: u32 = 70;
+const NEWEST_VERSION: u32 = 77;
 const MAX_THREADS: usize = 100_000;
+
+/// Bits of a frame's `flags`, from version 71.
+const IS_INLINED: usize = 1 << 0;
+const HAS_ADDRESS: usize = 1 << 1;
+const HAS_NATIVE_SYMBOL: usize = 1 << 3;
+const HAS_LINE: usize = 1 << 4;
+/// A bit of a function's `flags`.
+const HAS_SOURCE: usize = 1 << 3;
 
 /// A column of numbers. In a column of indexes, null and -1 both mean none.
 #[derive(Default, Deserialize)]
@@ -27,6 +35,11 @@ impl Column {
 
     pub fn index(&self, row: usize) -> Option<usize> {
         self.number(row).filter(|number| *number >= 0.0).map(|number| number as usize)
+    }
+
+    /// In a table with flags an absent value is 0, and only `bit` tells it from a real one.
+    fn flagged(&self, row: usize, flags: &Column, bit: usize) -> Option<usize> {
+        self.index(row).filter(|_| flags.index(row).is_none_or(|flags| flags & bit != 0))
     }
 }
 
@@ -65,7 +78,7 @@ pub struct Library {
     pub debug_path: Option<String>,
 }
 
-/// Also the `shared` object, to which one table after another has moved.
+/// Also the `shared` object, which holds these tables for all threads in newer versions.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Thread {
@@ -109,6 +122,7 @@ struct StackTable {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct FrameTable {
+    flags: Column,
     func: Column,
     address: Column,
     line: Column,
@@ -120,6 +134,7 @@ struct FrameTable {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct FuncTable {
+    flags: Column,
     name: Column,
     resource: Column,
     file_name: Column,
@@ -231,18 +246,22 @@ impl<'a> Tables<'a> {
             frames.func.index(frame).with_context(|| format!("frame {frame} is missing"))?;
         let name = text(functions.name.index(function))
             .with_context(|| format!("function {function} or its name is missing"))?;
-        let source = || self.sources.filename.index(functions.source.index(function)?);
+        let source = functions.source.flagged(function, &functions.flags, HAS_SOURCE);
+        let source = || self.sources.filename.index(source?);
+        let flagged = |column: &Column, bit| column.flagged(frame, &frames.flags, bit);
         let code = || {
             let by_resource = || resource_table.lib.index(functions.resource.index(function)?);
             let library = self.libraries.get(frames.lib.index(frame).or_else(by_resource)?)?;
-            Some((library, frames.address.index(frame)?.try_into().ok()?))
+            Some((library, flagged(&frames.address, HAS_ADDRESS)?.try_into().ok()?))
         };
-        let is_named = frames.native_symbol.index(frame).is_some() || !name.starts_with("0x");
+        let is_named =
+            flagged(&frames.native_symbol, HAS_NATIVE_SYMBOL).is_some() || !name.starts_with("0x");
         Ok(StoredFrame {
             name,
             file: text(functions.file_name.index(function).or_else(source)).unwrap_or_default(),
-            line: frames.line.index(frame).unwrap_or(0) as u32,
-            is_inlined: frames.inline_depth.index(frame).is_some_and(|depth| depth > 0),
+            line: flagged(&frames.line, HAS_LINE).unwrap_or(0) as u32,
+            is_inlined: frames.inline_depth.index(frame).is_some_and(|depth| depth > 0)
+                || frames.flags.index(frame).is_some_and(|flags| flags & IS_INLINED != 0),
             code: code().filter(|_| !is_named),
         })
     }

@@ -48,9 +48,19 @@ pub struct AddressSpace {
 #[derive(Clone)]
 pub struct MappedFile {
     pub addresses: Range<u64>,
+    /// The process that mapped it.
+    pub pid: i32,
     pub file_offset: u64,
     pub path: Vec<u8>,
     pub build_id: Option<Vec<u8>>,
+}
+
+impl MappedFile {
+    /// Memory that no file backs, where JIT compilers put their code.
+    fn is_anonymous(&self) -> bool {
+        let starts = ["//anon", "[anon", "[heap]", "/anon_hugepage", "/dev/zero", "/memfd:"];
+        starts.iter().any(|start| self.path.starts_with(start.as_bytes()))
+    }
 }
 
 pub struct Unwound {
@@ -94,6 +104,12 @@ impl AddressSpace {
     fn open_files(&mut self, architecture: Option<Architecture>, binaries: &mut Binaries) {
         self.unwinder = self.unwinder.take().or_else(|| architecture.map(Unwinder::new));
         for file in &self.files[std::mem::replace(&mut self.opened, self.files.len())..] {
+            if file.is_anonymous() {
+                // With its start as its offset, a mapping's addresses stay those in memory.
+                let binary = binaries.open_jit(file.pid);
+                self.map.add(file.addresses.clone(), file.addresses.start, binary, binaries);
+                continue;
+            }
             let binary = binaries.open(OsStr::from_bytes(&file.path).into(), file.build_id.clone());
             let bias = self.map.add(file.addresses.clone(), file.file_offset, binary, binaries);
             if let Some(sections) = binaries.unwind_sections(binary) {

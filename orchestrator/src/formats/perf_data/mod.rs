@@ -16,7 +16,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::tally::{Amount, MetricId, Tally};
-use crate::profile::{Caveat, Profile, Sample};
+use crate::profile::{Caveat, Note, Profile, Sample, names};
 use crate::symbols::Binaries;
 use crate::system::files;
 pub use records::read;
@@ -31,8 +31,7 @@ pub fn read_profile(
         Some(path) => File::open(path)?,
         None => files::spool(&mut source)?,
     };
-    let recorded = path.and_then(|path| path.metadata().ok()?.modified().ok());
-    let mut binaries = Binaries::unchanged_since(recorded);
+    let mut binaries = Binaries::for_profile(path);
     let mut tally = Tally::default();
     let recording = read(file, |_, _| true, &mut binaries, &mut tally.builder)?;
     for (number, sample) in (1..).zip(&recording.samples) {
@@ -43,12 +42,28 @@ pub fn read_profile(
             .with_context(|| format!("at sample {number}"))?;
     }
     let default = tally.most_observed();
+    tally.add_lost(recording.lost_samples)?;
     let mut profile = tally.finish(default)?;
-    let lost = recording.lost_samples as f64;
-    let share = lost / (lost + recording.samples.len() as f64);
-    profile.caveats.extend((lost > 0.0).then_some(Caveat::LostSamples { share }));
+    profile.caveats.extend(missing_callers(&profile));
     profile.caveats.extend(binaries.caveat());
     Ok(profile)
+}
+
+fn missing_callers(profile: &Profile) -> Option<Caveat> {
+    let metric = profile.default_metric();
+    let is_marked = |stack| {
+        profile.frames(stack).any(|f| profile.function(f.function).name == names::UNKNOWN_CALLER)
+    };
+    let marked = profile.weighted_stacks(metric).filter(|(stack, _)| is_marked(*stack));
+    let share = marked.map(|(_, value)| value).sum::<i64>() as f64 / profile.total(metric)? as f64;
+    let message = format!(
+        "For {:.1}% of the total, a function that was called through a pointer may be missing from \
+         the stack, at {}. Its cost then goes to its caller. --call-graph dwarf finds those that \
+         frame pointers skip, but not those that end in a tail call.",
+        share * 100.0,
+        names::UNKNOWN_CALLER
+    );
+    (share > 0.01).then(|| Caveat::Noted(Note::new("missing_callers", message)))
 }
 
 /// Each event is a metric, except that a hybrid CPU's `cpu_core/X/` and `cpu_atom/X/` are one.

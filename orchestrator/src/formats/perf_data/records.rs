@@ -5,7 +5,8 @@ use std::io::BufReader;
 
 use anyhow::{Context, Result, ensure};
 use linux_perf_data::linux_perf_event_reader::{
-    AttrFlags, CpuMode, EventRecord, Mmap2FileId, SampleFormat, SampleRecord, SamplingPolicy,
+    AttrFlags, CpuMode, EventRecord, Mmap2FileId, RecordType, SampleFormat, SampleRecord,
+    SamplingPolicy,
 };
 use linux_perf_data::{PerfFileReader, PerfFileRecord};
 use rustc_hash::FxHashMap;
@@ -13,9 +14,13 @@ use rustc_hash::FxHashMap;
 use super::address_space::{AddressSpace, Architecture, MappedFile};
 use super::guarded::guarded;
 use super::layout::{self, Layout};
+use crate::formats::lost::Lost;
 use crate::formats::tally::bounded_stack;
 use crate::profile::{ProfileBuilder, StackId, names};
 use crate::symbols::{Binaries, Code};
+
+/// Marks a count of samples that the user's `--filter` dropped, which are not lost.
+const DROPPED_BY_FILTER: u16 = 1 << 15;
 
 #[derive(Default)]
 pub struct Recording {
@@ -95,6 +100,7 @@ impl Reader<'_> {
 
         let mut processes: FxHashMap<i32, AddressSpace> = FxHashMap::default();
         let mut thread_names: FxHashMap<i32, String> = FxHashMap::default();
+        let mut lost = Lost::default();
         while let Some(record) = guarded(|| record_iter.next_record(&mut perf_file))? {
             self.records += 1;
             let PerfFileRecord::EventRecord { record, attr_index } = record else { continue };
@@ -102,6 +108,7 @@ impl Reader<'_> {
                 |pid, address: u64, length, file_offset, path: &[u8], build_id: Option<Vec<u8>>| {
                     processes.entry(pid).or_default().map(MappedFile {
                         addresses: address..address.saturating_add(length),
+                        pid,
                         file_offset,
                         build_id: build_id.or_else(|| build_ids.get(path).cloned()),
                         path: path.to_vec(),
@@ -136,8 +143,15 @@ impl Reader<'_> {
                         if let Mmap2FileId::BuildId(id) = m.file_id { Some(id) } else { None };
                     map(m.pid, m.address, m.length, m.page_offset, &m.path.as_slice(), build_id)
                 }
-                EventRecord::Lost(lost) => {
-                    recording.lost_samples = recording.lost_samples.saturating_add(lost.count)
+                EventRecord::Lost(record) => {
+                    lost.records = lost.records.saturating_add(record.count)
+                }
+                EventRecord::Raw(record)
+                    if record.record_type == RecordType::LOST_SAMPLES
+                        && record.misc & DROPPED_BY_FILTER == 0 =>
+                {
+                    let count = record.data.as_slice().first_chunk().copied();
+                    lost.samples = lost.samples.saturating_add(count.map_or(0, u64::from_le_bytes));
                 }
                 EventRecord::Sample(sample) => {
                     let (pid, time_ns) = (sample.pid.unwrap_or(0), sample.timestamp.unwrap_or(0));
@@ -162,6 +176,7 @@ impl Reader<'_> {
                 _ => {}
             }
         }
+        recording.lost_samples = lost.count();
         Ok(recording)
     }
 
@@ -175,7 +190,7 @@ impl Reader<'_> {
         let mut stack =
             Vec::from_iter(in_kernel.then(|| self.builder.named_location(names::KERNEL)));
         let unwound = process.unwind(sample, architecture, self.binaries)?;
-        // In exec and exit the kernel runs with no user stack to speak of.
+        // During exec and exit, a sample in the kernel has no usable user stack.
         let is_from_chain = sample.user_stack.is_none() && sample.callchain.is_some();
         if !in_kernel
             || unwound.frames.len() > 1

@@ -8,10 +8,11 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::lines::each_line;
+use super::lost::Lost;
 use super::perf_data::event_metric;
 use super::tally::{Amount, MetricId, Tally, ensure_shallow};
-use crate::profile::{Frame, Function, LabelsId, LocationId, Profile, names};
-use syntax::{FrameLine, Header};
+use crate::profile::{Caveat, Frame, Function, LabelsId, LocationId, Note, Profile, names};
+use syntax::{FrameLine, Header, Loss};
 
 /// Whether the line is evidence of this format.
 pub fn is_typical(line: &[u8]) -> bool {
@@ -29,8 +30,14 @@ pub fn read(source: impl Read) -> Result<Profile> {
     let unread = each_line(source, |line, is_ended| reader.line(line, is_ended))?;
     reader.close_sample()?;
     let default = reader.tally.most_observed();
+    reader.tally.add_lost(reader.lost.count())?;
     let mut profile = reader.tally.finish(default)?;
     profile.caveats.extend(unread);
+    if reader.mentions_losses && reader.lost.count() == 0 {
+        let message = "perf lost samples, and this text does not say how many, so its totals are \
+                       too low. Read the perf.data itself, or use perf script --show-lost-events.";
+        profile.caveats.push(Caveat::Noted(Note::new("lost_samples", message)));
+    }
     Ok(profile)
 }
 
@@ -47,6 +54,8 @@ struct Reader {
     /// Whether headers have a time, and an event. `None` before the first.
     header_fields: Option<[bool; 2]>,
     has_modules: bool,
+    lost: Lost,
+    mentions_losses: bool,
 }
 
 struct OpenSample {
@@ -61,6 +70,15 @@ impl Reader {
     fn line(&mut self, line: &[u8], is_ended: bool) -> Result<bool> {
         if line.is_empty() || line.starts_with(b"#") || line == b"PERF_RECORD_FINISHED_ROUND" {
             self.after_blank |= line.is_empty();
+            return Ok(true);
+        }
+        if let Some(loss) = syntax::loss(line) {
+            self.mentions_losses = true;
+            match loss {
+                Loss::Records(count) => self.lost.records = self.lost.records.saturating_add(count),
+                Loss::Samples(count) => self.lost.samples = self.lost.samples.saturating_add(count),
+                Loss::Uncounted => {}
+            }
             return Ok(true);
         }
         let after_blank = std::mem::take(&mut self.after_blank);
@@ -124,8 +142,14 @@ impl Reader {
         self.has_modules |= line.module.is_some();
         let is_jit = line.module.is_some_and(|module| module.ends_with(b".map"));
         let mut symbol = line.symbol;
-        // Java's agent writes an inline chain as `outer->inner`.
-        while let Some(arrow) = is_jit.then(|| memchr::memmem::rfind(symbol, b"->")).flatten() {
+        if line.module == Some(names::VDSO.as_bytes()) && symbol == b"[unknown]" {
+            symbol = names::VDSO.as_bytes();
+        }
+        // Java's agent writes an inline chain as `outer->inner`. Rust's arrows follow a space.
+        while is_jit
+            && let Some(arrow) = memchr::memmem::rfind(symbol, b"->")
+            && !symbol[..arrow].ends_with(b" ")
+        {
             let (frame, _) = self.symbol(&symbol[arrow + 2..]);
             self.inlined.push(frame);
             symbol = &symbol[..arrow];

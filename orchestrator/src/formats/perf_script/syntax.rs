@@ -1,4 +1,4 @@
-//! The two kinds of line in `perf script` text. Nearly every field is optional.
+//! The kinds of line in `perf script` text. Nearly every field is optional.
 
 /// perf pads a period to this, and no other number to as much.
 const PERIOD_WIDTH: usize = 10;
@@ -18,6 +18,30 @@ pub struct Header<'a> {
 pub struct FrameLine<'a> {
     pub symbol: &'a [u8],
     pub module: Option<&'a [u8]>,
+}
+
+pub enum Loss {
+    Records(u64),
+    Samples(u64),
+    Uncounted,
+}
+
+/// A record of `--show-lost-events`, or the warning that perf prints when it has seen such records.
+pub fn loss(line: &[u8]) -> Option<Loss> {
+    if line.starts_with(b"\t") {
+        return None;
+    }
+    if line.starts_with(b"Processed ") && memchr::memmem::find(line, b" and lost ").is_some() {
+        return Some(Loss::Uncounted);
+    }
+    let (kind, rest) = word(&line[memchr::memmem::find(line, b"PERF_RECORD_LOST")?..]);
+    let last = last_word(rest).1;
+    let count = number(last.strip_prefix(b":").unwrap_or(last)).and_then(|n| n.try_into().ok());
+    Some(match count {
+        Some(count) if kind.starts_with(b"PERF_RECORD_LOST_SAMPLES") => Loss::Samples(count),
+        Some(count) => Loss::Records(count),
+        None => Loss::Uncounted,
+    })
 }
 
 /// The first word, and what follows it.

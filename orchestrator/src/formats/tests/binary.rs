@@ -58,6 +58,31 @@ fn call_chains_are_followed_through_the_mappings() {
 }
 
 #[test]
+fn lost_samples_weigh_as_much_as_the_others_and_count_once() {
+    let [lost, summed_up] = [record(2, 0, &words(&[0, 2])), record(13, 0, &words(&[3]))];
+    let filtered = record(13, 1 << 15, &words(&[50]));
+    for (more, weight) in [(lost.clone(), 214.0), ([lost, summed_up, filtered].concat(), 321.0)] {
+        let profile = read(file_of(&[records(), more].concat()));
+        assert_eq!(stacks(&profile, "period")[0], ("[lost]".to_owned(), weight));
+        assert_eq!(profile.sample_count(profile.default_metric()), Some(3));
+    }
+}
+
+#[test]
+fn anonymous_code_is_named_from_the_perf_map_beside_the_file() {
+    const PROCESS: u64 = 7 | 7 << 32;
+    let records = [
+        record(1, 2, &[&words(&[PROCESS, 0x1000, 0x1000, 0])[..], b"//anon\0\0"].concat()),
+        record(9, 2, &words(&[0x1010, PROCESS, 300, 3, -512_i64 as u64, 0x1010, 0x1800])),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("perf-7.map"), "1000 20 JS:spin-0-turbofan\n").unwrap();
+    let profile = decode(&file_of(&records.concat())[..], Some(&folder.path().join("perf.data")));
+    let expected = [("[unknown in perf-7.map] ; JS:spin-0-turbofan", 300.0)];
+    assert_stacks(&profile.unwrap(), "period", &expected);
+}
+
+#[test]
 fn a_record_that_would_fill_the_memory_is_refused() {
     let bomb = record(81, 0, &zstd(&vec![0; 1 << 20]).repeat(100));
     let trace = record(71, 0, &words(&[1 << 45, 0, 0, 0, 0]));

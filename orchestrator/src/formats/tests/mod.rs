@@ -2,6 +2,7 @@
 
 mod binary;
 mod damaged;
+mod dialects;
 mod round_trips;
 
 use std::collections::BTreeMap;
@@ -16,7 +17,9 @@ const V8: &str = include_str!("samples/v8.cpuprofile");
 const SPEEDSCOPE: &str = include_str!("samples/speedscope.json");
 const FIREFOX_55: &str = include_str!("samples/firefox-55.json");
 const FIREFOX_70: &str = include_str!("samples/firefox-70.json");
-const ALL: [&str; 6] = [PERF, FOLDED, V8, SPEEDSCOPE, FIREFOX_55, FIREFOX_70];
+const FIREFOX_77: &str = include_str!("samples/firefox-77.json");
+const TRACE: &str = include_str!("samples/trace.json");
+const ALL: [&str; 8] = [PERF, FOLDED, V8, SPEEDSCOPE, FIREFOX_55, FIREFOX_70, FIREFOX_77, TRACE];
 
 fn read(text: impl AsRef<[u8]>) -> Profile {
     decode(text.as_ref(), None).unwrap()

@@ -38,10 +38,16 @@ proptest! {
         pprof::write_whole(&profile, &mut files[0]).unwrap();
         firefox::write_metric(&profile, &metric, &mut files[1]).unwrap();
         folded::write(&profile, &metric, &mut files[2]).unwrap();
-        for (file, has_counts) in files.into_iter().zip([true, true, false]) {
+        for (file, is_whole) in files.into_iter().zip([true, true, false]) {
             let again = read(file);
-            prop_assert_eq!(again.sample_count(again.default_metric()), profile.sample_count(&metric).filter(|_| has_counts));
-            prop_assert_eq!(stacks(&again, &again.default_metric().name), stacks(&profile, &metric.name));
+            prop_assert_eq!(again.sample_count(again.default_metric()), profile.sample_count(&metric).filter(|_| is_whole));
+            let mut expected = stacks(&profile, &metric.name);
+            if !is_whole {
+                for (stack, _) in &mut expected {
+                    *stack = stack.replace("u8;", "u8:");
+                }
+            }
+            prop_assert_eq!(stacks(&again, &again.default_metric().name), expected);
         }
     }
 }

@@ -1,9 +1,11 @@
 //! Function names: one spelling for each function, whatever the mangling, back end or build.
 
+mod dialects;
 mod rust_path;
 mod short;
 
 use super::Function;
+pub use dialects::{is_marked_inlined, source_line};
 pub use short::{last_two_parts, without_paths_in_brackets};
 
 /// Time in the kernel: a leaf under its caller, or alone where the sampler may not see there.
@@ -16,12 +18,21 @@ pub const NOT_SAMPLED: &str = "[not sampled]";
 pub const TRUNCATED: &str = "[truncated]";
 /// The root of a stack whose outer frames were dropped to save space.
 pub const PRUNED: &str = "[pruned]";
+/// Marks where a function may be missing from a stack, since it left no frame.
+pub const UNKNOWN_CALLER: &str = "[possible missing caller]";
+/// The code that the kernel maps into each process, where it has no symbol of its own.
+pub const VDSO: &str = "[vdso]";
 /// Joins the names of identical functions that the optimizer merged into one.
 pub const ALIAS_SEPARATOR: &str = " | ";
 
 /// A JavaScript function without a name.
 pub const ANONYMOUS: &str = "(anonymous)";
 
+/// Parts of a name that only Rust has. The last three are from its debug info on Windows.
+const RUST_MARKS: [&str; 6] =
+    ["::<", "::{{closure}}", "::{closure#", "::{{impl}}", "::impl$", "::closure$"];
+
+const THREAD_PREFIX: &str = "[thread";
 const HOST_PREFIX: &str = "[host";
 const UNKNOWN_PREFIX: &str = "[unknown";
 const UNNAMED_WASM_PREFIX: &str = "wasm-function[";
@@ -35,9 +46,18 @@ pub fn is_host(name: &str) -> bool {
     name.starts_with(HOST_PREFIX)
 }
 
+/// Names a frame that stands for a thread or a process, without ids that change between runs.
+pub fn thread(name: &str) -> String {
+    if name.is_empty() { format!("{THREAD_PREFIX}]") } else { format!("{THREAD_PREFIX} {name}]") }
+}
+
 /// Names native code that has no symbol.
 pub fn unknown(file: Option<&str>) -> String {
-    file.map_or(format!("{UNKNOWN_PREFIX}]"), |file| format!("{UNKNOWN_PREFIX} in {file}]"))
+    match file {
+        Some(VDSO) => VDSO.to_owned(),
+        Some(file) => format!("{UNKNOWN_PREFIX} in {file}]"),
+        None => format!("{UNKNOWN_PREFIX}]"),
+    }
 }
 
 pub fn unnamed_wasm_function(index: u32) -> String {
@@ -45,9 +65,10 @@ pub fn unnamed_wasm_function(index: u32) -> String {
 }
 
 pub fn is_unknown(name: &str) -> bool {
-    let is_address =
-        name.strip_prefix("0x").is_some_and(|hex| u64::from_str_radix(hex, 16).is_ok());
-    is_address || name.starts_with(UNKNOWN_PREFIX) || name.starts_with(UNNAMED_WASM_PREFIX)
+    let name = dialects::undecorated(name);
+    dialects::is_address(&name)
+        || name.starts_with(UNKNOWN_PREFIX)
+        || name.starts_with(UNNAMED_WASM_PREFIX)
 }
 
 pub fn is_rust_symbol(symbol: &str) -> bool {
@@ -71,12 +92,15 @@ pub fn display(function: &Function, generics: Generics) -> String {
     {
         return format!("{ANONYMOUS} {file}:{}", function.start_line);
     }
+    if function.system_name.starts_with(THREAD_PREFIX) {
+        return function.system_name.clone();
+    }
     // Other tools put all sorts in `system_name`; only a Rust symbol says more than `name` does.
     let has_symbol = function.system_name.split(ALIAS_SEPARATOR).all(is_rust_symbol);
     let source = if has_symbol { &function.system_name } else { &function.name };
     let in_rust_file = function.file.ends_with(".rs");
-    let mut aliases: Vec<String> =
-        source.split(ALIAS_SEPARATOR).map(|name| clean(name, in_rust_file, generics)).collect();
+    let shown = |name| clean(&dialects::undecorated(name), in_rust_file, generics);
+    let mut aliases: Vec<String> = source.split(ALIAS_SEPARATOR).map(shown).collect();
     if has_symbol {
         aliases.sort_unstable();
         aliases.dedup();
@@ -106,10 +130,10 @@ fn clean(name: &str, in_rust_file: bool, generics: Generics) -> String {
         // The alternate form leaves out hashes.
         let text = format!("{demangled:#}");
         let path = rust_path::normalize(without_suffixes(&text), generics);
-        return match generics == Generics::Drop && is_provided_method(name) {
-            true => rust_path::without_self_type(&path),
-            false => path,
-        };
+        if generics == Generics::Drop && is_provided_method(name) {
+            return rust_path::without_self_type(&path);
+        }
+        return path;
     }
     if let Some(demangled) = demangle_cpp(name) {
         return demangled;
@@ -122,8 +146,13 @@ fn clean(name: &str, in_rust_file: bool, generics: Generics) -> String {
     let looks_like_rust = in_rust_file
         || unhashed.len() < bare.len()
         || name.starts_with('<') && name.contains(">::")
-        || ["::<", "::{{closure}}", "::{closure#"].iter().any(|mark| name.contains(mark));
-    if looks_like_rust { rust_path::normalize(unhashed, generics) } else { name.to_owned() }
+        || RUST_MARKS.iter().any(|mark| name.contains(mark));
+    if !looks_like_rust {
+        return name.to_owned();
+    }
+    // Folded stacks spell `[u8; 32]` as `[u8: 32]`. No Rust path has a colon before a space.
+    let path = if unhashed.contains('[') { &unhashed.replace(": ", "; ") } else { unhashed };
+    rust_path::normalize(path, generics)
 }
 
 /// perf demangles a legacy Rust symbol as C++, which leaves its escapes: `_$LT$T$GT$::f`.
@@ -135,7 +164,10 @@ fn remangled(name: &str) -> Option<String> {
 }
 
 fn demangle_cpp(symbol: &str) -> Option<String> {
-    symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())?
+    if !symbol.starts_with("_Z") && !symbol.starts_with("__Z") {
+        return None;
+    }
+    cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok()
 }
 
 /// Drops what LLVM appends to tell copies apart: `.llvm.123`, `.45`, `.cold`.

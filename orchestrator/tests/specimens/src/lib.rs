@@ -1,5 +1,6 @@
 //! The library that the specimen workloads in `examples/` call.
 
+pub mod frameless;
 pub mod interpreter;
 pub mod named;
 pub mod parts;
