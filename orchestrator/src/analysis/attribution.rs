@@ -1,9 +1,15 @@
 //! Charges each sample to its innermost frame in the namespace.
 
+use std::collections::HashMap;
+
 use rustc_hash::FxHashMap;
 
-use super::viewed::{Below, Part, Viewed};
-use crate::profile::{Frame, Metric};
+use super::scoped::{Below, Part, ScopedProfile};
+use super::unplaced::Unplaced;
+use crate::profile::{Frame, Metric, names};
+
+/// A spread is the range of only four runs, so a count's margin is this many times as wide.
+const SPREADS_IN_MARGIN: i64 = 3;
 
 /// A metric's value, with the evidence for it.
 #[derive(Clone, Default)]
@@ -12,6 +18,8 @@ pub struct Series {
     pub samples: i64,
     /// The part of `value` that each run gave.
     pub by_run: Vec<i64>,
+    /// For a count: how far it may move with hash seeds and addresses alone. 0 if it is exact.
+    pub count_margin: i64,
 }
 
 #[derive(Default)]
@@ -20,6 +28,8 @@ pub struct Row {
     pub own: i64,
     pub charged: Series,
     pub cumulative: i64,
+    /// As [`Series::count_margin`].
+    pub cumulative_margin: i64,
     /// The charge that is not its own, by bucket and by the function that it called.
     pub rest: FxHashMap<(usize, usize), i64>,
     /// The same, by bucket and by the function that the time is really in.
@@ -34,33 +44,73 @@ pub struct Attribution {
     pub bucket_names: Vec<String>,
     pub total: Series,
     pub outside: Series,
+    /// The value of a function that has no samples.
+    pub zero: Series,
+    /// What may belong to any function.
+    pub unplaced: Series,
+    /// The part of `outside` that is not unplaced.
+    pub surely_outside: Series,
+    /// How far `total` may be off: another tool's total has only an estimate of its lost samples.
+    pub total_error: i64,
+    /// Samples for each unit of value. Not finite without samples.
+    pub sampling_rate: f64,
 }
 
-impl Viewed<'_> {
+impl Attribution {
+    /// Those that have any value.
+    pub fn rows_by_name(&self) -> HashMap<&str, &Row> {
+        let used = self.rows.iter().filter(|row| row.cumulative != 0 || row.charged.value != 0);
+        used.map(|row| (&*row.name, row)).collect()
+    }
+}
+
+impl ScopedProfile<'_> {
+    /// For each sample, how far its count varied between runs. Profiles do not store that yet.
+    pub fn spreads(&self, _: &Metric) -> Option<&[i64]> {
+        None
+    }
+
     pub fn attribute(&self, metric: &Metric) -> Attribution {
         let runs = self.profile.runs();
-        let empty = Series { by_run: vec![0; runs.len()], ..Series::default() };
+        let zero = Series { by_run: vec![0; runs.len()], ..Series::default() };
         let row =
-            |name: &String| Row { name: name.clone(), charged: empty.clone(), ..Row::default() };
+            |name: &String| Row { name: name.clone(), charged: zero.clone(), ..Row::default() };
         let mut rows: Vec<Row> = self.names.iter().map(row).collect();
-        let (mut total, mut outside) = (empty.clone(), empty.clone());
+        let [mut total, mut outside, mut unplaced, mut surely_outside] =
+            [(); 4].map(|()| zero.clone());
+        let (mut lost, mut without_samples) = (0, 0);
         // So that a function counts once in a sample, however it recurses.
         let mut last_sample_seen_in = vec![usize::MAX; rows.len()];
 
         let values = self.profile.values(metric).unwrap_or_default();
-        let counts = self.profile.counts(metric);
+        let (counts, spreads) = (self.profile.counts(metric), self.spreads(metric));
         for (index, (sample, &value)) in self.profile.samples().iter().zip(values).enumerate() {
-            if value == 0 {
+            let margin = spreads.map_or(0, |spreads| spreads[index] * SPREADS_IN_MARGIN);
+            if value == 0 && margin == 0 {
                 continue;
             }
             let run =
                 self.profile.labels(sample.labels).run.and_then(|r| runs.binary_search(&r).ok());
+            let samples = counts.map_or(0, |counts| counts[index]);
             let add = |series: &mut Series| {
                 series.value += value;
-                series.samples += counts.map_or(0, |counts| counts[index]);
-                run.inspect(|&run| series.by_run[run] += value);
+                series.samples += samples;
+                series.count_margin += margin;
+                if let Some(run) = run {
+                    series.by_run[run] += value;
+                }
             };
             add(&mut total);
+            let why_unplaced = self.unplaced(sample.stack);
+            if why_unplaced.is_some() {
+                add(&mut unplaced);
+            }
+            if why_unplaced == Some(Unplaced::Unseen(names::LOST)) {
+                lost += value;
+            }
+            if samples == 0 {
+                without_samples += value;
+            }
 
             let (mut charged, mut below) = (false, Below::default());
             for (frame, role) in self.frames(sample.stack) {
@@ -71,6 +121,7 @@ impl Viewed<'_> {
                 let row = &mut rows[role.row];
                 if std::mem::replace(&mut last_sample_seen_in[role.row], index) != index {
                     row.cumulative += value;
+                    row.cumulative_margin += margin;
                 }
                 if !std::mem::replace(&mut charged, true) {
                     add(&mut row.charged);
@@ -87,13 +138,23 @@ impl Viewed<'_> {
             }
             if !charged {
                 add(&mut outside);
+                if why_unplaced.is_none() {
+                    add(&mut surely_outside);
+                }
             }
         }
+        let left_out = self.left_out_by_selection(metric);
+        unplaced.value += left_out;
         Attribution {
             rows,
             bucket_names: self.bucket_names.iter().cloned().collect(),
+            sampling_rate: total.samples as f64 / (total.value - without_samples) as f64,
+            total_error: left_out + if self.profile.facts.is_none() { lost } else { 0 },
             total,
             outside,
+            zero,
+            unplaced,
+            surely_outside,
         }
     }
 }

@@ -1,47 +1,72 @@
-//! Each library function's time natively against its time on wasm, and where the extra is.
+//! Each library function's time on each back end against its time on the baseline, and where the
+//! extra is.
+
+mod align;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, ensure};
 
 use super::attribution::{Attribution, Row, Series};
-use super::diff::{paired_rows, side_caveats};
-use super::verdict::{Both, Paces, judge};
-use super::viewed::{Part, Viewed};
+use super::noise::Calibration;
+use super::scoped::ScopedProfile;
+use super::unplaced::NOTABLE_SHARE;
+use super::verdict::{RowPair, judge};
 use super::{View, caveats};
-use crate::profile::names::ALIAS_SEPARATOR;
-use crate::profile::{Caveat, Facts, Metric, Profile, Selection};
+use crate::profile::{BackendName, Caveat, Facts, Metric, Profile, Selection};
 
 pub const OWN_CODE: &str = "its own code";
-/// The bucket of a library function that counts as its caller's.
-const FOLDED: &str = "callee";
-/// An inlined function is blurred if its sides differ by this ratio, and this part is cancelled.
-const STANDS_OUT: f64 = 1.5;
-const CANCELLED: f64 = 0.4;
+/// A ratio nearer to 1 than this claims no difference.
+const NOTABLE_RATIO: f64 = 1.25;
 
-/// Pairs of values are native, then wasm, in nanoseconds.
+/// Every list of times is in nanoseconds, and in the order of `names`.
 pub struct Backends<'a> {
-    pub facts: [Option<&'a Facts>; 2],
+    /// The baseline first.
+    pub names: Vec<BackendName>,
+    /// Of the first profile that has any.
+    pub facts: Option<&'a Facts>,
     pub selection: &'a Selection,
     pub namespace: Vec<String>,
-    pub total: Times,
-    /// By their extra time on wasm, most first.
+    /// Every back end gave the same output, and not an empty one.
+    pub same_output: bool,
+    pub total: Vec<i64>,
+    /// The part of `total` that may be any function's.
+    pub unplaced: Vec<i64>,
+    /// By their greatest extra time, most first.
     pub functions: Vec<BackendRow>,
     /// The functions that `--top` left out, and what is outside the library.
-    pub rest: Times,
+    pub rest: Vec<i64>,
     pub caveats: Vec<Caveat>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Times(pub [i64; 2]);
-
 pub struct BackendRow {
     pub name: String,
-    pub times: Times,
-    pub within_noise: bool,
-    /// Those that go the way of the row's extra, largest first.
+    pub times: Vec<i64>,
+    /// One for each back end after the baseline.
+    pub extras: Vec<Extra>,
+}
+
+/// A function on one back end against the same function on the baseline.
+pub struct Extra {
+    pub backend: BackendName,
+    pub time: i64,
+    /// `None` where the baseline has no time, or unplaced time could make it misleading.
+    pub ratio: Option<f64>,
+    pub proof: Proof,
+    /// Those that have the sign of `time`, largest first.
     pub parts: Vec<ExtraPart>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Proof {
+    Proved,
+    /// Noise could explain it.
+    Noise,
+    /// Time that belongs to no known function could explain it.
+    Unplaced,
 }
 
 pub struct ExtraPart {
@@ -49,246 +74,169 @@ pub struct ExtraPart {
     pub name: String,
     /// The function that has most of it.
     pub helper: Option<String>,
-    pub extra: i64,
+    pub time: i64,
 }
 
-impl Times {
-    pub fn extra(self) -> i64 {
-        self.0[1].saturating_sub(self.0[0])
-    }
-
-    pub fn ratio(self) -> Option<f64> {
-        (self.0[0] > 0).then(|| self.0[1] as f64 / self.0[0] as f64)
-    }
+/// Of `time` to `baseline`.
+pub fn time_ratio(baseline: i64, time: i64) -> Option<f64> {
+    (baseline > 0).then(|| time as f64 / baseline as f64)
 }
 
-pub fn compare_backends<'a>(profiles: [&'a Profile; 2], view: &View) -> Result<Backends<'a>> {
-    ensure!(
-        view.metric.as_deref().is_none_or(|name| name == "cpu"),
-        "back ends are compared by CPU time; leave out --metric"
-    );
-    for (profile, side) in profiles.iter().zip(["native", "wasm"]) {
-        let is_sampled =
-            profile.sample_count(&Metric::CPU) != Some(0) && profile.total(&Metric::CPU) > Some(0);
-        ensure!(
-            is_sampled,
-            "the {side} profile has no samples of CPU time; record it with the default --sampler, on a workload of half a second or so"
-        );
-    }
-    let facts = profiles.map(|profile| profile.facts.as_ref());
-    if let [Some(native), Some(wasm)] = facts.map(|facts| facts.map(|facts| &facts.build.workload))
-    {
-        ensure!(
-            native == wasm,
-            "these are different workloads ({native} and {wasm}); record one on both with `twinprof record both`"
-        );
-    }
+/// `profiles` are two or more, the baseline first.
+pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Backends<'a>> {
+    let names = checked_names(profiles, view)?;
+    let shared_view = view.shared_by(profiles);
+    let mut scoped = Vec::from_iter(profiles.iter().map(|p| ScopedProfile::new(p, &shared_view)));
+    align::align(&mut scoped);
+    let sides = Vec::from_iter(scoped.iter().map(|scoped| scoped.attribute(&Metric::CPU)));
 
-    let mut viewed = Viewed::alike(profiles, view);
-    align(&mut viewed);
-    let sides = viewed.each_ref().map(|viewed| viewed.attribute(&Metric::CPU));
-    let absent = sides
-        .each_ref()
-        .map(|side| Series { by_run: vec![0; side.total.by_run.len()], ..Series::default() });
-    let (names, mut rows): (Vec<&str>, Vec<Both>) =
-        paired_rows(&sides, absent.each_ref()).into_iter().unzip();
-    rows.push(sides.each_ref().map(|side| &side.outside));
-    let totals = sides.each_ref().map(|side| &side.total);
-    let verdicts = judge(totals, &rows, Some(&Paces::of(profiles))).rows;
-
-    let by_name = sides.each_ref().map(|side| {
-        HashMap::<&str, &Row>::from_iter(side.rows.iter().map(|row| (&*row.name, row)))
-    });
-    let row = |(index, name): (usize, &&str)| {
-        let times = Times(rows[index].map(|series| series.value));
-        let parts =
-            extra_parts([0, 1].map(|side| (by_name[side].get(name).copied(), &sides[side])), times);
-        BackendRow {
-            name: name.to_string(),
-            times,
-            within_noise: !verdicts[index].0.is_change(),
-            parts,
+    let by_name = Vec::from_iter(sides.iter().map(Attribution::rows_by_name));
+    let function_names = BTreeSet::from_iter(by_name.iter().flat_map(HashMap::keys).copied());
+    let charged = |side: usize, name| by_name[side].get(name).map_or(0, |row| row.charged.value);
+    let mut functions = Vec::from_iter(function_names.iter().map(|name| BackendRow {
+        name: name.to_string(),
+        times: (0..sides.len()).map(|side| charged(side, *name)).collect(),
+        extras: Vec::new(),
+    }));
+    for other in 1..sides.len() {
+        let calibration = Calibration::of([profiles[0], profiles[other]]);
+        let extras = extras(names[other], [&sides[0], &sides[other]], &functions, &calibration);
+        for (row, extra) in functions.iter_mut().zip(extras) {
+            row.extras.push(extra);
         }
-    };
-    let mut functions: Vec<BackendRow> = names.iter().enumerate().map(row).collect();
-    functions.retain(|row| row.times.0 != [0, 0]);
-    functions.sort_by_key(|row| Reverse(row.times.extra()));
-    view.cut_to_top(&mut functions);
+    }
+    functions.retain(|row| row.times.iter().any(|time| *time != 0));
+    functions.sort_by_key(|row| Reverse(row.extras.iter().map(|extra| extra.time).max()));
 
-    let total = Times(totals.map(|total| total.value));
-    let listed = |side: usize| functions.iter().map(|row| row.times.0[side]).sum::<i64>();
-    let mut caveats = Vec::from_iter(caveats::between_backends(facts.into_iter().flatten()));
-    caveats.extend(side_caveats(&viewed, &[&Metric::CPU], ["native", "wasm"]));
+    let facts = || profiles.iter().filter_map(|profile| profile.facts.as_ref());
+    let mut found = Vec::from_iter(caveats::between_backends(facts()));
+    let subjects = names.iter().map(|name| name.0).zip(&scoped);
+    found.extend(caveats::of_sides(subjects, &[&Metric::CPU]));
+    let is_withheld = |row: &&BackendRow| row.extras.iter().any(|e| e.proof == Proof::Unplaced);
+    let withheld = functions.iter().filter(is_withheld).count();
+    found.extend(caveats::of_unplaced(withheld, &sides));
+
+    view.cut_to_top(&mut functions);
+    let total = Vec::from_iter(sides.iter().map(|side| side.total.value));
+    let listed = |side: usize| functions.iter().map(|row| row.times[side]).sum::<i64>();
     Ok(Backends {
-        facts,
+        names,
+        facts: facts().next(),
         selection: &profiles[0].selection,
-        namespace: viewed[0].namespace.modules.clone(),
+        namespace: scoped[0].namespace.modules.clone(),
+        same_output: caveats::have_same_output(profiles),
+        rest: (0..sides.len()).map(|side| total[side] - listed(side)).collect(),
         total,
-        rest: Times([0, 1].map(|side| total.0[side] - listed(side))),
+        unplaced: sides.iter().map(|side| side.unplaced.value).collect(),
         functions,
-        caveats,
+        caveats: found,
     })
 }
 
-/// The two builds merge and inline differently. So functions that either merged become one row on
-/// both, and one of which a side shows no trace counts, on the other, as its caller's.
-fn align(viewed: &mut [Viewed; 2]) {
-    let names = viewed.iter().flat_map(Viewed::listed_names);
-    let merged = names.flat_map(|name| {
-        name.split(ALIAS_SEPARATOR)
-            .filter(move |alias| *alias != name)
-            .map(move |alias| (alias.to_owned(), name.to_owned()))
-    });
-    let groups: BTreeMap<String, String> = merged.collect();
-    let group_of =
-        |name: &str| name.split(ALIAS_SEPARATOR).find_map(|alias| groups.get(alias)).cloned();
-    viewed.iter_mut().for_each(|viewed| viewed.rename(group_of));
-
-    if !viewed[0].namespace.modules.is_empty() {
-        let [native, wasm] = viewed
-            .each_ref()
-            .map(|viewed| HashSet::<String>::from_iter(viewed.listed_names().map(str::to_owned)));
-        let kept = &(&native & &wasm) - &blurred(viewed);
-        viewed.iter_mut().for_each(|viewed| viewed.keep_listing_only(&kept, FOLDED));
-    }
-}
-
-/// Where an inlined function ends and its caller begins, two compilers may disagree. These are the
-/// inlined functions whose own extra time their caller's own code largely cancels.
-fn blurred(viewed: &[Viewed; 2]) -> HashSet<String> {
-    let mut own: HashMap<&str, [i64; 2]> = HashMap::new();
-    let mut charged = own.clone();
-    let mut inlined: HashMap<[&str; 2], i64> = HashMap::new();
-    for (side, viewed) in viewed.iter().enumerate() {
-        for (stack, value) in viewed.profile.weighted_stacks(&Metric::CPU) {
-            if let Some((_, role)) =
-                viewed.frames(stack).find(|(_, role)| role.part == Part::Listed)
-            {
-                charged.entry(viewed.name(role.row)).or_default()[side] += value;
-            }
-            // The leaf's location has the function, and all that it is inlined into.
-            let leaf = viewed
-                .profile
-                .stack(stack)
-                .first()
-                .map_or(0, |leaf| viewed.profile.locations()[leaf.index()].len());
-            let mut listed =
-                viewed.frames(stack).take(leaf).filter(|(_, role)| role.part == Part::Listed);
-            let mut next = || listed.next().map(|(_, role)| viewed.name(role.row));
-            let Some(function) = next() else { continue };
-            own.entry(function).or_default()[side] += value;
-            next()
-                .into_iter()
-                .for_each(|caller| *inlined.entry([function, caller]).or_default() += value);
+/// Other tools' files do not say where they ran: the first is taken for native, and a later one
+/// for wasm.
+fn checked_names(profiles: &[&Profile], view: &View) -> Result<Vec<BackendName>> {
+    ensure!(
+        view.metric.as_deref().is_none_or(|name| name == Metric::CPU.name),
+        "back ends are compared by CPU time; leave out --metric"
+    );
+    ensure!(profiles.len() > 1, "this needs two back ends; record with `twinprof record both`");
+    let (mut names, mut first_workload) = (Vec::new(), None);
+    for profile in profiles {
+        let assumed = if names.is_empty() { BackendName::NATIVE } else { BackendName::WASM };
+        let name = profile.facts.as_ref().map_or(assumed, |facts| facts.backend);
+        ensure!(
+            !names.contains(&name),
+            "two profiles are {name}; to compare them, use `twinprof diff`"
+        );
+        names.push(name);
+        ensure!(
+            profile.sample_count(&Metric::CPU) != Some(0) && profile.total(&Metric::CPU) > Some(0),
+            "the {name} profile has no samples of CPU time; record it with the default sampler, \
+             on a workload of half a second or so"
+        );
+        if let Some(workload) = profile.facts.as_ref().map(|facts| &facts.build.workload) {
+            let first = *first_workload.get_or_insert(workload);
+            ensure!(
+                first == workload,
+                "these are different workloads ({first} and {workload}); record the same one on \
+                 each back end, as `twinprof record both` does"
+            );
         }
     }
-    let is_blurred = |([function, caller], value): &([&str; 2], i64)| {
-        let [times, callers] =
-            [function, caller].map(|name| Times(own.get(name).copied().unwrap_or_default()));
-        let is_its_main_caller = *value > times.0[0].max(times.0[1]) / 2;
-        let stands_out =
-            times.0[0].max(times.0[1]) as f64 > STANDS_OUT * times.0[0].min(times.0[1]) as f64;
-        // Otherwise folding would hide a real extra, in what it calls.
-        let is_most_of_its_extra = times.extra().abs() > Times(charged[function]).extra().abs() / 2;
-        is_its_main_caller
-            && is_most_of_its_extra
-            && stands_out
-            && -callers.extra() as f64 / times.extra() as f64 > CANCELLED
-    };
-    inlined.into_iter().filter(is_blurred).map(|([function, _], _)| function.to_owned()).collect()
+    Ok(names)
 }
 
-fn extra_parts(sides: [(Option<&Row>, &Attribution); 2], times: Times) -> Vec<ExtraPart> {
+/// One for each of `functions`. `sides` are the baseline's and `backend`'s.
+fn extras(
+    backend: BackendName,
+    sides: [&Attribution; 2],
+    functions: &[BackendRow],
+    calibration: &Calibration,
+) -> Vec<Extra> {
+    let by_name = sides.map(Attribution::rows_by_name);
+    let rows = Vec::from_iter(
+        functions.iter().map(|row| [0, 1].map(|side| by_name[side].get(&*row.name).copied())),
+    );
+    let mut pairs = Vec::from_iter(rows.iter().map(|rows| RowPair::of_function(*rows, sides)));
+    pairs.push(RowPair::outside(sides));
+    let judged = judge(sides, &pairs, Some(calibration)).rows;
+
+    let mut extras = Vec::new();
+    for ((rows, pair), judged) in rows.into_iter().zip(&pairs).zip(judged) {
+        let [baseline, time] = pair.charged.map(|series: &Series| series.value);
+        let proof = if judged.is_withheld {
+            Proof::Unplaced
+        } else if judged.verdict.is_change() {
+            Proof::Proved
+        } else {
+            Proof::Noise
+        };
+        let is_misleading = proof == Proof::Unplaced || could_be_far_off([baseline, time], sides);
+        let extra = time.saturating_sub(baseline);
+        extras.push(Extra {
+            backend,
+            time: extra,
+            ratio: time_ratio(baseline, time).filter(|_| !is_misleading),
+            proof,
+            parts: extra_parts(rows, sides, extra.signum()),
+        });
+    }
+    extras
+}
+
+/// Whether the lesser of two unlike times may really be more than twice what it reads.
+fn could_be_far_off(times: [i64; 2], sides: [&Attribution; 2]) -> bool {
+    let lesser = usize::from(times[1] < times[0]);
+    let Attribution { unplaced, total, .. } = sides[lesser];
+    times[1 - lesser] as f64 > NOTABLE_RATIO * times[lesser] as f64
+        && unplaced.value as f64 > NOTABLE_SHARE * total.value as f64
+        && unplaced.value > times[lesser]
+}
+
+fn extra_parts(rows: [Option<&Row>; 2], sides: [&Attribution; 2], sign: i64) -> Vec<ExtraPart> {
     let mut extras: BTreeMap<&str, BTreeMap<Option<&str>, i64>> = BTreeMap::new();
-    for ((row, all), sign) in sides.into_iter().zip([-1, 1]) {
+    for ((row, all), side_sign) in rows.into_iter().zip(sides).zip([-1, 1]) {
         let Some(row) = row else { continue };
         let rest = row.helpers.iter().map(|(&(bucket, helper), &value)| {
             (&*all.bucket_names[bucket], Some(&*all.rows[helper].name), value)
         });
         for (bucket, helper, value) in rest.chain([(OWN_CODE, None, row.own)]) {
-            *extras.entry(bucket).or_default().entry(helper).or_default() += sign * value;
+            *extras.entry(bucket).or_default().entry(helper).or_default() += side_sign * value;
         }
     }
-    let direction = times.extra().signum();
     let part = |(name, by_helper): (&str, BTreeMap<Option<&str>, i64>)| {
-        let extra: i64 = by_helper.values().sum();
-        let gross: i64 = by_helper.values().map(|value| (direction * value).max(0)).sum();
-        let most = by_helper.into_iter().find(|(_, value)| direction * value > gross / 2);
+        let time: i64 = by_helper.values().sum();
+        let gross: i64 = by_helper.values().map(|value| (sign * value).max(0)).sum();
+        let most = by_helper.into_iter().find(|(_, value)| sign * value > gross / 2);
         ExtraPart {
             name: name.to_owned(),
             helper: most.and_then(|(helper, _)| Some(helper?.to_owned())),
-            extra,
+            time,
         }
     };
     let mut parts: Vec<ExtraPart> =
-        extras.into_iter().map(part).filter(|part| direction * part.extra > 0).collect();
-    parts.sort_by_key(|part| Reverse(part.extra.abs()));
+        extras.into_iter().map(part).filter(|part| sign * part.time > 0).collect();
+    parts.sort_by_key(|part| Reverse(part.time.abs()));
     parts
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::profile::ProfileBuilder;
-
-    fn profile(samples: &[(&str, i64)]) -> Profile {
-        let mut builder = ProfileBuilder::default();
-        for &(stack, count) in samples {
-            builder.test_sample(stack, None, &[(Metric::SAMPLES, count), (Metric::CPU, count)]);
-        }
-        builder.finish(&Metric::CPU, Some(Facts::for_tests(&[1])))
-    }
-
-    #[test]
-    fn different_inlining_and_merging_make_no_false_rows() {
-        let native = profile(&[
-            ("mylib::outer", 500),
-            ("mylib::outer > mylib::known", 300),
-            ("mylib::a | mylib::b", 400),
-            ("mylib::wide", 100),
-        ]);
-        let wasm = profile(&[
-            ("mylib::outer", 100),
-            ("mylib::outer ; mylib::traceless", 400),
-            ("mylib::outer ; mylib::known", 300),
-            ("mylib::a", 150),
-            ("mylib::b", 250),
-            ("mylib::wide", 120),
-            ("mylib::wide > core::num::mul ; __multi3", 700),
-        ]);
-        let compared = compare_backends([&native, &wasm], &View::default()).unwrap();
-        let rows = compared.functions.iter().map(|row| (&*row.name, row.times.0, row.within_noise));
-        assert_eq!(
-            Vec::from_iter(rows),
-            [
-                ("mylib::wide", [100, 820], false),
-                ("mylib::a | mylib::b", [400, 400], true),
-                ("mylib::known", [300, 300], true),
-                ("mylib::outer", [500, 500], true)
-            ]
-        );
-        let native = profile(&[("mylib::find", 880), ("mylib::find > mylib::load", 10)]);
-        let wasm = profile(&[("mylib::find", 480), ("mylib::find > mylib::load", 410)]);
-        let blurred = compare_backends([&native, &wasm], &View::default()).unwrap().functions;
-        assert_eq!(
-            Vec::from_iter(blurred.iter().map(|row| (&*row.name, row.times.0))),
-            [("mylib::find", [890, 890])]
-        );
-
-        let native = profile(&[
-            ("mylib::all", 30),
-            ("mylib::all > mylib::lower", 5),
-            ("mylib::all > mylib::lower ; alloc::str::to_lowercase", 100),
-        ]);
-        let wasm = profile(&[
-            ("mylib::all", 20),
-            ("mylib::all > mylib::lower", 15),
-            ("mylib::all > mylib::lower ; alloc::str::to_lowercase", 300),
-        ]);
-        let sharp = compare_backends([&native, &wasm], &View::default()).unwrap().functions;
-        assert_eq!((&*sharp[0].name, sharp[0].times.0), ("mylib::lower", [105, 315]));
-
-        let part = &compared.functions[0].parts[0];
-        assert_eq!((part.helper.as_deref(), part.extra), (Some("__multi3"), 700));
-    }
 }

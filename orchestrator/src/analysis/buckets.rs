@@ -6,8 +6,14 @@ use crate::profile::{Home, names};
 
 pub const ALLOCATION: &str = "allocation";
 pub const STD: &str = "std";
-/// Code that is neither Rust nor under any, and that no bucket knows.
+/// Code that is not Rust, is not called through std, and is in no bucket.
 pub const OTHER: &str = "other";
+/// The innermost frame in one of these decides, since Rust reaches JavaScript only through other
+/// crates and glue. Among other buckets the outermost frame decides.
+pub const BEYOND_WASM: [&str; 3] = [JAVASCRIPT, GLUE, GC];
+const JAVASCRIPT: &str = "javascript";
+const GLUE: &str = "glue";
+const GC: &str = "gc";
 const SHIM_CRATE: &str = "twinprof_shim";
 
 /// Each bucket's patterns. A pattern is a path, which takes in all that is inside it, or a name
@@ -15,7 +21,11 @@ const SHIM_CRATE: &str = "twinprof_shim";
 pub type UserBuckets = IndexMap<String, Vec<String>>;
 
 #[rustfmt::skip]
-const BUILT_IN: [(&str, &[&str]); 7] = [
+const BUILT_IN: [(&str, &[&str]); 11] = [
+    (JAVASCRIPT, &["[js]", "[js *"]),
+    (GLUE, &["[glue]", "[glue *"]),
+    (GC, &["[gc]"]),
+    ("engine", &["[v8]", "[v8 *"]),
     (ALLOCATION, &[
         "alloc::alloc", "core::alloc", "std::alloc", "std::sys::alloc", "dlmalloc",
         "alloc::raw_vec::finish_grow", "*::grow_one", "*::grow_amortized", "*::finish_grow",
@@ -43,7 +53,7 @@ const BUILT_IN: [(&str, &[&str]); 7] = [
 /// What a function says about the cost of the calls that pass through it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind<'a> {
-    /// The outermost of these below the library decides.
+    /// The outermost of these below the library decides, but see [`BEYOND_WASM`].
     Bucket(&'a str),
     /// Decides only if there is no bucket below it.
     Std,
@@ -95,6 +105,11 @@ mod tests {
             ("<core::hash::sip::Hasher as core::hash::Hasher>::write", "hashing"),
             ("<u32 as core::fmt::Display>::fmt", "formatting"),
             ("[host fd_write]", "host"),
+            ("[js]", "javascript"),
+            ("[js render]", "javascript"),
+            ("[glue __wbindgen_malloc]", "glue"),
+            ("[gc]", "gc"),
+            ("[v8 WasmToJsWrapper]", "engine"),
             ("core::unicode::conversions::to_lower", "unicode"),
         ] {
             assert_eq!(classify(name, Some(Home::Std), &user), Kind::Bucket(bucket), "{name}");

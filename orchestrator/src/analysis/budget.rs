@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
 use super::attribution::{Attribution, Row};
-use super::viewed::Viewed;
+use super::scoped::ScopedProfile;
 use super::{View, caveats, find_function};
 use crate::profile::{
     BackendName, Budget, CEILINGS, Caveat, Counts, Metric, MetricKind, OutputDigest, Profile, SIZE,
@@ -19,11 +19,33 @@ pub struct Measurement {
     pub rustc: String,
     pub flags: String,
     pub output: Option<OutputDigest>,
-    totals: Counts,
+    /// By metric, for those that vary.
+    varying: IndexMap<String, Caveat>,
+    totals: Measured,
     /// `None` if stacks were pruned, which makes these too low by an amount that varies.
-    cumulative_instructions: Option<Counts>,
+    cumulative_instructions: Option<Measured>,
     /// By metric, largest first.
-    charged: IndexMap<String, Counts>,
+    charged: IndexMap<String, Measured>,
+}
+
+type Measured = IndexMap<String, Count>;
+
+#[derive(Clone, Copy)]
+struct Count {
+    value: u64,
+    /// How far another build may differ from it through hash seeds and addresses alone.
+    variation: u64,
+}
+
+impl Count {
+    /// This count and the later one may each be off by `margin`.
+    fn new(value: i64, margin: i64) -> Self {
+        Self { value: value as u64, variation: 2 * margin as u64 }
+    }
+
+    fn with_headroom(self) -> u64 {
+        self.value + self.variation.max(self.value * HEADROOM_PERCENT / 100)
+    }
 }
 
 /// One ceiling against what was measured.
@@ -33,6 +55,10 @@ pub struct Standing {
     pub ceiling: u64,
     /// `None` for what this build does not have.
     pub measured: Option<u64>,
+    /// `budget tighten` would lower it.
+    pub can_be_lowered: bool,
+    /// For a metric that is not exact.
+    pub caveat: Option<Caveat>,
 }
 
 pub struct Growth {
@@ -94,6 +120,13 @@ impl BudgetReports {
     }
 }
 
+impl WorkloadBudget {
+    pub fn all_caveats(&self) -> Vec<Caveat> {
+        let standings = self.report.iter().flat_map(|report| &report.standings);
+        self.caveats.iter().chain(standings.flat_map(|each| &each.caveat)).cloned().collect()
+    }
+}
+
 impl Standing {
     pub fn is_over(&self) -> bool {
         self.measured > Some(self.ceiling)
@@ -105,50 +138,56 @@ impl Standing {
     }
 }
 
-fn with_headroom(count: u64) -> u64 {
-    count + count * HEADROOM_PERCENT / 100
-}
-
 /// How many functions' counts a budget keeps, to name those that grow.
 fn functions_kept(metric: &str) -> usize {
     if metric == Metric::INSTRUCTIONS.name { 40 } else { 10 }
 }
 
-fn largest_first(rows: &[Row], value: fn(&Row) -> i64) -> Counts {
-    let counted = rows.iter().filter(|row| value(row) > 0);
-    let mut counts: Counts = counted.map(|row| (row.name.clone(), value(row) as u64)).collect();
-    counts.sort_by(|a_name, a, b_name, b| b.cmp(a).then(a_name.cmp(b_name)));
+fn largest_first(rows: &[Row], count: fn(&Row) -> Count) -> Measured {
+    let mut counts: Measured = rows.iter().map(|row| (row.name.clone(), count(row))).collect();
+    counts.retain(|_, count| count.value > 0);
+    counts.sort_by(|a_name, a, b_name, b| b.value.cmp(&a.value).then(a_name.cmp(b_name)));
     counts
 }
 
 impl Measurement {
     pub fn of(profile: &Profile, rustc: String, flags: String, size: u64) -> Self {
-        let viewed = Viewed::new(profile, &View::default());
-        let caveats = caveats::of_metric(profile, &Metric::INSTRUCTIONS);
-        let is_pruned = caveats.iter().any(|caveat| matches!(caveat, Caveat::PrunedStacks { .. }));
+        let scoped = ScopedProfile::new(profile, &View::default());
+        let mut varying = IndexMap::new();
         let (mut charged, mut cumulative_instructions) = (IndexMap::new(), None);
-        let mut totals = Counts::new();
+        let mut totals = Measured::new();
         let metrics = CEILINGS.iter().filter_map(|name| profile.metric(name));
         for metric in metrics.filter(|metric| profile.kind(metric) == MetricKind::Exact) {
-            let Attribution { rows, total, .. } = viewed.attribute(metric);
-            totals.insert(metric.name.to_string(), total.value as u64);
-            charged.insert(metric.name.to_string(), largest_first(&rows, |row| row.charged.value));
+            let Attribution { rows, total, .. } = scoped.attribute(metric);
+            totals.insert(metric.name.to_string(), Count::new(total.value, total.count_margin));
+            let charge = |row: &Row| Count::new(row.charged.value, row.charged.count_margin);
+            charged.insert(metric.name.to_string(), largest_first(&rows, charge));
+            let caveats = caveats::of_metric(&scoped, metric);
+            let is_pruned =
+                caveats.iter().any(|caveat| matches!(caveat, Caveat::PrunedStacks { .. }));
             if *metric == Metric::INSTRUCTIONS && !is_pruned {
-                cumulative_instructions = Some(largest_first(&rows, |row| row.cumulative));
+                let cumulative = |row: &Row| Count::new(row.cumulative, row.cumulative_margin);
+                cumulative_instructions = Some(largest_first(&rows, cumulative));
+            }
+            if let Some(caveat) =
+                caveats.into_iter().find(|c| matches!(c, Caveat::VaryingCounts { .. }))
+            {
+                varying.insert(metric.name.to_string(), caveat);
             }
         }
-        totals.insert(SIZE.to_owned(), size);
+        totals.insert(SIZE.to_owned(), Count { value: size, variation: 0 });
         Self {
             rustc,
             flags,
             output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
+            varying,
             totals,
             cumulative_instructions,
             charged,
         }
     }
 
-    fn by_function(&self) -> Result<&Counts> {
+    fn by_function(&self) -> Result<&Measured> {
         self.cumulative_instructions.as_ref().context(
             "this workload has too many different stacks for a function's cumulative count to be \
              exact, so functions can have no ceilings; give it a smaller or less varied input",
@@ -157,15 +196,15 @@ impl Measurement {
 
     /// `functions` are parts of the names of those that get a ceiling of their own.
     pub fn budget(&self, functions: &[String]) -> Result<Budget> {
-        let ceiling = |(name, count): (&String, &u64)| (name.clone(), with_headroom(*count));
+        let ceiling = |(name, count): (&String, &Count)| (name.clone(), count.with_headroom());
         let chosen = functions.iter().map(|part| {
             let counts = self.by_function()?;
             let name = find_function(part, counts.keys().map(String::as_str))?;
-            Ok((name.to_owned(), with_headroom(counts[name])))
+            Ok((name.to_owned(), counts[name].with_headroom()))
         });
-        let top = |(metric, counts): (&String, &Counts)| {
+        let top = |(metric, counts): (&String, &Measured)| {
             let counts = counts.iter().take(functions_kept(metric));
-            (metric.clone(), counts.map(|(name, count)| (name.clone(), *count)).collect())
+            (metric.clone(), counts.map(|(name, count)| (name.clone(), count.value)).collect())
         };
         Ok(Budget {
             rustc: self.rustc.clone(),
@@ -184,12 +223,16 @@ impl Budget {
     }
 
     pub fn standings(&self, now: &Measurement) -> Result<Vec<Standing>> {
-        let of = |ceilings: &Counts, measured: &Counts, is_function| {
+        let of = |ceilings: &Counts, measured: &Measured, is_function| {
             let standing = |(name, &ceiling): (&String, &u64)| Standing {
                 name: name.clone(),
                 is_function,
                 ceiling,
-                measured: measured.get(name).copied(),
+                measured: measured.get(name).map(|count| count.value),
+                caveat: now.varying.get(name).filter(|_| !is_function).cloned(),
+                can_be_lowered: measured
+                    .get(name)
+                    .is_some_and(|count| count.with_headroom() < ceiling),
             };
             Vec::from_iter(ceilings.iter().map(standing))
         };
@@ -214,15 +257,14 @@ impl Budget {
             // One that was not recorded was below all that were.
             let is_full = recorded.len() >= functions_kept(metric);
             let floor = recorded.values().min().copied().filter(|_| is_full).unwrap_or(0);
-            let mut rows: Vec<Growth> = (now.charged.get(metric).into_iter().flatten())
-                .map(|(function, &after)| Growth {
-                    metric: metric.clone(),
-                    function: function.clone(),
-                    before: recorded.get(function).copied(),
-                    after,
-                })
-                .filter(|row| row.after > row.before.unwrap_or(floor))
-                .collect();
+            let mut rows = Vec::new();
+            for (function, count) in now.charged.get(metric).into_iter().flatten() {
+                let before = recorded.get(function).copied();
+                if count.value > before.unwrap_or(floor) + count.variation {
+                    let (metric, function) = (metric.clone(), function.clone());
+                    rows.push(Growth { metric, function, before, after: count.value });
+                }
+            }
             rows.sort_by_key(|row| std::cmp::Reverse(row.after - row.before.unwrap_or(floor)));
             grown.extend(rows);
         }
@@ -231,7 +273,7 @@ impl Budget {
 
     /// Lowers each ceiling that has more than its headroom.
     pub fn tightened(&self, now: &Measurement) -> Result<Self> {
-        let moved = self.moved(now, |ceiling, count| ceiling.min(with_headroom(count)))?;
+        let moved = self.moved(now, |ceiling, count| ceiling.min(count.with_headroom()))?;
         let is_lower = (&moved.ceilings, &moved.function_ceilings)
             != (&self.ceilings, &self.function_ceilings);
         Ok(if is_lower { moved } else { self.clone() })
@@ -240,16 +282,13 @@ impl Budget {
     /// Raises each ceiling that is exceeded. For another build, all are set anew.
     pub fn accepting(&self, now: &Measurement) -> Result<Self> {
         let is_anew = !self.is_for(&now.rustc, &now.flags);
-        self.moved(
-            now,
-            |ceiling, count| {
-                if is_anew || count > ceiling { with_headroom(count) } else { ceiling }
-            },
-        )
+        self.moved(now, |ceiling, count| {
+            if is_anew || count.value > ceiling { count.with_headroom() } else { ceiling }
+        })
     }
 
-    fn moved(&self, now: &Measurement, new_ceiling: impl Fn(u64, u64) -> u64) -> Result<Self> {
-        let moved = |ceilings: &Counts, measured: &Counts| {
+    fn moved(&self, now: &Measurement, new_ceiling: impl Fn(u64, Count) -> u64) -> Result<Self> {
+        let moved = |ceilings: &Counts, measured: &Measured| {
             let each = |(name, &ceiling): (&String, &u64)| {
                 (
                     name.clone(),
@@ -262,7 +301,7 @@ impl Budget {
             ceilings: moved(&self.ceilings, &now.totals),
             function_ceilings: moved(
                 &self.function_ceilings,
-                now.by_function().unwrap_or(&Counts::new()),
+                now.by_function().unwrap_or(&Measured::new()),
             ),
             ..now.budget(&[])?
         })

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::backends::OWN_CODE;
 use super::lookup::ends_in;
-use super::viewed::{Below, Part, Role, Viewed};
+use super::scoped::{Below, Part, Role, ScopedProfile};
 use super::{View, caveats};
 use crate::profile::{Caveat, Facts, Frame, Metric, Profile, Selection, names};
 
@@ -79,8 +79,8 @@ pub fn callers_in_each<'a>(
 }
 
 fn callers<'a>(profile: &'a Profile, part_of_name: &str, view: &View) -> Result<Callers<'a>> {
-    let (metric, viewed) = (view.metric_in(profile)?, Viewed::new(profile, view));
-    let attribution = viewed.attribute(metric);
+    let (metric, scoped) = (view.metric_in(profile)?, ScopedProfile::new(profile, view));
+    let attribution = scoped.attribute(metric);
     let is_used = |bucket: &usize| {
         attribution.rows.iter().any(|row| row.rest.keys().any(|(used, _)| used == bucket))
     };
@@ -88,34 +88,34 @@ fn callers<'a>(profile: &'a Profile, part_of_name: &str, view: &View) -> Result<
         match attribution.bucket_names.iter().position(|name| name == part_of_name).filter(is_used)
         {
             Some(bucket) => Target::Bucket(bucket),
-            None => Target::Function(viewed.find(part_of_name, metric)?),
+            None => Target::Function(scoped.find(part_of_name, metric)?),
         };
 
     let (mut above, mut below, mut frames) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
     for (stack, value) in profile.weighted_stacks(metric) {
         frames.clear();
-        frames.extend(viewed.frames(stack));
+        frames.extend(scoped.frames(stack));
         let Some(depth) = position(target, &frames) else { continue };
-        *above.entry(caller(target, &frames[depth..], &viewed)).or_default() += value;
-        *below.entry(callee(target, &frames[..=depth], &viewed)).or_default() += value;
+        *above.entry(caller(target, &frames[depth..], &scoped)).or_default() += value;
+        *below.entry(callee(target, &frames[..=depth], &scoped)).or_default() += value;
     }
     Ok(Callers {
         facts: profile.facts.as_ref(),
         selection: &profile.selection,
         metric,
-        namespace: viewed.namespace.modules.clone(),
+        namespace: scoped.namespace.modules.clone(),
         name: match target {
-            Target::Function(row) => viewed.name(row),
-            Target::Bucket(bucket) => viewed.bucket_name(bucket),
+            Target::Function(row) => scoped.name(row),
+            Target::Bucket(bucket) => scoped.bucket_name(bucket),
         }
         .to_owned(),
         is_bucket: matches!(target, Target::Bucket(_)),
-        is_in_library: matches!(target, Target::Function(row) if viewed.listed_names().any(|name| name == viewed.name(row))),
+        is_in_library: matches!(target, Target::Function(row) if scoped.listed_names().any(|name| name == scoped.name(row))),
         total: attribution.total.value,
         value: above.values().sum(),
         callers: Links::top(above, view),
         callees: Links::top(below, view),
-        caveats: caveats::of_metric(profile, metric),
+        caveats: caveats::of_metric(&scoped, metric),
     })
 }
 
@@ -132,29 +132,29 @@ fn position(target: Target, frames: &Frames) -> Option<usize> {
 }
 
 /// `frames` start at the target.
-fn caller(target: Target, frames: &Frames, viewed: &Viewed) -> Link {
+fn caller(target: Target, frames: &Frames, scoped: &ScopedProfile) -> Link {
     let is_itself = |role: &Role| matches!(target, Target::Function(row) if role.row == row);
     let Some(depth) =
         frames.iter().position(|(_, role)| role.part == Part::Listed && !is_itself(role))
     else {
-        let root = frames.last().map(|(_, role)| viewed.name(role.row));
+        let root = frames.last().map(|(_, role)| scoped.name(role.row));
         let cut = root.filter(|root| [names::TRUNCATED, names::PRUNED].contains(root));
         return Link { function: None, place: None, note: cut.map(str::to_owned) };
     };
     let ((frame, role), (_, called)) = (frames[depth], frames[depth - 1]);
-    let file = &viewed.profile.function(frame.function).file;
+    let file = &scoped.profile.function(frame.function).file;
     Link {
-        function: Some(viewed.name(role.row).to_owned()),
+        function: Some(scoped.name(role.row).to_owned()),
         place: (frame.line > 0 && !file.is_empty()).then(|| (file.clone(), frame.line)),
-        note: (!is_itself(&called)).then(|| viewed.name(called.row).to_owned()),
+        note: (!is_itself(&called)).then(|| scoped.name(called.row).to_owned()),
     }
 }
 
-/// `frames` end at the target. Below a library function, one of the library's outranks the code
-/// that lies between them.
-fn callee(target: Target, frames: &Frames, viewed: &Viewed) -> Link {
+/// `frames` end at the target. A library function's callee is the next library function, if there
+/// is one, and not the std code between them.
+fn callee(target: Target, frames: &Frames, scoped: &ScopedProfile) -> Link {
     let named = |row, note: Option<&str>| Link {
-        function: Some(viewed.name(row).to_owned()),
+        function: Some(scoped.name(row).to_owned()),
         place: None,
         note: note.map(str::to_owned),
     };
@@ -165,10 +165,10 @@ fn callee(target: Target, frames: &Frames, viewed: &Viewed) -> Link {
         (Target::Bucket(_), ..) => named(role.row, None),
         (_, Some((_, callee)), _) => named(callee.row, None),
         (_, _, Some((_, callee))) => {
-            let is_charged_here = role.part == Part::Listed && !viewed.namespace.modules.is_empty();
+            let is_charged_here = role.part == Part::Listed && !scoped.namespace.modules.is_empty();
             named(
                 callee.row,
-                is_charged_here.then(|| viewed.bucket_name(Below::of(below).bucket())),
+                is_charged_here.then(|| scoped.bucket_name(Below::of(below).bucket())),
             )
         }
         (_, _, None) => Link { function: None, place: None, note: Some(OWN_CODE.to_owned()) },

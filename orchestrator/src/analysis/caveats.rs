@@ -1,12 +1,16 @@
 //! Finds what a profile, or a pair of them, does not know.
 
+mod between;
+
 use std::collections::BTreeSet;
 
-use super::viewed::Viewed;
+use super::attribution::Attribution;
+use super::scoped::ScopedProfile;
+use super::unplaced::{NOTABLE_SHARE, Unplaced};
 use crate::profile::names::{self, Generics};
-use crate::profile::{
-    BackendName, BuildFacts, Caveat, Facts, Home, Metric, MetricKind, Profile, RunFacts, Sampler,
-};
+use crate::profile::{Caveat, Facts, Home, Metric, MetricKind, Profile, RunFacts, Sampler};
+
+pub use between::{between_backends, between_builds, between_sides, have_same_output};
 
 const FEW_SAMPLES: i64 = 100;
 /// Below these shares there is nothing to act on.
@@ -23,7 +27,8 @@ pub fn of_runs(facts: &Facts) -> Vec<Caveat> {
         (sum(|run| run.queued_ns.unwrap_or(0)), sum(|run| run.children_cpu_ns));
     // In a run of a few milliseconds, starting the process is most of the wall time.
     let is_long_enough = wall / facts.runs.len() as f64 > 20e6;
-    let (waiting, queueing) = ((wall - cpu - queued) / wall, queued / wall);
+    // With several threads, running and queueing add up to more than the wall time.
+    let (waiting, queueing) = ((wall - cpu - queued) / wall, queued / wall.max(cpu + queued));
     let children = children / (children + cpu);
     let not_counted =
         |what, why: &Option<String>| Some(Caveat::NotCounted { what, why: why.clone()? });
@@ -49,8 +54,10 @@ pub fn of_runs(facts: &Facts) -> Vec<Caveat> {
 }
 
 /// About one metric's samples.
-pub fn of_metric(profile: &Profile, metric: &Metric) -> Vec<Caveat> {
+pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
+    let profile = scoped.profile;
     let (mut truncated, mut pruned, mut lost, mut kernel, mut unknown) = (0, 0, 0, 0, 0);
+    let mut on_other_threads = 0;
     for (stack, value) in profile.weighted_stacks(metric) {
         let mut functions = profile.frames(stack).map(|f| profile.function(f.function));
         let Some(leaf) = functions.next() else { continue };
@@ -61,11 +68,12 @@ pub fn of_metric(profile: &Profile, metric: &Metric) -> Vec<Caveat> {
             names::KERNEL => kernel += value,
             _ => {}
         }
-        unknown += if names::is_unknown(&leaf.name) || names::is_unknown(&leaf.system_name) {
-            value
-        } else {
-            0
-        };
+        if names::is_unknown(&leaf.name) || names::is_unknown(&leaf.system_name) {
+            unknown += value;
+        }
+        if scoped.unplaced(stack) == Some(Unplaced::OtherThread) {
+            on_other_threads += value;
+        }
     }
     let total = profile.total(metric).unwrap_or(0) as f64;
     let above = |part: i64, threshold| Some(part as f64 / total).filter(|share| *share > threshold);
@@ -76,6 +84,12 @@ pub fn of_metric(profile: &Profile, metric: &Metric) -> Vec<Caveat> {
         _ => (facts.map(|facts| facts.sampler), facts.and_then(|facts| facts.stack_bytes)),
     };
 
+    // A reader or a back end that knows why samples were lost has said so already.
+    let notes = facts.iter().flat_map(|facts| &facts.notes).map(|note| &*note.code);
+    let mut known = profile.caveats.iter().map(Caveat::code).chain(notes);
+    let is_loss_explained = known.any(|code| code == Caveat::LostSamples { share: 0.0 }.code());
+    let spread = scoped.spreads(metric).map_or(0, |spreads| spreads.iter().sum());
+
     let found = [
         sampling(profile, metric),
         above(truncated, NOTABLE_UNSEEN / 10.0).map(|share| Caveat::TruncatedStacks {
@@ -84,11 +98,19 @@ pub fn of_metric(profile: &Profile, metric: &Metric) -> Vec<Caveat> {
             stack_bytes,
         }),
         above(pruned, 0.0).map(|share| Caveat::PrunedStacks { share }),
-        above(lost, NOTABLE_UNSEEN).map(|share| Caveat::LostSamples { share }),
+        above(lost, NOTABLE_UNSEEN)
+            .filter(|_| !is_loss_explained)
+            .map(|share| Caveat::LostSamples { share }),
         above(kernel, NOTABLE_UNKNOWN)
             .filter(|_| kernel_hidden)
             .map(|share| Caveat::KernelUnseen { share }),
         above(unknown, NOTABLE_UNKNOWN).map(|share| Caveat::UnknownSymbols { share }),
+        above(on_other_threads, NOTABLE_SHARE).map(|share| Caveat::OtherThreads { share }),
+        above(spread, 0.0).map(|share| Caveat::VaryingCounts {
+            metric: metric.name.to_string(),
+            spread,
+            share,
+        }),
         bias(profile, metric),
     ];
     profile.caveats.iter().cloned().chain(found.into_iter().flatten()).collect()
@@ -102,7 +124,8 @@ fn sampling(profile: &Profile, metric: &Metric) -> Option<Caveat> {
         return Some(Caveat::NotSampled);
     }
     let samples = profile.sample_count(metric)?;
-    (samples < FEW_SAMPLES).then_some(Caveat::FewSamples { samples })
+    (samples < FEW_SAMPLES)
+        .then_some(Caveat::FewSamples { samples, by_twinprof: profile.facts.is_some() })
 }
 
 fn bias(profile: &Profile, metric: &Metric) -> Option<Caveat> {
@@ -115,8 +138,8 @@ fn bias(profile: &Profile, metric: &Metric) -> Option<Caveat> {
 }
 
 /// About the library: parts of it that no function is in, and whether it has debug info.
-pub fn of_namespace(viewed: &Viewed) -> Vec<Caveat> {
-    let Viewed { profile, namespace, .. } = viewed;
+pub fn of_namespace(scoped: &ScopedProfile) -> Vec<Caveat> {
+    let ScopedProfile { profile, namespace, .. } = scoped;
     if namespace.modules.is_empty() {
         return Vec::new();
     }
@@ -180,57 +203,42 @@ pub fn of_buckets(
     })
 }
 
-/// About the back ends of one capture.
-pub fn between_backends<'a>(facts: impl Iterator<Item = &'a Facts> + Clone) -> Option<Caveat> {
-    let [native, wasm] =
-        BackendName::ALL.map(|backend| facts.clone().find(|f| f.backend == backend));
-    let (native, wasm) = native.zip(wasm)?;
-    let [first, second] = [native, wasm].map(|facts| {
-        let revision = facts.build.revision.as_ref().map(|revision| match &revision.changes {
-            Some(changes) => format!(" at {revision} ({changes})"),
-            None => format!(" at {revision}"),
-        });
-        facts.build.workload.clone() + &revision.unwrap_or_default()
-    });
-    let same_revision = first == second;
-    let outputs = native.outputs().last().cloned().zip(wasm.outputs().last().cloned());
-    match outputs.filter(|(a, b)| a != b && native.build.workload == wasm.build.workload) {
-        Some((native, wasm)) => {
-            Some(Caveat::OutputDiffersBetweenBackends { native, wasm, same_revision })
+/// About the functions whose verdicts were withheld, if any were.
+pub fn of_unplaced(functions: usize, sides: &[Attribution]) -> Option<Caveat> {
+    let shares = sides.iter().map(|side| side.unplaced.value as f64 / side.total.value as f64);
+    (functions > 0).then(|| Caveat::UnplacedCost { functions, share: shares.fold(0.0, f64::max) })
+}
+
+/// About each of several profiles that are compared, with what each is called.
+pub fn of_sides<'s, 'p: 's>(
+    sides: impl Iterator<Item = (&'s str, &'s ScopedProfile<'p>)>,
+    metrics: &[&Metric],
+) -> Vec<Caveat> {
+    let mut subjects = Vec::new();
+    for (name, scoped) in sides {
+        let mut found = scoped.profile.facts.as_ref().map_or(Vec::new(), of_runs);
+        found.extend(of_namespace(scoped));
+        for caveat in metrics.iter().flat_map(|metric| of_metric(scoped, metric)) {
+            if found.iter().all(|known| known.code() != caveat.code()) {
+                found.push(caveat);
+            }
         }
-        None => (!same_revision).then_some(Caveat::MixedCapture { native: first, wasm: second }),
+        subjects.push((name, found));
     }
+    merge(&subjects)
 }
 
-/// About the two sides of a diff.
-pub fn between_sides(before: &Facts, after: &Facts) -> Vec<Caveat> {
-    fn differing<T: PartialEq>(before: Option<T>, after: Option<T>) -> Option<(T, T)> {
-        before.zip(after).filter(|(before, after)| before != after)
+/// What holds for every subject is said once, and what holds for some names each.
+pub fn merge(subjects: &[(&str, Vec<Caveat>)]) -> Vec<Caveat> {
+    let mut merged = Vec::new();
+    for (subject, found) in subjects {
+        for caveat in found {
+            let is_shared = subjects.iter().all(|(_, found)| found.contains(caveat));
+            let caveat = if is_shared { caveat.clone() } else { caveat.clone().about(subject) };
+            if !merged.contains(&caveat) {
+                merged.push(caveat);
+            }
+        }
     }
-    let text = |part: fn(&Facts) -> Option<String>| differing(part(before), part(after));
-    let backends = differing(Some(before.backend), Some(after.backend));
-    let samplers =
-        differing(Some(before.sampler), Some(after.sampler)).filter(|_| backends.is_none());
-    let outputs = differing(before.outputs().last().cloned(), after.outputs().last().cloned());
-    let toolchain = |(before, after)| Caveat::DifferentToolchain { before, after };
-
-    let found = [
-        outputs.map(|(before, after)| Caveat::OutputChanged { before, after }),
-        text(|f| Some(f.build.workload.clone()))
-            .map(|(before, after)| Caveat::DifferentWorkload { before, after }),
-        backends.map(|(before, after)| Caveat::DifferentBackend { before, after }),
-        samplers.map(|(before, after)| Caveat::DifferentSampler { before, after }),
-        text(|f| f.build.rustc.clone()).map(toolchain),
-        text(Facts::engine).filter(|_| backends.is_none()).map(toolchain),
-        between_builds(&before.build, &after.build).filter(|_| backends.is_none()),
-        text(|f| f.machine.cpu.clone())
-            .map(|(before, after)| Caveat::DifferentMachine { before, after }),
-    ];
-    found.into_iter().flatten().collect()
-}
-
-/// How the recipes of two builds differ, if both are known.
-pub fn between_builds(before: &BuildFacts, after: &BuildFacts) -> Option<Caveat> {
-    let differences = before.recipe.as_ref()?.differences(after.recipe.as_ref()?);
-    (!differences.is_empty()).then_some(Caveat::DifferentRecipe(differences))
+    merged
 }

@@ -1,12 +1,12 @@
 //! What changed between two captures, and whether that is real.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail, ensure};
 
-use super::attribution::{Attribution, Series};
-use super::verdict::{Both, MIN_RUNS, Paces, Verdict, judge};
-use super::viewed::Viewed;
+use super::noise::Calibration;
+use super::scoped::ScopedProfile;
+use super::verdict::{MIN_RUNS, RowPair, RowVerdict, Verdict, judge, judge_counts, untested};
 use super::{View, caveats};
 use crate::profile::{BackendName, Caveat, Facts, Metric, MetricKind, Profile, Selection};
 
@@ -33,8 +33,7 @@ pub struct Comparison<'a> {
     pub backend: Option<BackendName>,
     pub metric: &'a Metric,
     pub kind: MetricKind,
-    /// False where the values are plain differences.
-    pub is_judged: bool,
+    pub method: Method,
     /// False for a metric that explains a change but is no cost by itself, such as `calls`.
     pub is_cost: bool,
     pub total: Change,
@@ -46,8 +45,8 @@ pub struct Comparison<'a> {
     pub outside: Change,
     /// The total is flat because rows rose and fell.
     pub cost_moved: bool,
-    /// The changed rows add up to more cost.
-    rows_worse: bool,
+    /// What `--fail-on-worse` gates on.
+    is_worse: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,8 +54,44 @@ pub struct Change {
     pub before: i64,
     pub after: i64,
     pub verdict: Verdict,
-    /// The 95% margin of `after - before`.
+    /// Of `after - before`: at 95% for samples, and for counts that vary, the most that they may move.
     pub margin: Option<f64>,
+    /// It has no verdict because unplaced cost could explain it.
+    pub is_withheld: bool,
+}
+
+/// How a comparison's verdicts came about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Counted,
+    Sampled,
+    /// Plain differences, which no test applies to.
+    Untested,
+    /// Plain differences, between workloads of different names.
+    DifferentWorkloads,
+}
+
+impl Comparison<'_> {
+    pub fn is_judged(&self) -> bool {
+        matches!(self.method, Method::Counted | Method::Sampled)
+    }
+
+    /// Whether both totals are known to the last unit.
+    pub fn has_exact_total(&self) -> bool {
+        matches!(self.kind, MetricKind::Exact | MetricKind::SampledFuel)
+            && self.total.margin.is_none()
+    }
+
+    /// The gate keeps its answer: a renamed workload must not let a slowdown through.
+    fn drop_verdicts_for_different_workloads(&mut self) {
+        let functions = self.functions.iter_mut().map(|(_, change)| change);
+        for change in functions.chain([&mut self.total, &mut self.outside]) {
+            change.verdict = Verdict::Unclear;
+        }
+        self.method = Method::DifferentWorkloads;
+        (self.changed, self.unchanged) = (0, self.changed + self.unchanged);
+        self.cost_moved = false;
+    }
 }
 
 impl Change {
@@ -68,11 +103,7 @@ impl Change {
 impl Diff<'_> {
     /// What `--fail-on-worse` gates on.
     pub fn is_worse(&self) -> bool {
-        let is_worse = |comparison: &Comparison| match comparison.total.verdict {
-            Verdict::Unclear => comparison.rows_worse && !comparison.cost_moved,
-            verdict => verdict == Verdict::Worse,
-        };
-        self.comparisons.iter().any(|comparison| comparison.is_cost && is_worse(comparison))
+        self.comparisons.iter().any(|comparison| comparison.is_cost && comparison.is_worse)
             || self.caveats.iter().any(Caveat::is_different_output)
     }
 }
@@ -85,20 +116,23 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         if metrics.is_empty() {
             continue;
         }
-        let viewed = Viewed::alike([before, after], view);
-        namespace.clone_from(&viewed[0].namespace.modules);
+        let scoped = ScopedProfile::pair([before, after], view);
+        namespace.clone_from(&scoped[0].namespace.modules);
 
         let facts = before.facts.as_ref().zip(after.facts.as_ref());
         let mut found = facts.map_or(Vec::new(), |(a, b)| caveats::between_sides(a, b));
-        let outputs = facts.and_then(|(a, b)| a.outputs().last().zip(b.outputs().last()));
-        output_identical &=
-            outputs.is_some_and(|(before, after)| before == after && after.bytes > 0);
+        output_identical &= caveats::have_same_output(&[before, after]);
+        let are_different = facts.is_some_and(|(a, b)| a.build.workload != b.build.workload);
         for metric in &metrics {
-            comparisons.push(compare(&viewed, metric, view, &mut found));
+            let mut comparison = compare(&scoped, metric, view, &mut found);
+            if are_different {
+                comparison.drop_verdicts_for_different_workloads();
+            }
+            comparisons.push(comparison);
         }
-        found.extend(side_caveats(&viewed, &metrics, ["before", "after"]));
+        found.extend(caveats::of_sides(["before", "after"].into_iter().zip(&scoped), &metrics));
         found.extend(one_sided_metrics(pair).filter(|_| view.metric.is_none()));
-        caveats.push((after.facts.as_ref().map(|facts| facts.backend), found));
+        caveats.push((after.facts.as_ref().map_or("", |facts| facts.backend.0), found));
     }
     if comparisons.is_empty() {
         let (profile, name) =
@@ -108,13 +142,13 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
     }
     comparisons.sort_by_key(|c| (!c.is_cost, c.kind != MetricKind::Exact));
 
-    let mut caveats = merge_backends(caveats);
+    let mut caveats = caveats::merge(&caveats);
     let side = |profile: fn(&Pair<'a>) -> &'a Profile| {
         let facts = pairs.iter().filter_map(|pair| profile(pair).facts.as_ref());
         Vec::from_iter(caveats::between_backends(facts))
     };
     let sides = [("before", side(|pair| pair.before)), ("after", side(|pair| pair.after))];
-    caveats.extend(merge(sides.map(|(name, found)| (name.to_owned(), found)).into()));
+    caveats.extend(caveats::merge(&sides));
     caveats.sort_by_key(|caveat| !caveat.is_different_output());
     output_identical &= !caveats.iter().any(Caveat::is_different_output);
     let facts = [pairs[0].before.facts.as_ref(), pairs[0].after.facts.as_ref()];
@@ -169,98 +203,60 @@ fn one_sided_metrics(Pair { before, after }: Pair) -> impl Iterator<Item = Cavea
     (!names.is_empty()).then(|| Caveat::OneSided { what: names.join(", ") }).into_iter()
 }
 
-/// What holds for both sides is said once, and what holds for one names it.
-pub fn side_caveats(viewed: &[Viewed; 2], metrics: &[&Metric], names: [&str; 2]) -> Vec<Caveat> {
-    let found = viewed.each_ref().map(|viewed| {
-        let mut found = viewed.profile.facts.as_ref().map_or(Vec::new(), caveats::of_runs);
-        found.extend(caveats::of_namespace(viewed));
-        for caveat in metrics.iter().flat_map(|metric| caveats::of_metric(viewed.profile, metric)) {
-            if found.iter().all(|known| known.code() != caveat.code()) {
-                found.push(caveat);
-            }
-        }
-        found
-    });
-    merge(names.map(str::to_owned).into_iter().zip(found).collect())
-}
-
-fn merge_backends(caveats: Vec<(Option<BackendName>, Vec<Caveat>)>) -> Vec<Caveat> {
-    let named = |(backend, found): (Option<BackendName>, _)| {
-        (backend.map_or(String::new(), |b| b.to_string()), found)
-    };
-    merge(caveats.into_iter().map(named).collect())
-}
-
-fn merge(subjects: Vec<(String, Vec<Caveat>)>) -> Vec<Caveat> {
-    let mut merged = Vec::new();
-    for (subject, caveat) in
-        subjects.iter().flat_map(|(s, found)| found.iter().map(move |c| (s, c)))
-    {
-        let is_shared = subjects.iter().all(|(_, found)| found.contains(caveat));
-        let caveat = if is_shared { caveat.clone() } else { caveat.clone().about(subject) };
-        if !merged.contains(&caveat) {
-            merged.push(caveat);
-        }
-    }
-    merged
-}
-
 /// `caveats` holds those about the two sides, and gains those about this comparison.
 fn compare<'a>(
-    viewed: &[Viewed<'a>; 2],
+    scoped: &[ScopedProfile<'a>; 2],
     metric: &'a Metric,
     view: &View,
     caveats: &mut Vec<Caveat>,
 ) -> Comparison<'a> {
-    let profiles = viewed.each_ref().map(|viewed| viewed.profile);
-    let sides = viewed.each_ref().map(|viewed| viewed.attribute(metric));
-    let absent = sides
-        .each_ref()
-        .map(|side| Series { by_run: vec![0; side.total.by_run.len()], ..Series::default() });
+    let profiles = scoped.each_ref().map(|scoped| scoped.profile);
+    let attributions = scoped.each_ref().map(|scoped| scoped.attribute(metric));
+    let sides = attributions.each_ref();
     // A side without samples says nothing of any function, which is not to say that it cost 0.
     let is_unsampled = |profile: &&Profile| profile.sample_count(metric) == Some(0);
     let has_functions =
         profiles[0].kind(metric) == MetricKind::Exact || !profiles.iter().any(is_unsampled);
-    let (names, mut rows): (Vec<&str>, Vec<Both>) =
-        paired_rows(&sides, absent.each_ref()).into_iter().filter(|_| has_functions).unzip();
-    rows.push(if has_functions {
-        sides.each_ref().map(|side| &side.outside)
-    } else {
-        absent.each_ref()
-    });
-    let totals = sides.each_ref().map(|side| &side.total);
+    let by_name =
+        sides.map(|side| if has_functions { side.rows_by_name() } else { HashMap::new() });
+    let names = BTreeSet::from_iter(by_name.iter().flat_map(HashMap::keys).copied());
+    let row = |rows| RowPair::of_function(rows, sides);
+    let mut rows =
+        Vec::from_iter(names.iter().map(|name| row([0, 1].map(|s| by_name[s].get(name).copied()))));
+    rows.push(if has_functions { RowPair::outside(sides) } else { row([None; 2]) });
 
     let kind = match profiles.map(|profile| profile.kind(metric)) {
         [first, second] if first == second => first,
         _ => MetricKind::Unknown,
     };
     let method = method(kind, metric, profiles, caveats);
-    let plain = |[before, after]: Both| match method {
-        Method::Exact => Verdict::exact(before.value, after.value),
-        _ if before.value == after.value => Verdict::Same,
-        _ => Verdict::Unclear,
+    let judged = match method {
+        Method::Counted => judge_counts(sides, &rows),
+        Method::Sampled if kind == MetricKind::SampledTime => {
+            judge(sides, &rows, Some(&Calibration::of(profiles)))
+        }
+        Method::Sampled => judge(sides, &rows, None),
+        Method::Untested | Method::DifferentWorkloads => untested(sides, &rows),
     };
-    let paces = Paces::of(profiles);
-    let paces = (kind == MetricKind::SampledTime).then_some(&paces);
-    let judged = (method == Method::Sampled).then(|| judge(totals, &rows, paces));
-    let change = |row: Both, (verdict, margin)| Change {
-        before: row[0].value,
-        after: row[1].value,
+    let change = |[before, after]: [i64; 2], RowVerdict { verdict, margin, is_withheld }| Change {
+        before,
+        after,
         verdict,
         margin,
+        is_withheld,
     };
-    let total =
-        change(totals, (judged.as_ref().map_or(plain(totals), |judged| judged.total), None));
-    let verdict =
-        |index: usize| judged.as_ref().map_or((plain(rows[index]), None), |j| j.rows[index]);
-    let changes: Vec<Change> =
-        (0..rows.len()).map(|index| change(rows[index], verdict(index))).collect();
+    let total = change(sides.map(|side| side.total.value), judged.total);
+    let changes =
+        rows.iter().zip(judged.rows).map(|(row, j)| change(row.charged.map(|c| c.value), j));
+    let changes = Vec::from_iter(changes);
+    let withheld = changes[..names.len()].iter().filter(|change| change.is_withheld).count();
+    caveats.extend(caveats::of_unplaced(withheld, &attributions));
 
     let moves = changes.iter().filter(|change| change.verdict.is_change()).map(Change::difference);
     let (net, gross) =
         moves.fold((0.0, 0.0), |(net, gross), step| (net + step, gross + step.abs()));
-    let cost_moved = match (method, judged.and_then(|judged| judged.drift)) {
-        (Method::Exact, _) => net.abs() < (gross / 10.0).min(total.before as f64 / 100.0),
+    let cost_moved = match (method, judged.drift) {
+        (Method::Counted, _) => net.abs() < (gross / 10.0).min(total.before as f64 / 100.0),
         _ if total.verdict.is_change() => false,
         // What one row lost, many small ones may have gained, each within its noise.
         (_, Some(drift))
@@ -284,7 +280,7 @@ fn compare<'a>(
         backend: profiles[1].facts.as_ref().map(|facts| facts.backend),
         metric,
         kind,
-        is_judged: method != Method::Plain,
+        method,
         is_cost: view.metric.is_some() || ![Metric::CALLS, Metric::COPIED_BYTES].contains(metric),
         total,
         functions,
@@ -292,31 +288,11 @@ fn compare<'a>(
         unchanged,
         outside: changes[changes.len() - 1],
         cost_moved,
-        rows_worse: net > 0.0,
+        is_worse: match total.verdict {
+            Verdict::Unclear => net > 0.0 && !cost_moved,
+            verdict => verdict == Verdict::Worse,
+        },
     }
-}
-
-pub fn paired_rows<'s>(
-    sides: &'s [Attribution; 2],
-    absent: Both<'s>,
-) -> BTreeMap<&'s str, Both<'s>> {
-    let mut paired = BTreeMap::new();
-    for (side, attribution) in sides.iter().enumerate() {
-        for row in
-            attribution.rows.iter().filter(|row| row.cumulative != 0 || row.charged.value != 0)
-        {
-            paired.entry(&*row.name).or_insert(absent)[side] = &row.charged;
-        }
-    }
-    paired
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Method {
-    Exact,
-    Sampled,
-    /// Differences without a verdict.
-    Plain,
 }
 
 fn method(
@@ -333,15 +309,18 @@ fn method(
     };
     let has_counts = profiles.iter().all(|profile| profile.counts(metric).is_some());
     if kind == MetricKind::Exact {
-        Method::Exact
+        Method::Counted
     } else if matches!(kind, MetricKind::Unknown | MetricKind::SampleCount) || !has_counts {
         caveats.push(Caveat::Untested { metric: metric.name.to_string() });
-        Method::Plain
+        Method::Untested
     } else if caveats.iter().any(forbids_verdicts) {
-        Method::Plain
+        Method::Untested
     } else {
         let has_few_runs = profiles.iter().any(|profile| profile.runs().len() < MIN_RUNS);
-        caveats.extend((is_time && has_few_runs).then_some(Caveat::FewRuns));
+        if is_time && has_few_runs {
+            let by_twinprof = profiles.iter().all(|profile| profile.facts.is_some());
+            caveats.push(Caveat::FewRuns { by_twinprof });
+        }
         Method::Sampled
     }
 }

@@ -25,7 +25,7 @@ pub struct Flame {
 #[derive(Clone, Copy)]
 pub struct FlameNode {
     pub depth: usize,
-    /// A place among the paths' labels.
+    /// An index into the paths' labels.
     pub label: usize,
     /// What lies to its left.
     pub start: i64,
@@ -49,7 +49,7 @@ impl Flame {
         let [total, before_total] = branches[0].values;
         let narrowest = (total / most_nodes as i64 / 4).max(1);
 
-        let (mut waiting, mut drawn) = (BinaryHeap::from([(total, Reverse(0), None)]), 0);
+        let (mut waiting, mut drawn) = (BinaryHeap::from([(total, Reverse(0), None::<usize>)]), 0);
         let (mut pruned, mut vanished) = (0, 0);
         while let Some((value, Reverse(index), parent)) = waiting.pop() {
             if drawn > most_nodes {
@@ -57,7 +57,9 @@ impl Flame {
                 continue;
             }
             drawn += 1;
-            parent.into_iter().for_each(|parent: usize| branches[parent].children.push(index));
+            if let Some(parent) = parent {
+                branches[parent].children.push(index);
+            }
             for child in branches[index].split(paths) {
                 match child.values {
                     [0, before] => vanished += before,
@@ -103,17 +105,18 @@ impl Flame {
 impl<'a> Branch<'a> {
     fn new(label: u32, depth: usize, paths: Vec<&'a Path>) -> Self {
         let mut values = [0; 2];
-        paths.iter().for_each(|path| values[usize::from(path.is_before)] += path.value);
+        for path in &paths {
+            values[usize::from(path.is_before)] += path.value;
+        }
         Self { label, depth, values, paths, children: Vec::new() }
     }
 
     fn split(&mut self, all: &Paths) -> Vec<Self> {
         let mut by_label: FxHashMap<u32, Vec<&Path>> = FxHashMap::default();
         for path in std::mem::take(&mut self.paths) {
-            all.steps(path)
-                .get(self.depth)
-                .into_iter()
-                .for_each(|label| by_label.entry(*label).or_default().push(path));
+            if let Some(label) = all.steps(path).get(self.depth) {
+                by_label.entry(*label).or_default().push(path);
+            }
         }
         by_label.into_iter().map(|(label, paths)| Self::new(label, self.depth + 1, paths)).collect()
     }
@@ -123,18 +126,23 @@ impl<'a> Branch<'a> {
 mod tests {
     use super::*;
     use crate::analysis::View;
-    use crate::analysis::viewed::Viewed;
+    use crate::analysis::scoped::ScopedProfile;
     use crate::profile::{Facts, Metric, ProfileBuilder};
 
     fn paths(sides: &[&[(&str, i64)]]) -> Paths {
         let mut paths = Paths::default();
         for (index, samples) in sides.iter().enumerate() {
             let mut builder = ProfileBuilder::default();
-            samples
-                .iter()
-                .for_each(|&(stack, cpu)| builder.test_sample(stack, None, &[(Metric::CPU, cpu)]));
+            for &(stack, cpu) in *samples {
+                builder.test_sample(stack, None, &[(Metric::CPU, cpu)]);
+            }
             let profile = builder.finish(&Metric::CPU, Some(Facts::for_tests(&[1])));
-            paths.add(&Viewed::new(&profile, &View::default()), &Metric::CPU, true, index > 0);
+            paths.add(
+                &ScopedProfile::new(&profile, &View::default()),
+                &Metric::CPU,
+                true,
+                index > 0,
+            );
         }
         paths
     }

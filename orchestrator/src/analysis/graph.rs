@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::flame::Flame;
 use super::paths::{Label, Paths};
-use super::viewed::Viewed;
+use super::scoped::ScopedProfile;
 use super::{Scope, View};
 use crate::profile::{Facts, Metric, Profile, Selection};
 
@@ -40,18 +40,17 @@ pub fn graph(
     // Even a view of every function is coloured by the library's.
     let scope = if view.scope == Scope::All { Scope::Recorded } else { view.scope.clone() };
     let coloured = View { scope, ..view.clone() };
-    let viewed = match before {
-        Some(before) => Viewed::alike([profile, before], &coloured).into(),
-        None => vec![Viewed::new(profile, &coloured)],
+    let scoped = match before {
+        Some(before) => ScopedProfile::pair([profile, before], &coloured).into(),
+        None => vec![ScopedProfile::new(profile, &coloured)],
     };
-    let namespace = viewed[0].namespace.modules.clone();
+    let namespace = scoped[0].namespace.modules.clone();
     let library_only = !namespace.is_empty() && view.scope != Scope::All;
 
     let mut paths = Paths::default();
-    viewed
-        .iter()
-        .enumerate()
-        .for_each(|(side, viewed)| paths.add(viewed, metric, library_only, side > 0));
+    for (side, scoped) in scoped.iter().enumerate() {
+        paths.add(scoped, metric, library_only, side > 0);
+    }
     let (calls, calls_left_out) =
         if limits.calls > 0 { paths.calls(limits.calls) } else { Default::default() };
     Ok(Graph {

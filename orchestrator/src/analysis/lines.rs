@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::lookup::Ambiguous;
-use super::viewed::Viewed;
+use super::scoped::ScopedProfile;
 use super::{View, caveats};
 use crate::profile::{BackendName, Caveat, Metric, Profile, Selection};
 
@@ -46,21 +46,24 @@ impl FileLines {
 }
 
 pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
-    let viewed = Vec::from_iter(profiles.iter().map(|profile| Viewed::new(profile, view)));
-    let mut columns = Vec::new();
-    for viewed in &viewed {
-        let chosen = view.metric_in(viewed.profile)?;
-        let exact = viewed
+    let scoped = Vec::from_iter(profiles.iter().map(|profile| ScopedProfile::new(profile, view)));
+    let (mut columns, mut counted) = (Vec::new(), None);
+    for scoped in &scoped {
+        let chosen = view.metric_in(scoped.profile)?;
+        let exact = scoped
             .profile
             .metric(&Metric::INSTRUCTIONS.name)
             .filter(|exact| view.metric.is_none() && *exact != chosen);
-        columns.extend([chosen].into_iter().chain(exact).map(|metric| (viewed, metric)));
+        columns.push((scoped, chosen));
+        // One column of instructions is enough, and leaves room for the source.
+        counted = counted.or(exact.map(|exact| (scoped, exact)));
     }
-    // The last column knows most: exact counts have every function that ran.
+    columns.extend(counted);
+    // Exact counts come last, and are searched first: they have every function that ran.
     let found = columns
         .iter()
         .rev()
-        .map(|(viewed, metric)| Ok(viewed.name(viewed.find(part_of_name, metric)?).to_owned()));
+        .map(|(scoped, metric)| Ok(scoped.name(scoped.find(part_of_name, metric)?).to_owned()));
     let function: String = found
         .reduce(|first: Result<_>, next| {
             first.or_else(|error| {
@@ -71,11 +74,11 @@ pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> R
 
     let (mut files, mut summed, mut found_caveats) =
         (BTreeMap::<&str, FileLines>::new(), Vec::new(), Vec::<Caveat>::new());
-    for (column, &(viewed, metric)) in columns.iter().enumerate() {
-        let (profile, mut sum) = (viewed.profile, 0);
+    for (column, &(scoped, metric)) in columns.iter().enumerate() {
+        let (profile, mut sum) = (scoped.profile, 0);
         for (stack, value) in profile.weighted_stacks(metric) {
             let Some((frame, _)) =
-                viewed.frames(stack).find(|(_, role)| viewed.name(role.row) == function)
+                scoped.frames(stack).find(|(_, role)| scoped.name(role.row) == function)
             else {
                 continue;
             };
@@ -96,11 +99,14 @@ pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> R
             value: sum,
             total: profile.total(metric).unwrap_or(0),
         });
-        for caveat in caveats::of_metric(profile, metric) {
-            let caveat = backend
-                .filter(|_| profiles.len() > 1)
-                .map_or(caveat.clone(), |backend| caveat.about(backend));
-            found_caveats.extend((!found_caveats.contains(&caveat)).then_some(caveat));
+        for caveat in caveats::of_metric(scoped, metric) {
+            let caveat = match backend {
+                Some(backend) if profiles.len() > 1 => caveat.about(backend),
+                _ => caveat,
+            };
+            if !found_caveats.contains(&caveat) {
+                found_caveats.push(caveat);
+            }
         }
     }
     found_caveats.extend(caveats::between_backends(

@@ -11,25 +11,28 @@ mod flame;
 mod graph;
 mod lines;
 mod lookup;
+mod noise;
 mod paired;
 mod paths;
 mod runs;
+mod scoped;
 mod selection;
 mod statistics;
 mod summary;
+mod threads;
 mod trial;
+mod unplaced;
 mod verdict;
 mod view;
-mod viewed;
 
-pub use backends::{BackendRow, Backends, ExtraPart, Times, compare_backends};
+pub use backends::{BackendRow, Backends, Extra, ExtraPart, Proof, compare_backends, time_ratio};
 pub use buckets::{ALLOCATION, UserBuckets};
 pub use budget::{
     BudgetOutcome, BudgetReport, BudgetReports, Growth, Measurement, Standing, WorkloadBudget,
 };
 pub use callers::{Callers, Link, Links, callers_in_each};
 pub use caveats::{between_backends, between_builds};
-pub use diff::{Change, Comparison, Diff, Pair, diff};
+pub use diff::{Change, Comparison, Diff, Method, Pair, diff};
 pub use flame::{Flame, FlameNode};
 pub use graph::{Graph, GraphLimits, graph};
 pub use lines::{FileLines, LineColumn, Lines, lines};

@@ -12,8 +12,8 @@ const CONFIDENCE: f64 = 0.99;
 /// Fewer give no interval worth having, so these are run whatever the time.
 const MIN_PAIRS: usize = 3;
 const MAX_PAIRS: usize = 1000;
-/// Every look is a chance to stop on a lucky streak, so there are few.
-const LOOKS: [usize; 7] = [12, 20, 32, 50, 100, 200, 400];
+/// The pair counts at which it may stop early. Each check adds to the false alarms, so there are few.
+const CHECKPOINTS: [usize; 7] = [12, 20, 32, 50, 100, 200, 400];
 /// An interval is tight enough within this margin, or within this part of a clear change.
 const TIGHT: f64 = 0.003;
 const TIGHT_PART_OF_CHANGE: f64 = 0.2;
@@ -38,7 +38,7 @@ impl PairedChange {
         let ratios = Vec::from_iter(
             pairs.iter().map(|[before, after]| (after.max(1.0) / before.max(1.0)).ln()),
         );
-        // Ranks shrug off the odd disturbed run, but below eight pairs they cannot reach 99%.
+        // Ranks are robust to a disturbed run, but below eight pairs they cannot reach 99%.
         let [low, centre, high] = signed_rank_interval(&ratios, CONFIDENCE)
             .or_else(|| {
                 let estimate = Estimate::of(&ratios)?;
@@ -68,7 +68,7 @@ impl PairedChange {
         self.before * (1.0 + self.change)
     }
 
-    /// It goes by the interval's width, never by whether the interval has just left 0.
+    /// Stopping as soon as the interval excludes 0 would inflate false alarms, so this uses its width.
     fn is_tight(&self) -> bool {
         let margin = (self.interval[1] - self.interval[0]) / 2.0;
         margin <= TIGHT.max(TIGHT_PART_OF_CHANGE * self.change.abs())
@@ -90,7 +90,7 @@ pub fn measure_pairs(source: &mut impl PairSource, allowed: Duration) -> Result<
         let each = (source.elapsed() - started) / pairs.len() as u32;
         let is_over = pairs.len() >= MAX_PAIRS
             || pairs.len() >= MIN_PAIRS && source.elapsed() + each > allowed;
-        if (is_over || LOOKS.contains(&pairs.len()))
+        if (is_over || CHECKPOINTS.contains(&pairs.len()))
             && let Some(change) =
                 PairedChange::of(&pairs).filter(|change| is_over || change.is_tight())
         {
@@ -110,8 +110,8 @@ mod tests {
         random: u64,
         speed: f64,
         clock: Duration,
-        /// As in a real contest, each side starts one of every two pairs.
-        owed_first: Option<usize>,
+        /// As in real paired runs, each side starts one of every two pairs.
+        next_first: Option<usize>,
         true_change: f64,
         noise: fn(&mut Self) -> f64,
     }
@@ -140,7 +140,7 @@ mod tests {
         fn next_pair(&mut self) -> Result<[f64; 2]> {
             let (mut times, work) = ([0.0; 2], [1.0, 1.0 + self.true_change]);
             let coin = usize::from(self.uniform() < 0.5);
-            let first = self.owed_first.take().unwrap_or_else(|| 1 - *self.owed_first.insert(coin));
+            let first = self.next_first.take().unwrap_or_else(|| 1 - *self.next_first.insert(coin));
             for side in [first, 1 - first] {
                 times[side] = self.run(work[side]);
             }
@@ -168,7 +168,7 @@ mod tests {
                 random,
                 speed: 1.0,
                 clock: Duration::ZERO,
-                owed_first: None,
+                next_first: None,
                 true_change,
                 noise,
             };

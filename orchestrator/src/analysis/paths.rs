@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::buckets;
-use super::viewed::{Below, Part, Viewed};
+use super::scoped::{Below, Part, ScopedProfile};
 use crate::profile::Metric;
 
 pub const LIBRARY: &str = "library";
@@ -20,7 +20,7 @@ pub type Label = (String, String);
 #[derive(Default)]
 pub struct Paths {
     pub labels: IndexSet<Label>,
-    /// All the paths end to end, as places in `labels`.
+    /// All the paths end to end, as indices into `labels`.
     steps: Vec<u32>,
     pub all: Vec<Path>,
 }
@@ -34,32 +34,39 @@ pub struct Path {
 
 impl Paths {
     /// With `library_only`, other code is left out, except as a bucket at the end of a path.
-    pub fn add(&mut self, viewed: &Viewed, metric: &Metric, library_only: bool, is_before: bool) {
-        let has_library = !viewed.namespace.modules.is_empty();
+    pub fn add(
+        &mut self,
+        scoped: &ScopedProfile,
+        metric: &Metric,
+        library_only: bool,
+        is_before: bool,
+    ) {
+        let has_library = !scoped.namespace.modules.is_empty();
         let mut label = |name: &str, kind: &str| {
             self.labels.insert_full((name.to_owned(), kind.to_owned())).0 as u32
         };
-        let mut known = vec![None; viewed.profile.functions().len()];
-        for (stack, value) in viewed.profile.weighted_stacks(metric) {
+        let mut known = FxHashMap::default();
+        for (stack, value) in scoped.profile.weighted_stacks(metric) {
             let (start, mut below) = (self.steps.len(), Below::default());
-            for (frame, role) in viewed.frames(stack) {
+            for (frame, role) in scoped.frames(stack) {
                 let is_first = self.steps.len() == start;
                 if library_only && role.part != Part::Listed {
                     below.pass(role);
                     continue;
                 } else if is_first && below.callee.is_some() {
-                    let bucket = viewed.bucket_name(below.bucket());
+                    let bucket = scoped.bucket_name(below.bucket());
                     self.steps.push(label(&format!("[{bucket}]"), bucket));
                 }
                 let kind = || match role.part {
                     Part::Listed if has_library => LIBRARY,
-                    Part::Bucket(bucket) => viewed.bucket_name(bucket),
+                    Part::Bucket(bucket) => scoped.bucket_name(bucket),
                     Part::Std => buckets::STD,
                     _ => buckets::OTHER,
                 };
                 self.steps.push(
-                    *known[frame.function.index()]
-                        .get_or_insert_with(|| label(viewed.name(role.row), kind())),
+                    *known
+                        .entry((frame.function, role.row))
+                        .or_insert_with(|| label(scoped.name(role.row), kind())),
                 );
             }
             if self.steps.len() == start {
@@ -83,7 +90,9 @@ impl Paths {
         for (number, path) in (1..).zip(&self.all).filter(|(_, path)| !path.is_before) {
             for call in self.steps(path).array_windows() {
                 let (sum, last) = calls.entry(*call).or_default();
-                *sum += if std::mem::replace(last, number) == number { 0 } else { path.value };
+                if std::mem::replace(last, number) != number {
+                    *sum += path.value;
+                }
             }
         }
         let mut calls = Vec::from_iter(calls.into_iter().map(|(call, (sum, _))| (call, sum)));

@@ -9,7 +9,7 @@ pub struct Runs {
     pub wall_ns: [u64; 3],
     /// The warm-up's wall time.
     pub cold_ns: Option<u64>,
-    /// The least that starting the process took, and whether the times include that.
+    /// The shortest start-up of the process, and whether the wall times include it.
     pub start_up_ns: Option<(u64, bool)>,
     /// Each phase's wall time.
     pub phases: Vec<(String, u64)>,

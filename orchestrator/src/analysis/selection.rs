@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
+use super::unplaced::NOTABLE_SHARE;
 use crate::profile::{Caveat, Labels, Profile, Selection};
 use crate::system::closest;
 
-const NOTABLE_UNLABELLED: f64 = 0.05;
 const LISTED_LABELS: usize = 30;
 
 /// The phases and the threads that there are to choose from.
@@ -31,11 +31,14 @@ pub fn select(profile: &mut Profile, selection: &Selection) -> Result<()> {
 
     profile.keep_only(|labels| phase.is_none() || labels.phase == *phase);
     if thread.is_some() {
-        let share = share(profile, |labels| labels.thread.is_none());
-        profile
-            .caveats
-            .extend((share > NOTABLE_UNLABELLED).then_some(Caveat::Unlabelled { share }));
+        let (amount, whole) =
+            (sum(profile, |labels| labels.thread.is_none()), sum(profile, |_| true));
         profile.keep_only(|labels| labels.thread == *thread);
+        if amount as f64 > NOTABLE_SHARE * sum(profile, |_| true) as f64 {
+            profile
+                .caveats
+                .push(Caveat::Unlabelled { share: amount as f64 / whole as f64, amount });
+        }
     }
     profile.selection = selection.clone();
     Ok(())
@@ -57,9 +60,9 @@ fn check(what: &str, wanted: &Option<String>, known: &BTreeSet<&str>, if_none: &
     }
 }
 
-fn share(profile: &Profile, is_counted: impl Fn(&Labels) -> bool) -> f64 {
+fn sum(profile: &Profile, is_counted: impl Fn(&Labels) -> bool) -> i64 {
     let values = profile.values(profile.default_metric()).unwrap_or_default();
     let samples = profile.samples().iter().zip(values);
     let counted = samples.filter(|(sample, _)| is_counted(profile.labels(sample.labels)));
-    counted.map(|(_, value)| value).sum::<i64>() as f64 / values.iter().sum::<i64>() as f64
+    counted.map(|(_, value)| value).sum()
 }

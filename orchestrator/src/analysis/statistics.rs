@@ -10,7 +10,7 @@ pub fn median(values: &[f64]) -> Option<f64> {
     Some(upper.midpoint(sorted[(sorted.len() - 1) / 2]))
 }
 
-/// The mean of some runs, and how well they pin it down.
+/// The mean of some runs, with its standard error.
 #[derive(Clone, Copy)]
 pub struct Estimate {
     pub mean: f64,
@@ -33,7 +33,7 @@ impl Estimate {
         })
     }
 
-    pub fn or_if_steadier(self, other: Self) -> Self {
+    pub fn or_if_less_variable(self, other: Self) -> Self {
         if other.variance < self.variance { other } else { self }
     }
 
@@ -89,7 +89,9 @@ pub fn holm(p_values: &[f64], risk: f64) -> Vec<bool> {
         .iter()
         .zip(tests_left)
         .take_while(|(test, left)| p_values[**test] <= risk / *left as f64);
-    passing.for_each(|(&test, _)| passed[test] = true);
+    for (&test, _) in passing {
+        passed[test] = true;
+    }
     passed
 }
 

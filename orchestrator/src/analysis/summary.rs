@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::attribution::{Attribution, Row};
+use super::attribution::{Attribution, Row, Series};
 use super::runs::Runs;
-use super::verdict::steadied_runs;
-use super::viewed::Viewed;
+use super::scoped::ScopedProfile;
+use super::unplaced::{UNSEEN, Unplaced};
+use super::verdict::estimate_from_runs;
 use super::{View, caveats};
-use crate::profile::{Caveat, Facts, Metric, MetricKind, Profile, Selection, names};
+use crate::profile::{Caveat, Facts, Metric, MetricKind, Profile, Selection};
 
 pub struct Summary<'a> {
     pub facts: Option<&'a Facts>,
@@ -18,8 +19,12 @@ pub struct Summary<'a> {
     pub metric: &'a Metric,
     pub kind: MetricKind,
     pub total: i64,
+    /// For a count that varies, how far it may move with hash seeds and addresses alone.
+    pub total_margin: Option<i64>,
     pub samples: Option<i64>,
     pub metrics: Vec<(&'a Metric, i64)>,
+    /// The counts among `metrics` that vary between runs.
+    pub varying_metrics: Vec<&'a Metric>,
     pub runs: Option<Runs>,
     /// The metric by thread, largest first, where there are several.
     pub threads: Vec<(String, i64)>,
@@ -40,7 +45,7 @@ pub struct SummaryRow {
     pub own: i64,
     pub charged: i64,
     pub cumulative: i64,
-    /// The 95% margin of `charged`, where it is sampled.
+    /// Of `charged`: at 95% where it is sampled, and as `total_margin` where it is a count that varies.
     pub margin: Option<f64>,
     /// The rest of its charge by bucket, largest first.
     pub buckets: Vec<(String, i64)>,
@@ -62,20 +67,24 @@ pub struct Calls {
 pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     let metric = view.metric_in(profile)?;
     let (facts, kind) = (profile.facts.as_ref(), profile.kind(metric));
-    let viewed = Viewed::new(profile, view);
-    let attribution = viewed.attribute(metric);
-    let namespace = viewed.namespace.modules.clone();
+    let scoped = ScopedProfile::new(profile, view);
+    let attribution = scoped.attribute(metric);
+    let namespace = scoped.namespace.modules.clone();
 
     let mut caveats = facts.map_or(Vec::new(), caveats::of_runs);
     caveats.retain(|caveat| {
         kind != MetricKind::Exact || !matches!(caveat, Caveat::BusyMachine { .. })
     });
-    caveats.extend(caveats::of_namespace(&viewed));
-    caveats.extend(caveats::of_metric(profile, metric));
+    caveats.extend(caveats::of_namespace(&scoped));
+    caveats.extend(caveats::of_metric(&scoped, metric));
     let is_dirty = facts.and_then(|f| f.build.revision.as_ref()).is_some_and(|at| at.dirty);
-    caveats.extend(is_dirty.then_some(Caveat::DirtyTree));
+    if is_dirty {
+        caveats.push(Caveat::DirtyTree);
+    }
+    let unseen = if namespace.is_empty() { Vec::new() } else { unseen(&scoped, metric) };
 
-    let mut listed: Vec<_> = attribution.rows.iter().zip(calls(viewed)).collect();
+    let mut listed: Vec<_> =
+        attribution.rows.iter().zip(calls(ScopedProfile::new(profile, view))).collect();
     listed.retain(|(row, _)| row.cumulative != 0 || row.charged.value != 0);
     listed.sort_by_key(|(row, _)| (Reverse(row.charged.value), Reverse(row.cumulative), &row.name));
     let buckets = by_bucket(listed.iter().map(|(row, _)| *row), &attribution);
@@ -87,7 +96,11 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
         own: row.own,
         charged: row.charged.value,
         cumulative: row.cumulative,
-        margin: margin(row, &attribution).filter(|_| is_sampled),
+        margin: if is_sampled {
+            sampling_margin(row, &attribution)
+        } else {
+            count_margin(&row.charged).map(|margin| margin as f64)
+        },
         buckets: by_bucket([row], &attribution),
         std_callee: std_callee(row, &attribution),
         hottest_line: hottest_line(row, profile),
@@ -100,14 +113,19 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
         metric,
         kind,
         total: attribution.total.value,
+        total_margin: count_margin(&attribution.total),
         samples: profile.sample_count(metric),
         metrics: profile.metrics().map(|m| (m, profile.total(m).unwrap_or(0))).collect(),
+        varying_metrics: profile
+            .metrics()
+            .filter(|m| scoped.spreads(m).is_some_and(|all| all.iter().any(|spread| *spread > 0)))
+            .collect(),
         runs: facts.and_then(|facts| Runs::of(facts, &profile.selection)),
         threads: threads(profile, metric),
         rows: rows.collect(),
         left_out: (left_out.len(), left_out.iter().map(|(row, _)| row.charged.value).sum()),
         outside: attribution.outside.value,
-        unseen: if namespace.is_empty() { Vec::new() } else { unseen(profile, metric) },
+        unseen,
         namespace,
         buckets,
         caveats,
@@ -115,12 +133,12 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
 }
 
 /// For each row. A function that was only ever inlined has none.
-fn calls(viewed: Viewed) -> Vec<Option<Calls>> {
-    let is_counted = viewed.profile.kind(&Metric::CALLS) == MetricKind::Exact;
-    let with_inlined = viewed.attribute(&Metric::INSTRUCTIONS).rows;
-    let viewed = viewed.into_physical();
+fn calls(scoped: ScopedProfile) -> Vec<Option<Calls>> {
+    let is_counted = scoped.profile.kind(&Metric::CALLS) == MetricKind::Exact;
+    let with_inlined = scoped.attribute(&Metric::INSTRUCTIONS).rows;
+    let scoped = scoped.into_physical();
     let [calls, instructions] =
-        [Metric::CALLS, Metric::INSTRUCTIONS].map(|m| viewed.attribute(&m).rows);
+        [Metric::CALLS, Metric::INSTRUCTIONS].map(|m| scoped.attribute(&m).rows);
     let of_row = |((calls, work), all_work): ((&Row, &Row), &Row)| {
         (is_counted && calls.own > 0).then(|| Calls {
             count: calls.own,
@@ -131,13 +149,17 @@ fn calls(viewed: Viewed) -> Vec<Option<Calls>> {
     calls.iter().zip(&instructions).zip(&with_inlined).map(of_row).collect()
 }
 
+fn count_margin(series: &Series) -> Option<i64> {
+    (series.count_margin > 0).then_some(series.count_margin)
+}
+
 /// The larger of the counting noise and the spread between runs.
-fn margin(row: &Row, all: &Attribution) -> Option<f64> {
+fn sampling_margin(row: &Row, all: &Attribution) -> Option<f64> {
     let (total, samples) = (all.total.value as f64, all.total.samples as f64);
     let share = (row.charged.value as f64 / total).clamp(0.0, 1.0);
     let counting = 1.96 * (share * (1.0 - share) / samples).sqrt() * total;
     let between_runs =
-        steadied_runs(&row.charged, &all.total).map_or(0.0, |runs| runs.margin(0.95));
+        estimate_from_runs(&row.charged, &all.total).map_or(0.0, |runs| runs.margin(0.95));
     (samples > 0.0).then(|| counting.max(between_runs))
 }
 
@@ -166,22 +188,16 @@ fn hottest_line(row: &Row, profile: &Profile) -> Option<(String, u32)> {
     (!file.is_empty()).then(|| (file.to_owned(), line))
 }
 
-fn unseen(profile: &Profile, metric: &Metric) -> Vec<(&'static str, i64)> {
-    let alone = |name| {
-        let is_alone = |stack| {
-            let mut frames = profile.frames(stack).map(|f| &profile.function(f.function).name);
-            frames.next().is_some_and(|leaf| leaf == name) && frames.next().is_none()
-        };
-        (
-            name,
-            profile
-                .weighted_stacks(metric)
-                .filter(|(stack, _)| is_alone(*stack))
-                .map(|(_, value)| value)
-                .sum(),
-        )
-    };
-    let sums = [names::KERNEL, names::LOST, names::NOT_SAMPLED].map(alone);
+fn unseen(scoped: &ScopedProfile, metric: &Metric) -> Vec<(&'static str, i64)> {
+    let mut sums = UNSEEN.map(|name| (name, 0));
+    for (stack, value) in scoped.profile.weighted_stacks(metric) {
+        let why = scoped.unplaced(stack);
+        if let Some((_, sum)) =
+            sums.iter_mut().find(|(name, _)| why == Some(Unplaced::Unseen(name)))
+        {
+            *sum += value;
+        }
+    }
     sums.into_iter().filter(|(_, sum)| *sum != 0).collect()
 }
 
@@ -288,6 +304,31 @@ mod tests {
                 Caveat::LostSamples { share: 0.2 }
             ]
         );
+    }
+
+    #[test]
+    fn javascript_glue_and_gc_are_charged_to_their_rust_caller_and_listed_with_everything() {
+        let call = "[js run] ; [glue render] ; mylib::emit ; js_sys::call ; [v8 WasmToJs]";
+        let profile = profile(&[
+            (&format!("{call} ; [glue __wbg_push] ; [js push] ; [gc]"), 400),
+            (&format!("{call} ; [glue __wbg_push] ; [js push]"), 300),
+            (&format!("{call} ; [glue __wbg_push]"), 200),
+            ("mylib::emit ; [v8]", 100),
+        ]);
+        let summary = summarize(&profile, &View::default()).unwrap();
+        let buckets: Vec<_> = summary.buckets.iter().map(|(name, sum)| (&**name, *sum)).collect();
+        assert_eq!(buckets, [("gc", 400), ("javascript", 300), ("glue", 200), ("engine", 100)]);
+        let all = summarize(&profile, &View { scope: Scope::All, ..View::default() }).unwrap();
+        let top = Vec::from_iter(all.rows.iter().take(4).map(|row| &*row.name));
+        assert_eq!(top, ["[gc]", "[js push]", "[glue __wbg_push]", "[v8]"]);
+    }
+
+    #[test]
+    fn a_note_on_the_cause_of_a_loss_replaces_the_general_advice() {
+        let mut profile = profile(&[("mylib::f", 500), ("[lost]", 200)]);
+        let note = crate::profile::Note::new("lost_samples", "The threads were too short.");
+        profile.facts.as_mut().unwrap().notes.push(note.clone());
+        assert_eq!(summarize(&profile, &View::default()).unwrap().caveats, [Caveat::Noted(note)]);
     }
 
     proptest! {

@@ -12,6 +12,7 @@ pub struct Trial {
     pub backends: Vec<BackendTrial>,
     /// Exact instructions where there are any, else sampled time.
     pub functions: Option<FunctionChanges>,
+    /// Both sides gave the same output, and not an empty one.
     pub output_identical: bool,
     /// A size policy that the user configured is broken.
     pub breaks_size_policy: bool,
@@ -47,10 +48,12 @@ pub enum Pairing {
 pub struct FunctionChanges {
     pub backend: BackendName,
     pub metric: Metric,
-    /// Only if it is exact.
+    /// Only if it is counted, not sampled.
     pub total: Option<Change>,
     /// Those that changed, most first.
     pub changed: Vec<(String, Change)>,
+    /// What limits these verdicts.
+    pub caveats: Vec<Caveat>,
 }
 
 impl Pairing {
@@ -83,7 +86,13 @@ impl FunctionChanges {
             metric: comparison.metric.clone(),
             total: (comparison.kind == MetricKind::Exact).then_some(comparison.total),
             changed: comparison.functions,
+            caveats: diff.caveats.into_iter().filter(Caveat::limits_verdicts).collect(),
         })
+    }
+
+    /// Such as `wasm instructions`.
+    pub fn label(&self) -> String {
+        format!("{} {}", self.backend, self.metric.name)
     }
 }
 
@@ -96,28 +105,31 @@ impl Trial {
         self.functions.as_ref()?.total
     }
 
-    /// What `--fail-on-worse` gates on. More instructions are no loss where wasm got faster.
-    pub fn why_worse(&self) -> Option<&'static str> {
-        let has = |backend: Option<BackendName>, verdict| {
-            self.backends
-                .iter()
-                .any(|each| backend.is_none_or(|b| b == each.backend) && each.verdict() == verdict)
-        };
-        let does_more = self.instructions().is_some_and(|total| total.verdict == Verdict::Worse);
-        let reasons = [
-            (has(None, Verdict::Worse), "it is slower"),
-            (
-                does_more && !has(Some(BackendName::WASM), Verdict::Better),
-                "it runs more wasm instructions, and is not faster there",
-            ),
-            (self.breaks_size_policy, "it breaks the size policy"),
-        ];
-        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+    pub fn all_caveats(&self) -> Vec<Caveat> {
+        let of_functions = self.functions.iter().flat_map(|functions| &functions.caveats);
+        self.caveats.iter().chain(of_functions).cloned().collect()
+    }
+
+    /// What `--fail-on-worse` gates on. More instructions are no loss if the back end that counted
+    /// them got faster.
+    pub fn why_worse(&self) -> Option<String> {
+        if self.backends.iter().any(|each| each.verdict() == Verdict::Worse) {
+            return Some("it is slower".to_owned());
+        }
+        if let Some(counted) = &self.functions
+            && counted.total.is_some_and(|total| total.verdict == Verdict::Worse)
+        {
+            let there = self.backends.iter().find(|each| each.backend == counted.backend);
+            if there.is_none_or(|there| there.verdict() != Verdict::Better) {
+                return Some(format!("it runs more {}, and is not faster there", counted.label()));
+            }
+        }
+        self.breaks_size_policy.then(|| "it breaks the size policy".to_owned())
     }
 }
 
 impl SizePolicy {
-    /// Only time that was shown to be saved buys any size.
+    /// Growth beyond the free amount is allowed only for a proved saving of time.
     pub fn objection(&self, trial: &BackendTrial) -> Option<Caveat> {
         let proven = trial.timed.as_ref().filter(|timed| timed.time.verdict == Verdict::Better);
         let saved = proven.map_or(0.0, |timed| -timed.time.change);

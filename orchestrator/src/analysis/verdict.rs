@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::attribution::Series;
+use super::attribution::{Attribution, Row, Series};
+use super::noise::{Calibration, MachineNoise};
 use super::statistics::{Estimate, count_p_value, holm, median};
-use crate::profile::Profile;
+use super::unplaced::UNSEEN;
 
 /// Fewer runs than this say too little about their own spread.
 pub const MIN_RUNS: usize = 3;
@@ -13,10 +14,6 @@ pub const MIN_RUNS: usize = 3;
 const TOTAL_FLOOR: f64 = 0.10;
 /// The least that a row must move by, beyond what drift explains.
 const ROW_FLOOR: f64 = 0.25;
-/// How much slower the machine may have run, for captures that did not time it.
-const ASSUMED_SLOWDOWN: f64 = 1.25;
-/// Functions suffer unequally from a slow machine: up to the typical one's ratio to this power.
-const UNEVENNESS: f64 = 1.5;
 const ROWS_FOR_DRIFT: usize = 8;
 const WELL_SAMPLED: i64 = 30;
 /// A row with fewer samples on both sides together could not pass, so it is not tested.
@@ -56,79 +53,159 @@ impl std::fmt::Display for Verdict {
 }
 
 /// Something on both sides of a diff: before, then after.
-pub type Both<'a> = [&'a Series; 2];
+type Both<'a> = [&'a Series; 2];
+
+/// One function, or what is outside the library, on both sides.
+#[derive(Clone, Copy)]
+pub struct RowPair<'a> {
+    pub charged: Both<'a>,
+    /// The part of `charged` that is not unplaced.
+    certain: Both<'a>,
+}
+
+impl<'a> RowPair<'a> {
+    pub fn of_function(rows: [Option<&'a Row>; 2], sides: [&'a Attribution; 2]) -> Self {
+        let charged = [0, 1].map(|side| rows[side].map_or(&sides[side].zero, |row| &row.charged));
+        // Where every function is listed, `[lost]` and its like are rows too.
+        let is_unseen = rows.iter().flatten().any(|row| UNSEEN.contains(&&*row.name));
+        let certain = [0, 1].map(|side| {
+            let is_unplaced = is_unseen && charged[side].value <= sides[side].unplaced.value;
+            if is_unplaced { &sides[side].zero } else { charged[side] }
+        });
+        Self { charged, certain }
+    }
+
+    pub fn outside(sides: [&'a Attribution; 2]) -> Self {
+        Self { charged: sides.map(|s| &s.outside), certain: sides.map(|s| &s.surely_outside) }
+    }
+
+    /// The two values at their closest: the lesser with all of its side's unplaced cost, and the
+    /// greater with none.
+    fn closest(&self, sides: [&Attribution; 2]) -> [Series; 2] {
+        let lesser = usize::from(self.charged[1].value < self.charged[0].value);
+        let (mut closest, unplaced) = (self.certain.map(Series::clone), &sides[lesser].unplaced);
+        closest[lesser].value += unplaced.value;
+        for (run, more) in closest[lesser].by_run.iter_mut().zip(&unplaced.by_run) {
+            *run += more;
+        }
+        closest
+    }
+}
 
 pub struct Judgement {
-    pub total: Verdict,
-    /// A verdict for each row, and the 95% margin of its change.
-    pub rows: Vec<(Verdict, Option<f64>)>,
+    pub total: RowVerdict,
+    pub rows: Vec<RowVerdict>,
     /// How much slower the machine itself ran, where enough rows show it.
     pub drift: Option<f64>,
 }
 
-/// The time of the same fixed work after each run: before, then after. Either may be empty.
-pub struct Paces(pub [Vec<f64>; 2]);
+#[derive(Clone, Copy)]
+pub struct RowVerdict {
+    pub verdict: Verdict,
+    /// Of the change: at 95% for samples, and for counts that vary, the most that they may move.
+    pub margin: Option<f64>,
+    /// It would have had a verdict, but unplaced cost could explain the change.
+    pub is_withheld: bool,
+}
 
-impl Paces {
-    pub fn of(profiles: [&Profile; 2]) -> Self {
-        Self(profiles.map(|profile| {
-            let runs = profile.facts.iter().flat_map(|facts| &facts.runs);
-            runs.filter_map(|run| Some(run.pace_ns? as f64)).collect()
-        }))
+impl RowVerdict {
+    fn new(verdict: Verdict) -> Self {
+        Self { verdict, margin: None, is_withheld: false }
     }
 
-    /// The ratio of after's mean to before's.
-    fn ratio(&self) -> f64 {
-        let [before, after] =
-            self.0.each_ref().map(|paces| paces.iter().sum::<f64>() / paces.len() as f64);
-        if before > 0.0 && after > 0.0 { after / before } else { 1.0 }
-    }
-
-    /// How much slower than the best pace seen each side may have run throughout. A pace is only a
-    /// glimpse, so two slow ones are enough.
-    fn slowdowns(&self) -> Option<[f64; 2]> {
-        let best = self.0.iter().flatten().copied().reduce(f64::min).filter(|best| *best > 0.0)?;
-        let [before, after] = self.0.clone().map(|mut paces| {
-            paces.sort_by(|a, b| b.total_cmp(a));
-            Some(paces.get(1).or(paces.first())? / best)
-        });
-        Some([before?, after?])
-    }
-
-    /// The nearest ratio of after to before that the machine could explain.
-    fn clamp(&self, ratio: f64) -> f64 {
-        let [before, after] = self.slowdowns().unwrap_or([ASSUMED_SLOWDOWN; 2]);
-        ratio.max(1.0 / before).min(after)
-    }
-
-    /// Neighbours that slow the core also evict its caches, which the pace does not feel.
-    fn disturbance(&self) -> f64 {
-        self.slowdowns().map_or(1.0, |[before, after]| before.max(after).cbrt())
+    fn withhold(&mut self) {
+        (self.verdict, self.is_withheld) = (Verdict::Unclear, true);
     }
 }
 
-/// Judges sampled values. Those that do not depend on the machine's speed come without `paces`.
-pub fn judge(totals: Both, rows: &[Both], paces: Option<&Paces>) -> Judgement {
-    // From the rows that have samples, since `[kernel]` and `[lost]` have weight without any.
-    let rates = [0, 1].map(|side| {
-        let sampled = rows.iter().map(|row| row[side]).filter(|series| series.samples > 0);
-        totals[side].samples as f64 / sampled.map(|series| series.value as f64).sum::<f64>()
-    });
-    let drifts = paces.is_some();
-    let drift = paces.and_then(|paces| Some(paces.clamp(drift(rows)?)));
-    let explained = paces.map_or(1.0, |paces| drift.unwrap_or(paces.clamp(ratio(totals))));
-    let (by_pace, disturbance) = paces.map_or((1.0, 1.0), |p| (p.ratio(), p.disturbance()));
-    let by_drift = drift.map_or(1.0, |drift| drift.powf(UNEVENNESS));
-    let innocent = [explained, by_pace, by_drift, disturbance, 1.0 / disturbance];
-    let innocent = [f64::min, f64::max].map(|extreme| innocent.into_iter().fold(1.0, extreme));
-
-    let evidence = Evidence { totals, rates, explained, innocent, drifts };
-    let rows = evidence.judge_rows(rows);
-    let total = match drifts {
-        true => evidence.judge_total(),
-        false => Verdict::exact(totals[0].value, totals[1].value),
+/// For values that no test applies to.
+pub fn untested(sides: [&Attribution; 2], rows: &[RowPair]) -> Judgement {
+    let plain = |[before, after]: Both| {
+        RowVerdict::new(if before.value == after.value { Verdict::Same } else { Verdict::Unclear })
     };
-    Judgement { total, rows, drift }
+    let rows = rows.iter().map(|row| plain(row.charged)).collect();
+    Judgement { total: plain(sides.map(|side| &side.total)), rows, drift: None }
+}
+
+/// Judges counts, which are exact unless they vary with hash seeds or addresses.
+pub fn judge_counts(sides: [&Attribution; 2], rows: &[RowPair]) -> Judgement {
+    let of_counts = |[before, after]: Both| {
+        // A side whose few runs happened to agree may vary as much as the other.
+        let margin = 2 * before.count_margin.max(after.count_margin);
+        let is_within = (1..=margin as u64).contains(&after.value.abs_diff(before.value));
+        let verdict =
+            if is_within { Verdict::Unclear } else { Verdict::exact(before.value, after.value) };
+        RowVerdict { margin: (margin > 0).then_some(margin as f64), ..RowVerdict::new(verdict) }
+    };
+    // Counts repeat, so only a change in the unplaced amount can have come from a function.
+    let newly_unplaced = sides[1].unplaced.value - sides[0].unplaced.value;
+    let of_row = |row: &RowPair| {
+        let (mut judged, [before, after]) = (of_counts(row.charged), row.certain);
+        let without_unplaced = Verdict::exact(before.value, after.value);
+        let with_unplaced = Verdict::exact(before.value, after.value + newly_unplaced);
+        if judged.verdict.is_change() && [without_unplaced, with_unplaced] != [judged.verdict; 2] {
+            judged.withhold();
+        }
+        judged
+    };
+    let total = of_counts(sides.map(|side| &side.total));
+    Judgement { total, rows: rows.iter().map(of_row).collect(), drift: None }
+}
+
+/// Judges sampled values. Those that do not depend on the machine's speed have no `calibration`.
+pub fn judge(
+    sides: [&Attribution; 2],
+    rows: &[RowPair],
+    calibration: Option<&Calibration>,
+) -> Judgement {
+    let totals = sides.map(|side| &side.total);
+    let charged = Vec::from_iter(rows.iter().map(|row| row.charged));
+    let drift = calibration.and_then(|calibration| Some(calibration.clamp(drift(&charged)?)));
+    let evidence = Evidence {
+        totals,
+        rates: sides.map(|side| side.sampling_rate),
+        noise: calibration.map_or(MachineNoise::NONE, |c| c.noise(drift, ratio(totals))),
+        row_floor: if calibration.is_some() { ROW_FLOOR } else { 0.0 },
+    };
+
+    let mut verdicts = evidence.judge_rows(&charged);
+    if sides.iter().any(|side| side.unplaced.value != 0) {
+        // A change stands only if it passes the same tests with the unplaced cost set against it.
+        let closest = Vec::from_iter(
+            rows.iter()
+                .zip(&verdicts)
+                .map(|(row, judged)| judged.verdict.is_change().then(|| row.closest(sides))),
+        );
+        let retested = closest.iter().zip(&charged).map(|(closest, charged)| {
+            closest.as_ref().map_or(*charged, |closest| closest.each_ref())
+        });
+        let again = evidence.judge_rows(&Vec::from_iter(retested));
+        for (judged, again) in verdicts.iter_mut().zip(again) {
+            if judged.verdict.is_change() && judged.verdict != again.verdict {
+                judged.withhold();
+            }
+        }
+    }
+
+    let mut total = RowVerdict::new(if calibration.is_some() {
+        evidence.judge_total()
+    } else {
+        Verdict::exact(totals[0].value, totals[1].value)
+    });
+    let errors = sides.map(|side| side.total_error);
+    let (error, difference) = ((errors[0] + errors[1]) as f64, totals[1].value - totals[0].value);
+    let could_be_error = match total.verdict {
+        Verdict::Same => errors[0] != errors[1] && error > SAME_WITHIN * totals[0].value as f64,
+        Verdict::Unclear => false,
+        Verdict::Better | Verdict::Worse => {
+            let lesser = totals[0].value.min(totals[1].value) as f64;
+            error > 0.0 && difference.abs() as f64 - error < TOTAL_FLOOR * (lesser + error)
+        }
+    };
+    if could_be_error {
+        total.withhold();
+    }
+    Judgement { total, rows: verdicts, drift }
 }
 
 /// Most functions are untouched by an edit, so their median ratio is the machine's doing.
@@ -148,9 +225,9 @@ fn beyond(ratio: f64, floor: f64) -> bool {
     ratio.ln().abs() > floor.ln_1p()
 }
 
-/// What each run alone would have given. A function that slows with the machine is steadiest as a
-/// share of its run, and one that does not is steadiest as measured; this takes the steadier.
-pub fn steadied_runs(row: &Series, total: &Series) -> Option<Estimate> {
+/// A row's mean and standard error over the runs. A function that slows with the machine varies
+/// least as a share of its run, and one that does not as measured; this takes whichever varies less.
+pub fn estimate_from_runs(row: &Series, total: &Series) -> Option<Estimate> {
     let runs = row
         .by_run
         .iter()
@@ -160,18 +237,16 @@ pub fn steadied_runs(row: &Series, total: &Series) -> Option<Estimate> {
         Vec::from_iter(runs.clone().map(|(part, whole)| part / whole * total.value as f64));
     let as_measured = Vec::from_iter(runs.map(|(part, _)| part * row.by_run.len() as f64));
     let both = Estimate::of(&as_share).zip(Estimate::of(&as_measured));
-    both.map(|(a, b)| a.or_if_steadier(b)).filter(|_| row.by_run.len() >= MIN_RUNS)
+    both.map(|(a, b)| a.or_if_less_variable(b)).filter(|_| row.by_run.len() >= MIN_RUNS)
 }
 
 struct Evidence<'a> {
     totals: Both<'a>,
     /// Samples for each unit of value, on each side. Not finite for a side without samples.
     rates: [f64; 2],
-    /// The ratio of after to before that the machine alone could explain.
-    explained: f64,
-    /// The least and the greatest ratio that it could explain at a stretch.
-    innocent: [f64; 2],
-    drifts: bool,
+    noise: MachineNoise,
+    /// The least that a row must move by, beyond `noise`.
+    row_floor: f64,
 }
 
 impl Evidence<'_> {
@@ -203,19 +278,19 @@ impl Evidence<'_> {
             _ => self.count_p_value(self.totals, 1.0),
         };
         let ratio = ratio(self.totals);
-        let beyond_the_machine =
-            beyond(ratio / self.nearest_innocent_ratio(self.totals), TOTAL_FLOOR);
-        match p_value < COUNT_RISK && beyond(ratio, floor) && beyond_the_machine {
-            true => Verdict::exact(before.value, after.value),
-            false => Verdict::Unclear,
+        let beyond_the_machine = beyond(ratio / self.null_ratio(self.totals), TOTAL_FLOOR);
+        if p_value < COUNT_RISK && beyond(ratio, floor) && beyond_the_machine {
+            Verdict::exact(before.value, after.value)
+        } else {
+            Verdict::Unclear
         }
     }
 
-    fn judge_rows(&self, rows: &[Both]) -> Vec<(Verdict, Option<f64>)> {
+    fn judge_rows(&self, rows: &[Both]) -> Vec<RowVerdict> {
         let is_testable = |row: &usize| self.counts(rows[*row]).iter().sum::<f64>() >= TESTABLE;
         let tested: Vec<usize> = (0..rows.len()).filter(is_testable).collect();
         let p_values = |test: fn(&Self, Both, f64) -> f64| {
-            let against_nearest = |row: Both| test(self, row, self.nearest_innocent_ratio(row));
+            let against_nearest = |row: Both| test(self, row, self.null_ratio(row));
             Vec::from_iter(tested.iter().map(|&row| against_nearest(rows[row])))
         };
         let beyond_counting = holm(&p_values(Self::count_p_value), COUNT_RISK);
@@ -223,27 +298,26 @@ impl Evidence<'_> {
 
         let identical =
             |[before, after]: Both| before.value == after.value && before.by_run == after.by_run;
-        let untested = |row: &Both| match identical(*row) && identical(self.totals) {
-            true => (Verdict::Same, None),
-            false => (Verdict::Unclear, None),
+        let untested = |row: &Both| {
+            let is_same = identical(*row) && identical(self.totals);
+            RowVerdict::new(if is_same { Verdict::Same } else { Verdict::Unclear })
         };
         let mut verdicts: Vec<_> = rows.iter().map(untested).collect();
-        let floor = if self.drifts { ROW_FLOOR } else { 0.0 };
         for (test, &index) in tested.iter().enumerate() {
             let row = rows[index];
-            let is_large = beyond(ratio(row) / self.nearest_innocent_ratio(row), floor);
+            let is_large = beyond(ratio(row) / self.null_ratio(row), self.row_floor);
             if beyond_counting[test] && beyond_spread[test] && is_large {
-                verdicts[index].0 = Verdict::exact(row[0].value, row[1].value);
+                verdicts[index].verdict = Verdict::exact(row[0].value, row[1].value);
             }
-            verdicts[index].1 = Some(self.margin(row));
+            verdicts[index].margin = Some(self.margin(row));
         }
         verdicts
     }
 
-    /// A row has changed only if it has both as measured and with the drift divided out, so it is
-    /// tested against whichever ratio that the machine could explain is nearest to its own.
-    fn nearest_innocent_ratio(&self, row: Both) -> f64 {
-        ratio(row).max(self.innocent[0]).min(self.innocent[1])
+    /// The null hypothesis of a row's tests: of the ratios that machine noise could cause, the one
+    /// nearest to the row's own.
+    fn null_ratio(&self, row: Both) -> f64 {
+        ratio(row).max(self.noise.range[0]).min(self.noise.range[1])
     }
 
     /// Samples differ in weight, so these are the counts that the values stand for.
@@ -251,25 +325,25 @@ impl Evidence<'_> {
         [0, 1].map(|side| row[side].value as f64 * self.rates[side])
     }
 
-    fn count_p_value(&self, row: Both, innocent_ratio: f64) -> f64 {
+    fn count_p_value(&self, row: Both, null_ratio: f64) -> f64 {
         let [before, after] = self.counts(row);
-        count_p_value(before, after, innocent_ratio * self.rates[1] / self.rates[0])
+        count_p_value(before, after, null_ratio * self.rates[1] / self.rates[0])
     }
 
-    fn spread_p_value(&self, row: Both, innocent_ratio: f64) -> f64 {
-        self.change(row, innocent_ratio).map_or(0.0, Estimate::p_value)
+    fn spread_p_value(&self, row: Both, null_ratio: f64) -> f64 {
+        self.change(row, null_ratio).map_or(0.0, Estimate::p_value)
     }
 
-    fn change(&self, row: Both, innocent_ratio: f64) -> Option<Estimate> {
-        let [before, after] = [0, 1].map(|side| steadied_runs(row[side], self.totals[side]));
-        Some(after?.minus(before?.scaled(innocent_ratio)))
+    fn change(&self, row: Both, null_ratio: f64) -> Option<Estimate> {
+        let [before, after] = [0, 1].map(|side| estimate_from_runs(row[side], self.totals[side]));
+        Some(after?.minus(before?.scaled(null_ratio)))
     }
 
     fn margin(&self, row: Both) -> f64 {
         let counting_variance: f64 =
             (0..2).map(|side| row[side].value.abs() as f64 / self.rates[side]).sum();
         let between_runs = self.change(row, 1.0).map_or(0.0, |change| change.margin(0.95));
-        let by_drift = row[0].value.min(row[1].value) as f64 * (self.explained - 1.0).abs();
+        let by_drift = row[0].value.min(row[1].value) as f64 * (self.noise.likely - 1.0).abs();
         between_runs.max(1.96 * counting_variance.sqrt()) + by_drift
     }
 }

@@ -38,6 +38,13 @@ impl View {
         }
     }
 
+    /// One namespace for all of `profiles`, or a change of namespace would pass for a change of cost.
+    pub fn shared_by(&self, profiles: &[&Profile]) -> Self {
+        let modules = Vec::from_iter(profiles.iter().flat_map(|profile| self.modules(profile)));
+        let scope = if modules.is_empty() { self.scope.clone() } else { Scope::Namespace(modules) };
+        Self { scope, ..self.clone() }
+    }
+
     /// Returns the rows that it leaves out.
     pub fn cut_to_top<T>(&self, rows: &mut Vec<T>) -> Vec<T> {
         rows.split_off(self.top.map_or(rows.len(), |top| top.min(rows.len())))
@@ -49,7 +56,7 @@ impl View {
         mut all: Vec<T>,
         profile: impl Fn(&T) -> &Profile,
     ) -> Result<Vec<T>> {
-        let refusal = all.last().and_then(|richest| self.metric_in(profile(richest)).err());
+        let refusal = all.last().and_then(|last| self.metric_in(profile(last)).err());
         all.retain(|each| self.metric_in(profile(each)).is_ok());
         refusal.filter(|_| all.is_empty()).map_or(Ok(all), Err)
     }

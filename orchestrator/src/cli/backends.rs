@@ -26,5 +26,5 @@ pub fn run(flags: Flags) -> Result<()> {
         .view
         .output
         .format
-        .print(&compare_backends(native_and_wasm(&stored)?, &flags.view.view()?)?)
+        .print(&compare_backends(&native_and_wasm(&stored)?, &flags.view.view()?)?)
 }

@@ -190,7 +190,7 @@ pub fn run(flags: Flags) -> Result<()> {
     let mut summaries = summaries(&recorded, &siblings, &view)?;
     let both = native_and_wasm(&recorded).ok();
     summaries.backends = both
-        .and_then(|both| compare_backends(both, &View { top: Some(BACKEND_ROWS), ..view }).ok());
+        .and_then(|both| compare_backends(&both, &View { top: Some(BACKEND_ROWS), ..view }).ok());
     summaries.backends.take_if(|compared| compared.functions.is_empty());
     super::summary::print(summaries, &capture, format)
 }

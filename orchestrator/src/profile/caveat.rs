@@ -1,6 +1,6 @@
 //! What a result does not know, and what to do about it.
 
-use std::fmt;
+mod message;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,8 +14,9 @@ pub const MAX_STACK_BYTES: u32 = 65_528;
 pub enum Caveat {
     OutputDiffersBetweenRuns,
     OutputDiffersBetweenBackends {
-        native: OutputDigest,
-        wasm: OutputDigest,
+        first: (BackendName, OutputDigest),
+        /// Those that differ from the first.
+        others: Vec<(BackendName, OutputDigest)>,
         same_revision: bool,
     },
     OutputChanged {
@@ -27,6 +28,7 @@ pub enum Caveat {
     },
     FewSamples {
         samples: i64,
+        by_twinprof: bool,
     },
     NotSampled,
     NamespaceMatchesNothing {
@@ -63,6 +65,8 @@ pub enum Caveat {
     PassedOver(Vec<(Sampler, String)>),
     Unlabelled {
         share: f64,
+        /// In the default metric.
+        amount: i64,
     },
     UnreadLines {
         count: u64,
@@ -82,10 +86,8 @@ pub enum Caveat {
         share: f64,
     },
     DirtyTree,
-    MixedCapture {
-        native: String,
-        wasm: String,
-    },
+    /// Each back end's workload and revision.
+    MixedCapture(Vec<(BackendName, String)>),
     DifferentWorkload {
         before: String,
         after: String,
@@ -109,7 +111,9 @@ pub enum Caveat {
     OneSided {
         what: String,
     },
-    FewRuns,
+    FewRuns {
+        by_twinprof: bool,
+    },
     /// The revision that lacks it.
     BorrowedWorkload(String),
     /// Its source, which differs between the sides.
@@ -135,6 +139,21 @@ pub enum Caveat {
     SharedLibrary(Vec<String>),
     /// How two builds differ: each setting with its two values.
     DifferentRecipe(Vec<String>),
+    /// Work on threads other than the main one that has no frame of the library.
+    OtherThreads {
+        share: f64,
+    },
+    /// Verdicts were withheld, since cost that belongs to no known function could explain them.
+    UnplacedCost {
+        functions: usize,
+        share: f64,
+    },
+    /// A count differed by `spread` between runs with different hash seeds and addresses.
+    VaryingCounts {
+        metric: String,
+        spread: i64,
+        share: f64,
+    },
     Noted(Note),
     /// A caveat about one side of a diff, or one back end of several.
     About(String, Box<Caveat>),
@@ -199,7 +218,7 @@ impl Caveat {
             Self::BusyMachine { .. } => "busy_machine",
             Self::ChildProcesses { .. } => "child_processes",
             Self::DirtyTree => "dirty_tree",
-            Self::MixedCapture { .. } => "mixed_capture",
+            Self::MixedCapture(_) => "mixed_capture",
             Self::DifferentWorkload { .. } | Self::WorkloadEdited(_) => "different_workload",
             Self::BorrowedWorkload(_) => "borrowed_workload",
             Self::SizeTrade { .. } => "size_policy",
@@ -208,7 +227,7 @@ impl Caveat {
             Self::DifferentToolchain { .. } => "different_toolchain",
             Self::DifferentMachine { .. } => "different_machine",
             Self::OneSided { .. } => "one_sided",
-            Self::FewRuns => "few_runs",
+            Self::FewRuns { .. } => "few_runs",
             Self::Source(_, SourceProblem::Missing) => "source_missing",
             Self::Source(_, SourceProblem::Changed) => "source_changed",
             Self::Source(_, SourceProblem::NotAllowed) => "source_not_allowed",
@@ -220,6 +239,9 @@ impl Caveat {
             Self::RowsLeftOut(_) => "rows_left_out",
             Self::Untested { .. } => "untested",
             Self::DifferentRecipe(_) => "different_recipe",
+            Self::OtherThreads { .. } => "other_threads",
+            Self::UnplacedCost { .. } => "unplaced_cost",
+            Self::VaryingCounts { .. } => "varying_counts",
             Self::Noted(note) => &note.code,
             Self::About(_, caveat) => caveat.code(),
         }
@@ -227,6 +249,17 @@ impl Caveat {
 
     pub fn is_different_output(&self) -> bool {
         self.code() == Self::OutputDiffersBetweenRuns.code()
+    }
+
+    /// Whether it says why a change in a function may have no verdict.
+    pub fn limits_verdicts(&self) -> bool {
+        match self {
+            Self::About(_, caveat) => caveat.limits_verdicts(),
+            Self::OtherThreads { .. } | Self::UnplacedCost { .. } | Self::VaryingCounts { .. } => {
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Whether the figures mean little until this is read, so that it goes above them.
@@ -239,245 +272,8 @@ impl Caveat {
             | Self::SharedLibrary(_)
             | Self::WorkloadEdited(_)
             | Self::DifferentBackend { .. }
-            | Self::MixedCapture { .. } => true,
+            | Self::MixedCapture(_) => true,
             _ => self.is_different_output(),
         }
-    }
-}
-
-impl fmt::Display for Caveat {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let percent = |share: &f64| match share * 100.0 {
-            ..0.05 => "under 0.1%".to_owned(),
-            percent => format!("{percent:.1}%"),
-        };
-        let versus = |a: &OutputDigest, b: &OutputDigest| match a.bytes == b.bytes {
-            true => format!("{} bytes each, with different contents", a.bytes),
-            false => format!("{} bytes against {}", a.bytes, b.bytes),
-        };
-        f.write_str(&match self {
-            Self::OutputDiffersBetweenRuns => "The output differs between runs, so they may not \
-                do the same work. Fix the workload's seeds, and keep clocks and hash-map order out \
-                of its output."
-                .to_owned(),
-            Self::OutputDiffersBetweenBackends { native, wasm, same_revision } => format!(
-                "The output differs between native and wasm ({}). {}",
-                versus(native, wasm),
-                match same_revision {
-                    true =>
-                        "Record both again if the code changed in between; otherwise look \
-                        for code that depends on the width of usize or on the target.",
-                    false => "They were recorded from different revisions: record both again.",
-                }
-            ),
-            Self::OutputChanged { before, after } => format!(
-                "The output differs between before and after ({}), so the two did not do the same \
-                 job. Check that the change is correct before trusting any figure here.",
-                versus(before, after)
-            ),
-            Self::Waiting { share } => format!(
-                "The workload waited for {} of its wall time, which a CPU profile cannot show. \
-                 Move sleeps and I/O into twinprof_shim::setup.",
-                percent(share)
-            ),
-            Self::FewSamples { samples } => format!(
-                "Too few samples ({samples}) to trust the shares. Repeat the work inside the \
-                 workload until it takes about half a second, or raise --runs or --hz. On wasm, \
-                 --metric instructions needs no samples."
-            ),
-            Self::NotSampled => {
-                "--sampler none only times the workload. Leave it out to see where time goes."
-                    .to_owned()
-            }
-            Self::NamespaceMatchesNothing { namespace, crates } => format!(
-                "The namespace {namespace} matches no function in this profile. Crates seen: {}. \
-                 Choose one with --ns, or list every function with --all.",
-                if crates.is_empty() { "none".to_owned() } else { crates.join(", ") }
-            ),
-            Self::LibraryNotCalled { library, function, file } => format!(
-                "The workload spends nothing in {library}. Call it from `{function}` in {file}, \
-                 and record again. --all lists what did run."
-            ),
-            Self::TruncatedStacks { share, sampler, stack_bytes } => format!(
-                "Stacks were truncated for {} of the total, so their outer callers are missing. {}",
-                percent(share),
-                match (sampler, stack_bytes) {
-                    (_, Some(bytes @ ..MAX_STACK_BYTES)) => format!(
-                        "perf copied {bytes} bytes of stack: raise --stack-bytes, up to \
-                         {MAX_STACK_BYTES}."
-                    ),
-                    (Some(Sampler::Perf | Sampler::Samply), _) => "The copy of the stack, which \
-                        --stack-bytes sets for perf, is at its largest. --sampler in-process \
-                        follows 512 frames of any size, and wasm any number."
-                        .to_owned(),
-                    (Some(_), _) => "Native stacks are followed for 512 frames, through code with \
-                        unwind tables or, for allocations, frame pointers. Profile on wasm to see \
-                        them whole."
-                        .to_owned(),
-                    (None, _) => format!("Record with --call-graph dwarf,{MAX_STACK_BYTES}."),
-                }
-            ),
-            Self::PrunedStacks { share } => format!(
-                "To bound its size, the profile keeps no outer callers for {} of the total. Totals \
-                 and self values are whole, but cumulative ones may be too low by that much. A \
-                 less varied input has fewer different stacks.",
-                percent(share)
-            ),
-            Self::LostSamples { share } => format!(
-                "The sampler missed {} of the total, which no function is charged. Lower --hz, or record on a \
-                 quieter machine.",
-                percent(share)
-            ),
-            Self::KernelUnseen { share } => format!(
-                "{} of the time was in the kernel, where this user may not sample, so it is shown \
-                 as [kernel] without a caller. Record as root to see who caused it.",
-                percent(share)
-            ),
-            Self::UnknownSymbols { share } => format!(
-                "{} of the total is in code without symbols, shown by its file or number. Build \
-                 that code unstripped, or install its debug symbols.",
-                percent(share)
-            ),
-            Self::NoDebugInfo => "The program has no debug info, so inlined functions count as \
-                their callers and lines are unknown. Build it with debug info; in Rust, keep \
-                -Cstrip and -Cdebuginfo out of your rustflags."
-                .to_owned(),
-            Self::BiasedSampler(sampler) => format!(
-                "The {sampler} sampler is biased: it stops only at function entries and loop \
-                 heads, so straight code is blamed on what follows it.{} Prefer --sampler timer \
-                 (Linux on x86-64).",
-                if *sampler == Sampler::Fuel { " Fuel is work, not time." } else { "" }
-            ),
-            Self::InProcessSampler => "In-process samples come only at the kernel's tick, 100 to \
-                1,000 a second. Each weighs an equal part of the measured CPU time, kernel time \
-                counts as its caller's own, and threads that run at once may be sampled unevenly. \
-                perf has none of these limits."
-                .to_owned(),
-            Self::PassedOver(samplers) => {
-                let each = samplers.iter().map(|(name, why)| format!("{name} was not used: {why}. "));
-                String::from_iter(each) + "`twinprof doctor` has the remedies."
-            }
-            Self::Unlabelled { share } => format!(
-                "{} of the whole profile, such as [kernel] and [lost], belongs to no known thread \
-                 and is left out, so these shares may be too high. Compare them without --thread.",
-                percent(share)
-            ),
-            Self::UnreadLines { count: 1, first } => {
-                format!("Line {first} could not be read, and is left out. Check that it is whole.")
-            }
-            Self::UnreadLines { count, first } => format!(
-                "{count} lines could not be read, and are left out; the first is line {first}. \
-                 Check that the file is whole."
-            ),
-            Self::OtherBuild(files) => format!(
-                "These files are not the builds that were profiled, so their code has no names: \
-                 {}. Restore them, or record again.",
-                files.join(", ")
-            ),
-            Self::NotCounted { what, why } => format!("{what} could not be counted: {why}."),
-            Self::StubbedImports(imports) => format!(
-                "These imports did nothing and returned zeros, so the module may not have done \
-                 its real work: {}. Check its output.",
-                imports.join(", ")
-            ),
-            Self::BusyMachine { share } => format!(
-                "The machine was busy: the workload queued for a core for {} of its wall time. \
-                 Shares hold, but for steady totals record again when it is quiet.",
-                percent(share)
-            ),
-            Self::ChildProcesses { share } => format!(
-                "Child processes used {} of all the CPU time, and are not in this profile. Call \
-                 their code from the workload to see it.",
-                percent(share)
-            ),
-            Self::DirtyTree => {
-                "The tree had uncommitted changes; commit them if this must be reproducible."
-                    .to_owned()
-            }
-            Self::MixedCapture { native, wasm } => format!(
-                "The capture's native side is {native} and its wasm side {wasm}. Record both \
-                 again, or choose one with --backend."
-            ),
-            Self::DifferentWorkload { before, after } => format!(
-                "These are different workloads ({before} and {after}). Record both with the same."
-            ),
-            Self::DifferentBackend { before, after } => format!(
-                "These are different back ends ({before} and {after}), so times get no \
-                 verdict. Compare each with itself to judge an edit."
-            ),
-            Self::DifferentSampler { before, after } => format!(
-                "The samplers differ ({before} and {after}) in cost and bias, so sampled values \
-                 get no verdict. Record both with the same --sampler."
-            ),
-            Self::DifferentToolchain { before, after } => format!(
-                "The toolchains differ ({before} and {after}), which can itself change the \
-                 figures. Record both with the same one."
-            ),
-            Self::DifferentMachine { before, after } => format!(
-                "The machines differ ({before} and {after}), so times get no verdict. Record \
-                 both on the same one."
-            ),
-            Self::OneSided { what } => {
-                format!("Not compared, since only one side has it: {what}. Record both alike.")
-            }
-            Self::FewRuns => "A side has fewer than 3 runs, too few to know the spread between \
-                them, so verdicts on time rest on sample counts alone. Record with --runs 5."
-                .to_owned(),
-            Self::BorrowedWorkload(revision) => format!(
-                "{revision} lacks this workload, so it borrowed the working tree's. Commit the \
-                 workload to make this repeatable."
-            ),
-            Self::WorkloadEdited(source) => format!(
-                "The workload itself differs between the sides ({source}), so a change may not be \
-                 the library's. Commit that edit by itself, and compare from there."
-            ),
-            Self::SizeTrade { growth, saved, allowed } => format!(
-                "{} more size for {}, where the size policy allows {}. Shrink it, or change [size] \
-                 in twinprof.toml.",
-                percent(growth),
-                if *saved > 0.0 { percent(saved) + " less time" } else { "no time shown to be saved".to_owned() },
-                percent(allowed)
-            ),
-            Self::Source(path, problem) => format!("{path} {}", match problem {
-                SourceProblem::Missing => "is not here, so only line numbers are shown. Run this \
-                    where the profile was recorded; for std, run `rustup component add rust-src`.",
-                SourceProblem::Changed => "has changed since the capture, so only line numbers \
-                    are shown. Record again, or go back to that revision.",
-                SourceProblem::NotAllowed => "is not shown: source is read only from the \
-                    workspace, cargo's registry and the toolchain. Run this in its workspace.",
-                SourceProblem::Unverified => "may have changed: this profile keeps no digest of \
-                    it. Check that the lines make sense, or record with twinprof.",
-            }),
-            Self::RowsLeftOut(kept) => format!("Only the {kept} functions that changed most are listed. `twinprof diff --top 0` has them all."),
-            Self::TwoCounts => "Every line ends in two numbers, which are taken for counts before \
-                and after; --metric before shows the first. If they are part of the names, put `;` \
-                after each name."
-                .to_owned(),
-            Self::UnverifiedBuilds => "The file has no build ids, so nothing proves that the \
-                binaries that name its code are those that ran. Record to a file, without -B."
-                .to_owned(),
-            Self::SharedLibrary(crates) => format!(
-                "Both sides build {} from the same files, which this repository's revisions do not \
-                 hold, so no edit there is compared. Run this in the library's own repository, \
-                 with a relative path to it.",
-                crates.join(", ")
-            ),
-            Self::MostlyDependency { share, name, namespace } => format!(
-                "{} of the total is in the dependency {name}. To see its functions, add --ns \
-                 {namespace},{name} here, or set `namespace` in twinprof.toml.",
-                percent(share)
-            ),
-            Self::Untested { metric } => format!(
-                "Changes in {metric} are plain differences, untested: the files have no weighted \
-                 samples to tell them from noise."
-            ),
-            Self::DifferentRecipe(differences) => format!(
-                "The two were built differently ({}), so a change may come from that and not from \
-                 the source. To judge an edit, build both alike.",
-                differences.join("; ")
-            ),
-            Self::Noted(note) => note.message.clone(),
-            Self::About(subject, caveat) => format!("{subject}: {caveat}"),
-        })
     }
 }

@@ -4,8 +4,8 @@ use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{helper_name, shorten};
 use super::numbers::{signed, time};
 use super::{Page, json, selected, with_caveats};
-use crate::analysis::{BackendRow, Backends, ExtraPart, Times};
-use crate::profile::{Caveat, Metric};
+use crate::analysis::{BackendRow, Backends, Extra, ExtraPart, Proof, time_ratio};
+use crate::profile::Metric;
 
 /// A part with less of the extra than this is not worth naming.
 const NOTABLE_PART: f64 = 0.15;
@@ -22,90 +22,124 @@ impl Page for Backends<'_> {
     }
 }
 
-fn ratio(times: Times) -> String {
-    times
-        .ratio()
-        .map_or(String::new(), |ratio| format!("{ratio:.0$}×", if ratio < 9.995 { 2 } else { 0 }))
+fn times_as_long(ratio: Option<f64>) -> String {
+    ratio.map_or(String::new(), |ratio| format!("{ratio:.0$}×", if ratio < 9.995 { 2 } else { 0 }))
 }
 
-pub fn totals(backends: &Backends) -> [String; 2] {
-    let [native, wasm] = backends.total.0.map(|total| time(total as f64));
-    [format!("native {native}"), format!("wasm {wasm} ({})", ratio(backends.total))]
+/// `Native against wasm and v8`.
+pub fn title(backends: &Backends) -> String {
+    let (first, rest) = backends.names[0].0.split_at_checked(1).unwrap_or_default();
+    let others = Vec::from_iter(backends.names[1..].iter().map(|name| name.0));
+    format!("{}{rest} against {}", first.to_uppercase(), others.join(" and "))
+}
+
+pub fn totals(backends: &Backends) -> Vec<String> {
+    let mut totals = Vec::new();
+    for (name, &total) in backends.names.iter().zip(&backends.total) {
+        let ratio = times_as_long(time_ratio(backends.total[0], total));
+        let (name, total) = (name.0, time(total as f64));
+        totals.push(if totals.is_empty() {
+            format!("CPU time: {name} {total}")
+        } else {
+            format!("{name} {total} ({ratio})")
+        });
+    }
+    totals
 }
 
 pub fn blocks(backends: &Backends) -> Document {
-    let is_all_noise = backends.functions.iter().all(|row| row.within_noise);
-    let advice = is_all_noise.then(|| {
-        Block::line("No row is beyond noise. More --runs, on a quiet machine, may tell them apart.")
-    });
-    [heading(backends), Block::Table(table(backends))].into_iter().chain(advice).collect()
+    let mut blocks = vec![heading(backends), Block::Table(table(backends))];
+    if backends.functions.iter().flat_map(|row| &row.extras).all(|e| e.proof == Proof::Noise) {
+        blocks.push(Block::line("No difference is proved. Record more runs, on a quiet machine."));
+    }
+    blocks
 }
 
 fn heading(backends: &Backends) -> Block {
-    let build = backends.facts[1].map(|facts| &facts.build);
-    let outputs = backends.facts.map(|facts| facts.and_then(|facts| facts.outputs().last()));
-    let is_same = outputs[0].is_some()
-        && outputs[0] == outputs[1]
-        && !backends.caveats.iter().any(Caveat::is_different_output);
-    let revision = build.and_then(|build| Some(build.revision.as_ref()?.to_string()));
-    let facts = build
-        .map(|build| build.workload.clone())
-        .into_iter()
-        .chain(revision)
-        .chain(totals(backends));
-    Block::Heading(
-        facts
-            .chain(is_same.then(|| "same output".to_owned()))
-            .chain(selected(backends.selection))
-            .collect(),
-        Vec::new(),
-    )
+    let mut facts = Vec::new();
+    if let Some(build) = backends.facts.map(|facts| &facts.build) {
+        facts.push(build.workload.clone());
+        facts.extend(build.revision.as_ref().map(ToString::to_string));
+    }
+    facts.extend(totals(backends));
+    if backends.same_output {
+        facts.push("same output".to_owned());
+    }
+    facts.extend(selected(backends.selection));
+    Block::Heading(facts, Vec::new())
 }
 
+/// With more than two back ends, the extra and the ratio leave their room to the remarks.
 fn table(backends: &Backends) -> Table {
-    let row = |name: Cell, times: Times, remarks: Vec<String>| {
-        let [native, wasm] = times.0.map(|value| time(value as f64));
-        vec![
-            name,
-            native.into(),
-            wasm.into(),
-            signed(times.extra() as f64, &Metric::CPU).into(),
-            ratio(times).into(),
-            Cell::Remarks(remarks),
-        ]
+    let row = |name: Cell, times: &[i64], ratio: Option<f64>, remarks: Vec<String>| {
+        let mut cells = vec![name];
+        cells.extend(times.iter().map(|value| time(*value as f64).into()));
+        if let [baseline, other] = *times {
+            cells.push(signed(other as f64 - baseline as f64, &Metric::CPU).into());
+            cells.push(times_as_long(ratio).into());
+        }
+        cells.push(Cell::Remarks(remarks));
+        cells
     };
     let names = shorten(backends.functions.iter().map(|row| &*row.name), &backends.namespace);
-    let rows = backends
-        .functions
-        .iter()
-        .zip(names)
-        .map(|(each, name)| row(Cell::Function(name), each.times, remarks(each)));
-    let rest = (backends.rest.0 != [0, 0])
-        .then(|| row("everything else".into(), backends.rest, Vec::new()));
-    let numbers = ["native", "wasm", "extra", "ratio"].map(|title| (title, Role::Number));
-    Table::new(
-        [("function", Role::Name)]
-            .into_iter()
-            .chain(numbers)
-            .chain([("the extra is in", Role::Text)]),
-        rows.chain(rest),
-    )
+    let mut rows = Vec::new();
+    for (each, name) in backends.functions.iter().zip(names) {
+        rows.push(row(Cell::Function(name), &each.times, each.extras[0].ratio, remarks(each)));
+    }
+    let rest = &backends.rest;
+    if rest.iter().any(|time| *time != 0) {
+        // Unplaced time is in here, and may be the functions'.
+        let is_mostly_placed = (0..2).all(|side| backends.unplaced[side] <= rest[side] / 2);
+        let ratio = time_ratio(rest[0], rest[1]).filter(|_| is_mostly_placed);
+        rows.push(row("everything else".into(), rest, ratio, Vec::new()));
+    }
+
+    let mut columns = vec![("function", Role::Name)];
+    columns.extend(backends.names.iter().map(|name| (name.0, Role::Number)));
+    if backends.names.len() == 2 {
+        columns.extend([("extra", Role::Number), ("ratio", Role::Number)]);
+    }
+    columns.push(("the extra is in", Role::Text));
+    Table::new(columns, rows)
 }
 
-pub fn remarks(row: &BackendRow) -> Vec<String> {
-    if row.within_noise {
-        return vec!["within noise".to_owned()];
+fn remarks(row: &BackendRow) -> Vec<String> {
+    let mut proved = Vec::from_iter(row.extras.iter().filter(|e| e.proof == Proof::Proved));
+    if proved.is_empty() {
+        let is_unplaced = row.extras.iter().any(|extra| extra.proof == Proof::Unplaced);
+        let why = if is_unplaced { "see the caveats" } else { "record more runs" };
+        return vec![format!("not proved: {why}")];
     }
-    let notable = Vec::from_iter(
-        row.parts.iter().filter(|part| part.extra as f64 / row.times.extra() as f64 > NOTABLE_PART),
-    );
-    let remark = |part: &&ExtraPart| {
-        let name = part.helper.as_deref().map_or(part.name.clone(), helper_name);
-        if notable.len() > 1 {
-            format!("{name} {}", signed(part.extra as f64, &Metric::CPU))
-        } else {
-            name
-        }
+    if let [only] = &row.extras[..] {
+        return places(only);
+    }
+    let largest_part = |extra: &Extra| extra.parts.first().map(part_name).unwrap_or_default();
+    let first = largest_part(proved[0]);
+    if proved.len() == row.extras.len()
+        && proved.iter().all(|e| e.time > 0 && largest_part(e) == first)
+    {
+        return vec![first];
+    }
+    proved.sort_by_key(|extra| std::cmp::Reverse(extra.time));
+    let remark = |extra: &Extra| {
+        let place = if extra.time > 0 { largest_part(extra) } else { "faster".to_owned() };
+        format!("{}: {place}", extra.backend)
     };
-    notable.iter().map(remark).collect()
+    proved.into_iter().map(remark).collect()
+}
+
+fn places(extra: &Extra) -> Vec<String> {
+    let is_notable = |part: &&ExtraPart| part.time as f64 / extra.time as f64 > NOTABLE_PART;
+    let notable = Vec::from_iter(extra.parts.iter().filter(is_notable));
+    if let [only] = notable[..] {
+        return vec![part_name(only)];
+    }
+    let with_time = |part: &ExtraPart| {
+        format!("{} {}", part_name(part), signed(part.time as f64, &Metric::CPU))
+    };
+    notable.into_iter().map(with_time).collect()
+}
+
+fn part_name(part: &ExtraPart) -> String {
+    part.helper.as_deref().map_or(part.name.clone(), helper_name)
 }

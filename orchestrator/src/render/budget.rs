@@ -23,7 +23,7 @@ impl Page for BudgetReports {
         }
         for each in &self.each {
             let body = workload(each, is_several || self.has_other_budgets);
-            document.extend(with_caveats(&each.caveats, body));
+            document.extend(with_caveats(&each.all_caveats(), body));
         }
         document
     }
@@ -80,7 +80,7 @@ fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
         document.push(Block::line(format!(
             "If this is intended: twinprof budget accept{flag} --why \"the reason\""
         )));
-    } else if report.standings.iter().any(|standing| standing.room() > Some(SLACK)) {
+    } else if report.standings.iter().any(|each| each.can_be_lowered && each.room() > Some(SLACK)) {
         document.push(Block::line(format!("Lock in the gain: twinprof budget tighten{flag}")));
     }
     document
@@ -126,7 +126,8 @@ fn standings(report: &BudgetReport) -> Table {
         ("ceiling", Role::Number),
         ("", Role::Text),
     ];
-    Table::new(columns, report.standings.iter().map(row))
+    let is_zero = |standing: &&Standing| standing.ceiling == 0 && standing.measured == Some(0);
+    Table::new(columns, report.standings.iter().filter(|each| !is_zero(each)).map(row))
 }
 
 fn grown(rows: &[Growth], namespace: &[String]) -> Block {
@@ -173,6 +174,8 @@ mod tests {
                 is_function: false,
                 ceiling: 100,
                 measured: Some(count),
+                can_be_lowered: count < 99,
+                caveat: None,
             }],
             grown: Vec::new(),
             output_differs: false,

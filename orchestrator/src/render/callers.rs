@@ -9,7 +9,7 @@ use crate::analysis::{Callers, Link, Links};
 /// One for each back end that has the function.
 pub struct AllCallers<'a> {
     pub each: Vec<Callers<'a>>,
-    /// Why the other back end has none.
+    /// Why the other back ends have none.
     pub missing: Option<String>,
     /// A named capture is a JSON array, however many back ends it has.
     pub is_named: bool,
@@ -38,9 +38,10 @@ fn document(found: &Callers) -> Document {
         metric.name,
         percent(*value as f64, *total)
     );
-    let (callers, nobody) = match found.namespace.is_empty() {
-        true => ("called by", "no caller"),
-        false => ("library callers", "no library caller"),
+    let (callers, nobody) = if found.namespace.is_empty() {
+        ("called by", "no caller")
+    } else {
+        ("library callers", "no library caller")
     };
     let callees = if found.is_bucket { "made of" } else { "calls" };
     let body = vec![

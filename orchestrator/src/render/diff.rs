@@ -4,7 +4,7 @@ use super::document::{Block, Cell, Column, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{amount, beside, plural, relative_change, signed};
 use super::{Page, json, with_caveats};
-use crate::analysis::{Change, Comparison, Diff, Verdict};
+use crate::analysis::{Change, Comparison, Diff, Method, Verdict};
 use crate::profile::{Facts, Metric, MetricKind};
 
 impl Page for Diff<'_> {
@@ -35,10 +35,12 @@ fn heading(diff: &Diff) -> Vec<String> {
         let (before, after) = before.zip(after)?;
         Some(if before == after && !always_both { before } else { format!("{before} → {after}") })
     };
-    let output = match diff.caveats.iter().any(|caveat| caveat.is_different_output()) {
-        true => "OUTPUT DIFFERS",
-        false if diff.output_identical => "output identical",
-        false => "no output to compare",
+    let output = if diff.caveats.iter().any(|caveat| caveat.is_different_output()) {
+        "OUTPUT DIFFERS"
+    } else if diff.output_identical {
+        "output identical"
+    } else {
+        "no output to compare"
     };
     let parts = [
         both(|facts| Some(facts.build.workload.clone()), false),
@@ -54,8 +56,11 @@ pub fn label(comparison: &Comparison) -> String {
 }
 
 fn totals(diff: &Diff) -> Table {
-    let informative =
-        diff.comparisons.iter().filter(|c| c.is_cost || c.total.verdict != Verdict::Same);
+    let is_informative = |comparison: &&Comparison| {
+        let Change { before, after, .. } = comparison.total;
+        let is_zero = (before, after) == (0, 0) && diff.comparisons.len() > 1;
+        !is_zero && (comparison.is_cost || before != after)
+    };
     let row = |comparison: &Comparison| {
         let Change { before, after, .. } = comparison.total;
         let [first, second] = [before, after].map(|value| amount(value as f64, comparison.metric));
@@ -70,24 +75,31 @@ fn totals(diff: &Diff) -> Table {
         ("change", Role::Number),
         ("verdict", Role::Text),
     ];
-    Table::new(columns, informative.map(row))
+    Table::new(columns, diff.comparisons.iter().filter(is_informative).map(row))
 }
 
 pub fn verdict(comparison: &Comparison) -> String {
-    let is_exact = matches!(comparison.kind, MetricKind::Exact | MetricKind::SampledFuel);
-    let word = match comparison.total.verdict {
-        Verdict::Unclear if !comparison.is_judged => "untested",
-        Verdict::Unclear => "unclear: within chance",
-        Verdict::Better if !comparison.is_cost => "fewer",
-        Verdict::Worse if !comparison.is_cost => "more",
-        verdict => &verdict.to_string(),
+    let Comparison { total, method, is_cost, metric, .. } = comparison;
+    let word = match (total.verdict, method) {
+        (_, Method::DifferentWorkloads) => return "unclear: different workloads".to_owned(),
+        (Verdict::Unclear, Method::Untested) => "untested",
+        (Verdict::Unclear, _) if total.is_withheld => "unclear: samples were lost",
+        (Verdict::Unclear, Method::Counted) => "unclear",
+        (Verdict::Unclear, Method::Sampled) => "unclear: within chance",
+        (Verdict::Better, _) if !is_cost => "fewer",
+        (Verdict::Worse, _) if !is_cost => "more",
+        (verdict, _) => &verdict.to_string(),
     };
-    if is_exact && comparison.is_judged { format!("{word} (exact)") } else { word.to_owned() }
+    match total.margin {
+        Some(margin) => format!("{word} (varies by ± {})", amount(margin, metric)),
+        None if comparison.has_exact_total() && comparison.is_judged() => format!("{word} (exact)"),
+        None => word.to_owned(),
+    }
 }
 
 fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
-    let Comparison { metric, is_judged, changed, unchanged, .. } = *comparison;
-    let is_exact = comparison.kind == MetricKind::Exact;
+    let Comparison { metric, changed, unchanged, .. } = *comparison;
+    let is_judged = comparison.is_judged();
     let is_shown =
         |change: &Change| change.verdict.is_change() || !is_judged && change.before != change.after;
     let names = shorten(comparison.functions.iter().map(|(name, _)| &**name), namespace);
@@ -103,8 +115,8 @@ fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
     if shown.is_empty() {
         let sentence = match comparison.total.verdict {
             Verdict::Same => return Vec::new(),
-            _ if changed + unchanged == 0 => return Vec::new(),
-            _ => format!("{label}: no function changed beyond noise."),
+            _ if changed + unchanged == 0 || !is_judged => return Vec::new(),
+            _ => format!("{label}: no function is shown to have changed."),
         };
         return vec![Block::line(sentence)];
     }
@@ -124,22 +136,22 @@ fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
             verdict.into(),
         ]
     };
-    let title = match (is_exact, is_judged) {
-        (true, _) => label.clone(),
-        (false, true) => format!("{label}, beyond noise"),
-        (false, false) => format!("{label}, untested"),
+    let (title, others) = match comparison.method {
+        Method::Counted if comparison.has_exact_total() => (label, "unchanged"),
+        Method::Counted => (label, "unchanged, or within their margins"),
+        Method::Sampled => (format!("{label}, beyond noise"), "not shown to have changed"),
+        Method::Untested | Method::DifferentWorkloads => (format!("{label}, untested"), ""),
     };
     let mut columns = vec![Column::new(title, Role::Name)];
     columns.extend(["before", "after", "change", ""].map(|title| Column::new(title, Role::Number)));
 
-    let others = plural(unchanged, "other function");
     let notes = [
         comparison
             .cost_moved
             .then(|| "The cost moved between functions: the total is flat.".to_owned()),
         (left_out > 0).then(|| format!("{left_out} more changed (--top 0).")),
         (is_judged && unchanged > 0)
-            .then(|| format!("{others} {}.", if is_exact { "unchanged" } else { "within noise" })),
+            .then(|| format!("{} {others}.", plural(unchanged, "other function"))),
     ];
     let notes: Vec<String> = notes.into_iter().flatten().collect();
     let table = Block::Table(Table { columns, rows: shown.into_iter().map(row).collect() });
@@ -153,7 +165,7 @@ fn closing(diff: &Diff) -> Option<Block> {
     let counts_work =
         diff.comparisons.iter().any(|c| [Metric::INSTRUCTIONS, Metric::FUEL].contains(c.metric));
     let times =
-        || diff.comparisons.iter().filter(|c| c.kind == MetricKind::SampledTime && c.is_judged);
+        || diff.comparisons.iter().filter(|c| c.kind == MetricKind::SampledTime && c.is_judged());
     let is_open = times().any(|comparison| comparison.total.verdict == Verdict::Unclear);
     let lines = [
         counts_work

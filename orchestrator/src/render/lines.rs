@@ -6,7 +6,7 @@ use super::document::{Block, Cell, Document, Role, Table};
 use super::numbers::{amount, compact, percent};
 use super::{Page, json, selected, with_caveats};
 use crate::analysis::{FileLines, LineColumn, Lines};
-use crate::profile::Unit;
+use crate::profile::{Metric, Unit};
 
 /// Lines without a cost are shown this near to one with.
 const CONTEXT: u32 = 2;
@@ -50,8 +50,8 @@ impl Page for Lines<'_> {
 
 fn title(column: &LineColumn) -> String {
     match column.backend {
-        Some(backend) if column.metric.name == "cpu" => backend.to_string(),
-        Some(backend) if column.metric.name != "instructions" => {
+        Some(backend) if *column.metric == Metric::CPU => backend.to_string(),
+        Some(backend) if *column.metric != Metric::INSTRUCTIONS => {
             format!("{backend} {}", column.metric.name)
         }
         _ => column.metric.name.to_string(),

@@ -54,7 +54,7 @@ impl Page for [Listed] {
             ("back end", Role::Text),
             ("workload", Role::Name),
             ("revision", Role::Text),
-            ("time", Role::Number),
+            ("wall time", Role::Number),
             ("recorded (UTC)", Role::Text),
         ];
         vec![Block::Table(Table::new(columns, self.iter().map(row)))]

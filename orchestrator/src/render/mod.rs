@@ -45,7 +45,7 @@ pub struct Summaries<'a> {
     pub shared_caveat: Option<Caveat>,
     /// A named capture is a JSON array, however many back ends it has.
     pub is_named: bool,
-    /// The top rows of native against wasm, to end with.
+    /// The top rows of the back ends against one another, to end with.
     pub backends: Option<Backends<'a>>,
     /// The capture, if commands to run next should be suggested.
     pub next_for: Option<String>,

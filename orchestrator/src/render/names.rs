@@ -11,10 +11,9 @@ pub fn shorten<'a>(
 ) -> Vec<String> {
     let short: Vec<String> = names.clone().map(|name| shortened(name, namespace)).collect();
     let mut meanings: HashMap<&str, HashSet<&str>> = HashMap::new();
-    short
-        .iter()
-        .zip(names.clone())
-        .for_each(|(short, full)| _ = meanings.entry(short).or_default().insert(full));
+    for (short, full) in short.iter().zip(names.clone()) {
+        meanings.entry(short).or_default().insert(full);
+    }
     let choose = |(short, full): (&String, &str)| {
         if meanings[&**short].len() == 1 { short.clone() } else { full.to_owned() }
     };

@@ -10,6 +10,7 @@ use crate::profile::{Metric, MetricKind, Unit};
 
 /// A function that spends more of its charge than this on its own code gets its hottest line.
 const MOSTLY_ITS_OWN: f64 = 0.6;
+const NOTABLY_COLD: f64 = 1.2;
 const SHOWN_BUCKETS: usize = 6;
 
 impl Page for Summaries<'_> {
@@ -78,16 +79,18 @@ pub fn facts(summary: &Summary) -> Vec<String> {
         let [least, most] = [least, most].map(|time| beside(time, median, &Metric::CPU));
         let range =
             if facts.runs.len() > 1 { format!(" ({least}…{most})") } else { String::new() };
-        time(median) + &range
+        format!("wall {}{range}", time(median))
     });
     let exact = summary.metrics.iter().filter(|(other, _)| other != metric).filter_map(
         |&(other, total)| {
             let noun = match other {
                 _ if *other == Metric::INSTRUCTIONS => "instructions",
                 _ if *other == Metric::ALLOC_OBJECTS => "allocations",
+                _ if other.name == "crossings" => "crossings",
                 _ => return None,
             };
-            Some(format!("{} {noun}", grouped(total)))
+            let about = if summary.varying_metrics.contains(&other) { "about " } else { "" };
+            Some(format!("{about}{} {noun}", grouped(total)))
         },
     );
     let parts = [
@@ -110,6 +113,9 @@ fn explanation(summary: &Summary) -> String {
     let whole = amount(*total as f64, metric);
     let of = match (summary.kind, &metric.unit) {
         _ if **metric == Metric::CPU => format!("{whole} of CPU time"),
+        _ if let Some(margin) = summary.total_margin => {
+            format!("{whole} ± {} ({})", grouped(margin), metric.name)
+        }
         (MetricKind::Exact, Unit::Count) => format!("exactly {whole} {}", metric.name),
         (MetricKind::Exact, _) => format!("exactly {whole} ({})", metric.name),
         _ => format!("{whole} ({})", metric.name),
@@ -121,7 +127,10 @@ fn explanation(summary: &Summary) -> String {
 }
 
 fn table(summary: &Summary) -> Table {
-    let Summary { rows, total, .. } = summary;
+    let total = &summary.total;
+    let reads_zero = |value: i64| percent(value.abs() as f64, *total) == "0.0";
+    let (hidden, rows): (Vec<&SummaryRow>, Vec<&SummaryRow>) = (summary.rows.iter())
+        .partition(|row| [row.charged, row.own, row.cumulative].into_iter().all(reads_zero));
     let has_library = !summary.namespace.is_empty();
     let has_margins = rows.iter().any(|row| row.margin.is_some());
     let has_calls = rows.iter().any(|row| row.calls.is_some());
@@ -156,25 +165,22 @@ fn table(summary: &Summary) -> Table {
         ])
     });
 
-    let (more, more_value) = summary.left_out;
+    let more = summary.left_out.0 + hidden.len();
+    let more_value = summary.left_out.1 + hidden.iter().map(|row| row.charged).sum::<i64>();
+    let why_more = if summary.left_out.0 > 0 { " (--top 0)" } else { ", each under 0.05%" };
     let seen_outside = summary.outside - summary.unseen.iter().map(|(_, value)| value).sum::<i64>();
-    let outside = if has_library { "outside the library (--all)" } else { "without a function" };
-    let rest = [
-        (more > 0).then(|| (format!("{more} more (--top 0)"), more_value)),
-        (seen_outside != 0).then(|| (outside.to_owned(), seen_outside)),
-    ];
-    let unseen = summary.unseen.iter().map(|&(name, value)| (name.to_owned(), value));
-    let rest = rest.into_iter().flatten().chain(unseen).map(|(label, value)| {
+    let outside =
+        if has_library { "outside the library (summary --all)" } else { "without a function" };
+    let mut rest = vec![(outside.to_owned(), seen_outside)];
+    rest.extend(summary.unseen.iter().map(|&(name, value)| (name.to_owned(), value)));
+    rest.retain(|(_, value)| *value != 0 && !reads_zero(*value));
+    if more > 0 {
+        rest.insert(0, (format!("{more} more{why_more}"), more_value));
+    }
+    let rest = rest.into_iter().map(|(label, value)| {
+        let share = if reads_zero(value) { "<0.1".to_owned() } else { share(value) };
         let blank = || Cell::from("");
-        shown([
-            (share(value) + "%").into(),
-            blank(),
-            blank(),
-            blank(),
-            blank(),
-            label.into(),
-            blank(),
-        ])
+        shown([(share + "%").into(), blank(), blank(), blank(), blank(), label.into(), blank()])
     });
 
     let columns = columns.iter().filter(|column| column.0).map(|&(_, title, role)| (title, role));
@@ -198,9 +204,10 @@ fn buckets(summary: &Summary) -> Option<Block> {
     let is_time = summary.metric.unit == Unit::Nanoseconds;
     let parts = summary.buckets.iter().take(SHOWN_BUCKETS).map(|(name, value)| {
         let share = format!("{name} {}%", percent(*value as f64, summary.total));
-        match name == ALLOCATION && is_time {
-            true => format!("{share} ({})", amount(*value as f64, summary.metric)),
-            false => share,
+        if name == ALLOCATION && is_time {
+            format!("{share} ({})", amount(*value as f64, summary.metric))
+        } else {
+            share
         }
     });
     titled(
@@ -215,7 +222,7 @@ fn threads(summary: &Summary) -> Option<Block> {
     };
     let more = summary.threads.len().saturating_sub(SHOWN_BUCKETS);
     let shares = summary.threads.iter().take(SHOWN_BUCKETS).map(share);
-    titled("Threads (--thread)", shares.chain((more > 0).then(|| format!("{more} more"))))
+    titled("Threads (summary --thread)", shares.chain((more > 0).then(|| format!("{more} more"))))
 }
 
 fn runs(runs: &Runs) -> Option<Block> {
@@ -235,9 +242,19 @@ fn runs(runs: &Runs) -> Option<Block> {
             ),
         ]
     });
+    // An engine that compiles as it runs is much slower at first.
+    let cold = runs.cold_ns.map(|cold| {
+        let ratio = cold as f64 / runs.wall_ns[1].max(1) as f64;
+        let aside = if ratio >= NOTABLY_COLD {
+            format!(" ({ratio:.1}× a warm one)")
+        } else {
+            String::new()
+        };
+        timed("cold first run", cold) + " wall" + &aside
+    });
     let parts = (runs.phases.iter().take(SHOWN_BUCKETS))
-        .map(|(name, wall_ns)| timed(&format!("phase {name}"), *wall_ns))
-        .chain(runs.cold_ns.map(|cold| timed("cold first run", cold)))
+        .map(|(name, wall_ns)| timed(&format!("phase {name}"), *wall_ns) + " wall")
+        .chain(cold)
         .chain(start_up)
         .chain(process)
         .chain([format!("peak memory {}", size(runs.peak_memory_bytes))])

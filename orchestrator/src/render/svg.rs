@@ -13,7 +13,7 @@ const ROW: f64 = 18.0;
 const CHARACTER: f64 = 6.7;
 
 /// Lightened from Okabe and Ito's palette, which the colour-blind can tell apart.
-const COLOURS: [(&str, &str); 9] = [
+const COLOURS: [(&str, &str); 13] = [
     (LIBRARY, "#8ccbf0"),
     ("allocation", "#f0b84c"),
     ("copy", "#f3ea7b"),
@@ -22,6 +22,10 @@ const COLOURS: [(&str, &str); 9] = [
     ("formatting", "#c9dc9a"),
     ("kernel", "#ee9a66"),
     ("host", "#ee9a66"),
+    ("javascript", "#f7d98b"),
+    ("glue", "#d9c3a0"),
+    ("gc", "#d98f8f"),
+    ("engine", "#ee9a66"),
     ("std", "#cfd4da"),
 ];
 const OTHER_COLOUR: &str = "#e6e8eb";
@@ -32,7 +36,9 @@ const UNCHANGED: f64 = 232.0;
 
 pub fn flame_graphs(graphs: &[Graph]) -> String {
     let mut canvas = Canvas { body: String::new(), top: MARGIN };
-    graphs.iter().for_each(|graph| canvas.graph(graph));
+    for graph in graphs {
+        canvas.graph(graph);
+    }
     let (body, height) = (canvas.body, canvas.top);
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\" \
@@ -46,12 +52,24 @@ pub fn omissions(flame: &Flame) -> Vec<String> {
     let share = |share: f64| {
         if share < 0.0005 { "Under 0.1%".to_owned() } else { format!("{:.1}%", 100.0 * share) }
     };
-    let sentences = [
-        (flame.pruned > 0.0).then(|| format!("{} of the total goes on into frames that are pruned, being too narrow or too deep; the frames drawn are as wide as they should be.", share(flame.pruned))),
-        (flame.vanished > 0.0).then(|| format!("{} of the earlier total was in frames that are gone, and so have no width.", share(flame.vanished))),
-        flame.has_negative_values.then(|| "Negative values are left out.".to_owned()),
-    ];
-    sentences.into_iter().flatten().collect()
+    let mut sentences = Vec::new();
+    if flame.pruned > 0.0 {
+        sentences.push(format!(
+            "{} of the total goes on into frames that are pruned, being too narrow or too deep; \
+             the frames drawn are as wide as they should be.",
+            share(flame.pruned)
+        ));
+    }
+    if flame.vanished > 0.0 {
+        sentences.push(format!(
+            "{} of the earlier total was in frames that are gone, and so have no width.",
+            share(flame.vanished)
+        ));
+    }
+    if flame.has_negative_values {
+        sentences.push("Negative values are left out.".to_owned());
+    }
+    sentences
 }
 
 struct Canvas {
@@ -92,8 +110,12 @@ impl Canvas {
         let names = shorten(graph.labels.iter().map(|(name, _)| &**name), &graph.namespace);
         let rows = flame.nodes.iter().map(|node| node.depth + 1).max().unwrap_or(0);
         self.top += ROW * rows as f64;
-        flame.nodes.iter().for_each(|node| self.frame(graph, node, &names[node.label]));
-        omissions(flame).iter().for_each(|sentence| self.line(sentence, ""));
+        for node in &flame.nodes {
+            self.frame(graph, node, &names[node.label]);
+        }
+        for sentence in omissions(flame) {
+            self.line(&sentence, "");
+        }
         self.top += ROW;
     }
 

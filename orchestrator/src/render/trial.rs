@@ -2,7 +2,7 @@
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::shorten;
-use super::numbers::{amount, change, relative_change, signed, size, time};
+use super::numbers::{amount, change, compact, relative_change, signed, size, time};
 use super::{Page, json, machine, with_caveats};
 use crate::analysis::{BackendTrial, Change, FunctionChanges, Pairing, Timed, Trial, Verdict};
 use crate::profile::Metric;
@@ -13,10 +13,12 @@ impl Page for Trial {
     type Json = json::Ab;
 
     fn document(&self) -> Document {
-        let output = match self.output_differs() {
-            true => Some("OUTPUT DIFFERS"),
-            false if self.output_identical => Some("output identical"),
-            false => timed(self).next().map(|_| "no output to compare"),
+        let output = if self.output_differs() {
+            Some("OUTPUT DIFFERS")
+        } else if self.output_identical {
+            Some("output identical")
+        } else {
+            timed(self).next().map(|_| "no output to compare")
         };
         let facts =
             [Some(self.workload.clone()), Some(self.sides.join(" → ")), output.map(str::to_owned)];
@@ -33,17 +35,14 @@ impl Page for Trial {
             );
             body.push(Block::List(method(self)));
         }
-        let mut document = with_caveats(&self.caveats, body);
+        let mut document = with_caveats(&self.all_caveats(), body);
         if timed(self).next().is_some() && !self.output_differs() {
             let is_less = self.instructions().is_some_and(|total| total.verdict == Verdict::Better);
-            let next = (is_less && self.has_budget)
-                .then(|| "Lock it in: twinprof budget tighten".to_owned());
-            document.push(Block::Lines(
-                [format!("For the commit: {}", for_the_commit(self))]
-                    .into_iter()
-                    .chain(next)
-                    .collect(),
-            ));
+            let mut lines = vec![format!("For the commit: {}", for_the_commit(self))];
+            if is_less && self.has_budget {
+                lines.push("Lock it in: twinprof budget tighten".to_owned());
+            }
+            document.push(Block::Lines(lines));
         }
         document
     }
@@ -57,14 +56,26 @@ fn timed(trial: &Trial) -> impl Iterator<Item = (&BackendTrial, &Timed)> {
     trial.backends.iter().filter_map(|each| Some((each, each.timed.as_ref()?)))
 }
 
+/// The back end, and the clock where that is not CPU time.
+fn timed_on(each: &BackendTrial, pairing: Pairing) -> String {
+    let clock = if pairing == Pairing::ByWallTime { " (wall time)" } else { "" };
+    format!("{}{clock}", each.backend)
+}
+
+/// With what was counted, such as `wasm instructions`.
+fn counted(trial: &Trial) -> Option<(String, Change)> {
+    Some((trial.functions.as_ref()?.label(), trial.instructions()?))
+}
+
 fn headline(trial: &Trial) -> String {
     if trial.output_differs() {
         return "OUTPUT DIFFERS, so these times compare different jobs.".to_owned();
     }
     let sentence = |each: &BackendTrial| {
-        let (backend, Some(Timed { time, .. })) = (each.backend, &each.timed) else {
+        let Some(Timed { time, pairing, .. }) = &each.timed else {
             return format!("IDENTICAL machine code on {}.", each.backend);
         };
+        let backend = timed_on(each, *pairing);
         let by = 100.0 * time.change.abs();
         match time.verdict {
             Verdict::Better => format!("FASTER on {backend} by {by:.1}%."),
@@ -77,7 +88,7 @@ fn headline(trial: &Trial) -> String {
 }
 
 fn times(trial: &Trial) -> Table {
-    let row = |(each, Timed { time: paired, .. }): (&BackendTrial, &Timed)| {
+    let row = |(each, Timed { time: paired, pairing, .. }): (&BackendTrial, &Timed)| {
         let [low, high] = paired.interval.map(|end| 100.0 * end);
         let limit = match paired.verdict {
             Verdict::Unclear if paired.change < 0.0 => {
@@ -87,7 +98,7 @@ fn times(trial: &Trial) -> Table {
             _ => String::new(),
         };
         let cells = [
-            each.backend.to_string(),
+            timed_on(each, *pairing),
             time(paired.before),
             time(paired.after()),
             format!("{:+.1}%", 100.0 * paired.change),
@@ -106,17 +117,24 @@ fn times(trial: &Trial) -> Table {
 }
 
 fn other_costs(trial: &Trial) -> Table {
-    let instructions = trial.instructions().map(|Change { before, after, .. }| {
-        let [first, second] =
-            [before, after].map(|count| amount(count as f64, &Metric::INSTRUCTIONS));
-        [
-            "wasm instructions".to_owned(),
-            first,
-            second,
-            relative_change(before, after),
-            "exact".to_owned(),
-        ]
-    });
+    let instructions =
+        counted(trial).map(|(label, Change { before, after, verdict, margin, .. })| {
+            let [first, second] =
+                [before, after].map(|count| amount(count as f64, &Metric::INSTRUCTIONS));
+            [
+                label,
+                first,
+                second,
+                relative_change(before, after),
+                match margin {
+                    None => "exact".to_owned(),
+                    Some(margin) => {
+                        let unclear = if verdict == Verdict::Unclear { "unclear: " } else { "" };
+                        format!("{unclear}varies by ± {}", compact(margin))
+                    }
+                },
+            ]
+        });
     let sizes = timed(trial).map(|(each, _)| {
         let [before, after] = each.size;
         [
@@ -129,7 +147,7 @@ fn other_costs(trial: &Trial) -> Table {
     });
     let memories = timed(trial).filter_map(|(each, timed)| {
         let memory = timed.peak_memory?;
-        let remark = if memory.verdict.is_change() { "" } else { "within noise" };
+        let remark = if memory.verdict.is_change() { "" } else { "not proved" };
         Some([
             format!("{} peak memory", each.backend),
             size(memory.before as u64),
@@ -156,10 +174,10 @@ fn other_costs(trial: &Trial) -> Table {
 }
 
 fn functions_behind(functions: &FunctionChanges, namespace: &[String]) -> Option<Block> {
-    let FunctionChanges { backend, metric, changed, .. } = functions;
+    let FunctionChanges { metric, changed, .. } = functions;
     if changed.is_empty() {
         let why =
-            "No function's sampled time changed beyond noise; wasm's exact counts would name it.";
+            "No function's sampled time is shown to have changed; counts on wasm would name it.";
         return functions.total.is_none().then(|| Block::line(why));
     }
     let (shown, rest) = changed.split_at(changed.len().min(SHOWN_FUNCTIONS));
@@ -172,7 +190,7 @@ fn functions_behind(functions: &FunctionChanges, namespace: &[String]) -> Option
         ]
     });
     let more = (!rest.is_empty()).then(|| vec![format!("{} more", rest.len()).into()]);
-    let title = format!("behind it, by {backend} {}", metric.name);
+    let title = format!("behind it, by {}", functions.label());
     Some(Block::Table(Table::new(
         [(&*title, Role::Name), ("change", Role::Number), ("", Role::Number)],
         rows.chain(more),
@@ -193,9 +211,10 @@ fn method(trial: &Trial) -> Vec<String> {
 
 fn for_the_commit(trial: &Trial) -> String {
     let part = |each: &BackendTrial| {
-        let (backend, Some(Timed { time: paired, .. })) = (each.backend, &each.timed) else {
+        let Some(Timed { time: paired, pairing, .. }) = &each.timed else {
             return format!("{} code identical", each.backend);
         };
+        let backend = timed_on(each, *pairing);
         let [low, high] = paired.interval.map(|end| 100.0 * end);
         match paired.verdict {
             Verdict::Same => format!("{backend} unchanged within 1%"),
@@ -209,9 +228,10 @@ fn for_the_commit(trial: &Trial) -> String {
             ),
         }
     };
-    let instructions = trial
-        .instructions()
-        .map(|total| format!("wasm instructions {}", relative_change(total.before, total.after)));
+    let instructions = counted(trial).map(|(label, total)| match total.verdict {
+        Verdict::Unclear => format!("{label} no change shown"),
+        _ => format!("{label} {}", relative_change(total.before, total.after)),
+    });
     let machine =
         Some(Vec::from_iter(machine(&trial.machine)).join(", ")).filter(|text| !text.is_empty());
     Vec::from_iter(trial.backends.iter().map(part).chain(instructions).chain(machine)).join("; ")

@@ -3,23 +3,17 @@
 use super::names::shorten;
 use super::numbers::{amount, percent, relative_change};
 use super::{Report, backends, diff};
-use crate::analysis::{Comparison, Summary};
+use crate::analysis::{Backends, Comparison, Proof, Summary};
 
 pub fn sentences(report: &Report) -> Vec<String> {
     let mut sentences = Vec::new();
     match &report.diff {
         Some(diff) => {
-            let first = diff.caveats.iter().filter(|caveat| caveat.comes_first());
-            sentences.extend(first.map(|caveat| {
-                caveat
-                    .to_string()
-                    .split(". ")
-                    .next()
-                    .unwrap_or_default()
-                    .trim_end_matches('.')
-                    .to_owned()
-                    + "."
-            }));
+            for caveat in diff.caveats.iter().filter(|caveat| caveat.comes_first()) {
+                let message = caveat.to_string();
+                let first_sentence = message.split(". ").next().unwrap_or_default();
+                sentences.push(format!("{}.", first_sentence.trim_end_matches('.')));
+            }
             sentences.extend(
                 diff.comparisons.iter().filter(|comparison| comparison.is_cost).map(changed),
             );
@@ -28,18 +22,19 @@ pub fn sentences(report: &Report) -> Vec<String> {
             sentences.extend(report.summaries.each.iter().map(|(summary, _)| costliest(summary)))
         }
     }
-    sentences.extend(report.backends.iter().map(|compared| {
-        let [native, wasm] = backends::totals(compared);
-        let worst =
-            compared.functions.first().filter(|row| !row.within_noise && row.times.extra() > 0);
-        let name =
-            worst.and_then(|row| shorten([&*row.name].into_iter(), &compared.namespace).pop());
-        format!(
-            "CPU time: {native}, {wasm}{}.",
-            name.map_or(String::new(), |name| format!("; {name} loses most"))
-        )
-    }));
+    sentences.extend(report.backends.iter().map(compared));
     sentences
+}
+
+fn compared(backends: &Backends) -> String {
+    let mut sentence = backends::totals(backends).join(", ");
+    if let Some(row) = backends.functions.first()
+        && row.extras.iter().any(|extra| extra.proof == Proof::Proved && extra.time > 0)
+    {
+        let name = shorten([&*row.name].into_iter(), &backends.namespace).concat();
+        sentence += &format!("; {name} loses most");
+    }
+    sentence + "."
 }
 
 fn changed(comparison: &Comparison) -> String {

@@ -3,7 +3,7 @@
 use super::document::{Block, Document, Role, Table};
 use super::names::shell_word;
 use super::numbers::{amount, grouped, plural};
-use super::{Page, Report, markdown, verdict};
+use super::{Page, Report, backends, markdown, verdict};
 use crate::profile::{Facts, Profile};
 
 pub fn write_up(report: &Report) -> String {
@@ -25,7 +25,7 @@ pub fn write_up(report: &Report) -> String {
     }));
     document.extend(report.summaries.document());
     document.extend(report.backends.iter().flat_map(|compared| {
-        [title("Native against wasm")].into_iter().chain(compared.document())
+        [title(&backends::title(compared))].into_iter().chain(compared.document())
     }));
     document.extend([title("What was validated"), Block::Lines(validated(report))]);
     document.extend([title("How it was measured"), Block::Table(profiles(report))]);

@@ -88,7 +88,7 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
         anyhow::Ok(Report {
             summaries: summaries(&stored, &[], &rows)?,
             backends: native_and_wasm(&stored).ok().and_then(|both| {
-                compare_backends(both, &View { metric: None, ..rows.clone() }).ok()
+                compare_backends(&both, &View { metric: None, ..rows.clone() }).ok()
             }),
             profiles: earlier
                 .iter()

@@ -142,18 +142,24 @@ export async function checkDiff(page, { comparisons }) {
   }
 }
 
-export async function checkBackends(page, { total, functions }) {
+export async function checkBackends(page, { backends, total, functions }) {
   const [heading] = await read(page, "#backends-total");
-  for (const key of ["native", "wasm"])
+  for (const key of backends)
     checkAmount(heading.figures[key], total[key], "nanoseconds", `the ${key} total`);
   for (const [row, expected] of paired(await allRows(page, "#backends-functions"), functions)) {
-    for (const key of ["native", "wasm", "extra"]) {
+    for (const key of backends) {
       checkAmount(row.figures[key], expected[key], "nanoseconds", `${key} of ${row.name}`);
     }
-    same(row.figures.ratio.value, expected.ratio, `the ratio of ${row.name}`);
-    same(row.badge === "within noise", expected.within_noise, `${row.name} within noise`);
-    for (const { name, helper } of expected.within_noise ? [] : expected.where) {
-      assert.ok(row.text.includes(helper ?? name), `${row.name} does not name ${helper ?? name}`);
+    for (const backend of backends.slice(1)) {
+      const { extra, ratio, within_noise, where } = expected.against_baseline[backend];
+      const what = `${row.name} on ${backend}`;
+      checkAmount(row.figures[`${backend} extra`], extra, "nanoseconds", `the extra of ${what}`);
+      same(row.figures[`${backend} ratio`].value, ratio, `the ratio of ${what}`);
+      const notProved = backends.length > 2 ? `${backend}: not proved` : "not proved";
+      same(row.text.includes(notProved), within_noise, `whether ${what} is not proved`);
+      for (const { name, helper } of within_noise ? [] : where) {
+        assert.ok(row.text.includes(helper ?? name), `${what} does not name ${helper ?? name}`);
+      }
     }
   }
 }

@@ -90,7 +90,7 @@ fn a_function_does_not_get_worse_because_another_went_away() {
 }
 
 #[test]
-fn everything_slowing_alike_is_real_when_the_machine_kept_its_pace() {
+fn everything_slowing_alike_is_real_when_the_machine_kept_its_speed() {
     let mut machine = machine(2);
     let (before, after) = (machine.capture(&[50.0; 10]), machine.capture(&[80.0; 10]));
     assert_eq!(compared(&before, &after).comparisons[0].total.verdict, Verdict::Worse);
@@ -145,4 +145,77 @@ fn a_file_without_runs_gets_the_counting_test_and_one_without_counts_none() {
     let (before, after) = (file(500, false), file(1000, false));
     let untested = compared(&before, &after);
     assert_eq!((changes(&untested), untested.caveats[0].code()), (vec![], "untested"));
+}
+
+/// A millisecond for each sample. Without facts it is another tool's file.
+fn sampled(samples: &[(&str, i64)], facts: Option<Facts>) -> Profile {
+    let mut builder = ProfileBuilder::default();
+    for &(stack, time) in samples {
+        let count = if stack.starts_with('[') && stack.ends_with(']') { 0 } else { time };
+        builder.test_sample(
+            stack,
+            None,
+            &[(Metric::SAMPLES, count), (Metric::CPU, time * MS as i64)],
+        );
+    }
+    builder.finish(&Metric::CPU, facts)
+}
+
+#[test]
+fn time_that_was_not_seen_is_neither_a_gain_nor_a_loss() {
+    for unseen in ["[lost]", "[kernel]", "[not sampled]", "[truncated] ; dep::deep"] {
+        for facts in [Some(Facts::for_tests(&[1])), None] {
+            if facts.is_none() && unseen.contains("truncated") {
+                // Without a library, the leaf is all that a charge needs.
+                continue;
+            }
+            let whole = sampled(&[("mylib::f", 1000), ("mylib::g", 500)], facts.clone());
+            let lossy = sampled(&[("mylib::f", 400), ("mylib::g", 500), (unseen, 600)], facts);
+            for diff in [compared(&whole, &lossy), compared(&lossy, &whole)] {
+                let Comparison { total, outside, .. } = &diff.comparisons[0];
+                assert_eq!(changes(&diff), [], "{unseen}");
+                assert!(!total.verdict.is_change() && !outside.verdict.is_change());
+                assert!(!diff.is_worse());
+                assert!(diff.caveats.iter().any(|caveat| caveat.code() == "unplaced_cost"));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_change_that_the_lost_samples_cannot_explain_keeps_its_verdict() {
+    let before = sampled(&[("f", 3000), ("g", 500)], None);
+    let after = sampled(&[("f", 400), ("g", 500), ("[lost]", 100)], None);
+    let diff = compared(&before, &after);
+    assert_eq!(changes(&diff), [("f", Verdict::Better)]);
+    assert_eq!(diff.comparisons[0].total.verdict, Verdict::Better);
+}
+
+#[test]
+fn another_tools_total_is_only_as_good_as_its_estimate_of_the_loss() {
+    let before = sampled(&[("f", 3000)], None);
+    let after = sampled(&[("f", 900), ("[lost]", 1000)], None);
+    assert_eq!(compared(&before, &after).comparisons[0].total.verdict, Verdict::Unclear);
+}
+
+/// Each function with its instructions and their spread.
+fn counted(workload: &str, functions: &[(&str, i64, i64)]) -> Profile {
+    let (mut builder, mut facts) = (ProfileBuilder::default(), Facts::for_tests(&[1]));
+    for &(name, instructions, _) in functions {
+        builder.test_sample(name, None, &[(Metric::INSTRUCTIONS, instructions)]);
+    }
+    workload.clone_into(&mut facts.build.workload);
+    builder.finish(&Metric::INSTRUCTIONS, Some(facts))
+}
+
+#[test]
+fn different_workloads_get_no_verdict_and_still_fail_the_gate() {
+    let small = counted("small", &[("mylib::f", 100, 0), ("mylib::g", 5, 0)]);
+    let large = counted("large", &[("mylib::f", 200, 0), ("mylib::g", 5, 0)]);
+    let diff = compared(&small, &large);
+    let Comparison { total, outside, functions, .. } = &diff.comparisons[0];
+    let all = functions.iter().map(|(_, change)| change).chain([total, outside]);
+    assert_eq!(Vec::from_iter(all.map(|change| change.verdict)), [Verdict::Unclear; 4]);
+    assert_eq!(diff.caveats[0].code(), "different_workload");
+    assert!(diff.is_worse() && !compared(&large, &small).is_worse());
 }

@@ -14,6 +14,10 @@ const KNOWN_COLOURS = new Map([
   ["formatting", "#a5a0e6"],
   ["kernel", "#e8834a"],
   ["host", "#f6c9ad"],
+  ["javascript", "#f7d98b"],
+  ["glue", "#d9c3a0"],
+  ["gc", "#d98f8f"],
+  ["engine", "#f6c9ad"],
   ["other", "#e3ddcd"],
 ]);
 const DEPENDENCY_COLOURS = ["#aee0c4", "#bfc77f", "#dcc8ee", "#8fb5b5"];

@@ -50,17 +50,23 @@
 /** @typedef {{caveats: Caveat[], comparisons: Comparison[]}} Diff */
 
 /**
- * @typedef {object} BackendRow Times are in nanoseconds.
- * @property {string} name
- * @property {number} native
- * @property {number} wasm
+ * @typedef {object} Extra A function on one back end against the baseline, in nanoseconds.
  * @property {number} extra
  * @property {number | null} ratio
  * @property {boolean} within_noise
  * @property {{name: string, helper: string | null, extra: number}[]} where
  */
 
-/** @typedef {{caveats: Caveat[], total: {native: number, wasm: number}, functions: BackendRow[]}} Backends */
+/** @typedef {Record<string, number>} Times By back end, in nanoseconds. */
+/** @typedef {{name: string, against_baseline: Record<string, Extra>} & Times} BackendRow */
+
+/**
+ * @typedef {object} Backends
+ * @property {string[]} backends The baseline first.
+ * @property {Times} total
+ * @property {BackendRow[]} functions
+ * @property {Caveat[]} caveats
+ */
 
 /**
  * @typedef {object} Report

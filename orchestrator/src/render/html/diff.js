@@ -12,7 +12,14 @@ import { showTable } from "./table.js";
 /** More of these is not worse in itself. */
 const NEUTRAL_METRICS = ["calls", "copied_bytes"];
 /** With one of these caveats, `unclear` may mean that no test could be made. */
-const UNTESTED_CODES = ["untested", "different_backend", "different_sampler", "different_machine"];
+const UNTESTED_CODES = [
+  "untested",
+  "different_backend",
+  "different_sampler",
+  "different_machine",
+  "different_workload",
+  "unplaced_cost",
+];
 
 /** @type {(change: Change) => boolean} */
 const hasChanged = ({ verdict }) => verdict === "better" || verdict === "worse";

@@ -50,6 +50,9 @@ struct AbTotal {
     before: Option<i64>,
     after: Option<i64>,
     verdict: Verdict,
+    /// Only for a count that varies: the largest change that gets no verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    margin: Option<f64>,
     #[serde(flatten)]
     pairs: Option<FromPairs>,
 }
@@ -75,10 +78,10 @@ impl Ab {
             workload: trial.workload.clone(),
             revisions: trial.sides.clone(),
             machine: trial.machine.clone(),
-            worse_because: trial.why_worse().map(|why| why.to_string()),
+            worse_because: trial.why_worse(),
             commit_line,
             comparisons: trial.backends.iter().flat_map(of_backend).collect(),
-            caveats: caveats(&trial.caveats),
+            caveats: caveats(&trial.all_caveats()),
         }
     }
 }
@@ -96,7 +99,13 @@ fn comparisons(each: &BackendTrial, functions: Option<&FunctionChanges>) -> Vec<
         Some(timed) => comparison(&timed.pairing.metric(), AbTotal::paired(&timed.time)),
         None => comparison(
             &Metric::CPU,
-            AbTotal { before: None, after: None, verdict: Verdict::Same, pairs: None },
+            AbTotal {
+                before: None,
+                after: None,
+                verdict: Verdict::Same,
+                margin: None,
+                pairs: None,
+            },
         ),
     };
     time.timing = Some(HowTimed {
@@ -108,7 +117,10 @@ fn comparisons(each: &BackendTrial, functions: Option<&FunctionChanges>) -> Vec<
     if let Some(FunctionChanges { metric, total, changed, .. }) = functions {
         let functions = function_changes(changed, metric);
         if let Some(total) = total {
-            let total = AbTotal::plain(total.before, total.after, total.verdict);
+            let total = AbTotal {
+                margin: total.margin,
+                ..AbTotal::plain(total.before, total.after, total.verdict)
+            };
             all.push(AbComparison { functions, ..comparison(metric, total) });
         } else {
             all[0].functions = functions;
@@ -125,7 +137,7 @@ fn comparisons(each: &BackendTrial, functions: Option<&FunctionChanges>) -> Vec<
 
 impl AbTotal {
     fn plain(before: i64, after: i64, verdict: Verdict) -> Self {
-        Self { before: Some(before), after: Some(after), verdict, pairs: None }
+        Self { before: Some(before), after: Some(after), verdict, margin: None, pairs: None }
     }
 
     fn paired(paired: &PairedChange) -> Self {

@@ -78,7 +78,7 @@ impl From<&BudgetReports> for Budgets {
                 breached: report.map(|report| report.is_breached),
                 output_differs: report.map(|report| report.output_differs),
                 counts: report.map(Counts::from).unwrap_or_default(),
-                caveats: caveats(&each.caveats),
+                caveats: caveats(&each.all_caveats()),
             }
         };
         let first = reports.each.iter().find(|each| each.report.is_ok()).or(reports.each.first());

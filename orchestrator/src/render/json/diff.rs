@@ -34,6 +34,10 @@ struct Change {
     before: Amount,
     after: Amount,
     verdict: Verdict,
+    /// Of `after - before`: at 95% for a tested function, and for a count that varies, the largest
+    /// change that gets no verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    margin: Option<f64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -67,6 +71,7 @@ impl Change {
             before: Amount::new(change.before, metric),
             after: Amount::new(change.after, metric),
             verdict: change.verdict,
+            margin: change.margin.map(|margin| metric.real(margin.round())),
         }
     }
 }

@@ -18,6 +18,8 @@ pub struct Summary {
     #[serde(flatten)]
     measure: Measure,
     total: Amount,
+    /// For a count that varies with hash seeds or addresses, how far it may move.
+    total_margin: Option<i64>,
     samples: Option<i64>,
     /// Every metric that the profile has.
     metrics: Vec<MetricTotal>,
@@ -64,6 +66,8 @@ struct FunctionCost {
     /// `self`, and the code outside the library that it calls.
     charged: Amount,
     cumulative: Amount,
+    /// Of `charged`: at 95% where it is sampled, and as `total_margin` for a count.
+    margin: Option<f64>,
     /// The part of `charged` that is not `self`.
     buckets: Vec<NamedAmount>,
     calls: Option<i64>,
@@ -92,6 +96,7 @@ impl Summary {
             own: Amount::new(row.own, metric),
             charged: Amount::new(row.charged, metric),
             cumulative: Amount::new(row.cumulative, metric),
+            margin: row.margin.map(|margin| metric.real(margin.round())),
             buckets: named(&row.buckets, metric),
             calls: row.calls.map(|calls| calls.count),
             instructions_per_call: row.calls.map(|calls| calls.instructions_each),
@@ -104,6 +109,7 @@ impl Summary {
             sampler: facts.map(|facts| facts.sampler),
             measure: metric.into(),
             total: Amount::new(summary.total, metric),
+            total_margin: summary.total_margin,
             samples: summary.samples,
             metrics: summary.metrics.iter().map(total).collect(),
             namespace: summary.namespace.clone(),

@@ -1,29 +1,44 @@
-//! How a view sees each function of a profile: its shown name, and whose code it is.
+//! A profile with a view applied: each function's shown name, and whether it is listed or charged to
+//! its caller.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 
 use super::buckets::{self, Kind, classify};
 use super::lookup::{ends_in, find_function};
+use super::threads::{owner_of_closures, stacks_on_other_threads};
 use super::view::{Scope, View};
 use crate::profile::names::{self, Generics};
 use crate::profile::{Frame, Metric, Namespace, Profile, StackId};
 
-pub struct Viewed<'a> {
+pub struct ScopedProfile<'a> {
     pub profile: &'a Profile,
     pub namespace: Namespace<'a>,
     pub names: IndexSet<String>,
     pub bucket_names: IndexSet<String>,
+    /// The stacks of threads other than the main one, each with its caller if that could be inferred.
+    /// Empty where every function is listed.
+    pub other_threads: FxHashMap<StackId, Option<InferredCaller>>,
+    /// One for each function, then those of inferred callers.
     roles: Vec<Role>,
     physical_only: bool,
 }
 
+/// A frame that is added at the root of a stack.
+#[derive(Clone, Copy)]
+pub struct InferredCaller {
+    frame: Frame,
+    role: usize,
+}
+
 #[derive(Clone, Copy)]
 pub struct Role {
-    /// The place of its shown name.
+    /// The index of its shown name.
     pub row: usize,
     pub part: Part,
 }
@@ -40,13 +55,15 @@ pub enum Part {
 
 const STD_BUCKET: usize = 0;
 const OTHER_BUCKET: usize = 1;
+const BEYOND_WASM_BUCKETS: Range<usize> = 2..2 + buckets::BEYOND_WASM.len();
 
-impl<'a> Viewed<'a> {
+impl<'a> ScopedProfile<'a> {
     pub fn new(profile: &'a Profile, view: &View) -> Self {
         let crates = profile.facts.as_ref().map_or(&[][..], |facts| &facts.build.crates);
         let namespace = Namespace::new(&view.modules(profile), crates);
         let mut names = IndexSet::new();
-        let mut bucket_names = IndexSet::from([buckets::STD, buckets::OTHER].map(str::to_owned));
+        let fixed = [buckets::STD, buckets::OTHER].into_iter().chain(buckets::BEYOND_WASM);
+        let mut bucket_names = IndexSet::from_iter(fixed.map(str::to_owned));
         let roles = profile.functions().iter().map(|function| {
             let name = match view.scope {
                 Scope::Raw => function.name.clone(),
@@ -56,7 +73,8 @@ impl<'a> Viewed<'a> {
                 // The host is no function of the program: its time is its wasm caller's.
                 let hidden = view.scope != Scope::Raw && names::is_host(&name);
                 if hidden { Part::Hidden } else { Part::Listed }
-            } else if namespace.contains(&name, &function.file) {
+            } else if !name.starts_with('[') && namespace.contains(&name, &function.file) {
+                // `[js NAME]` and its like are not Rust, whatever folder their file is in.
                 Part::Listed
             } else {
                 match classify(&name, namespace.home(&name, &function.file), &view.buckets) {
@@ -72,7 +90,42 @@ impl<'a> Viewed<'a> {
             Role { row: names.insert_full(name).0, part }
         });
         let roles = roles.collect();
-        Self { profile, namespace, names, bucket_names, roles, physical_only: view.physical_only }
+        let (other_threads, physical_only) = (FxHashMap::default(), view.physical_only);
+        let mut scoped =
+            Self { profile, namespace, names, bucket_names, other_threads, roles, physical_only };
+        if !scoped.namespace.modules.is_empty() {
+            scoped.find_callers_of_other_threads(view.generics);
+        }
+        scoped
+    }
+
+    fn find_callers_of_other_threads(&mut self, generics: Generics) {
+        let profile = self.profile;
+        let mut by_function = FxHashMap::default();
+        for stack in stacks_on_other_threads(profile) {
+            let mut caller = None;
+            if self.frames(stack).all(|(_, role)| role.part != Part::Listed) {
+                caller = profile.frames(stack).find_map(|frame| {
+                    *by_function
+                        .entry(frame.function)
+                        .or_insert_with(|| self.infer_caller(*frame, generics))
+                });
+            }
+            self.other_threads.insert(stack, caller);
+        }
+    }
+
+    fn infer_caller(&mut self, evidence: Frame, generics: Generics) -> Option<InferredCaller> {
+        let function = self.profile.function(evidence.function);
+        let owner = owner_of_closures(function, &self.namespace, generics)?;
+        // For its file: the owner itself may have no sample, where its closure has.
+        let is_owners = |frame: &&Frame| {
+            names::is_within(self.name(self.roles[frame.function.index()].row), &owner)
+        };
+        let known = self.profile.locations().iter().flatten().find(is_owners).unwrap_or(&evidence);
+        let frame = Frame { line: 0, ..*known };
+        self.roles.push(Role { row: self.names.insert_full(owner).0, part: Part::Listed });
+        Some(InferredCaller { frame, role: self.roles.len() - 1 })
     }
 
     /// The same view, with inlined functions counted as those that they were inlined into.
@@ -86,14 +139,14 @@ impl<'a> Viewed<'a> {
             self.profile.stack(stack).iter().map(|id| &self.profile.locations()[id.index()]);
         let frames =
             chains.flat_map(|chain| &chain[if self.physical_only { chain.len() - 1 } else { 0 }..]);
-        frames.map(|frame| (*frame, self.roles[frame.function.index()]))
+        let caller = self.other_threads.get(&stack).copied().flatten();
+        let caller = caller.map(|caller| (caller.frame, self.roles[caller.role]));
+        frames.map(|frame| (*frame, self.roles[frame.function.index()])).chain(caller)
     }
 
-    /// Sees two profiles alike, or a change of namespace would pass for a change of cost.
-    pub fn alike(profiles: [&'a Profile; 2], view: &View) -> [Self; 2] {
-        let modules = profiles.map(|profile| view.modules(profile)).concat();
-        let scope = if modules.is_empty() { view.scope.clone() } else { Scope::Namespace(modules) };
-        let view = View { scope, ..view.clone() };
+    /// Both with the same namespace.
+    pub fn pair(profiles: [&'a Profile; 2], view: &View) -> [Self; 2] {
+        let view = view.shared_by(&profiles);
         profiles.map(|profile| Self::new(profile, &view))
     }
 
@@ -113,7 +166,9 @@ impl<'a> Viewed<'a> {
     pub fn find(&self, part_of_name: &str, metric: &Metric) -> Result<usize> {
         let mut weights = vec![0.0; self.names.len()];
         for (stack, value) in self.profile.weighted_stacks(metric) {
-            self.frames(stack).for_each(|(_, role)| weights[role.row] += value.abs() as f64);
+            for (_, role) in self.frames(stack) {
+                weights[role.row] += value.abs() as f64;
+            }
         }
         let listed: HashSet<&str> = self.listed_names().collect();
         let mut rows = Vec::from_iter((0..weights.len()).filter(|row| weights[*row] > 0.0));
@@ -130,16 +185,16 @@ impl<'a> Viewed<'a> {
             .filter(|row| ends_in(self.name(*row), part_of_name))
             .partition(|row| listed.contains(self.name(*row)));
         let name = find_function(part_of_name, names).or_else(|error| match library[..] {
-            // A summary shows the library's by its last part, whatever else ends so.
+            // A summary shows a library function by its last part, so that wins over std's.
             [only] => Ok(self.name(only)),
-            [] => self.around_all(&runtime, metric).map(|row| self.name(row)).ok_or(error),
+            [] => self.common_wrapper(&runtime, metric).map(|row| self.name(row)).ok_or(error),
             _ => Err(error),
         })?;
         Ok(self.names.get_index_of(name).unwrap_or_default())
     }
 
-    /// The one of `rows` that is above the others wherever they are, as one `realloc` wraps the next.
-    fn around_all(&self, rows: &[usize], metric: &Metric) -> Option<usize> {
+    /// The one of `rows` that is outermost in every stack with any, as one `realloc` wraps the next.
+    fn common_wrapper(&self, rows: &[usize], metric: &Metric) -> Option<usize> {
         let outermost = |(stack, _)| {
             self.frames(stack).map(|(_, role)| role.row).filter(|row| rows.contains(row)).last()
         };
@@ -149,28 +204,29 @@ impl<'a> Viewed<'a> {
 
     pub fn rename(&mut self, new_name: impl Fn(&str) -> Option<String>) {
         for role in &mut self.roles {
-            role.row = new_name(&self.names[role.row])
-                .map_or(role.row, |name| self.names.insert_full(name).0);
+            if let Some(name) = new_name(&self.names[role.row]) {
+                role.row = self.names.insert_full(name).0;
+            }
         }
     }
 
-    /// Puts the other listed functions in `bucket`, unless one is ever without a kept caller.
+    /// Moves the other listed functions to `bucket`, except those that have no kept caller in some stack.
     pub fn keep_listing_only(&mut self, kept: &HashSet<String>, bucket: &str) {
         let mut stays = Vec::from_iter(self.names.iter().map(|name| kept.contains(name)));
         let is_kept = stays.clone();
         for (stack, _) in self.profile.weighted_stacks(self.profile.default_metric()) {
             let listed =
                 Vec::from_iter(self.frames(stack).filter(|(_, role)| role.part == Part::Listed));
-            listed
-                .iter()
-                .rev()
-                .take_while(|(_, role)| !is_kept[role.row])
-                .for_each(|(_, role)| stays[role.row] = true);
+            for (_, role) in listed.iter().rev().take_while(|(_, role)| !is_kept[role.row]) {
+                stays[role.row] = true;
+            }
         }
         let bucket = Part::Bucket(self.bucket_names.insert_full(bucket.to_owned()).0);
-        let others =
-            self.roles.iter_mut().filter(|role| role.part == Part::Listed && !stays[role.row]);
-        others.for_each(|role| role.part = bucket);
+        for role in &mut self.roles {
+            if role.part == Part::Listed && !stays[role.row] {
+                role.part = bucket;
+            }
+        }
     }
 
     /// The function that a sample's time is really in, where `listed` is charged for it: the
@@ -186,7 +242,7 @@ impl<'a> Viewed<'a> {
 #[derive(Default)]
 pub struct Below {
     pub callee: Option<usize>,
-    outermost_bucket: Option<usize>,
+    bucket: Option<usize>,
     any_std: bool,
 }
 
@@ -194,14 +250,17 @@ impl Below {
     /// `frames` are leaf first, and none is listed.
     pub fn of(frames: &[(Frame, Role)]) -> Self {
         let mut below = Self::default();
-        frames.iter().for_each(|(_, role)| below.pass(*role));
+        for (_, role) in frames {
+            below.pass(*role);
+        }
         below
     }
 
     pub fn pass(&mut self, role: Role) {
         match role.part {
             Part::Hidden => return,
-            Part::Bucket(bucket) => self.outermost_bucket = Some(bucket),
+            Part::Bucket(_) if self.bucket.is_some_and(|b| BEYOND_WASM_BUCKETS.contains(&b)) => {}
+            Part::Bucket(bucket) => self.bucket = Some(bucket),
             Part::Std => self.any_std = true,
             Part::Other | Part::Listed => {}
         }
@@ -209,6 +268,6 @@ impl Below {
     }
 
     pub fn bucket(&self) -> usize {
-        self.outermost_bucket.unwrap_or(if self.any_std { STD_BUCKET } else { OTHER_BUCKET })
+        self.bucket.unwrap_or(if self.any_std { STD_BUCKET } else { OTHER_BUCKET })
     }
 }
