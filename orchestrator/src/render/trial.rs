@@ -236,3 +236,64 @@ fn for_the_commit(trial: &Trial) -> String {
         Some(Vec::from_iter(machine(&trial.machine)).join(", ")).filter(|text| !text.is_empty());
     Vec::from_iter(trial.backends.iter().map(part).chain(instructions).chain(machine)).join("; ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::PairedChange;
+    use crate::profile::{BackendName, MachineFacts};
+    use crate::render::Format;
+
+    /// The same wall time in V8, where 1,000 instructions became `after`.
+    fn trial(after: i64, verdict: Verdict, margin: Option<f64>) -> Trial {
+        let backend = BackendName("v8");
+        let time = PairedChange::of(&[[1e6; 2]; 10]).unwrap();
+        let timed = Some(Timed { pairing: Pairing::ByWallTime, time, peak_memory: None });
+        Trial {
+            workload: "demo".to_owned(),
+            sides: Default::default(),
+            namespace: Vec::new(),
+            machine: MachineFacts::default(),
+            backends: vec![BackendTrial { backend, size: [1; 2], timed }],
+            functions: Some(FunctionChanges {
+                backend,
+                metric: Metric::INSTRUCTIONS,
+                total: Some(Change { before: 1000, after, verdict, margin, is_withheld: false }),
+                changed: Vec::new(),
+                caveats: Vec::new(),
+            }),
+            output_identical: true,
+            breaks_size_policy: false,
+            has_budget: false,
+            caveats: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn counts_name_their_back_end_and_wall_time_is_labelled() {
+        let more = trial(1100, Verdict::Worse, None);
+        assert_eq!(
+            more.why_worse().unwrap(),
+            "it runs more v8 instructions, and is not faster there"
+        );
+        let text = more.render(Format::Text);
+        assert!(text.starts_with("THE SAME on v8 (wall time)") && !text.contains("wasm"), "{text}");
+    }
+
+    #[test]
+    fn a_count_within_its_margin_is_not_exact_and_passes_the_gate() {
+        let varying = trial(1100, Verdict::Unclear, Some(600.0));
+        let text = varying.render(Format::Text);
+        assert!(text.contains("unclear: varies by ± 600") && !text.contains("exact"), "{text}");
+        assert!(text.contains("v8 instructions no change shown") && varying.why_worse().is_none());
+    }
+
+    #[test]
+    fn tightening_is_advised_only_where_there_is_a_budget() {
+        let is_advised = |has_budget| {
+            let trial = Trial { has_budget, ..trial(900, Verdict::Better, None) };
+            trial.render(Format::Text).contains("budget tighten")
+        };
+        assert_eq!([true, false].map(is_advised), [true, false]);
+    }
+}
