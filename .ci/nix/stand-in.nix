@@ -26,10 +26,12 @@ in
     cleanSource = path: path;
   };
   stdenv.hostPlatform.isLinux = linux;
+  actionlint = drv "actionlint";
+  binaryen = drv "binaryen";
   git = drv "git";
   just = drv "just";
   makeWrapper = drv "make-wrapper";
-  nodejs = drv "nodejs";
+  nodejs_26 = drv "nodejs-26";
   pprof = drv "pprof";
   shellcheck = drv "shellcheck";
   samply = drv "samply";
@@ -41,6 +43,6 @@ in
     buildRustPackage =
       a:
       assert builtins.pathExists a.cargoLock.lockFile;
-      builtins.deepSeq a (drv "${a.pname}-${a.version}");
+      builtins.deepSeq a (drv "${a.pname}-${a.version}" // { inherit (a) meta postInstall; });
   };
 }
