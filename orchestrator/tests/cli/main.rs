@@ -14,6 +14,7 @@ mod exact;
 mod failures;
 mod files;
 mod foreign;
+mod github_job;
 mod init;
 mod native_samplers;
 mod processes;
