@@ -10,13 +10,14 @@ use crate::support::{Outcome, Sandbox, repository};
 const HOSTILE: &str = "main;</script><img src=x onerror=alert(1)>;a<T>|`b` 30\nmain;\u{1b}[31m{{script}}&\u{202e} 10\n";
 
 /// Checks the page against what `summary` says with each of `views`, and the other two commands.
+/// Returns the log of what was checked.
 fn check_in_chromium(
     sandbox: &Sandbox,
     captures: &str,
     views: &[&str],
     diff: Option<&str>,
     backends: Option<&str>,
-) {
+) -> String {
     sandbox.run(&format!("report {captures} -o page.html")).succeeded();
     let summary = |flags: &&str| {
         let mut summary =
@@ -30,7 +31,10 @@ fn check_in_chromium(
     let mut node = Command::new("node");
     node.arg(repository().join("orchestrator/tests/browser/page.js"))
         .args(["page.html", "expected.json"]);
-    Outcome::of(node.current_dir(sandbox.path(""))).succeeded();
+    let log = Outcome::of(node.current_dir(sandbox.path(""))).succeeded();
+    // The script passes over these for a page with no functions.
+    assert!(log.contains("sort ascending") && log.contains("zoom"), "{log}");
+    log
 }
 
 #[test]
@@ -59,7 +63,8 @@ fn the_page_works_in_chromium_and_its_figures_are_the_jsons() {
 fn names_stay_text_in_the_page() {
     let sandbox = Sandbox::new();
     sandbox.write("p.folded", HOSTILE);
-    check_in_chromium(&sandbox, "p.folded", &[""], None, None);
+    let log = check_in_chromium(&sandbox, "p.folded", &[""], None, None);
+    assert!(log.contains("hostile names: 3 checked"), "{log}");
 }
 
 fn report(sandbox: &Sandbox, captures: &str, file: &str) -> String {
