@@ -27,7 +27,9 @@ check: npm-install
     npm run --silent check
 
 # [FILTER]...: run every test whose needs this machine meets, and name the others
-test *args: npm-install
+test *args:
+    @# Without the packages, scripts/test names the tests that need them.
+    -@{{ quote(just_executable()) }} npm-install
     scripts/test "$@"
 
 # [SECTION]...: measure the figures of docs/performance.md
