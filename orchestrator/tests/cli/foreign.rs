@@ -15,14 +15,16 @@ fn convert_goes_by_the_extension_and_spares_its_input() {
     for (from, to) in [("in.dat", "a.pb.gz"), ("a.pb.gz", "b.json.gz"), ("b.json.gz", "c.folded")] {
         sandbox.run(&format!("convert {from} -o {to}")).succeeded();
     }
-    assert_eq!(fs::read_to_string(sandbox.path("c.folded")).unwrap(), FOLDED);
-    assert_eq!(sandbox.run("convert a.pb.gz -o -").succeeded(), FOLDED);
+    // Other tools split at every `;`.
+    let written = FOLDED.replace("[u8; 32]", "[u8: 32]");
+    assert_eq!(fs::read_to_string(sandbox.path("c.folded")).unwrap(), written);
+    assert_eq!(sandbox.run("convert a.pb.gz -o -").succeeded(), written);
 
     fs::hard_link(sandbox.path("in.dat"), sandbox.path("same.dat")).unwrap();
     sandbox.run("convert in.dat -o same.dat").failed(2, &["is the input itself"]);
     sandbox.write("bad.dat", "{\"nodes\": [");
     sandbox.run("convert bad.dat -o c.folded").failed(2, &["bad.dat", "line 1 column"]);
-    assert_eq!(fs::read_to_string(sandbox.path("c.folded")).unwrap(), FOLDED);
+    assert_eq!(fs::read_to_string(sandbox.path("c.folded")).unwrap(), written);
     assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 6);
 }
 
