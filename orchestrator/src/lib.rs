@@ -1,12 +1,14 @@
-//! Profiles one workload natively and in wasmtime, in terms of a library's own functions.
+//! Profiles one workload natively and on wasm, in terms of a library's own functions.
 //!
 //! The interface is the `twinprof` command. Data moves one way through the modules: build,
 //! capture, `Profile`, pprof file, analysis, rendering.
 
 mod analysis;
+mod backends;
 mod capture;
 mod cli;
 mod formats;
+mod instrument;
 mod profile;
 mod project;
 mod render;

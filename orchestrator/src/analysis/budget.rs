@@ -16,8 +16,8 @@ const HEADROOM_PERCENT: u64 = 1;
 
 /// One counted run.
 pub struct Measurement {
-    pub rustc: String,
-    pub flags: String,
+    /// Says how it was built, and has no counts.
+    build: Budget,
     pub output: Option<OutputDigest>,
     /// By metric, for those that vary.
     varying: IndexMap<String, Caveat>,
@@ -151,7 +151,7 @@ fn largest_first(rows: &[Row], count: fn(&Row) -> Count) -> Measured {
 }
 
 impl Measurement {
-    pub fn of(profile: &Profile, rustc: String, flags: String, size: u64) -> Self {
+    pub fn of(profile: &Profile, build: Budget, size: u64) -> Self {
         let scoped = ScopedProfile::new(profile, &View::default());
         let mut varying = IndexMap::new();
         let (mut charged, mut cumulative_instructions) = (IndexMap::new(), None);
@@ -177,8 +177,7 @@ impl Measurement {
         }
         totals.insert(SIZE.to_owned(), Count { value: size, variation: 0 });
         Self {
-            rustc,
-            flags,
+            build,
             output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
             varying,
             totals,
@@ -207,21 +206,16 @@ impl Measurement {
             (metric.clone(), counts.map(|(name, count)| (name.clone(), count.value)).collect())
         };
         Ok(Budget {
-            rustc: self.rustc.clone(),
-            flags: self.flags.clone(),
             output: self.output.clone(),
             ceilings: self.totals.iter().map(ceiling).collect(),
             function_ceilings: chosen.collect::<Result<_>>()?,
             counts: self.charged.iter().map(top).collect(),
+            ..self.build.clone()
         })
     }
 }
 
 impl Budget {
-    pub fn is_for(&self, rustc: &str, flags: &str) -> bool {
-        self.rustc == rustc && self.flags == flags
-    }
-
     pub fn standings(&self, now: &Measurement) -> Result<Vec<Standing>> {
         let of = |ceilings: &Counts, measured: &Measured, is_function| {
             let standing = |(name, &ceiling): (&String, &u64)| Standing {
@@ -281,7 +275,7 @@ impl Budget {
 
     /// Raises each ceiling that is exceeded. For another build, all are set anew.
     pub fn accepting(&self, now: &Measurement) -> Result<Self> {
-        let is_anew = !self.is_for(&now.rustc, &now.flags);
+        let is_anew = !self.is_comparable_with(&now.build);
         self.moved(now, |ceiling, count| {
             if is_anew || count.value > ceiling { count.with_headroom() } else { ceiling }
         })

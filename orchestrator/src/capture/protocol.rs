@@ -14,13 +14,43 @@ use crate::system::digest::Hasher;
 
 /// Holds `descriptor:launcher's pid` on native, and the descriptor alone under WASI.
 pub const CHANNEL_VARIABLE: &str = "TWINPROF_CHANNEL_V1";
+/// Under WASI, the descriptor to which the shim sends.
+pub const WASI_SOCKET: u32 = 0x7477_696e;
 /// On wasm, the module and name of the function that the shim imports.
 pub const IMPORT: (&str, &str) = ("twinprof_v1", "record");
-/// The kind of record from which a run counts.
-pub const BEGIN: u32 = 1;
+
+/// The kinds of record. `wasm-shim/src/channel.rs` has the same numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Record {
+    Begin = 1,
+    End = 2,
+    SetupBegin = 3,
+    SetupEnd = 4,
+    PhaseBegin = 5,
+    PhaseEnd = 6,
+    Panic = 7,
+    Error = 8,
+    Done = 9,
+    MemoryMap = 10,
+    Sample = 11,
+    Allocations = 12,
+    PeakLiveBytes = 13,
+}
+
+impl Record {
+    /// `None` for a kind that only a newer shim sends.
+    pub fn from_number(number: u32) -> Option<Self> {
+        use Record::*;
+        let boundaries = [Begin, End, SetupBegin, SetupEnd, PhaseBegin, PhaseEnd];
+        let others = [Panic, Error, Done, MemoryMap, Sample, Allocations, PeakLiveBytes];
+        boundaries.into_iter().chain(others).find(|record| *record as u32 == number)
+    }
+}
 
 /// Longer payloads, which can only be messages, are cut here.
 const MAX_PAYLOAD_BYTES: usize = 16 << 10;
+/// The shim and the preloaded sampler read the clock under different locks.
+const CLOCK_SLACK_NS: u64 = 100_000;
 
 /// Everything that the shim said during one run. Empty for a workload without the shim.
 pub struct Transcript {
@@ -44,6 +74,8 @@ pub struct Outcome {
     pub output: Option<OutputDigest>,
     /// The last panic, or the error that the workload returned.
     pub message: Option<String>,
+    /// A forked child sent records too, which the first release's shim allows.
+    pub has_two_senders: bool,
 }
 
 impl Transcript {
@@ -58,39 +90,42 @@ impl Transcript {
         }
     }
 
-    pub fn receive(&mut self, kind: u32, payload: &[u8], at: Reading) {
+    pub fn receive(&mut self, record: Record, payload: &[u8], at: Reading) {
         let text = || String::from_utf8_lossy(&payload[..payload.len().min(MAX_PAYLOAD_BYTES)]);
+        let measured_phase = self.timeline.measuring();
         let mut boundary = |boundary| self.timeline.cross(at, boundary);
-        match kind {
-            BEGIN => {
+        match record {
+            Record::Begin => {
                 boundary(Boundary::Begin);
                 self.outcome.unfinished = true;
                 self.reported = Reported::default();
             }
-            2 => boundary(Boundary::End),
-            3 => boundary(Boundary::SetupBegin),
-            4 => boundary(Boundary::SetupEnd),
-            5 => boundary(Boundary::PhaseBegin(text().into_owned())),
-            6 => boundary(Boundary::PhaseEnd(text().into_owned())),
-            7 => self.outcome.message = Some(text().into_owned()),
-            8 => self.outcome.message = Some(format!("Error: {}", text())),
-            9 => self.outcome = Outcome { output: digest(payload), ..Outcome::default() },
-            10 => self.reported.memory_map = Some(String::from_utf8_lossy(payload).into_owned()),
-            11 => self.reported.add_sample(payload),
-            // These two are about the stretch that the next boundary will end.
-            12 | 13 => match self.timeline.measuring() {
-                Some(phase) if kind == 12 => self.reported.add_allocations(payload, phase),
-                Some(_) => self.reported.add_peak(payload),
-                None => {}
-            },
-            // A newer shim may say more.
-            _ => {}
+            Record::End => boundary(Boundary::End),
+            Record::SetupBegin => boundary(Boundary::SetupBegin),
+            Record::SetupEnd => boundary(Boundary::SetupEnd),
+            Record::PhaseBegin => boundary(Boundary::PhaseBegin(text().into_owned())),
+            Record::PhaseEnd => boundary(Boundary::PhaseEnd(text().into_owned())),
+            Record::Panic => self.outcome.message = Some(text().into_owned()),
+            Record::Error => self.outcome.message = Some(format!("Error: {}", text())),
+            Record::Done => {
+                (self.outcome.unfinished, self.outcome.message) = (false, None);
+                self.outcome.output = digest(payload);
+            }
+            Record::MemoryMap => {
+                self.reported.memory_map = Some(String::from_utf8_lossy(payload).into_owned());
+            }
+            Record::Sample => self.reported.add_sample(payload),
+            // These two are about the interval that the next boundary will end.
+            Record::Allocations | Record::PeakLiveBytes if measured_phase.is_none() => {}
+            Record::Allocations => self.reported.add_allocations(payload, measured_phase.flatten()),
+            Record::PeakLiveBytes => self.reported.add_peak(payload),
         }
         self.hold_if_due();
     }
 
     /// Reads the native framing until the pipe closes. A record cut short by a crash is dropped.
     pub fn read(mut self, mut pipe: impl Read) -> Self {
+        let mut latest_cpu_ns = 0;
         let mut read_record = || {
             let kind = u32::from_le_bytes(read_array(&mut pipe)?);
             let length = u32::from_le_bytes(read_array(&mut pipe)?);
@@ -100,7 +135,12 @@ impl Transcript {
             if pipe.by_ref().take(length.into()).read_to_end(&mut payload)? < length as usize {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
-            self.receive(kind, &payload, Reading { wall_ns, cpu_ns, fuel: 0 });
+            // A child's CPU clock starts again from 0, and one process's never runs backwards.
+            self.outcome.has_two_senders |= cpu_ns + CLOCK_SLACK_NS < latest_cpu_ns;
+            latest_cpu_ns = cpu_ns;
+            if let Some(record) = Record::from_number(kind) {
+                self.receive(record, &payload, Reading { wall_ns, cpu_ns, fuel: 0 });
+            }
             io::Result::Ok(())
         };
         while read_record().is_ok() {}
@@ -130,6 +170,18 @@ mod tests {
     fn record(kind: u32, time: u64, payload: &[u8]) -> Vec<u8> {
         let (length, time) = ((payload.len() as u32).to_le_bytes(), time.to_le_bytes());
         [&kind.to_le_bytes()[..], &length, &time, &time, payload].concat()
+    }
+
+    #[test]
+    fn a_cpu_clock_that_runs_backwards_shows_a_second_sender() {
+        let has_two_senders = |times: [u64; 3]| {
+            let stream =
+                [record(1, times[0], b""), record(5, times[1], b"a"), record(9, times[2], b"")];
+            let transcript = Transcript::new(Reading::default(), None).read(&stream.concat()[..]);
+            transcript.finish(Reading::default()).1.has_two_senders
+        };
+        assert!(!has_two_senders([1_000_000, 2_000_000, 3_000_000]));
+        assert!(has_two_senders([1_000_000, 10_000, 3_000_000]));
     }
 
     #[test]

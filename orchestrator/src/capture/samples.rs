@@ -12,6 +12,8 @@ pub struct SampledRuns {
 
 impl SampledRuns {
     pub fn new(metric: Metric, runs: u32) -> Self {
+        // Fuel samples are the same in every run. More copies would pass for more evidence.
+        let runs = if metric == Metric::FUEL { 1 } else { runs };
         let mut builder = ProfileBuilder::default();
         builder.declare(&Metric::SAMPLES);
         builder.declare(&metric);
@@ -30,6 +32,9 @@ impl SampledRuns {
 
     /// `count` is how many samples of evidence this is.
     pub fn add(&mut self, stack: StackId, labels: Labels, weight: u64, count: i64) {
+        if labels.run.is_some_and(|run| u64::from(run) > self.runs) {
+            return;
+        }
         let value = (weight + self.remainder) / self.runs;
         self.remainder = (weight + self.remainder) % self.runs;
         let sample = Sample { stack, labels: self.builder.labels(labels) };

@@ -1,4 +1,4 @@
-//! Which stretches of a run count, and the phase of each.
+//! Which intervals (spans) of a run are measured, and the phase of each.
 
 use indexmap::IndexMap;
 use rustix::time::{ClockId, clock_gettime};
@@ -89,7 +89,7 @@ impl TimelineBuilder {
         Self { timeline, previous: start, ended: false, setups: 0, phases: Vec::new() }
     }
 
-    /// The phase since the last boundary, or `None` if that stretch does not count.
+    /// The phase since the last boundary, or `None` if that interval is not measured.
     pub fn measuring(&self) -> Option<Option<String>> {
         (!self.ended && self.setups == 0).then(|| self.phases.last().cloned())
     }
@@ -113,8 +113,10 @@ impl TimelineBuilder {
             Boundary::PhaseBegin(name) => self.phases.push(name),
             // Phases on different threads need not end in the order in which they began.
             Boundary::PhaseEnd(name) => {
-                let ended = self.phases.iter().rposition(|phase| name.is_empty() || *phase == name);
-                drop(ended.map(|ended| self.phases.remove(ended)));
+                let is_ended = |phase: &String| name.is_empty() || *phase == name;
+                if let Some(ended) = self.phases.iter().rposition(is_ended) {
+                    self.phases.remove(ended);
+                }
             }
         }
     }
@@ -136,11 +138,15 @@ impl Timeline {
         self.0.get(first_not_over).filter(|span| span.start.wall_ns <= wall_ns)
     }
 
+    pub fn span_count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn first_moment_ns(&self) -> Option<u64> {
         Some(self.0.first()?.start.wall_ns)
     }
 
-    /// The span at which the work begins in earnest: after the last `setup` in its first tenth.
+    /// The span at which the main work begins: after the last `setup` in the run's first tenth.
     pub fn span_after_setup(&self) -> usize {
         let is_early = |span: &Span| span.measured_before.cpu_ns <= self.total().cpu_ns / 10;
         let resumes = |pair: &[Span]| pair[0].end != pair[1].start && is_early(&pair[1]);

@@ -5,12 +5,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::backend_flags;
 use super::build_flags::BuildFlags;
-use super::view_flags::{Backends, FormatFlag};
-use crate::capture::Settings;
+use super::view_flags::FormatFlag;
+use crate::project::ledger::Ledger;
 use crate::project::machine;
-use crate::system::{interrupt, progress};
+use crate::project::source::Source;
+use crate::system::cores::Cores;
+use crate::system::progress;
+use crate::system::text::parse_seconds;
 use crate::workflow::ab::{Request, ab, write_note};
+use crate::workflow::choice::BackendChoice;
 
 /// Build two revisions and time them in pairs, to prove whether a change saved time
 #[derive(clap::Args)]
@@ -22,11 +27,11 @@ pub struct Flags {
     /// The changed revision [default: the working tree]
     #[arg(value_name = "REV")]
     other: Option<String>,
-    /// Where to run them
-    #[arg(long, value_enum, default_value_t)]
-    backend: Backends,
+    /// Where to run them; both is native and wasm, or v8 for a script
+    #[arg(long, default_value = "both", value_parser = backend_flags::choice())]
+    backend: BackendChoice,
     /// The time to spend on pairs, for all back ends together; each gets at least three
-    #[arg(long, value_name = "N", default_value = "30", value_parser = super::seconds)]
+    #[arg(long, value_name = "N", default_value = "30", value_parser = parse_seconds)]
     seconds: Duration,
     /// Run the sides one after the other instead of on one core at once
     #[arg(long)]
@@ -37,9 +42,6 @@ pub struct Flags {
     /// Exit with 1 if the change is for the worse
     #[arg(long)]
     fail_on_worse: bool,
-    /// End a run that takes longer than this
-    #[arg(long, value_name = "SECS", default_value = "600", value_parser = super::seconds)]
-    timeout: Duration,
     #[command(flatten)]
     format: FormatFlag,
     #[command(flatten)]
@@ -47,23 +49,26 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
-    interrupt::watch()?;
-    let workload = flags.build.workload(None)?;
-    let trial = ab(&Request {
+    flags.build.apply()?;
+    let workload = flags.build.workload()?;
+    if flags.note.is_some() {
+        // A ledger that cannot take the note should be known before the wait.
+        Ledger::open(&workload.project_folder)?;
+    }
+    let base = Source::at_revision(&workload, &flags.base, "base")?;
+    let other = match &flags.other {
+        Some(revision) => Source::at_revision(&workload, revision, "other")?,
+        None => Source::working_tree(workload.clone()),
+    };
+    let request = Request {
         workload: &workload,
-        base: &flags.base,
-        other: flags.other.as_deref(),
-        backends: flags.backend.for_workload(&workload).each(),
+        backends: flags.backend,
         time: flags.seconds,
-        sequential: flags.sequential,
+        core: Cores::of_this_process().best().filter(|_| !flags.sequential),
         will_gate: flags.fail_on_worse,
-        will_note: flags.note.is_some(),
-        settings: Settings {
-            timeout: flags.timeout,
-            machine: machine::facts(),
-            ..Settings::default()
-        },
-    })?;
+        machine: machine::facts(),
+    };
+    let trial = ab(&request, &[base, other])?;
     flags.format.print(&trial)?;
     flags.note.map_or(Ok(()), |note| write_note(&trial, &note, &workload.project_folder))?;
     let worse = trial.why_worse().filter(|_| flags.fail_on_worse);

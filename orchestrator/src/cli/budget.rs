@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
-use crate::analysis::{BudgetReports, WorkloadBudget};
-use crate::system::interrupt;
-use crate::workflow::budget::{Action, budget};
+use crate::profile::BackendName;
+use crate::project::recipe::build_variables;
+use crate::workflow::budget::{Action, Wanted, budget};
 
 /// Keep ceilings on exact wasm instructions, allocations and size in twinprof-budget.toml
 #[derive(clap::Args)]
@@ -29,10 +29,10 @@ enum ActionFlags {
         #[command(flatten)]
         common: Common,
     },
-    /// Exit with 1 if a ceiling is exceeded or the output differs
+    /// Check every budget, or one workload's; exit with 1 if a ceiling is exceeded or the output differs
     #[command(after_help = "Example: twinprof budget check --format markdown")]
     Check(Common),
-    /// Lower the ceilings that have room to spare
+    /// Lower the ceilings that have room to spare, in every budget or one workload's
     #[command(after_help = "Example: twinprof budget tighten")]
     Tighten(Common),
     /// Raise the exceeded ceilings, and write the reason to the ledger
@@ -48,6 +48,9 @@ enum ActionFlags {
 
 #[derive(clap::Args)]
 struct Common {
+    /// Where to count [default: as the budget was set; for a new one wasm, or v8 for a script]
+    #[arg(long, value_parser = super::backend_flags::counting())]
+    backend: Option<BackendName>,
     #[command(flatten)]
     format: FormatFlag,
     #[command(flatten)]
@@ -55,17 +58,24 @@ struct Common {
 }
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
-    interrupt::watch()?;
-    let (action, Common { format, build }) = match flags.action {
+    let (action, Common { backend, format, build }) = match flags.action {
         ActionFlags::Set { function, common } => (Action::Set(function), common),
         ActionFlags::Check(common) => (Action::Check, common),
         ActionFlags::Tighten(common) => (Action::Tighten, common),
         ActionFlags::Accept { why, common } => (Action::Accept(why), common),
     };
-    let workload = build.workload(None)?;
-    let report = Ok(budget(&workload, &action)?);
-    let only = WorkloadBudget { workload: workload.name, report, caveats: Vec::new() };
-    let reports = BudgetReports { each: vec![only], has_other_budgets: false };
+    build.apply()?;
+    let wanted = Wanted {
+        name: build.workload,
+        flags: build.spec,
+        backend,
+        build_variables: build_variables(),
+        here: std::env::current_dir()?,
+    };
+    let (reports, unchecked) = budget(&wanted, &action)?;
     format.print(&reports)?;
-    Ok(super::gate(reports.is_breached()))
+    // A budget that was not checked never passes.
+    let codes = Vec::from_iter(unchecked.into_iter().map(super::report_error));
+    let failure = codes.first().copied().filter(|_| !reports.is_breached());
+    Ok(failure.unwrap_or(super::gate(reports.is_breached())))
 }

@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::view_flags::FormatFlag;
 use crate::project::config::Config;
 use crate::project::ledger::Ledger;
-use crate::project::workspace;
 
 /// Show what has been tried, and how it went
 #[derive(clap::Args)]
@@ -19,8 +18,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let here = std::env::current_dir()?;
-    let mut entries =
-        Ledger::open(&Config::find(&here)?.project_folder(&workspace(&here)?))?.entries;
+    let mut entries = Ledger::open(&Config::find(&here)?.project_folder(&here))?.entries;
     entries.retain(|entry| entry.mentions(&flags.text.join(" ")));
     flags.format.print(&entries[..])
 }

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, which reads flags, calls one thing and prints.
 
 mod ab;
+mod backend_flags;
 mod backends;
 mod budget;
 mod build_flags;
@@ -21,19 +22,20 @@ mod view_flags;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::capture::{launcher, wasm::guest};
+use crate::backends::wasmtime;
+use crate::capture::launcher;
+use crate::project::runner;
 use crate::system::failure::RunFailure;
 
 const GATE_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const RUN_FAILED: u8 = 3;
 
-/// Profile one workload natively and in wasmtime, in terms of your library's own functions.
+/// Profile one workload natively, in wasmtime and in V8, in terms of your library's own functions.
 ///
 /// A CAPTURE is a file's path if it holds `/` or `.` (`-` is stdin), and otherwise a name, kept
 /// under target/twinprof/captures.
@@ -73,10 +75,16 @@ enum Command {
         plan: PathBuf,
         report: PathBuf,
     },
-    #[command(name = guest::SUBCOMMAND, hide = true)]
+    #[command(name = wasmtime::GUEST_SUBCOMMAND, hide = true)]
     Guest {
-        plan: PathBuf,
-        report: PathBuf,
+        compiled: PathBuf,
+        request: PathBuf,
+        reply: PathBuf,
+    },
+    #[command(name = runner::SUBCOMMAND, hide = true)]
+    Runner {
+        #[arg(last = true)]
+        command: Vec<String>,
     },
 }
 
@@ -99,19 +107,17 @@ pub fn main() -> ExitCode {
         Command::Completions(flags) => completions::run(flags, Cli::command()).map(done),
         Command::Doctor(flags) => doctor::run(flags).map(done),
         Command::Launch { plan, report } => launcher::supervise(&plan, &report).map(done),
-        Command::Guest { plan, report } => guest::serve(&plan, &report).map(done),
+        Command::Guest { compiled, request, reply } => {
+            wasmtime::serve_guest(compiled, &request, &reply).map(done)
+        }
+        Command::Runner { command } => runner::serve(command).map(done),
     };
-    outcome.unwrap_or_else(|error| {
-        crate::system::progress(format_args!("error: {error:#}"));
-        ExitCode::from(if error.is::<RunFailure>() { RUN_FAILED } else { BAD_INPUT })
-    })
+    outcome.unwrap_or_else(report_error)
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
-        .filter(|duration| !duration.is_zero())
-        .ok_or("give a number of seconds, such as 0.5 or 3600")
+fn report_error(error: anyhow::Error) -> ExitCode {
+    crate::system::progress(format_args!("error: {error:#}"));
+    ExitCode::from(if error.is::<RunFailure>() { RUN_FAILED } else { BAD_INPUT })
 }
 
 fn arguments() -> Vec<String> {

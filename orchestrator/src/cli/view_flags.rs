@@ -3,41 +3,15 @@
 use anyhow::Result;
 
 use crate::analysis::{Scope, View};
+use crate::profile::Selection;
 use crate::profile::names::Generics;
-use crate::profile::{BackendName, Selection};
 use crate::project::config::Config;
-use crate::project::workload::Workload;
 use crate::render::{Format, Page};
+use crate::workflow::choice::BackendChoice;
 use crate::workflow::open::Part;
 
 /// As many as leave room for the rest on one screen.
 pub const DEFAULT_TOP: usize = 15;
-
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-pub enum Backends {
-    Native,
-    Wasm,
-    #[default]
-    Both,
-}
-
-impl Backends {
-    pub fn for_workload(self, workload: &Workload) -> Self {
-        if self == Self::Both && workload.native_only { Self::Native } else { self }
-    }
-
-    pub fn each(self) -> Vec<BackendName> {
-        self.only().map_or(BackendName::ALL.into(), |only| vec![only])
-    }
-
-    pub fn only(self) -> Option<BackendName> {
-        match self {
-            Self::Native => Some(BackendName::NATIVE),
-            Self::Wasm => Some(BackendName::WASM),
-            Self::Both => None,
-        }
-    }
-}
 
 #[derive(Default, clap::Args)]
 pub struct ViewFlags {
@@ -97,8 +71,8 @@ impl FormatFlag {
 #[derive(Default, clap::Args)]
 pub struct PartFlags {
     /// Which back ends of a named capture
-    #[arg(long, value_enum, default_value_t)]
-    backend: Backends,
+    #[arg(long, default_value = "all", value_parser = super::backend_flags::choice())]
+    backend: BackendChoice,
     /// Only what ran in this `twinprof_shim::phase`
     #[arg(long)]
     phase: Option<String>,
@@ -110,7 +84,7 @@ pub struct PartFlags {
 impl PartFlags {
     pub fn part(&self) -> Part {
         let selection = Selection { phase: self.phase.clone(), thread: self.thread.clone() };
-        Part { backend: self.backend.only(), selection }
+        Part { backends: self.backend, selection }
     }
 }
 

@@ -14,7 +14,6 @@ impl BackendName {
     pub const NATIVE: Self = Self("native");
     /// wasmtime, in which budgets are counted by default.
     pub const WASM: Self = Self("wasm");
-    pub const ALL: [Self; 2] = [Self::NATIVE, Self::WASM];
 }
 
 impl Default for BackendName {

@@ -21,8 +21,8 @@ pub struct ProfileBuilder {
     /// Of two stacks with one hash, the later is only stored more than once.
     stacks_by_hash: FxHashMap<u64, StackId>,
     labels: Interner<Labels>,
-    samples: Vec<Sample>,
-    columns: Vec<Column>,
+    pub(super) samples: Vec<Sample>,
+    pub(super) columns: Vec<Column>,
 }
 
 impl ProfileBuilder {
@@ -69,7 +69,8 @@ impl ProfileBuilder {
     /// Makes `metric` part of the profile even if no sample has it, and returns its position.
     pub fn declare(&mut self, metric: &Metric) -> usize {
         self.columns.iter().position(|known| known.metric == *metric).unwrap_or_else(|| {
-            self.columns.push(Column { metric: metric.clone(), values: Vec::new(), counts: None });
+            let (values, counts, spreads) = Default::default();
+            self.columns.push(Column { metric: metric.clone(), values, counts, spreads });
             self.columns.len() - 1
         })
     }
@@ -105,10 +106,32 @@ impl ProfileBuilder {
         self.columns[position].counts = Some(counts);
     }
 
+    /// Turns the column `spreads` into how far `metric` varied.
+    pub fn use_as_spreads(&mut self, spreads: &Metric, metric: &Metric) {
+        let position = self.declare(spreads);
+        let spreads = self.columns.remove(position).values;
+        let position = self.declare(metric);
+        self.columns[position].spreads = Some(spreads);
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter()
+    }
+
+    pub fn metrics(&self) -> impl Iterator<Item = &Metric> {
+        self.columns.iter().map(|column| &column.metric)
+    }
+
+    pub fn sample_count(&self) -> usize {
+        self.samples.len()
+    }
+
     pub fn finish(mut self, default_metric: &Metric, facts: Option<Facts>) -> Profile {
         let default_metric = self.declare(default_metric);
-        for Column { values, counts, .. } in &mut self.columns {
-            [values].into_iter().chain(counts).for_each(|each| each.resize(self.samples.len(), 0));
+        for Column { values, counts, spreads, .. } in &mut self.columns {
+            for numbers in [values].into_iter().chain(counts).chain(spreads) {
+                numbers.resize(self.samples.len(), 0);
+            }
         }
         Profile {
             functions: self.functions.into_iter().collect(),

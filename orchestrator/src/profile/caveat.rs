@@ -168,7 +168,6 @@ pub struct Note {
     pub message: String,
 }
 
-#[allow(dead_code)]
 impl Note {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into() }

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::{BackendName, Note, Recipe};
 use crate::system::digest::Hasher;
 
-/// Raise this when a file would be misread by an older release. Added fields do not need it.
-pub const FORMAT_VERSION: u32 = 1;
+/// The newest capture format. Raise this when a file would be misread by an older release. Added
+/// fields do not need it.
+pub const FORMAT_VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Facts {
@@ -35,6 +36,9 @@ pub struct Facts {
     pub runs: Vec<RunFacts>,
     #[serde(default)]
     pub counting: CountingFacts,
+    /// The metrics that were counted, as opposed to sampled.
+    #[serde(default = "exact_in_first_release")]
+    pub exact_metrics: Vec<String>,
     /// Imports that `--stub-imports` made return zeros.
     #[serde(default)]
     pub stubbed_imports: Vec<String>,
@@ -54,6 +58,13 @@ pub struct Facts {
     /// What the back end knows that this capture lacks. Views show each as a caveat.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
+}
+
+/// It stored no such list, and counted whichever of these a capture has.
+fn exact_in_first_release() -> Vec<String> {
+    ["instructions", "calls", "copied_bytes", "alloc_objects", "alloc_space"]
+        .map(str::to_owned)
+        .into()
 }
 
 /// A digest of each source file as it was built, by which later changes are noticed.
@@ -85,6 +96,8 @@ pub struct BuildFacts {
     pub revision: Option<Revision>,
     pub rustc: Option<String>,
     pub artifact_bytes: u64,
+    /// Of the files that ran, with their names.
+    pub artifact_digest: Option<String>,
     pub debug_info: bool,
     /// The workload's, from the workspace's root.
     pub main_file: Option<String>,
@@ -124,7 +137,7 @@ pub struct RunFacts {
     pub time: Timing,
     /// Time spent ready to run while other processes had the cores.
     pub queued_ns: Option<u64>,
-    /// The time of a fixed piece of work just after the run: how slow the machine itself was.
+    /// The time of the calibration loop just after the run: how slow the machine itself was.
     pub pace_ns: Option<u64>,
     /// CPU time of the workload's child processes, which is not in `cpu_ns`.
     pub children_cpu_ns: u64,
@@ -136,6 +149,8 @@ pub struct RunFacts {
     pub output: Option<OutputDigest>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub phases: IndexMap<String, Timing>,
+    /// How many intervals the boundaries of phases and `setup` cut the run into.
+    pub spans: u64,
 }
 
 /// Of the whole process, start-up and `setup` included.
@@ -153,7 +168,7 @@ pub struct Timing {
     pub cpu_ns: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OutputDigest {
     pub bytes: u64,
     /// 64-bit FNV-1a in hexadecimal, since many JSON readers round large numbers.
@@ -174,6 +189,11 @@ pub enum Sampler {
 }
 
 impl Facts {
+    /// Format 2 only adds back ends, so a capture that the first release can read stays format 1.
+    pub fn format_for(backend: BackendName) -> u32 {
+        if [BackendName::NATIVE, BackendName::WASM].contains(&backend) { 1 } else { FORMAT_VERSION }
+    }
+
     pub fn engine(&self) -> Option<String> {
         self.engine.clone().or_else(|| Some(format!("wasmtime {}", self.wasmtime.as_ref()?)))
     }
@@ -212,7 +232,8 @@ impl Facts {
             ..RunFacts::default()
         };
         Self {
-            format: FORMAT_VERSION,
+            format: 1,
+            exact_metrics: exact_in_first_release(),
             twinprof: "0.1.0".to_owned(),
             backend: BackendName::WASM,
             sampler: Sampler::Timer,

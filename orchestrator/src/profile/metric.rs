@@ -64,22 +64,15 @@ impl Metric {
         ["samples", "sample"].contains(&&*self.name) && self.decimals == 0
     }
 
-    /// Only in twinprof's own files are counts known to be exact: Go samples its allocations.
-    pub fn kind(&self, recorded_by_twinprof: bool) -> MetricKind {
-        let exact = [
-            Self::INSTRUCTIONS,
-            Self::CALLS,
-            Self::COPIED_BYTES,
-            Self::ALLOC_OBJECTS,
-            Self::ALLOC_SPACE,
-        ];
+    /// `is_counted` is what its file says. No name implies that: Go samples its `alloc_space`.
+    pub fn kind(&self, is_counted: bool) -> MetricKind {
         if self.is_sample_count() {
             MetricKind::SampleCount
         } else if *self == Self::FUEL {
             MetricKind::SampledFuel
         } else if self.unit.nanoseconds().is_some() {
             MetricKind::SampledTime
-        } else if recorded_by_twinprof && exact.contains(self) {
+        } else if is_counted {
             MetricKind::Exact
         } else {
             MetricKind::Unknown

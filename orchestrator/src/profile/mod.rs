@@ -11,6 +11,7 @@ mod metric;
 pub mod names;
 mod namespace;
 mod recipe;
+mod repeats;
 mod size_policy;
 
 pub use backend_name::BackendName;
@@ -113,6 +114,8 @@ struct Column {
     values: Vec<i64>,
     /// How many observations each value is made of, where the `samples` metric does not say.
     counts: Option<Vec<i64>>,
+    /// How far each value of an exact metric varied between counted runs, if any did.
+    spreads: Option<Vec<i64>>,
 }
 
 /// All stacks end to end: a box for each would take a third more memory.
@@ -180,7 +183,8 @@ impl Profile {
 
     pub fn kind(&self, metric: &Metric) -> MetricKind {
         let is_sampled = self.own_counts(metric).is_some();
-        match metric.kind(self.facts.is_some()) {
+        let mut exact = self.facts.iter().flat_map(|facts| &facts.exact_metrics);
+        match metric.kind(exact.any(|name| *name == metric.name)) {
             MetricKind::Unknown if is_sampled => MetricKind::SampledTime,
             kind => kind,
         }
@@ -212,6 +216,12 @@ impl Profile {
         self.column(metric)?.counts.as_deref()
     }
 
+    /// For each sample, the range of its value over counted runs with different hash seeds. `None`
+    /// if nothing varied.
+    pub fn spreads(&self, metric: &Metric) -> Option<&[i64]> {
+        self.column(metric)?.spreads.as_deref()
+    }
+
     pub fn sample_count(&self, metric: &Metric) -> Option<i64> {
         Some(self.counts(metric)?.iter().sum())
     }
@@ -224,8 +234,8 @@ impl Profile {
     /// Makes every sample whose labels are not wanted weigh nothing.
     pub fn keep_only(&mut self, is_wanted: impl Fn(&Labels) -> bool) {
         let wanted: Vec<bool> = self.labels.iter().map(is_wanted).collect();
-        for Column { values, counts, .. } in &mut self.columns {
-            for numbers in [values].into_iter().chain(counts) {
+        for Column { values, counts, spreads, .. } in &mut self.columns {
+            for numbers in [values].into_iter().chain(counts).chain(spreads) {
                 for (number, sample) in numbers.iter_mut().zip(&self.samples) {
                     *number *= i64::from(wanted[sample.labels.index()]);
                 }

@@ -22,6 +22,8 @@ pub struct Recipe {
     pub rustflags: Vec<String>,
     /// What twinprof adds to those.
     pub added_rustflags: Vec<String>,
+    /// The variables that changed how cargo compiled. Their effects are in the fields above.
+    pub variables: BTreeMap<String, String>,
     /// The steps after linking, in order, each as a command without its files.
     pub after_linking: Vec<String>,
 }
@@ -30,9 +32,14 @@ impl Recipe {
     /// Names the folder of what it compiles. The steps after linking share that folder, and cargo
     /// keeps triples and profiles apart by itself.
     pub fn compilation_id(&self) -> String {
-        let Self { profile_settings, overrides, features, rustflags, added_rustflags, .. } = self;
-        let parts = (profile_settings, overrides, features, rustflags, added_rustflags);
-        Hasher::new().add(serde_json::json!(parts).to_string().as_bytes()).hex()
+        let (triple, profile, after_linking) = Default::default();
+        let compiled = Self { triple, profile, after_linking, ..self.clone() };
+        Hasher::new().add(serde_json::json!(compiled).to_string().as_bytes()).hex()
+    }
+
+    pub fn uses_lto(&self) -> bool {
+        let by_profile = self.profile_settings.get("lto");
+        by_profile.is_some_and(|lto| !["false", "off", "n", "no"].contains(&lto.as_str()))
     }
 
     /// Each setting that differs, as `name: ours → theirs`.

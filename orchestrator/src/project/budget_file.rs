@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde::Deserialize;
-use toml_edit::{InlineTable, TableLike, Value};
+use toml_edit::{TableLike, Value};
 
 use super::toml_file::{self, TomlFile, set, table};
-use crate::profile::{Budget, CEILINGS, Counts};
+use crate::profile::{BackendName, Budget, CEILINGS, Counts};
 use crate::system::files::PendingFile;
 use crate::system::text;
 
 const FILE_NAME: &str = "twinprof-budget.toml";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const NEW_FILE: &str = "\
 # Ceilings on exact wasm counts, for `twinprof budget check`. `tighten` lowers them, and
 # `accept --why` raises them. Sizes are bytes; `counts` only serve to name the functions that grew.
-format = 1
+format = 2
 ";
 
 pub struct BudgetFile {
@@ -45,24 +45,44 @@ impl BudgetFile {
         Ok(Self { path, budgets, file: TomlFile::from_text(text)? })
     }
 
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Of the workloads that have a budget.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.budgets.keys()
+    }
+
     pub fn get(&self, workload: &str) -> Option<&Budget> {
         self.budgets.get(workload)
     }
 
     /// The file with this workload's budget, and all else as it was.
     pub fn with(mut self, workload: &str, budget: &Budget) -> Result<PendingFile> {
-        let stored = table(table(self.file.document.as_table_mut(), "workloads")?, workload)?;
-        set(stored, "rustc", (&budget.rustc).into());
-        match &*budget.flags {
-            "" => drop(stored.remove("flags")),
-            flags => set(stored, "flags", flags.into()),
-        }
-        match &budget.output {
-            Some(output) => {
-                let parts = [("bytes", number(output.bytes)?), ("fnv1a", (&output.fnv1a).into())];
-                set(stored, "output", InlineTable::from_iter(parts).into());
+        let document = self.file.document.as_table_mut();
+        set(document, "format", i64::from(FORMAT).into());
+        let stored = table(table(document, "workloads")?, workload)?;
+        let text = |text: &str| Some(text).filter(|text| !text.is_empty()).map(Value::from);
+        let output = budget.output.as_ref().map(|output| {
+            let parts = [("bytes", number(output.bytes)?), ("fnv1a", (&output.fnv1a).into())];
+            anyhow::Ok(Value::from_iter(parts))
+        });
+        let environment = Some(&budget.environment).filter(|variables| !variables.is_empty());
+        let values = [
+            ("rustc", text(&budget.rustc)),
+            ("backend", text(budget.backend.0).filter(|_| budget.backend != BackendName::WASM)),
+            ("flags", text(&budget.flags)),
+            ("options", text(&budget.options)),
+            ("environment", environment.map(Value::from_iter)),
+            ("rustflags", budget.rustflags.as_ref().map(Value::from_iter)),
+            ("output", output.transpose()?),
+        ];
+        for (key, value) in values {
+            match value {
+                Some(value) => set(stored, key, value),
+                None => drop(stored.remove(key)),
             }
-            None => drop(stored.remove("output")),
         }
         set_counts(table(stored, "ceilings")?, &budget.ceilings)?;
         set_counts(table(stored, "function-ceilings")?, &budget.function_ceilings)?;

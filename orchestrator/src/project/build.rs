@@ -1,138 +1,250 @@
-//! Builds a workload with the user's own profile, lock file and flags, in a target folder of ours.
+//! Builds a source by a recipe, with the user's own profile, lock file and flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
-use cargo_metadata::Artifact;
+use anyhow::{Context, Result};
 
-use super::overrides::ProfileSettings;
+use super::artifact::{Artifact, PrivateCopy};
+use super::cargo_target::{CargoTarget, Kind};
+use super::invocation::{Invocation, LIBRARY_PATH};
+use super::recipe::{self, DEFAULT_WASM_TARGET};
+use super::runner::Runner;
+use super::source::Source;
 use super::toolchain::Toolchain;
-use super::workload::Workload;
-use super::{build_failure, git, library};
-use crate::profile::BuildFacts;
+use super::workload::Origin;
+use super::{cargo, library};
+use crate::profile::{BuildFacts, Namespace, Recipe};
+use crate::symbols;
+use crate::system::digest::Hasher;
 use crate::system::failure::run_failure;
-use crate::system::{files, process};
+use crate::system::lock::Lock;
+use crate::system::text::shell_words;
+use crate::system::{files, progress};
 
-pub const DEFAULT_WASM_TARGET: &str = "wasm32-unknown-unknown";
-/// A wrapper adds to the user's rustflags, where any source of flags would replace them.
-const KEEP_FRAME_POINTERS: &str = "#!/bin/sh\nexec \"$@\" -Cforce-frame-pointers=yes\n";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Flavor {
-    Native,
-    /// With the shim's counting allocator, and the frame pointers by which it walks the stack.
-    NativeCountingAllocations,
-    Wasm,
-    /// LTO removes the functions through which allocations are counted.
-    WasmWithoutLto,
+/// Compiles and links. The steps after linking are the back end's.
+pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
+    try_build(source, recipe)?.map_err(BuildFailure::into_error)
 }
 
-pub struct Built {
-    pub path: PathBuf,
-    pub facts: BuildFacts,
-    pub may_use_lto: bool,
+/// The compiler refused. Nothing of that has been shown yet.
+pub struct BuildFailure {
+    errors: Vec<String>,
+    summary: String,
 }
 
-pub fn build(workload: &Workload, flavor: Flavor) -> Result<Built> {
-    let toolchain = Toolchain::of(workload.folder())?;
-    // Named even for native, since the user's configuration may make wasm the default.
-    let triple = match flavor {
-        Flavor::Native | Flavor::NativeCountingAllocations => &toolchain.host,
-        _ => workload.wasm_target.as_deref().unwrap_or(DEFAULT_WASM_TARGET),
-    };
-    let settings = ProfileSettings::of(workload);
-    let mut cargo = command(workload, flavor, triple, &settings)?;
-    let output = process::output(&mut cargo).context("cannot run cargo")?;
-    if !output.status.success() {
-        if let Some(remedy) = toolchain.missing_target(triple) {
-            return Err(run_failure!("{remedy}"));
-        }
-        // The first attempt's errors went to the terminal. The second fails at the same place.
-        let cause = build_failure::diagnose(&mut cargo)?
-            .map(|failure| failure.because_of_dependency(&workload.package.name));
-        let (name, cause) = (&workload.target.name, cause.unwrap_or_default());
-        return Err(run_failure!(
-            "{name} does not build for {triple}{cause}; cargo's errors are above{}",
-            other_ways(flavor, triple)
-        ));
+impl BuildFailure {
+    /// Shows cargo's errors.
+    pub fn into_error(self) -> anyhow::Error {
+        self.errors.iter().for_each(progress);
+        run_failure!("{}", self.summary)
     }
-    let artifacts = process::artifacts(&output.stdout);
 
-    let is_ours = |artifact: &&Artifact| {
-        artifact.package_id == workload.package.id
-            && artifact.target.src_path == workload.target.src_path
+    pub fn with_remedy(self, remedy: &str) -> Self {
+        Self { summary: format!("{}. {remedy}", self.summary), ..self }
+    }
+}
+
+/// For a caller that has another recipe to try, or a remedy to add.
+pub fn try_build(source: &Source, recipe: &Recipe) -> Result<Result<Artifact, BuildFailure>> {
+    let workload = &source.workload;
+    match &workload.origin {
+        Origin::Cargo(target) => compile(source, target, recipe),
+        Origin::Module(path) => Ok(Ok(Artifact {
+            files: PrivateCopy::new(path, &[], None)?,
+            facts: BuildFacts {
+                workload: workload.name.clone(),
+                namespace: Namespace::new(&workload.spec.namespace, &[]).modules,
+                namespace_given: true,
+                // The working tree's revision says nothing of a module that was built elsewhere.
+                revision: if source.is_working_tree() { None } else { source.revision() },
+                artifact_bytes: path.metadata()?.len(),
+                ..BuildFacts::default()
+            },
+            invocation: Invocation::new(&workload.spec),
+            workspace_root: None,
+            notes: Vec::new(),
+        })),
+    }
+}
+
+/// Where the private copies of a project's builds are.
+pub fn artifact_store(target: &CargoTarget) -> PathBuf {
+    target.target_folder.join("twinprof/artifacts")
+}
+
+/// Each way of compiling each checkout has a folder of its own. cargo tells builds apart by neither
+/// the checkout nor a wrapper's flags, and would judge one fresh for the other.
+fn build_folder(target: &CargoTarget, recipe: &Recipe) -> PathBuf {
+    let checkout = Hasher::new().add(target.workspace_root.as_os_str().as_encoded_bytes());
+    let name = checkout.add(recipe.compilation_id().as_bytes()).hex();
+    target.target_folder.join("twinprof/build").join(name)
+}
+
+fn compile(
+    source: &Source,
+    target: &CargoTarget,
+    recipe: &Recipe,
+) -> Result<Result<Artifact, BuildFailure>> {
+    let workload = &source.workload;
+    let toolchain = Toolchain::of(target.folder())?;
+    let folder = build_folder(target, recipe);
+    // Held until the private copy is made.
+    let _lock = Lock::exclusive(&folder, &format!("is building in {}", folder.display()))?;
+    let revision = source.revision();
+    let mut command = command(target, recipe, &toolchain, &folder)?;
+    let runner = match target.kind {
+        Kind::Cdylib => None,
+        _ => Some(Runner::install(&mut command, &recipe.triple, &folder)?),
     };
-    let executable =
-        artifacts.iter().filter(is_ours).find_map(|artifact| artifact.executable.clone());
-    let path: PathBuf = executable
-        .with_context(|| format!("{} is not a program; give it a main function", workload.name))?
-        .into();
+    let outcome = cargo::run(&mut command)?;
+    if !outcome.succeeded {
+        return Ok(Err(failure(target, recipe, &toolchain, outcome)));
+    }
+    outcome.report_warnings();
+
+    let (main, libraries) = products(target, &outcome.artifacts)
+        .with_context(|| format!("{} is not a program; give it a main function", workload.name))?;
+    let annotated = with_merged_names(&main, &outcome.artifacts, &folder)?;
+    let files = PrivateCopy::new(
+        annotated.as_ref().unwrap_or(&main),
+        &libraries,
+        Some(&artifact_store(target)),
+    )?;
+    let mut invocation =
+        Invocation { folder: target.folder().to_owned(), ..Invocation::new(&workload.spec) };
+    if let Some(runner) = runner {
+        let launch = runner.launch(&command)?;
+        invocation.arguments.extend(launch.arguments);
+        invocation.cargo_variables = launch.environment;
+        for (_, value) in invocation.cargo_variables.iter_mut().filter(|(n, _)| n == LIBRARY_PATH) {
+            *value = format!("{}:{value}", files.folder().display());
+        }
+    }
     let facts = BuildFacts {
         workload: workload.name.clone(),
-        namespace: library::namespace(workload, &artifacts),
-        namespace_given: !workload.namespace.is_empty(),
-        crates: library::crate_roots(&artifacts),
-        revision: git::revision(workload.folder()),
+        namespace: library::namespace(&workload.spec.namespace, target, &outcome.artifacts),
+        namespace_given: !workload.spec.namespace.is_empty(),
+        crates: library::crate_roots(&outcome.artifacts),
+        revision,
         rustc: Some(toolchain.version),
-        artifact_bytes: std::fs::metadata(&path)?.len(),
+        artifact_bytes: main.metadata()?.len(),
+        artifact_digest: Some(files.digest.clone()),
         debug_info: false,
-        main_file: Some(workload.main_file()),
-        recipe: None,
+        main_file: Some(target.main_file()),
+        recipe: Some(recipe.clone()),
     };
-    Ok(Built { path, facts, may_use_lto: settings.may_use_lto })
-}
-
-fn other_ways(flavor: Flavor, triple: &str) -> String {
-    let native_only = "To profile natively only, run `twinprof record native`, or set `native-only = true` for the workload in twinprof.toml";
-    match flavor {
-        Flavor::Native => String::new(),
-        Flavor::NativeCountingAllocations => ". If it has a #[global_allocator], pass that to the shim instead: `workload!(run, allocator = X)`".to_owned(),
-        _ if triple == DEFAULT_WASM_TARGET => format!(". If they come of a missing operating system, try --target wasm32-wasip1. {native_only}"),
-        _ => format!(". {native_only}"),
-    }
+    Ok(Ok(Artifact {
+        files,
+        facts,
+        invocation,
+        workspace_root: Some(target.workspace_root.clone()),
+        notes: Vec::new(),
+    }))
 }
 
 fn command(
-    workload: &Workload,
-    flavor: Flavor,
-    triple: &str,
-    settings: &ProfileSettings,
+    target: &CargoTarget,
+    recipe: &Recipe,
+    toolchain: &Toolchain,
+    folder: &Path,
 ) -> Result<Command> {
-    let without_lto = flavor == Flavor::WasmWithoutLto;
-    let folder = workload.target_folder.join(match flavor {
-        Flavor::Native | Flavor::Wasm => "twinprof/build",
-        Flavor::NativeCountingAllocations => "twinprof/build-counting",
-        Flavor::WasmWithoutLto => "twinprof/build-without-lto",
-    });
-    let mut cargo = super::cargo(workload.folder());
-    cargo.args(["build", "--message-format", "json-render-diagnostics", "--target", triple]);
+    let subcommand = match target.kind {
+        Kind::Bin | Kind::Example => "run",
+        Kind::Bench => "bench",
+        Kind::Cdylib => "build",
+    };
+    let mut cargo = cargo::compiling(subcommand, target.folder(), folder);
+    cargo.args(["--target", &recipe.triple, "--profile", &recipe.profile]);
     // Without `-p`, cargo would unify features with the package's siblings.
-    cargo.args(["-p", &workload.package.id.repr, workload.kind.flag(), &workload.target.name]);
-    cargo.args(["--profile", &workload.profile, "--target-dir"]).arg(&folder);
-    if flavor == Flavor::NativeCountingAllocations {
-        cargo.args(["--features", &format!("{}/count-allocations", shim_name(workload)?)]);
-        let wrapper = folder.join("keep-frame-pointers");
-        files::write_if_changed(&wrapper, KEEP_FRAME_POINTERS, 0o755)?;
+    cargo.args(["-p", &target.package.id.repr, &format!("--{}", target.kind.name())]);
+    cargo.args((target.kind != Kind::Cdylib).then_some(&target.target.name));
+    cargo.args(recipe.features.iter().flat_map(|feature| ["--features", feature]));
+    cargo.args(recipe::config_arguments(target, recipe).iter().flat_map(|s| ["--config", s]));
+    for name in recipe::build_variables().keys() {
+        cargo.env_remove(name);
+    }
+    cargo.envs(&recipe.variables);
+
+    if !recipe.added_rustflags.is_empty() {
+        let configuration = recipe::cargo_configuration(target, &recipe.variables, toolchain)?;
+        let users = configuration.build.rustc_wrapper.map(|path| path.display().to_string());
+        let [users, flags] = [users.as_slice(), &recipe.added_rustflags].map(shell_words);
+        // A wrapper adds to the user's rustflags, where any source of flags would replace them.
+        let wrapper = folder.join("add-rustflags");
+        files::write_if_changed(
+            &wrapper,
+            &format!("#!/bin/sh\nexec {users} \"$@\" {flags}\n"),
+            0o755,
+        )?;
         cargo.env("RUSTC_WRAPPER", wrapper);
     }
-    cargo.args(workload.features.iter().flat_map(|features| ["--features", features]));
-    cargo.args(settings.overrides(without_lto).iter().flat_map(|setting| ["--config", setting]));
-
     Ok(cargo)
 }
 
-/// The name under which the workload depends on the shim.
-pub fn shim_name(workload: &Workload) -> Result<&str> {
-    let mut dependencies = workload.package.dependencies.iter();
-    match dependencies.find(|each| each.name == library::SHIM_PACKAGE && workload.links(each)) {
-        Some(shim) => Ok(shim.rename.as_ref().unwrap_or(&shim.name)),
-        None => bail!(
-            "native --alloc needs the shim, which {} does not depend on. `twinprof init` makes a \
-             workload that does, and a copy of the shim. For this one, add `twinprof-shim = {{ path \
-             = \"twinprof/shim\" }}` to its dependencies, rename its `main` to `run`, and add \
-             `twinprof_shim::workload!(run);`",
-            workload.package.name
-        ),
+/// The workload's own file, and the Rust libraries that it links dynamically.
+fn products(
+    target: &CargoTarget,
+    artifacts: &[cargo_metadata::Artifact],
+) -> Option<(PathBuf, Vec<PathBuf>)> {
+    let own = artifacts.iter().find(|artifact| {
+        artifact.package_id == target.package.id && artifact.target == target.target
+    })?;
+    let module = || own.filenames.iter().find(|file| file.extension() == Some("wasm"));
+    let main = own.executable.as_ref().or_else(module)?;
+    let libraries = artifacts.iter().filter(|artifact| artifact.target.is_dylib());
+    let libraries = (libraries.flat_map(|artifact| &artifact.filenames))
+        .filter(|file| file.extension() == Some(std::env::consts::DLL_EXTENSION));
+    Some((main.into(), libraries.map(PathBuf::from).collect()))
+}
+
+/// A copy of a wasm module that has every name of its merged functions, if it has any such.
+fn with_merged_names(
+    main: &Path,
+    artifacts: &[cargo_metadata::Artifact],
+    folder: &Path,
+) -> Result<Option<PathBuf>> {
+    if main.extension() != Some("wasm".as_ref()) {
+        return Ok(None);
     }
+    let mut module = std::fs::read(main)?;
+    let linked_bytes = module.len();
+    let libraries = Vec::from_iter(artifacts.iter().flat_map(|artifact| &artifact.filenames));
+    symbols::append_aliases(&mut module, &libraries);
+    if module.len() == linked_bytes {
+        return Ok(None);
+    }
+    let copy = folder.join(main.file_name().unwrap_or_default());
+    std::fs::write(&copy, module).with_context(|| format!("cannot write {}", copy.display()))?;
+    Ok(Some(copy))
+}
+
+fn failure(
+    target: &CargoTarget,
+    recipe: &Recipe,
+    toolchain: &Toolchain,
+    outcome: cargo::Outcome,
+) -> BuildFailure {
+    let triple = &recipe.triple;
+    if let Some(summary) = toolchain.missing_target(triple) {
+        return BuildFailure { errors: Vec::new(), summary };
+    }
+    let cause = outcome.because_of_dependency(&target.package.name);
+    let summary = format!(
+        "{} does not build for {triple}{cause}; cargo's errors are above",
+        target.target.name
+    );
+    let mut failure = BuildFailure { errors: outcome.errors, summary };
+    if *triple != toolchain.host && target.kind != Kind::Cdylib {
+        if triple == DEFAULT_WASM_TARGET {
+            failure = failure.with_remedy(
+                "If they come of a missing operating system, try --target wasm32-wasip1",
+            );
+        }
+        failure = failure.with_remedy(
+            "To profile natively only, run `twinprof record native`, or set `native-only = true` \
+             for the workload in twinprof.toml",
+        );
+    }
+    failure
 }

@@ -44,19 +44,22 @@ impl Capture {
         }
     }
 
-    /// The files to read, of which a name has one for each back end recorded.
-    pub fn existing(&self, wanted: Option<BackendName>) -> Result<Vec<PathBuf>> {
-        let Self::Named(name) = self else { return Ok(vec![self.path(BackendName::NATIVE)]) };
-        let backends =
-            BackendName::ALL.into_iter().filter(|backend| wanted.is_none_or(|w| w == *backend));
-        let paths: Vec<_> =
-            backends.map(|backend| self.path(backend)).filter(|p| p.exists()).collect();
+    /// The files to read, of which a name has one for each of the `wanted` back ends that it holds.
+    pub fn existing(&self, wanted: &[BackendName]) -> Result<Vec<PathBuf>> {
+        let name = match self {
+            Self::Named(name) => name,
+            Self::File(path) => return Ok(vec![path.clone()]),
+        };
+        let paths = wanted.iter().map(|&backend| self.path(backend));
+        let paths: Vec<_> = paths.filter(|path| path.exists()).collect();
         if !paths.is_empty() {
             return Ok(paths);
         }
         let names = names();
-        let (which, flag) =
-            wanted.map_or((String::new(), "both".to_owned()), |b| (format!("{b} "), b.to_string()));
+        let (which, flag) = match wanted {
+            [only] => (format!("{only} "), only.0),
+            _ => (String::new(), "both"),
+        };
         let others = names.iter().map(String::as_str).filter(|other| other != name);
         let hint = match closest(name, others) {
             _ if Path::new(name).is_file() => format!(" (for the file, write ./{name})"),

@@ -3,17 +3,18 @@
 //! It is outside their tree, where it would inherit the working tree's `.cargo/config.toml`. It
 //! stays between runs, since cargo goes by the files' times to tell what to build again.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 
 use super::git::Repository;
 use crate::system::digest::Hasher;
 use crate::system::interrupt::{Guard, on_interrupt};
-use crate::system::{folders, process, progress};
+use crate::system::lock::Lock;
+use crate::system::{folders, process};
 
 /// What cargo and rustup look for in a project's folder and in those above it.
 const SETTINGS: [&str; 3] = [".cargo", "rust-toolchain.toml", "rust-toolchain"];
@@ -23,10 +24,8 @@ pub struct Checkout {
     tree: PathBuf,
     slot: PathBuf,
     pub repository: PathBuf,
-    /// Tells this slot from every other, of any repository.
-    pub name: String,
     _guard: Guard,
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Checkout {
@@ -41,28 +40,13 @@ impl Checkout {
             cache.display()
         );
         let slot = cache.join("revisions").join(&name);
-        let lock = (fs::create_dir_all(&slot).and_then(|()| File::create(slot.join("lock"))))
-            .with_context(|| {
-                format!(
-                    "cannot write to {}; set XDG_CACHE_HOME to a folder that can be written",
-                    slot.display()
-                )
-            })?;
-        if lock.try_lock().is_err() {
-            progress("waiting for another `twinprof ab` of this repository");
-            lock.lock()?;
-        }
+        let lock = Lock::exclusive(&slot, "is using its checkout of this repository")
+            .context("set XDG_CACHE_HOME to a folder that can be written")?;
         let tree = slot.canonicalize()?.join("tree");
         let half_made = tree.clone();
         let guard = on_interrupt(move || drop(fs::remove_dir_all(half_made)));
-        let checkout = Self {
-            tree,
-            slot,
-            repository: repository.root.clone(),
-            name,
-            _guard: guard,
-            _lock: lock,
-        };
+        let checkout =
+            Self { tree, slot, repository: repository.root.clone(), _guard: guard, _lock: lock };
         checkout.export(&repository.root, commit)?;
         for folder in
             repository.root.ancestors().skip(1).filter(|folder| !cache.starts_with(folder))
@@ -140,7 +124,7 @@ impl Checkout {
         fs::create_dir_all(&files)?;
         let _ = fs::remove_file(index.with_extension("lock"));
         let git = |arguments: &[&str]| {
-            let mut git = Command::new("git");
+            let mut git = super::git::command(original);
             let plain =
                 ["core.sparseCheckout", "core.fsmonitor", "core.splitIndex", "submodule.recurse"];
             git.args(plain.iter().flat_map(|key| ["-c".to_owned(), format!("{key}=false")]));

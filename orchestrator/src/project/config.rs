@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::spec::WorkloadSpec;
 use crate::profile::SizePolicy;
 use crate::system::text;
 
@@ -24,24 +25,6 @@ pub struct Config {
     pub folder: PathBuf,
 }
 
-/// What to build, from the file or from flags. Whatever is left out is worked out.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct WorkloadSpec {
-    pub manifest_path: Option<PathBuf>,
-    pub package: Option<String>,
-    pub bin: Option<String>,
-    pub example: Option<String>,
-    pub bench: Option<String>,
-    pub features: Vec<String>,
-    pub profile: Option<String>,
-    pub namespace: Vec<String>,
-    /// The wasm target.
-    pub target: Option<String>,
-    /// Commands that would use both back ends leave wasm out.
-    pub native_only: bool,
-}
-
 impl Config {
     /// Reads the nearest file in `folder` or above it. Without one, nothing is configured.
     pub fn find(folder: &Path) -> Result<Self> {
@@ -49,24 +32,35 @@ impl Config {
             return Ok(Self::default());
         };
         let path = folder.join(FILE_NAME);
-        let read = || Self::parse(&text::decode(&std::fs::read(&path)?)?);
-        let config = read().with_context(|| format!("cannot use {}", path.display()))?;
+        let config = Self::parse(&text::read(&path)?)
+            .with_context(|| format!("cannot use {}", path.display()))?;
         Ok(Self { folder: folder.to_owned(), ..config })
     }
 
-    /// Where the budget and the ledger are: beside this file, or else at the workspace's root.
-    pub fn project_folder(&self, workspace: &cargo_metadata::Metadata) -> PathBuf {
-        let is_absent = self.folder.as_os_str().is_empty();
-        if is_absent { workspace.workspace_root.clone().into() } else { self.folder.clone() }
+    /// Where the budget and the ledger are: beside this file, else at the root of the workspace
+    /// around `here`, else in `here`.
+    pub fn project_folder(&self, here: &Path) -> PathBuf {
+        if self.is_present() {
+            return self.folder.clone();
+        }
+        super::workspace(here).map_or(here.to_owned(), |found| found.workspace_root.into())
+    }
+
+    /// The same, where the workspace is known.
+    pub fn folder_or(&self, workspace_root: &Path) -> PathBuf {
+        if self.is_present() { &self.folder } else { workspace_root }.to_owned()
+    }
+
+    fn is_present(&self) -> bool {
+        !self.folder.as_os_str().is_empty()
     }
 
     fn parse(text: &str) -> Result<Self> {
         let config: Self = super::toml_file::parse(text)?;
         for (name, spec) in &config.workloads {
-            let targets = [&spec.bin, &spec.example, &spec.bench].into_iter().flatten().count();
             ensure!(
-                targets <= 1,
-                "workload {name} has more than one of bin, example and bench; keep one"
+                spec.choices() <= 1,
+                "workload {name} has more than one of bin, example, bench, module and script; keep one"
             );
         }
         Ok(config)
@@ -83,6 +77,14 @@ mod tests {
             Config::parse("[workloads.a]\nbin = \"a\"\npackge = \"p\"\n").unwrap_err().to_string();
         assert!(error.starts_with("line 3: unknown field `packge`"), "{error}");
         assert!(error.ends_with("did you mean `package`?"), "{error}");
+    }
+
+    #[test]
+    fn a_size_policy_takes_only_real_percentages() {
+        for value in ["nan", "inf", "-1"] {
+            let error = Config::parse(&format!("[size]\nfree-growth = {value}\n")).unwrap_err();
+            assert_eq!(error.to_string(), "line 2: give a percentage of 0 or more");
+        }
     }
 
     #[test]

@@ -1,59 +1,70 @@
 //! The working tree's workload as another revision has it, borrowed if that revision lacks it.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{Metadata, Package};
 use toml_edit::{Item, TableLike};
 
+use super::cargo_target::CargoTarget;
 use super::checkout::Checkout;
 use super::direct_path_dependencies;
 use super::toml_file::{self, TomlFile};
-use super::workload::Workload;
+use super::workload::{Origin, Workload};
 use crate::system::{files, text};
 
 const MANIFEST: &str = "Cargo.toml";
 
-pub struct Counterpart {
-    pub workload: Workload,
-    pub is_borrowed: bool,
-    _checkout: Checkout,
+/// With whether it is borrowed.
+pub fn of(working: &Workload, checkout: &Checkout) -> Result<(Workload, bool)> {
+    let (origin, mut is_borrowed) = match &working.origin {
+        Origin::Cargo(target) => {
+            let (target, is_borrowed) = cargo_target(target, checkout)?;
+            (Origin::Cargo(Box::new(target)), is_borrowed)
+        }
+        Origin::Module(path) => {
+            let theirs = checkout.path(path);
+            ensure!(theirs.is_file(), "it has no {}; commit the module first", path.display());
+            (Origin::Module(theirs), false)
+        }
+    };
+    let mut workload = Workload { origin, ..working.clone() };
+    // A script outside the repository is the same for every revision.
+    if let Some(script) = workload.spec.script.as_mut()
+        && script.starts_with(&checkout.repository)
+    {
+        if checkout.path(script).is_file() {
+            *script = checkout.path(script);
+        } else {
+            is_borrowed = true;
+        }
+    }
+    Ok((workload, is_borrowed))
 }
 
-impl Counterpart {
-    pub fn of(original: &Workload, checkout: Checkout) -> Result<Self> {
-        let root = checkout.path(&original.workspace_root);
-        ensure!(
-            root.join(MANIFEST).exists(),
-            "it has no Cargo.toml in {}; choose a later revision",
-            original.workspace_root.display()
-        );
-        checkout.take_ignored_settings(&original.workspace_root)?;
-        let working = super::workspace(&original.workspace_root)?;
-        let needed = path_dependencies(&working, &original.package)?;
-        let of_members = working.packages.iter().flat_map(direct_path_dependencies);
-        needed
-            .iter()
-            .cloned()
-            .chain(of_members)
-            .chain(patches(&original.workspace_root)?)
-            .try_for_each(|folder| checkout.link(&folder))?;
-
-        let mut found = original.namesake_in(&super::workspace(&root)?);
-        let is_borrowed = found.is_none();
-        if is_borrowed {
-            borrow(original, &needed, &checkout)
-                .context("cannot lend it the working tree's workload")?;
-            found = original.namesake_in(&super::workspace(&root)?);
-        }
-        let mut workload =
-            found.context("it lacks the workload, even with the working tree's files")?;
-        // Two revisions in one target folder can be judged fresh, and run the wrong code.
-        workload.target_folder =
-            original.target_folder.join("twinprof/revisions").join(&checkout.name);
-        Ok(Self { workload, is_borrowed, _checkout: checkout })
+fn cargo_target(original: &CargoTarget, checkout: &Checkout) -> Result<(CargoTarget, bool)> {
+    let root = checkout.path(&original.workspace_root);
+    ensure!(
+        root.join(MANIFEST).exists(),
+        "it has no Cargo.toml in {}; choose a later revision",
+        original.workspace_root.display()
+    );
+    checkout.take_ignored_settings(&original.workspace_root)?;
+    let working = super::workspace(&original.workspace_root)?;
+    let needed = path_dependencies(&working, &original.package)?;
+    let of_members = working.packages.iter().flat_map(direct_path_dependencies);
+    for folder in needed.iter().cloned().chain(of_members).chain(patches(&original.workspace_root)?)
+    {
+        checkout.link(&folder)?;
     }
+
+    if let Some(own) = original.namesake_in(&super::workspace(&root)?) {
+        return Ok((own, false));
+    }
+    borrow(original, &needed, checkout).context("cannot lend it the working tree's workload")?;
+    let borrowed = original.namesake_in(&super::workspace(&root)?);
+    Ok((borrowed.context("it lacks the workload, even with the working tree's files")?, true))
 }
 
 /// The folders that `[patch]` names, which cargo lists only when it resolves.
@@ -68,13 +79,7 @@ fn patches(root: &Path) -> Result<Vec<PathBuf>> {
         .filter_map(toml::Value::as_table)
         .flat_map(toml::Table::values)
         .filter_map(|patch| patch.get("path")?.as_str());
-    let without_dots = |path: &str| {
-        Path::new(path).components().fold(root.to_owned(), |so_far, part| match part {
-            Component::ParentDir => so_far.parent().unwrap_or(&so_far).to_owned(),
-            part => so_far.join(part),
-        })
-    };
-    Ok(paths.map(without_dots).collect())
+    Ok(paths.map(|path| super::without_dots(&root.join(path))).collect())
 }
 
 /// The folders of all that `package` depends on by path, directly or not.
@@ -98,7 +103,7 @@ fn path_dependencies(working: &Metadata, package: &Package) -> Result<BTreeSet<P
     Ok(found)
 }
 
-fn borrow(original: &Workload, needed: &BTreeSet<PathBuf>, checkout: &Checkout) -> Result<()> {
+fn borrow(original: &CargoTarget, needed: &BTreeSet<PathBuf>, checkout: &Checkout) -> Result<()> {
     let is_missing = |folder: &Path| !checkout.path(folder).join(MANIFEST).exists();
     needed
         .iter()
@@ -123,12 +128,12 @@ fn borrow(original: &Workload, needed: &BTreeSet<PathBuf>, checkout: &Checkout) 
 }
 
 fn lend_target(
-    original: &Workload,
+    original: &CargoTarget,
     theirs: &mut dyn TableLike,
     ours: &dyn TableLike,
 ) -> Result<()> {
     add_missing(theirs, ours, &["dependencies", "dev-dependencies", "features"])?;
-    let kind = &original.kind.flag()[2..];
+    let kind = original.kind.name();
     let stated = ours.get(kind).and_then(Item::as_array_of_tables).into_iter().flatten();
     for target in stated
         .filter(|target| target.get("name").and_then(Item::as_str) == Some(&original.target.name))

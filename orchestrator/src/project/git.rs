@@ -1,18 +1,58 @@
 //! What git knows of the code being measured.
 
 use std::hash::BuildHasher;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxBuildHasher;
 
-use super::stdout_of;
 use crate::profile::Revision;
+use crate::system::process::{self, SLOW_PROBE};
 
-fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
+/// git sets these for its hooks. They tie every command to the hook's repository and index, some by
+/// paths that hold only in the hook's own folder.
+const HOOK_VARIABLES: [&str; 8] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+];
+
+pub fn forget_hook_variables(command: &mut Command) {
+    for name in HOOK_VARIABLES {
+        command.env_remove(name);
+    }
+}
+
+/// git, for the repository around `folder`.
+pub fn command(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    forget_hook_variables(git.current_dir(folder));
+    // git distrusts another user's repository, whose configuration can run commands. The owner of
+    // the project that is being built can run commands anyway, so that one user is trusted.
+    let owner = |path: &Path| Some(path.metadata().ok()?.uid());
+    if let Some(root) = root_around(folder)
+        && [owner(root), owner(&root.join(".git"))] == [owner(folder); 2]
+    {
+        git.arg("-c").arg(format!("safe.directory={}", root.display()));
+    }
     // Without this flag, even a query may write to the index.
-    stdout_of(Command::new("git").current_dir(folder).arg("--no-optional-locks").args(arguments))
+    git.arg("--no-optional-locks");
+    git
+}
+
+fn root_around(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+fn ask(folder: &Path, arguments: &[&str]) -> Option<String> {
+    process::answer(command(folder).args(arguments))
 }
 
 pub struct Repository {
@@ -21,12 +61,20 @@ pub struct Repository {
 
 impl Repository {
     pub fn around(folder: &Path) -> Result<Self> {
+        let shown = folder.display();
+        ensure!(
+            root_around(folder).is_some(),
+            "{shown} is not in a git repository, so there is no revision to compare with; run `git \
+             init` and commit"
+        );
+        let output = process::probe(command(folder).args(["rev-parse", "--show-cdup"]), SLOW_PROBE)
+            .context("cannot run git; install it")?;
+        if !output.status.success() {
+            bail!("git cannot read {shown}:\n{}", String::from_utf8_lossy(&output.stderr).trim());
+        }
         // The way up keeps the path as cargo spells it, whatever links are in it.
-        let way_up = git(folder, &["rev-parse", "--show-cdup"]).with_context(|| {
-            format!("{} is not in a git repository, so there is no revision to compare with; run `git init` and commit", folder.display())
-        })?;
-        let root = folder.ancestors().nth(way_up.matches("..").count()).unwrap_or(folder);
-        Ok(Self { root: root.to_owned() })
+        let levels = String::from_utf8_lossy(&output.stdout).matches("..").count();
+        Ok(Self { root: folder.ancestors().nth(levels).unwrap_or(folder).to_owned() })
     }
 
     pub fn resolve(&self, revision: &str) -> Result<String> {
@@ -34,27 +82,31 @@ impl Repository {
             !revision.contains(".."),
             "{revision} is a range; give its two ends as two arguments"
         );
-        git(&self.root, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]).with_context(|| {
-            format!("git knows no revision {revision:?} in {}; check the name, commit something, or fetch it if the clone is shallow", self.root.display())
+        let commit = format!("{revision}^{{commit}}");
+        ask(&self.root, &["rev-parse", "--verify", "--end-of-options", &commit]).with_context(|| {
+            format!(
+                "git knows no revision {revision:?} in {}; check the name, commit something, or \
+                 fetch it if the clone is shallow",
+                self.root.display()
+            )
         })
     }
 }
 
 pub fn git_folder(folder: &Path) -> Result<PathBuf> {
-    let found = git(folder, &["rev-parse", "--absolute-git-dir"]);
+    let found = ask(folder, &["rev-parse", "--absolute-git-dir"]);
     Ok(found.with_context(|| format!("git cannot read {}", folder.display()))?.into())
 }
 
 pub fn is_ignored(repository: &Path, path: &Path) -> bool {
-    git(repository, &["check-ignore", "--", &path.to_string_lossy()]).is_some()
+    ask(repository, &["check-ignore", "--", &path.to_string_lossy()]).is_some()
 }
 
 /// `None` outside a repository, or before its first commit.
 pub fn revision(folder: &Path) -> Option<Revision> {
-    let git = |arguments: &[&str]| git(folder, arguments);
-    let commit = git(&["rev-parse", "--verify", "HEAD"])?;
+    let commit = ask(folder, &["rev-parse", "--verify", "HEAD"])?;
     // Untracked files do not count, or a profile saved in the tree would make the next one dirty.
-    let diff = git(&["diff-index", "--patch", "--binary", "HEAD"])?;
+    let diff = ask(folder, &["diff-index", "--patch", "--binary", "HEAD"])?;
     let changes =
         (!diff.is_empty()).then(|| format!("{:08x}", FxBuildHasher.hash_one(&diff) as u32));
     Some(Revision { commit, dirty: changes.is_some(), changes })

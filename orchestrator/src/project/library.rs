@@ -2,7 +2,7 @@
 
 use cargo_metadata::{Artifact, Dependency, Target};
 
-use super::workload::Workload;
+use super::cargo_target::{CargoTarget, Kind};
 use crate::profile::{CrateRoot, Namespace};
 
 pub const SHIM_PACKAGE: &str = "twinprof-shim";
@@ -10,7 +10,7 @@ const SHIM_CRATE: &str = "twinprof_shim";
 
 /// The namespace that the user gave; else the package's own library, else its path dependencies,
 /// else its direct dependencies, else the workload's own crate.
-pub fn namespace(workload: &Workload, artifacts: &[Artifact]) -> Vec<String> {
+pub fn namespace(given: &[String], workload: &CargoTarget, artifacts: &[Artifact]) -> Vec<String> {
     let libraries = |is_wanted: &dyn Fn(&Artifact) -> bool| {
         let built =
             artifacts.iter().filter(|artifact| is_library(&artifact.target) && is_wanted(artifact));
@@ -26,14 +26,23 @@ pub fn namespace(workload: &Workload, artifacts: &[Artifact]) -> Vec<String> {
                 && dependency.name == package_name(artifact)
         })
     };
-    let choices = [
-        workload.namespace.clone(),
-        libraries(&|artifact| artifact.package_id == workload.package.id),
-        libraries(&|artifact| depends(artifact, |dependency| dependency.path.is_some())),
-        libraries(&|artifact| depends(artifact, |_| true)),
-    ];
+    let by_path = libraries(&|artifact| depends(artifact, |dependency| dependency.path.is_some()));
+    let own = match workload.kind {
+        // A wasm-bindgen package mostly wraps the library that does the work.
+        Kind::Cdylib => [vec![crate_name(&workload.target)], by_path.clone()].concat(),
+        _ => libraries(&|artifact| artifact.package_id == workload.package.id),
+    };
+    let choices =
+        [given.to_vec(), own, by_path, libraries(&|artifact| depends(artifact, |_| true))];
     let chosen = choices.into_iter().find(|names| !names.is_empty());
     Namespace::new(&chosen.unwrap_or_else(|| vec![crate_name(&workload.target)]), &[]).modules
+}
+
+/// The name under which the workload depends on the shim, if it does.
+pub fn shim_name(workload: &CargoTarget) -> Option<&str> {
+    let mut dependencies = workload.package.dependencies.iter();
+    let shim = dependencies.find(|each| each.name == SHIM_PACKAGE && workload.links(each))?;
+    Some(shim.rename.as_ref().unwrap_or(&shim.name))
 }
 
 /// Libraries first.

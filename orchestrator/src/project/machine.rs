@@ -3,22 +3,23 @@
 use std::fs::read_to_string;
 use std::process::Command;
 
-use super::stdout_of;
 use crate::profile::MachineFacts;
+use crate::system::{proc, process};
 
 pub fn facts() -> MachineFacts {
-    let sysctl = |name| {
-        stdout_of(Command::new("sysctl").args(["-n", name])).filter(|_| cfg!(target_os = "macos"))
-    };
-    let cpu = read_to_string("/proc/cpuinfo").ok().and_then(|info| {
-        let line = info.lines().find(|line| line.starts_with("model name"))?;
-        Some(line.split_once(':')?.1.trim().to_owned())
-    });
-    let load = read_to_string("/proc/loadavg").ok().or_else(|| sysctl("vm.loadavg"));
+    let load_on_macos = || sysctl("vm.loadavg")?.split_whitespace().find_map(|w| w.parse().ok());
     MachineFacts {
-        cpu: cpu.or_else(|| sysctl("machdep.cpu.brand_string")),
+        cpu: proc::cpu_model().or_else(|| sysctl("machdep.cpu.brand_string")),
         cores: std::thread::available_parallelism().map_or(0, usize::from),
-        load: load.and_then(|load| load.split_whitespace().find_map(|word| word.parse().ok())),
+        load: proc::load_average().or_else(load_on_macos),
+    }
+}
+
+fn sysctl(name: &str) -> Option<String> {
+    if cfg!(target_os = "macos") {
+        process::answer(Command::new("sysctl").args(["-n", name]))
+    } else {
+        None
     }
 }
 

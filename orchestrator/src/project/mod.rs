@@ -1,59 +1,78 @@
 //! The user's project: its configuration, its workloads, their builds and where captures go.
 
+pub mod artifact;
 pub mod budget_file;
 pub mod build;
-pub mod build_failure;
 pub mod captures;
-pub mod checkout;
+pub mod cargo;
+pub mod cargo_target;
+mod checkout;
 pub mod config;
-pub mod counterpart;
+mod counterpart;
 pub mod git;
+pub mod invocation;
 pub mod ledger;
 pub mod library;
 pub mod machine;
-mod overrides;
+pub mod recipe;
+pub mod runner;
+pub mod source;
+pub mod source_digests;
 pub mod source_text;
-pub mod sources;
+pub mod spec;
 pub mod toml_file;
 pub mod toolchain;
+pub mod wasm_opt;
 pub mod workload;
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{Metadata, MetadataCommand, Package};
 
-/// cargo, to run in `folder`: from anywhere else it would miss that project's `.cargo/config.toml`.
-pub fn cargo(folder: &Path) -> Command {
-    let mut command = Command::new("cargo");
-    command.current_dir(folder);
-    command
-}
+use crate::system::lock::Lock;
+use crate::system::process::{self, SLOW_PROBE};
 
 /// The members of the workspace around `folder`. Resolves nothing, and so changes nothing.
 pub fn workspace(folder: &Path) -> Result<Metadata> {
-    let output = (cargo(folder).args(["metadata", "--no-deps", "--format-version", "1"]).output())
-        .context("cannot run cargo; install Rust from https://rustup.rs")?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(
         folder.ancestors().any(|folder| folder.join("Cargo.toml").exists()),
-        "{} is not in a cargo project: there is no Cargo.toml here or above. Run twinprof in your library's folder, or pass --manifest-path",
+        "{} is not in a cargo project: there is no Cargo.toml here or above. Run twinprof in your \
+         library's folder, or pass --manifest-path",
         folder.display()
     );
+    let mut metadata = cargo::command(folder);
+    metadata.args(["metadata", "--no-deps", "--format-version", "1"]);
+    let output = process::probe(&mut metadata, SLOW_PROBE)
+        .context("cannot run cargo; install Rust from https://rustup.rs")?;
     ensure!(
         output.status.success(),
         "cargo cannot read the project in {}:\n{}",
         folder.display(),
-        stderr.trim()
+        String::from_utf8_lossy(&output.stderr).trim()
     );
     Ok(MetadataCommand::parse(String::from_utf8_lossy(&output.stdout))?)
 }
 
-/// What a command prints, trimmed, if it succeeds.
-fn stdout_of(command: &mut Command) -> Option<String> {
-    let output = command.output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+/// To hold from reading the budget or the ledger in `folder` until they are written again.
+pub fn lock_records(folder: &Path) -> Result<Lock> {
+    Lock::exclusive(folder, "is changing the budget or the ledger")
+}
+
+/// An absolute path without `.` and `..`, as cargo spells paths: links are not followed.
+fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |so_far, part| match part {
+        Component::ParentDir => so_far.parent().unwrap_or(&so_far).to_owned(),
+        part => so_far.join(part),
+    })
+}
+
+/// The relative way from one absolute path to another.
+pub fn path_from(folder: &Path, path: &Path) -> PathBuf {
+    let shared = folder.components().zip(path.components()).take_while(|(a, b)| a == b).count();
+    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
+    let way = PathBuf::from_iter(up.chain(path.components().skip(shared)));
+    if way.as_os_str().is_empty() { ".".into() } else { way }
 }
 
 fn direct_path_dependencies(package: &Package) -> impl Iterator<Item = PathBuf> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::sources::digest;
+use super::source_digests::digest;
 use super::toolchain::Toolchain;
 use crate::profile::SourceProblem;
 use crate::system::{folders, text};

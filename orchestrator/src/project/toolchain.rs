@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::stdout_of;
 use crate::system::failure::run_failure;
+use crate::system::process::{self, SLOW_PROBE, answer};
 
 pub struct Toolchain {
     pub version: String,
@@ -17,12 +17,17 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn of(folder: &Path) -> Result<Self> {
-        let described = stdout_of(rustc(folder).arg("-vV")).unwrap_or_default();
+        let cannot_run = |why: &dyn std::fmt::Display| {
+            run_failure!("cannot run rustc ({why}); install Rust from https://rustup.rs")
+        };
+        let output =
+            process::probe(rustc(folder).arg("-vV"), SLOW_PROBE).map_err(|e| cannot_run(&e))?;
+        let described = String::from_utf8_lossy(&output.stdout);
         let host = described.lines().find_map(|line| line.strip_prefix("host: "));
         let commit =
             described.lines().find_map(|line| Some(line.strip_prefix("commit-hash: ")?.to_owned()));
         let (version, host) = (described.lines().next().zip(host))
-            .ok_or_else(|| run_failure!("cannot run rustc; install Rust from https://rustup.rs"))?;
+            .ok_or_else(|| cannot_run(&String::from_utf8_lossy(&output.stderr).trim()))?;
         Ok(Self {
             version: version.to_owned(),
             host: host.to_owned(),
@@ -31,9 +36,14 @@ impl Toolchain {
         })
     }
 
+    /// The program to ask about targets.
+    pub fn rustc(&self) -> cargo_config2::PathAndArgs {
+        cargo_config2::PathAndArgs::new(rustc(&self.folder).get_program())
+    }
+
     /// How debug info starts the paths of this very std, and the folder that stands for.
     pub fn std_source(&self) -> Option<(String, PathBuf)> {
-        let sysroot = stdout_of(rustc(&self.folder).args(["--print", "sysroot"]))?;
+        let sysroot = answer(rustc(&self.folder).args(["--print", "sysroot"]))?;
         Some((
             format!("/rustc/{}/", self.commit.as_ref()?),
             Path::new(&sysroot).join("lib/rustlib/src/rust"),
@@ -43,7 +53,7 @@ impl Toolchain {
     /// Says what to do if the target is known and has no standard library here.
     pub fn missing_target(&self, triple: &str) -> Option<String> {
         let libraries =
-            stdout_of(rustc(&self.folder).args(["--print", "target-libdir", "--target", triple]))?;
+            answer(rustc(&self.folder).args(["--print", "target-libdir", "--target", triple]))?;
         let is_installed =
             std::fs::read_dir(libraries).is_ok_and(|mut files| files.next().is_some());
         (!is_installed)

@@ -9,22 +9,18 @@ mod memory_map;
 mod merged;
 mod missing_frames;
 mod perf_map;
-#[allow(dead_code, reason = "recording calls it")]
 mod remapped;
 mod stripped;
 mod vdso;
 mod wasm;
-#[allow(dead_code, reason = "building calls it")]
 mod wasm_aliases;
 
 pub use binaries::{Binaries, Code, Ending, SectionData};
 pub use elf::{ElfSymbols, installed_debug_file};
 pub use memory_map::MemoryMap;
-#[allow(unused_imports, reason = "recording calls it")]
 pub use remapped::restore_paths;
 pub use stripped::stripped;
 pub use wasm::WasmSymbols;
-#[allow(unused_imports, reason = "building calls it")]
 pub use wasm_aliases::append_aliases;
 
 use std::io::Read;

@@ -1,20 +1,24 @@
-//! Files that appear whole or not at all, and scratch folders that do not outlive the process.
+//! Files that appear whole or not at all.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Read, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 
-use super::interrupt::{Guard, on_interrupt, uninterrupted};
+use super::interrupt::uninterrupted;
+use super::scratch::{self, remove_abandoned};
 
-/// A file that is written beside its destination, and replaces it only in [`commit`].
+const TEMPORARY_PREFIX: &str = ".twinprof-";
+
+/// A file that replaces its destination only in [`commit`]. Until then it has no name, so not even
+/// a killed process leaves it behind.
 pub struct PendingFile {
-    temporary: NamedTempFile,
+    contents: File,
     destination: PathBuf,
-    guard: Guard,
+    mode: Option<u32>,
 }
 
 impl PendingFile {
@@ -27,20 +31,10 @@ impl PendingFile {
         let destination = fs::canonicalize(destination).or(std::path::absolute(destination))?;
         // Folders are made only on commit, so that a failure leaves none behind.
         let folder = destination.ancestors().skip(1).find(|folder| folder.exists());
-        let temporary = tempfile::Builder::new()
-            .prefix(".twinprof-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder.context("the path has no folder")?)
-            .map_err(|error| std::io::Error::from(error.kind()))
+        let contents = tempfile::tempfile_in(folder.context("the path has no folder")?)
+            .map_err(|error| io::Error::from(error.kind()))
             .with_context(|| format!("cannot write {shown}; choose another path"))?;
-        if let Ok(existing) = fs::metadata(&destination) {
-            temporary
-                .as_file()
-                .set_permissions(Permissions::from_mode(existing.permissions().mode() | 0o200))?;
-        }
-        let path = temporary.path().to_owned();
-        let guard = on_interrupt(move || drop(fs::remove_file(path)));
-        Ok(Self { temporary, destination, guard })
+        Ok(Self { contents, destination, mode: None })
     }
 
     pub fn with_contents(destination: &Path, contents: &str) -> Result<Self> {
@@ -52,34 +46,69 @@ impl PendingFile {
     /// Replaces the contents so far with what `write` writes.
     pub fn write(&self, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
         let attempt = || {
-            let mut file = BufWriter::new(File::create(self.temporary.path())?);
+            let mut file = BufWriter::new(self.contents.try_clone()?);
+            file.get_ref().set_len(0)?;
+            file.rewind()?;
             write(&mut file)?;
             anyhow::Ok(file.flush()?)
         };
-        attempt().with_context(|| format!("cannot write {}", self.destination.display()))
+        attempt().with_context(|| self.cannot_write())
+    }
+
+    /// A named copy beside the destination, with the permissions and the owner that that has.
+    fn stage(&self) -> io::Result<NamedTempFile> {
+        let folder = self.destination.parent().unwrap_or(Path::new("/"));
+        fs::create_dir_all(folder)?;
+        remove_abandoned(folder, TEMPORARY_PREFIX);
+        let mut staged = tempfile::Builder::new()
+            .prefix(TEMPORARY_PREFIX)
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        (&self.contents).rewind()?;
+        io::copy(&mut &self.contents, staged.as_file_mut())?;
+
+        let existing = fs::metadata(&self.destination).ok();
+        if let Some(mode) = self.mode.or(existing.as_ref().map(|file| file.mode() | 0o200)) {
+            staged.as_file().set_permissions(Permissions::from_mode(mode))?;
+        }
+        if let Some(existing) = existing {
+            // Only root may do this, and only root would otherwise take a file from its owner.
+            let _ = fchown(staged.as_file(), Some(existing.uid()), Some(existing.gid()));
+        }
+        Ok(staged)
+    }
+
+    fn cannot_write(&self) -> String {
+        format!("cannot write {}", self.destination.display())
     }
 }
 
 /// Moves the files into place. An interrupt comes before all of them or after all of them.
 pub fn commit(files: Vec<PendingFile>) -> Result<()> {
-    let (moves, _guards): (Vec<_>, Vec<_>) =
-        files.into_iter().map(|file| ((file.temporary, file.destination), file.guard)).unzip();
     uninterrupted(|| {
-        moves.into_iter().try_for_each(|(temporary, destination)| {
-            let folder = destination.parent().map_or(Ok(()), fs::create_dir_all);
-            folder
-                .and_then(|()| Ok(temporary.persist(&destination).map(drop)?))
-                .with_context(|| format!("cannot write {}", destination.display()))
-        })
+        let staged = files.iter().map(|file| file.stage().with_context(|| file.cannot_write()));
+        for (staged, file) in staged.collect::<Result<Vec<_>>>()?.into_iter().zip(&files) {
+            staged.persist(&file.destination).with_context(|| file.cannot_write())?;
+        }
+        Ok(())
     })
 }
 
 /// Copies a stream to a file that has no name, and so cannot be left behind.
 pub fn spool(source: &mut impl Read) -> Result<File> {
-    let mut file = tempfile::tempfile().context("cannot make a temporary file; set TMPDIR")?;
-    std::io::copy(source, &mut file)?;
+    let mut file = tempfile::tempfile_in(scratch::temporary_folder())
+        .context("cannot make a temporary file; set TMPDIR")?;
+    io::copy(source, &mut file)?;
     file.rewind()?;
     Ok(file)
+}
+
+/// Where one copy of some code lies in physical memory can make it faster than another in every
+/// run, which would pass for a change. So each timed run gets a copy of its own.
+pub fn copy_to_new_pages(original: &Path, copy: &Path) -> Result<()> {
+    fs::copy(original, copy)
+        .with_context(|| format!("cannot write {}; free some space", copy.display()))?;
+    Ok(())
 }
 
 /// Leaves a file that already has these contents as it is, so that nothing is rebuilt for it.
@@ -87,30 +116,22 @@ pub fn write_if_changed(path: &Path, contents: &str, mode: u32) -> Result<()> {
     if fs::read(path).is_ok_and(|found| found == contents.as_bytes()) {
         return Ok(());
     }
-    let file = PendingFile::with_contents(path, contents)?;
-    fs::set_permissions(file.temporary.path(), Permissions::from_mode(mode))?;
-    commit(vec![file])
+    commit(vec![PendingFile { mode: Some(mode), ..PendingFile::with_contents(path, contents)? }])
 }
 
-/// A temporary folder that is removed on drop and on an interrupt.
-pub struct Scratch {
-    folder: TempDir,
-    _guard: Guard,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Scratch {
-    pub fn new() -> Result<Self> {
-        Self::within(&std::path::absolute(std::env::temp_dir())?)
-            .context("cannot make a temporary folder; set TMPDIR to one that can be written")
-    }
-
-    pub fn within(parent: &Path) -> Result<Self> {
-        let folder = tempfile::tempdir_in(parent)?;
-        let path = folder.path().to_owned();
-        Ok(Self { folder, _guard: on_interrupt(move || drop(fs::remove_dir_all(path))) })
-    }
-
-    pub fn file(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+    #[test]
+    fn a_pending_file_has_no_name_until_it_is_committed() {
+        let folder = tempfile::tempdir().unwrap();
+        let names = || fs::read_dir(folder.path()).unwrap().count();
+        let path = folder.path().join("file");
+        let file = PendingFile::with_contents(&path, "a longer draft").unwrap();
+        file.write(|out| Ok(out.write_all(b"final")?)).unwrap();
+        assert_eq!(names(), 0);
+        commit(vec![file]).unwrap();
+        assert_eq!((names(), &*fs::read_to_string(path).unwrap()), (1, "final"));
     }
 }

@@ -2,11 +2,15 @@
 
 pub mod cores;
 pub mod digest;
+pub mod exchange;
 pub mod failure;
 pub mod files;
 pub mod folders;
 pub mod interrupt;
+pub mod lock;
+pub mod proc;
 pub mod process;
+pub mod scratch;
 pub mod text;
 
 use std::fmt::Display;

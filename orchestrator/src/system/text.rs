@@ -1,6 +1,7 @@
-//! Decodes text files as editors and shells save them.
+//! Text from and for people: files as editors and shells save them, durations and shell words.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
@@ -23,18 +24,30 @@ pub fn with_line(text: &str, line: &str) -> String {
 
 /// Accepts UTF-8 with or without a byte order mark, and UTF-16 with one.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes.as_chunks();
-        ensure!(odd.is_empty(), "its UTF-16 is cut short");
-        Ok(String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())?)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
-            Ok(str::from_utf8(rest).context("it is not UTF-8 text")?.to_owned())
-        }
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_malformed, "it is not {} text", encoding.name());
+    Ok(text.into_owned())
+}
+
+pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("give a number of seconds, such as 0.5 or 3600")
+}
+
+/// `text` as one word of a shell command.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_./:=+".contains(c));
+    if is_plain && !text.is_empty() {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', "'\\''"))
     }
+}
+
+pub fn shell_words(words: &[String]) -> String {
+    Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ")
 }
 
 /// Names come from files, and must not be able to drive a terminal or break a line.

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use crate::capture::native::{self, KeptFiles, PerfOptions};
-use crate::capture::wasm;
-use crate::profile::{Finding, Sampler};
+use crate::backends;
+use crate::profile::Finding;
 use crate::project::machine;
 use crate::project::toolchain::Toolchain;
 use crate::system::cores::Cores;
 
 pub fn examine() -> Vec<Finding> {
-    [toolchain(), samplers(), hardware()].into_iter().flatten().collect()
+    let backends = backends::ALL.iter().flat_map(|backend| backend.examine());
+    toolchain().into_iter().chain(backends).chain(hardware()).collect()
 }
 
 fn toolchain() -> Vec<Finding> {
@@ -39,34 +39,6 @@ fn toolchain() -> Vec<Finding> {
     let version =
         Finding::fine("toolchain", format!("{} on {}", toolchain.version, toolchain.host));
     [version].into_iter().chain(targets.map(target)).collect()
-}
-
-fn samplers() -> Vec<Finding> {
-    let kept = KeptFiles::default();
-    let mut is_first = true;
-    let native = native::SAMPLERS.map(|sampler| {
-        match native::probe(sampler, PerfOptions { stack_bytes: None, kept: &kept }, false) {
-            Ok(_) if std::mem::take(&mut is_first) => {
-                Finding::fine(sampler, "records; --sampler auto uses it")
-            }
-            Ok(_) => Finding::fine(sampler, "records"),
-            Err(refusal) => Finding::gap(sampler, refusal.cause, refusal.remedy),
-        }
-    });
-    let wasm = match wasm::probe() {
-        Ok(Sampler::Timer) => Finding::fine("wasm", "records with the timer sampler"),
-        Ok(sampler) => Finding::gap(
-            "wasm",
-            format!("records with the {sampler} sampler, which is biased"),
-            "Use --metric instructions, or record on Linux on x86-64",
-        ),
-        Err(error) => Finding::gap(
-            "wasm",
-            format!("{error:#}"),
-            "wasmtime needs to map executable memory and to write to TMPDIR",
-        ),
-    };
-    native.into_iter().chain([wasm]).collect()
 }
 
 fn hardware() -> Vec<Finding> {

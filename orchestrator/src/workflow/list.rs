@@ -1,17 +1,17 @@
 //! Describes the named captures.
 
 use crate::analysis::Runs;
-use crate::formats;
-use crate::profile::{BackendName, Selection};
+use crate::profile::Selection;
 use crate::project::captures::{self, Capture};
 use crate::render::Listed;
+use crate::{backends, formats};
 
 /// Newest first. A file that cannot be read is listed with the reason.
 pub fn list() -> Vec<Listed> {
     let mut all = Vec::new();
     for (name, backend) in captures::names()
         .into_iter()
-        .flat_map(|name| BackendName::ALL.map(|backend| (name.clone(), backend)))
+        .flat_map(|name| backends::names().into_iter().map(move |backend| (name.clone(), backend)))
     {
         let path = Capture::Named(name.clone()).path(backend);
         let Ok(modified) = path.metadata().and_then(|file| file.modified()) else { continue };

@@ -2,6 +2,7 @@
 
 pub mod ab;
 pub mod budget;
+pub mod choice;
 pub mod convert;
 pub mod doctor;
 pub mod init;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::choice::BackendChoice;
 use crate::analysis::{Pair, select};
 use crate::formats;
 use crate::profile::{BackendName, Caveat, Profile, Selection};
@@ -23,14 +24,14 @@ impl Stored {
 /// How much of a capture is wanted.
 #[derive(Default)]
 pub struct Part {
-    pub backend: Option<BackendName>,
+    pub backends: BackendChoice,
     pub selection: Selection,
 }
 
 /// A back end that lacks the selected phase or thread is left out, unless all do.
-pub fn open(capture: &Capture, Part { backend, selection }: &Part) -> Result<Vec<Stored>> {
+pub fn open(capture: &Capture, Part { backends, selection }: &Part) -> Result<Vec<Stored>> {
     let (mut selected, mut first_error) = (Vec::new(), None);
-    for mut stored in read(capture, *backend)? {
+    for mut stored in read(capture, *backends)? {
         match select(&mut stored.profile, selection) {
             Ok(()) => selected.push(stored),
             Err(error) => _ = first_error.get_or_insert(error),
@@ -52,54 +53,75 @@ pub fn open_both(captures: [&Capture; 2], part: &Part) -> Result<[Vec<Stored>; 2
     Ok([before, after])
 }
 
-/// One capture's two back ends, or the native one of `first` and the wasm one of `second`.
-pub fn open_backends(
-    first: &Capture,
-    second: Option<&Capture>,
-    Part { backend, selection }: Part,
-) -> Result<Vec<Stored>> {
-    ensure!(backend.is_none(), "this compares both back ends; leave out --backend");
-    if second.is_none() && matches!(first, Capture::File(_)) {
+/// The back ends of a named capture that were not just `recorded`. They are only checked against.
+pub fn siblings(capture: &Capture, recorded: &[Stored]) -> Vec<Stored> {
+    let is_other = |name: &BackendName| {
+        matches!(capture, Capture::Named(_)) && recorded.iter().all(|s| s.backend() != Some(*name))
+    };
+    let others = BackendChoice::All.names().into_iter().filter(is_other);
+    others.flat_map(|name| read(capture, BackendChoice::One(name))).flatten().collect()
+}
+
+/// One capture's back ends; or the native one of `first`, and the others of `rest`.
+pub fn open_backends(first: &Capture, rest: &[Capture], part: Part) -> Result<Vec<Stored>> {
+    ensure!(
+        !matches!(part.backends, BackendChoice::One(_)),
+        "this compares back ends; leave out --backend"
+    );
+    if rest.is_empty() && matches!(first, Capture::File(_)) {
         bail!("{first} holds one back end; name the native file and then the wasm one");
     }
-    let side = |capture: &Capture, backend| {
-        let backend = matches!(capture, Capture::Named(_)).then_some(backend);
-        open(capture, &Part { backend, selection: selection.clone() })
-    };
-    Ok(side(first, BackendName::NATIVE)?
-        .into_iter()
-        .chain(side(second.unwrap_or(first), BackendName::WASM)?)
-        .collect())
+    let is_named = |capture: &Capture| matches!(capture, Capture::Named(_));
+    let native =
+        if is_named(first) { BackendChoice::One(BackendName::NATIVE) } else { part.backends };
+    let mut all = open(first, &Part { backends: native, selection: part.selection.clone() })?;
+    for capture in if rest.is_empty() { std::slice::from_ref(first) } else { rest } {
+        let mut others = open(capture, &part)?;
+        others.retain(|stored| !is_named(capture) || stored.backend() != Some(BackendName::NATIVE));
+        ensure!(
+            !others.is_empty(),
+            "there is no wasm capture named {capture}; record it with `twinprof record wasm {capture}`"
+        );
+        all.extend(others);
+    }
+    Ok(all)
 }
 
 /// Files that do not say which they are count in the order given.
-pub fn native_and_wasm(stored: &[Stored]) -> Result<[&Profile; 2]> {
-    let [first, second] = stored else {
-        bail!("this needs both back ends; record with `twinprof record both`")
-    };
-    match (first.backend(), second.backend()) {
-        (Some(one), Some(other)) if one == other => {
-            bail!("both profiles are {one}; to compare them, use `twinprof diff`")
+pub fn native_first(stored: &[Stored]) -> Result<Vec<&Profile>> {
+    ensure!(stored.len() > 1, "this needs two back ends; record with `twinprof record both`");
+    for (index, one) in stored.iter().enumerate() {
+        let is_repeated = |name: &_| stored[..index].iter().any(|s| s.backend() == Some(*name));
+        if let Some(name) = one.backend().filter(is_repeated) {
+            bail!("both profiles are {name}; to compare them, use `twinprof diff`");
         }
-        (Some(BackendName::WASM), _) | (_, Some(BackendName::NATIVE)) => {
-            Ok([&second.profile, &first.profile])
-        }
-        _ => Ok([&first.profile, &second.profile]),
     }
+    let mut ordered = Vec::from_iter(stored);
+    ordered.sort_by_key(|each| match each.backend() {
+        Some(BackendName::NATIVE) => 0,
+        None => 1,
+        Some(_) => 2,
+    });
+    ensure!(
+        ordered[0].backend().is_none_or(|name| name == BackendName::NATIVE),
+        "the back ends are compared with native; record that too, with `twinprof record native`"
+    );
+    Ok(ordered.into_iter().map(|each| &each.profile).collect())
 }
 
-fn read(capture: &Capture, backend: Option<BackendName>) -> Result<Vec<Stored>> {
+fn read(capture: &Capture, backends: BackendChoice) -> Result<Vec<Stored>> {
     let read = |path: PathBuf| {
         let stored = Stored { profile: formats::read(&path)?, path };
-        if let Some((found, wanted)) = stored.backend().zip(backend).filter(|(a, b)| a != b) {
-            bail!(
+        if let (Some(found), BackendChoice::One(wanted)) = (stored.backend(), backends) {
+            ensure!(
+                found == wanted,
                 "{} is a {found} profile, not {wanted}; leave out --backend",
                 stored.path.display()
             );
         }
         Ok(stored)
     };
-    capture.existing(backend)?.into_iter().map(read).collect()
+    capture.existing(&backends.names())?.into_iter().map(read).collect()
 }
 
 /// Pairs profiles by back end. Two files are a pair whatever they hold.

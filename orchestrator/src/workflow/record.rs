@@ -3,93 +3,78 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::choice::BackendChoice;
 use super::open::Stored;
 use super::outputs::ensure_safe;
-use crate::capture::Settings;
-use crate::capture::native::{self, Executable, KeptFiles, PerfOptions};
-use crate::capture::wasm::{self, Counting, Invocation, Program};
+use crate::capture::backend::Loaded;
+use crate::capture::count::Counting;
+use crate::capture::settings::Settings;
 use crate::formats::{firefox, pprof};
-use crate::profile::{BackendName, BuildFacts, Namespace, Profile, Sampler};
-use crate::project::build::{Built, Flavor, build, shim_name};
 use crate::project::captures::Capture;
-use crate::project::sources;
+use crate::project::source::Source;
+use crate::project::source_digests;
 use crate::project::workload::Workload;
 use crate::system::files::{self, PendingFile};
+use crate::{capture, profile::Profile};
 
 pub struct Request {
+    pub workload: Workload,
+    pub backends: BackendChoice,
     pub capture: Capture,
-    pub subject: Subject,
     pub settings: Settings,
-    pub native: Option<NativeRequest>,
-    pub wasm: Option<WasmRequest>,
+    /// Which exact counts to take, on the back ends that can.
+    pub instructions: bool,
+    pub allocations: bool,
+    pub extra_files: ExtraFiles,
+}
+
+/// What is written besides the capture.
+#[derive(Default)]
+pub struct ExtraFiles {
     pub firefox: Option<PathBuf>,
-}
-
-pub enum Subject {
-    Workload(Box<Workload>),
-    Module { path: PathBuf, namespace: Vec<String> },
-}
-
-pub struct NativeRequest {
-    pub sampler: Option<Sampler>,
     pub perf_data: Option<PathBuf>,
     pub perf_text: Option<PathBuf>,
-    pub stack_bytes: Option<u32>,
-    pub allocations: bool,
-}
-
-pub struct WasmRequest {
-    pub sampler: Option<Sampler>,
-    pub exact: bool,
-    pub allocations: bool,
-    pub invocation: Invocation,
 }
 
 pub fn record(request: Request) -> Result<Vec<Stored>> {
-    let Request { capture, subject, settings, native, wasm, firefox } = request;
-    let backends =
-        [native.as_ref().map(|_| BackendName::NATIVE), wasm.as_ref().map(|_| BackendName::WASM)];
-    let paths: Vec<PathBuf> =
-        backends.into_iter().flatten().map(|backend| capture.path(backend)).collect();
-    let module = match &subject {
-        Subject::Module { path, .. } => Some(path.as_path()),
-        Subject::Workload(_) => None,
-    };
-    let perf_paths =
-        native.iter().flat_map(|native| [&native.perf_data, &native.perf_text]).flatten();
-    ensure_safe(
-        paths.iter().chain(perf_paths).chain(&firefox).map(PathBuf::as_path),
-        module.as_slice(),
-    )?;
+    let Request { workload, backends, capture, mut settings, extra_files: extra, .. } = request;
+    ensure!(
+        matches!(backends, BackendChoice::One(_)) || matches!(capture, Capture::Named(_)),
+        "recording several back ends writes several files, so it needs a name, without `/` or `.`"
+    );
+    let paths = Vec::from_iter(backends.names().into_iter().map(|name| capture.path(name)));
+    let extra_paths = [&extra.perf_data, &extra.perf_text, &extra.firefox].into_iter().flatten();
+    let inputs = [&workload.spec.module, &workload.spec.script].into_iter().flatten();
+    let inputs = Vec::from_iter(inputs.map(PathBuf::as_path));
+    ensure_safe(paths.iter().chain(extra_paths).map(PathBuf::as_path), &inputs)?;
 
     // Whatever can fail early does, before the user has waited for a build or a run.
-    let pending = |path: &Option<PathBuf>| path.as_deref().map(PendingFile::create).transpose();
-    let mut files =
-        paths.iter().map(|path| PendingFile::create(path)).collect::<Result<Vec<_>>>()?;
-    let firefox = pending(&firefox)?;
-    let kept = match &native {
-        Some(native) => {
-            KeptFiles { data: pending(&native.perf_data)?, text: pending(&native.perf_text)? }
-        }
-        None => KeptFiles::default(),
-    };
-    let began = SystemTime::now();
-    let native_job = match (native, &subject) {
-        (Some(native), Subject::Workload(workload)) => {
-            Some(NativeJob::prepare(&native, workload, &kept)?)
-        }
-        _ => None,
-    };
-    let wasm_job = wasm.map(|wasm| WasmJob::prepare(wasm, &subject)).transpose()?;
+    let pending = |path: Option<&Path>| path.map(PendingFile::create).transpose();
+    settings.perf.kept_data = pending(extra.perf_data.as_deref())?;
+    settings.perf.kept_text = pending(extra.perf_text.as_deref())?;
+    let firefox = pending(extra.firefox.as_deref())?;
+    let chosen = backends.for_workload(&workload, &settings)?;
+    let paths = Vec::from_iter(chosen.backends.iter().map(|each| capture.path(each.name())));
+    let mut files: Vec<_> =
+        paths.iter().map(|path| PendingFile::create(path)).collect::<Result<_>>()?;
 
-    let mut profiles = Vec::from_iter(native_job.map(|job| job.capture(&settings)).transpose()?);
-    profiles.extend(wasm_job.map(|job| job.capture(&settings)).transpose()?);
-    // A module that was built elsewhere says nothing of the source as it is now.
-    for profile in profiles.iter_mut().filter(|_| module.is_none()) {
-        let digests = sources::digests(profile, began);
-        profile.facts.iter_mut().for_each(|facts| facts.sources.clone_from(&digests));
+    // Nothing is measured while something builds.
+    let (source, began, mut builds) = (Source::working_tree(workload), SystemTime::now(), vec![]);
+    for &backend in &chosen.backends {
+        let loaded = Loaded::build(backend, &source)?;
+        let counting = Counting::new(&loaded, &source, request.instructions, request.allocations)?;
+        builds.push((loaded, counting));
+    }
+    let mut profiles = Vec::new();
+    for (loaded, counting) in &builds {
+        let mut profile = capture::record::record(loaded, counting, &settings)?;
+        add_sources(&mut profile, &source.workload, began);
+        profiles.push(profile);
+    }
+    if let Some(facts) = profiles.last_mut().and_then(|profile| profile.facts.as_mut()) {
+        facts.notes.extend(chosen.notes);
     }
 
     for (file, profile) in files.iter().zip(&profiles) {
@@ -98,110 +83,64 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     if let Some(file) = &firefox {
         file.write(|out| firefox::write_runs(&profiles, out))?;
     }
-    files.extend([firefox, kept.data, kept.text].into_iter().flatten());
+    files.extend([firefox, settings.perf.kept_data, settings.perf.kept_text].into_iter().flatten());
     files::commit(files)?;
     Ok(profiles.into_iter().zip(paths).map(|(profile, path)| Stored { profile, path }).collect())
 }
 
-struct NativeJob<'a> {
-    workload: &'a Workload,
-    sampler: native::Chosen<'a>,
-    built: Built,
-    counting: Option<Built>,
-}
-
-impl<'a> NativeJob<'a> {
-    fn prepare(
-        request: &NativeRequest,
-        workload: &'a Workload,
-        kept: &'a KeptFiles,
-    ) -> Result<Self> {
-        request.allocations.then(|| shim_name(workload)).transpose()?;
-        let sampler = native::choose(
-            request.sampler,
-            PerfOptions { stack_bytes: request.stack_bytes, kept },
-        )?;
-        let built = build(workload, Flavor::Native)?;
-        let counting =
-            request.allocations.then(|| build(workload, Flavor::NativeCountingAllocations));
-        Ok(Self { workload, sampler, built, counting: counting.transpose()? })
+fn add_sources(profile: &mut Profile, workload: &Workload, built_at: SystemTime) {
+    // A module that was built elsewhere says nothing of the source as it is now.
+    if workload.cargo_target().is_none() {
+        return;
     }
-
-    fn capture(self, settings: &Settings) -> Result<Profile> {
-        let counting = self.counting.as_ref().map(|built| executable(self.workload, built));
-        native::capture(
-            &executable(self.workload, &self.built),
-            counting.as_ref(),
-            self.sampler,
-            settings,
-        )
+    let digests = source_digests::digests(profile, built_at);
+    if let Some(facts) = &mut profile.facts {
+        facts.sources = digests;
     }
 }
 
-pub fn executable<'a>(workload: &'a Workload, built: &'a Built) -> Executable<'a> {
-    Executable { path: &built.path, folder: workload.folder(), build: &built.facts }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backends::fake;
+    use crate::formats;
+    use crate::profile::{Metric, MetricKind};
 
-pub struct WasmJob {
-    request: WasmRequest,
-    sampler: Sampler,
-    program: Program,
-    without_lto: Option<Program>,
-    pub facts: BuildFacts,
-}
+    const COSTS: &str = "instructions = { 'lib::parse' = 30_000, 'lib::print' = 10_000 }\n";
 
-impl WasmJob {
-    pub fn prepare(request: WasmRequest, subject: &Subject) -> Result<Self> {
-        let sampler = wasm::choose_sampler(request.sampler)?;
-        let load = |path: &Path| Program::load(path, request.invocation.clone());
-        let (program, without_lto, facts) = match subject {
-            Subject::Workload(workload) => {
-                let built = build(workload, Flavor::Wasm)?;
-                let program = load(&built.path)?;
-                let needs_own_build = request.allocations
-                    && (built.may_use_lto || !wasm::has_allocation_hooks(&program));
-                let own_build =
-                    needs_own_build.then(|| load(&build(workload, Flavor::WasmWithoutLto)?.path));
-                (program, own_build.transpose()?, built.facts)
-            }
-            Subject::Module { path, namespace } => {
-                let program = load(path)?;
-                // Another export or other arguments make another workload.
-                let Invocation { export, arguments, .. } = &request.invocation;
-                let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                let words: Vec<String> =
-                    [stem].iter().chain(export).chain(arguments).cloned().collect();
-                let facts = BuildFacts {
-                    workload: words.join(" "),
-                    namespace: Namespace::new(namespace, &[]).modules,
-                    namespace_given: true,
-                    artifact_bytes: program.bytes.len() as u64,
-                    ..BuildFacts::default()
-                };
-                (program, None, facts)
-            }
-        };
-        Ok(Self { request, sampler, program, without_lto, facts })
+    fn record_to(path: &Path, costs: &str) -> Result<Vec<Stored>> {
+        record(Request {
+            workload: fake::workload(path.parent().unwrap(), "work", costs),
+            backends: BackendChoice::One(fake::NAME),
+            capture: Capture::File(path.to_owned()),
+            settings: Settings { runs: Some(4), ..Settings::default() },
+            instructions: true,
+            allocations: false,
+            extra_files: ExtraFiles::default(),
+        })
     }
 
-    /// Without debug info and names.
-    pub fn size(&self) -> u64 {
-        crate::symbols::stripped(&self.program.bytes).bytes
+    #[test]
+    fn a_new_back_end_is_stored_with_an_average_run_and_its_exact_counts() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.pb.gz");
+        record_to(&path, COSTS).unwrap();
+        let profile = formats::read(&path).unwrap();
+        let facts = profile.facts.as_ref().unwrap();
+        assert_eq!((facts.backend, facts.format, facts.runs.len()), (fake::NAME, 2, 4));
+        assert_eq!(profile.total(&Metric::CPU), Some(40_000_000));
+        assert_eq!(profile.total(&Metric::INSTRUCTIONS), Some(40_000));
+        assert!(profile.kind(&Metric::INSTRUCTIONS) == MetricKind::Exact);
     }
 
-    fn counting(&self) -> Counting<'_> {
-        let for_allocations = self.without_lto.as_ref().unwrap_or(&self.program);
-        Counting {
-            instructions: self.request.exact,
-            allocations: self.request.allocations.then_some(for_allocations),
-        }
-    }
-
-    fn capture(self, settings: &Settings) -> Result<Profile> {
-        wasm::capture(&self.program, &self.facts, self.sampler, &self.counting(), settings)
-    }
-
-    pub fn count_only(self, settings: &Settings) -> Result<Profile> {
-        wasm::count_only(&self.program, &self.facts, &self.counting(), settings)
+    #[test]
+    fn a_failed_run_leaves_the_stored_capture_and_no_other_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.pb.gz");
+        record_to(&path, COSTS).unwrap();
+        let state = || (std::fs::read(&path).unwrap(), folder.path().read_dir().unwrap().count());
+        let before = state();
+        assert!(record_to(&path, &format!("{COSTS}fails = 'always'")).is_err());
+        assert_eq!(state(), before);
     }
 }

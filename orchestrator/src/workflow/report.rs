@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::open::{Part, Stored, native_and_wasm, open, open_both, pair};
+use super::open::{Part, Stored, native_first, open, open_both, pair};
 use super::outputs::write_one;
 use super::summarize::summaries;
 use crate::analysis::{
@@ -87,8 +87,8 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
     let described = || {
         anyhow::Ok(Report {
             summaries: summaries(&stored, &[], &rows)?,
-            backends: native_and_wasm(&stored).ok().and_then(|both| {
-                compare_backends(&both, &View { metric: None, ..rows.clone() }).ok()
+            backends: native_first(&stored).ok().and_then(|all| {
+                compare_backends(&all, &View { metric: None, ..rows.clone() }).ok()
             }),
             profiles: earlier
                 .iter()

@@ -14,14 +14,17 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
 
-use super::report::{Ending, RunReport};
-use super::{Job, Plan, Start, orphans, read_json, usage, write_json};
-use crate::capture::pace;
+use super::plan::{Job, Plan, Start};
+use super::queueing::Queueing;
+use super::run_report::{Ending, RunReport};
+use super::{orphans, usage};
+use crate::capture::calibration;
 use crate::capture::protocol::{CHANNEL_VARIABLE, Hold, Transcript};
 use crate::capture::timeline::{Reading, monotonic_ns};
 use crate::profile::OutputDigest;
 use crate::system::cores::pin_this_thread;
 use crate::system::digest::Hasher;
+use crate::system::exchange::{read_json, write_json};
 use crate::system::interrupt::{self, Guard};
 
 const STDERR_TAIL_BYTES: usize = 64 << 10;
@@ -44,15 +47,19 @@ pub fn supervise(job: &Path, report: &Path) -> Result<()> {
             while reports.len() < plan.runs as usize
                 && reports.last().is_none_or(RunReport::succeeded)
             {
-                reports.push(Running::start(plan)?.finish(None)?);
+                reports.push(Running::start(plan)?.finish(&[])?);
             }
         }
         Job::Together(plans) => {
-            let both = [Running::start(&plans[0])?, Running::start(&plans[1])?];
-            both.iter().for_each(Running::wait_until_ready);
-            both.iter().for_each(|run| _ = kill_process(run.pid, Signal::CONT));
-            let [first, second] = both;
-            reports = vec![first.finish(Some(second.pid))?, second.finish(None)?];
+            let runs = plans.iter().map(Running::start).collect::<Result<Vec<_>>>()?;
+            runs.iter().for_each(Running::wait_until_ready);
+            let pids = Vec::from_iter(runs.iter().map(|run| run.pid));
+            for &pid in &pids {
+                let _ = kill_process(pid, Signal::CONT);
+            }
+            for run in runs {
+                reports.push(run.finish(&pids)?);
+            }
         }
     }
     write_json(report, &reports)
@@ -63,6 +70,7 @@ struct Running<'a> {
     pid: Pid,
     group: Group,
     started_ns: u64,
+    queueing: Option<Queueing>,
     ended_ns: Receiver<u64>,
     transcript: Receiver<Transcript>,
     stdout: Receiver<io::Result<OutputDigest>>,
@@ -117,6 +125,7 @@ impl<'a> Running<'a> {
             pid,
             group: Group(pid, guard),
             started_ns,
+            queueing: plan.watches_the_machine.then(|| Queueing::follow(pid)),
             ended_ns: in_background(move || wait_for(pid, WaitIdOptions::EXITED)),
             transcript: in_background(move || transcript.read(BufReader::new(records))),
             stdout: in_background(move || {
@@ -139,16 +148,19 @@ impl<'a> Running<'a> {
         }
     }
 
-    /// `other` is a run that is still going.
-    fn finish(self, other: Option<Pid>) -> Result<RunReport> {
+    /// `others` are runs that may still be going.
+    fn finish(self, others: &[Pid]) -> Result<RunReport> {
         let in_time = self.ended_ns.recv_timeout(self.time_left()).ok();
         drop(self.group);
         let ended_ns = in_time.map_or_else(|| self.ended_ns.recv(), Ok)?;
-        orphans::end_all_but(&[self.pid, other.unwrap_or(self.pid)]);
+        orphans::end_all_but(&[others, &[self.pid]].concat());
         let held = "the workload left a process behind that holds its output open; make it wait";
         let mut transcript = self.transcript.recv_timeout(PIPE_PATIENCE).context(held)?;
-        let pace_ns = self.plan.times_the_pace.then(|| pace::on_core_of(self.pid)).flatten();
-        let (ending, usage) = usage::reap(self.pid)?;
+        let other_threads_queued_ns = self.queueing.map_or(0, Queueing::finish_ns);
+        let calibration_ns =
+            if self.plan.watches_the_machine { calibration::on_core_of(self.pid) } else { None };
+        let (ending, mut usage) = usage::reap(self.pid)?;
+        usage.queued_ns = usage.queued_ns.map(|main_ns| main_ns + other_threads_queued_ns);
 
         let reported = std::mem::take(&mut transcript.reported);
         let (timeline, outcome) =
@@ -159,7 +171,7 @@ impl<'a> Running<'a> {
             ended_ns,
             ending: if in_time.is_some() { ending } else { Ending::TimedOut },
             usage,
-            pace_ns,
+            calibration_ns,
             timeline,
             outcome,
             reported,

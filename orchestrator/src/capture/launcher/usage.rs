@@ -4,16 +4,15 @@ use std::io;
 
 use rustix::process::Pid;
 
-use super::report::{Ending, Usage};
+use super::run_report::{Ending, Usage};
 use crate::profile::ProcessUsage;
-use crate::system::process::status_field;
+use crate::system::proc;
 
 /// `pid` must have ended, and not have been reaped yet.
 pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
-    let (own_cpu_ns, queued_ns) = (own_cpu_ns(pid), queued_ns(pid.as_raw_pid()));
-
-    let main_thread_ns = scheduled_ns(pid.as_raw_pid(), 0);
-    let children_ticks = [16, 17].map(|field| status_field(pid, field).unwrap_or(0) as f64);
+    let own_cpu_ns = own_cpu_ns(pid);
+    let main_thread = proc::threads(pid).into_iter().find(|each| each.thread == pid.as_raw_pid());
+    let children_ticks = proc::ended(pid).map_or([0.0; 2], |e| e.children_ticks.map(|t| t as f64));
 
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, so zeros are a valid value.
@@ -40,13 +39,14 @@ pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
         },
         cpu_ns,
         children_cpu_ns,
-        other_threads_cpu_ns: main_thread_ns.map_or(0, |main_ns| cpu_ns.saturating_sub(main_ns)),
-        queued_ns,
+        other_threads_cpu_ns: main_thread.map_or(0, |main| cpu_ns.saturating_sub(main.cpu_ns)),
+        queued_ns: main_thread.map(|main| main.queued_ns),
         peak_memory_bytes: resources.ru_maxrss as u64 * peak_memory_unit,
     };
-    let ending = match libc::WIFEXITED(status) {
-        true => Ending::Exited(libc::WEXITSTATUS(status)),
-        false => Ending::Signalled(libc::WTERMSIG(status)),
+    let ending = if libc::WIFEXITED(status) {
+        Ending::Exited(libc::WEXITSTATUS(status))
+    } else {
+        Ending::Signalled(libc::WTERMSIG(status))
     };
     Ok((ending, usage))
 }
@@ -66,14 +66,4 @@ fn own_cpu_ns(pid: Pid) -> Option<u64> {
 #[cfg(not(target_os = "linux"))]
 fn own_cpu_ns(_: Pid) -> Option<u64> {
     None
-}
-
-/// How long a thread, named as in /proc, was ready to run while the cores were taken.
-pub fn queued_ns(thread: impl std::fmt::Display) -> Option<u64> {
-    scheduled_ns(thread, 1)
-}
-
-fn scheduled_ns(thread: impl std::fmt::Display, field: usize) -> Option<u64> {
-    let statistics = std::fs::read_to_string(format!("/proc/{thread}/schedstat"));
-    statistics.ok()?.split_whitespace().nth(field)?.parse().ok()
 }

@@ -15,6 +15,9 @@ const FACTS_PREFIX: &str = "#twinprof ";
 /// Starts the name of a column that holds another metric's sample counts.
 const COUNTS_PREFIX: &str = "samples of ";
 
+/// Starts the name of a column that holds how far an exact metric varied.
+const SPREADS_PREFIX: &str = "spread of ";
+
 const RUN_LABEL: &str = "run";
 const PHASE_LABEL: &str = "phase";
 const THREAD_LABEL: &str = "thread";
@@ -127,8 +130,8 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_by_number() {
-        let facts = Facts { format: 2, ..Facts::for_tests(&[1]) };
+        let facts = Facts { format: 3, ..Facts::for_tests(&[1]) };
         let error = read(encoded(&profile_of(&[], Some(facts)), 1 << 20)).unwrap_err();
-        assert!(error.to_string().contains("format 2"), "{error}");
+        assert!(error.to_string().contains("format 3"), "{error}");
     }
 }

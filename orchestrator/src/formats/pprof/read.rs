@@ -8,7 +8,9 @@ use prost::bytes::Bytes;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 use rustc_hash::FxHashMap;
 
-use super::{COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, THREAD_LABEL, messages};
+use super::{
+    COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, SPREADS_PREFIX, THREAD_LABEL, messages,
+};
 use crate::formats::detect::KNOWN;
 use crate::formats::tally::{bounded_stack, ensure_shallow};
 use crate::profile::{
@@ -37,12 +39,19 @@ pub fn read(bytes: Vec<u8>) -> Result<Profile> {
         metrics.iter().find(|metric| metric.name == default_name && file.default_sample_type != 0);
     let default_metric = named.or(metrics.last()).context(damaged())?;
     let facts = reader.facts()?;
-    for counts in metrics.iter().filter(|metric| *metric != default_metric) {
-        let name = counts.name.strip_prefix(COUNTS_PREFIX);
-        let counted = metrics
-            .iter()
-            .find(|metric| Some(&*metric.name) == name && !metric.name.starts_with(COUNTS_PREFIX));
-        counted.into_iter().for_each(|metric| reader.builder.use_as_counts(counts, metric));
+    for column in metrics.iter().filter(|metric| *metric != default_metric) {
+        let is_about = |prefix: &str, metric: &Metric| {
+            column.name.strip_prefix(prefix) == Some(&metric.name)
+                && ![COUNTS_PREFIX, SPREADS_PREFIX]
+                    .iter()
+                    .any(|start| metric.name.starts_with(start))
+        };
+        if let Some(metric) = metrics.iter().find(|metric| is_about(COUNTS_PREFIX, metric)) {
+            reader.builder.use_as_counts(column, metric);
+        } else if let Some(metric) = metrics.iter().find(|metric| is_about(SPREADS_PREFIX, metric))
+        {
+            reader.builder.use_as_spreads(column, metric);
+        }
     }
     Ok(reader.builder.finish(default_metric, facts))
 }

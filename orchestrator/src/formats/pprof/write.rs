@@ -9,7 +9,9 @@ use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 use rustc_hash::FxBuildHasher;
 
-use super::{COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, THREAD_LABEL, messages};
+use super::{
+    COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, SPREADS_PREFIX, THREAD_LABEL, messages,
+};
 use crate::profile::{Labels, LabelsId, LocationId, Metric, Profile, names};
 
 const MAX_FILE_BYTES: usize = 20_000_000;
@@ -63,7 +65,7 @@ fn lightest(profile: &Profile, count: usize) -> Vec<usize> {
     order
 }
 
-/// The metrics, after the sample counts that any of them has of its own.
+/// The metrics, after the sample counts and the spreads that any of them has of its own.
 fn columns(profile: &Profile) -> impl Iterator<Item = (Metric, &[i64])> {
     let counts = profile.metrics().filter_map(|metric| {
         Some((
@@ -71,7 +73,11 @@ fn columns(profile: &Profile) -> impl Iterator<Item = (Metric, &[i64])> {
             profile.own_counts(metric)?,
         ))
     });
-    counts.chain(
+    let spreads = profile.metrics().filter_map(|metric| {
+        let name = format!("{SPREADS_PREFIX}{}", metric.name);
+        Some((Metric::named(&name, metric.unit.name()), profile.spreads(metric)?))
+    });
+    counts.chain(spreads).chain(
         profile.metrics().filter_map(|metric| Some((metric.clone(), profile.values(metric)?))),
     )
 }

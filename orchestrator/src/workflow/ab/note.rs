@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::analysis::{Trial, Verdict};
 use crate::profile::{Entry, EntryResult};
 use crate::project::ledger::Ledger;
+use crate::project::lock_records;
 use crate::system::{files, progress};
 
 pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
@@ -32,13 +33,10 @@ pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
         results
             .extend(time.map(|_| EntryResult::new(what("size"), each.size_change(), None, size)));
     }
-    results.extend(trial.instructions().map(|total| {
-        EntryResult::new(
-            "wasm instructions".to_owned(),
-            total.difference() / total.before.max(1) as f64,
-            None,
-            total.verdict,
-        )
+    results.extend(trial.functions.as_ref().and_then(|functions| {
+        let (total, what) = (functions.total?, functions.label());
+        let change = total.difference() / total.before.max(1) as f64;
+        Some(EntryResult::new(what, change, None, total.verdict))
     }));
 
     if trial.output_differs() {
@@ -61,6 +59,7 @@ pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
         results,
         ..Entry::new(note, &trial.workload, trial.machine.clone(), changed.map(|(name, _)| name))
     };
+    let _lock = lock_records(folder)?;
     let ledger = Ledger::open(folder)?;
     files::commit(ledger.with(&entry)?)?;
     progress(format_args!("Noted in {}", ledger.path.display()));

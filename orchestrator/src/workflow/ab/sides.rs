@@ -1,80 +1,90 @@
-//! Gets the two sides of `ab` ready: checked out, and built for each back end.
+//! The two sides of `ab`, built for one back end, and what is known of them before they run.
 
 use anyhow::{Context, Result};
 
-use crate::profile::{BackendName, Caveat, Revision};
-use crate::project::build::{Built, Flavor, build};
-use crate::project::checkout::Checkout;
-use crate::project::counterpart::Counterpart;
-use crate::project::git::Repository;
-use crate::project::workload::Workload;
-use crate::system::progress;
+use crate::analysis::between_builds;
+use crate::capture::backend::{Backend, Loaded};
+use crate::capture::pairs::PairedRuns;
+use crate::profile::{BackendName, BuildFacts, Caveat, CrateRoot, names};
+use crate::project::path_from;
+use crate::project::source::Source;
+use crate::system::digest::Hasher;
+use crate::system::{folders, progress};
 
 pub struct Sides<'a> {
-    working: &'a Workload,
-    /// The second is `None` for the working tree.
-    revisions: [Option<(Revision, Counterpart)>; 2],
-    pub names: [String; 2],
+    pub backend: &'static dyn Backend,
+    pub loaded: [Loaded; 2],
+    pub shipped: [Hasher; 2],
+    sources: &'a [Source; 2],
 }
 
 impl<'a> Sides<'a> {
-    pub fn check_out(working: &'a Workload, base: &str, other: Option<&str>) -> Result<Self> {
-        let repository = Repository::around(working.folder())?;
-        let commits = [
-            Some(repository.resolve(base)?),
-            other.map(|name| repository.resolve(name)).transpose()?,
-        ];
-        let check_out = |commit: &Option<String>, slot| {
-            let Some(commit) = commit else { return Ok(None) };
-            let revision = Revision { commit: commit.clone(), dirty: false, changes: None };
-            let counterpart = Checkout::new(&repository, commit, slot)
-                .and_then(|checkout| Counterpart::of(working, checkout));
-            anyhow::Ok(Some((
-                revision.clone(),
-                counterpart.with_context(|| format!("cannot use revision {revision}"))?,
-            )))
+    pub fn build(backend: &'static dyn Backend, sources: &'a [Source; 2]) -> Result<Self> {
+        let build = |source: &Source| {
+            let (workload, name) = (&source.workload.name, backend.name());
+            progress(format_args!("{workload} · {name} · building {source}"));
+            Loaded::build(backend, source).with_context(|| format!("on the side of {source}"))
         };
-        let revisions = [check_out(&commits[0], "base")?, check_out(&commits[1], "other")?];
-        let names = revisions.each_ref().map(|side| {
-            side.as_ref().map_or("the working tree".to_owned(), |(at, _)| at.to_string())
-        });
-        Ok(Self { working, revisions, names })
+        let loaded = [build(&sources[0])?, build(&sources[1])?];
+        let shipped = [loaded[0].runnable.shipped()?, loaded[1].runnable.shipped()?];
+        Ok(Self { backend, loaded, shipped, sources })
     }
 
-    pub fn workload(&self, side: usize) -> &Workload {
-        self.revisions[side].as_ref().map_or(self.working, |(_, counterpart)| &counterpart.workload)
+    pub fn name(&self) -> BackendName {
+        self.backend.name()
     }
 
-    pub fn build(&self, backend: BackendName) -> Result<[Built; 2]> {
-        let build = |side: usize| {
-            progress(format_args!(
-                "{} · {backend} · building {}",
-                self.working.name, self.names[side]
-            ));
-            let flavor = if backend == BackendName::NATIVE { Flavor::Native } else { Flavor::Wasm };
-            let mut built = build(self.workload(side), flavor)
-                .with_context(|| format!("on the side of {}", self.names[side]))?;
-            // A checkout is in no repository, so its build cannot tell.
-            if let Some((at, _)) = &self.revisions[side] {
-                built.facts.revision = Some(at.clone());
-            }
-            anyhow::Ok(built)
+    pub fn facts(&self) -> [&BuildFacts; 2] {
+        self.loaded.each_ref().map(|loaded| &loaded.artifact.facts)
+    }
+
+    /// The same code, which is given the same things.
+    pub fn are_identical(&self) -> bool {
+        let given = |side: usize| {
+            let invocation = &self.loaded[side].artifact.invocation;
+            let script = invocation.script.as_ref().map(|path| std::fs::read(path).ok());
+            (invocation.guest_environment(), &invocation.arguments, script)
         };
-        Ok([build(0)?, build(1)?])
+        self.shipped[0] == self.shipped[1] && given(0) == given(1)
     }
 
-    /// What is known of the workloads before anything runs.
+    pub fn warm_up(&self) -> Result<PairedRuns<'_>> {
+        let runnables = self.loaded.each_ref().map(|loaded| &*loaded.runnable);
+        PairedRuns::warm_up(runnables, self.sources.each_ref().map(Source::to_string))
+    }
+
+    /// How the two differ, other than in the library's source.
     pub fn caveats(&self) -> Vec<Caveat> {
-        let borrowed =
-            self.revisions.iter().flatten().filter(|(_, counterpart)| counterpart.is_borrowed);
-        let differ = self.workload(0).source_digest() != self.workload(1).source_digest();
-        let source = self.working.own_source();
-        let shown = source
-            .strip_prefix(&self.working.workspace_root)
-            .unwrap_or(&source)
-            .display()
-            .to_string();
-        let borrowed = borrowed.map(|(at, _)| Caveat::BorrowedWorkload(at.to_string()));
-        borrowed.chain(differ.then_some(Caveat::WorkloadEdited(shown))).collect()
+        let borrowed = self.sources.iter().filter(|source| source.is_borrowed);
+        let borrowed = borrowed.map(|source| Caveat::BorrowedWorkload(source.to_string()));
+        let [before, after] = self.facts().map(|facts| facts.rustc.clone().unwrap_or_default());
+        let toolchain = (before != after).then_some(Caveat::DifferentToolchain { before, after });
+        let [base, other] = self.facts();
+        let others =
+            [self.edited_workload(), self.shared_library(), toolchain, between_builds(base, other)];
+        borrowed.chain(others.into_iter().flatten()).collect()
+    }
+
+    fn edited_workload(&self) -> Option<Caveat> {
+        let [base, other] = self.sources.each_ref().map(|source| &source.workload);
+        let shown = path_from(&other.cargo_target()?.workspace_root, &other.own_source()?);
+        let is_edited = base.source_digest() != other.source_digest();
+        is_edited.then(|| Caveat::WorkloadEdited(shown.display().to_string()))
+    }
+
+    fn shared_library(&self) -> Option<Caveat> {
+        let [base, other] = self.facts();
+        let file = |root: &CrateRoot| std::fs::canonicalize(&root.file).ok();
+        let downloads = folders::cargo_home().and_then(|home| home.canonicalize().ok());
+        let is_shared = |root: &&CrateRoot| {
+            other.namespace.iter().any(|module| names::is_within(module, &root.name))
+                && file(root).is_some_and(|path| {
+                    downloads.as_ref().is_none_or(|home| !path.starts_with(home))
+                })
+                && base.crates.iter().any(|theirs| file(theirs) == file(root))
+        };
+        let shared =
+            Vec::from_iter(other.crates.iter().filter(is_shared).map(|root| root.name.clone()));
+        (!shared.is_empty()).then_some(Caveat::SharedLibrary(shared))
     }
 }

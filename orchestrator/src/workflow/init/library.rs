@@ -6,12 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Metadata, Package, Target};
 
 use super::Request;
-use crate::project::build::DEFAULT_WASM_TARGET;
+use crate::project::cargo;
 use crate::project::library::{SHIM_PACKAGE, is_library};
+use crate::project::recipe::DEFAULT_WASM_TARGET;
 use crate::project::toolchain::Toolchain;
-use crate::project::{build_failure, cargo};
 use crate::system::failure::run_failure;
-use crate::system::files::Scratch;
+use crate::system::scratch::Scratch;
 use crate::system::{interrupt, progress};
 
 pub struct Library<'a> {
@@ -108,22 +108,15 @@ impl<'a> Library<'a> {
             None => drop(std::fs::remove_file(&lock_file)),
         };
         let (scratch, _guard) = (Scratch::new()?, interrupt::on_interrupt(restore.clone()));
-        let mut check = cargo(root);
-        check
-            .args([
-                "check",
-                "--lib",
-                "--target",
-                triple,
-                "-p",
-                &self.package.id.repr,
-                "--target-dir",
-            ])
-            .arg(scratch.file("target"));
-        let failure = build_failure::diagnose(&mut check);
+        let mut check = cargo::compiling("check", root, scratch.path());
+        let outcome =
+            cargo::run(check.args(["--lib", "--target", triple, "-p", &self.package.id.repr]));
         restore();
 
-        let Some(failure) = failure? else { return Ok(()) };
+        let outcome = outcome?;
+        if outcome.succeeded {
+            return Ok(());
+        }
         let other_target = match triple {
             DEFAULT_WASM_TARGET => {
                 "If it needs an operating system, run `twinprof init --target wasm32-wasip1`. "
@@ -133,8 +126,8 @@ impl<'a> Library<'a> {
         Err(run_failure!(
             "{} does not compile for {triple}{}. Nothing was changed.\n{}\n{other_target}To profile natively only, run `twinprof init --native-only`",
             self.package.name,
-            failure.because_of_dependency(&self.package.name),
-            failure.first_error,
+            outcome.because_of_dependency(&self.package.name),
+            outcome.errors.first().map_or("", |error| error.trim_end()),
         ))
     }
 }

@@ -1,0 +1,228 @@
+//! A back end for unit tests. Its module is a TOML file that says what a run would cost, and it
+//! starts no process.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use crate::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable, WarmUp};
+use crate::capture::launcher::{Ending, Plan, RunReport};
+use crate::capture::samples::SampledRuns;
+use crate::capture::settings::Settings;
+use crate::instrument::{CountRequest, Counted};
+use crate::profile::{
+    BackendName, CountingFacts, Facts, Finding, Labels, Metric, ProfileBuilder, Recipe, RunFacts,
+    Sampler, Timing,
+};
+use crate::project::artifact::Artifact;
+use crate::project::build;
+use crate::project::source::Source;
+use crate::project::spec::WorkloadSpec;
+use crate::project::workload::Workload;
+use crate::system::digest::Hasher;
+use crate::system::failure::run_failure;
+
+pub const NAME: BackendName = BackendName("fake");
+/// Each run's time is off by up to this share.
+const NOISE: f64 = 0.002;
+
+pub struct Fake;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Costs {
+    /// By function. Each takes a microsecond.
+    instructions: BTreeMap<String, u64>,
+    /// Added to each function's count for each step of the seed.
+    per_seed: u64,
+    allocations: u64,
+    output: String,
+    /// Added to its size.
+    padding: usize,
+    threads: u64,
+    fails: When,
+    output_varies: When,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum When {
+    #[default]
+    Never,
+    SharingCore,
+    Always,
+}
+
+/// Writes `costs` to `NAME.fake` in `folder`, which becomes a project if it is none.
+pub fn workload(folder: &Path, name: &str, costs: &str) -> Workload {
+    let module = folder.join(format!("{name}.fake"));
+    std::fs::write(&module, costs).unwrap();
+    std::fs::File::options().append(true).create(true).open(folder.join("twinprof.toml")).unwrap();
+    Workload::find(None, flags(&module), folder).unwrap()
+}
+
+pub fn flags(module: &Path) -> WorkloadSpec {
+    let (module, namespace) = (Some(module.to_owned()), vec!["lib".to_owned()]);
+    WorkloadSpec { module, namespace, ..WorkloadSpec::default() }
+}
+
+impl Backend for Fake {
+    fn name(&self) -> BackendName {
+        NAME
+    }
+
+    fn samplers(&self) -> &'static [Sampler] {
+        &[Sampler::Timer]
+    }
+
+    fn accepts(&self, workload: &Workload) -> Result<()> {
+        ensure!(workload.spec.module.is_some(), "the fake back end needs a module");
+        Ok(())
+    }
+
+    fn counts_instructions(&self) -> bool {
+        true
+    }
+
+    fn recipe(&self, workload: &Workload) -> Result<Recipe> {
+        let rustflags = Vec::from_iter(workload.build_variables.get("RUSTFLAGS").cloned());
+        Ok(Recipe { rustflags, ..Recipe::default() })
+    }
+
+    fn build(&self, source: &Source, recipe: &Recipe) -> Result<Artifact> {
+        let mut artifact = build::build(source, recipe)?;
+        artifact.facts.recipe = Some(recipe.clone());
+        Ok(artifact)
+    }
+
+    fn build_for_allocations(&self, _: &Source, _: &Artifact) -> Result<Option<Artifact>> {
+        Ok(None)
+    }
+
+    /// Each rustflag and each argument adds the work of the module once more.
+    fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
+        let text = artifact.read()?;
+        let mut costs: Costs = toml::from_slice(&text)?;
+        let flags = artifact.facts.recipe.as_ref().map_or(0, |recipe| recipe.rustflags.len());
+        let factor = (1 + flags + artifact.invocation.arguments.len()) as u64;
+        costs.instructions.values_mut().for_each(|count| *count *= factor);
+        let hash = Hasher::new().add(&text).add(&factor.to_le_bytes());
+        let random = RefCell::new(fastrand::Rng::with_seed(u64::from_str_radix(&hash.hex(), 16)?));
+        Ok(Box::new(Program { shipped: hash.add(&vec![0; 10_000 + costs.padding]), costs, random }))
+    }
+
+    fn examine(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+}
+
+struct Program {
+    costs: Costs,
+    shipped: Hasher,
+    random: RefCell<fastrand::Rng>,
+}
+
+impl Program {
+    fn run(&self, shares_core: bool) -> Result<RunFacts> {
+        let happens = |when| when == When::Always || when == When::SharingCore && shares_core;
+        if happens(self.costs.fails) {
+            return Err(run_failure!("the workload failed with exit code 101"));
+        }
+        let mut random = self.random.borrow_mut();
+        let true_ns = 1e3 * self.costs.instructions.values().sum::<u64>() as f64;
+        let cpu_ns = (true_ns * (1.0 + NOISE * (2.0 * random.f64() - 1.0))) as u64;
+        let mut output = Hasher::new().add(self.costs.output.as_bytes());
+        if happens(self.costs.output_varies) {
+            output = output.add(&random.u64(..).to_le_bytes());
+        }
+        let time = Timing { cpu_ns, wall_ns: cpu_ns / self.costs.threads.max(1) };
+        Ok(RunFacts { time, output: Some(output.into()), ..RunFacts::default() })
+    }
+}
+
+impl Runnable for Program {
+    fn shipped(&self) -> Result<Hasher> {
+        Ok(self.shipped)
+    }
+
+    fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
+        let finish = move |_| {
+            let facts = self.run(sync_span.is_some())?;
+            let parallel_cpu_ns = facts.time.cpu_ns - facts.time.wall_ns;
+            Ok(Run { facts, sync_span: Some(0), parallel_cpu_ns })
+        };
+        let plan = Plan::new(Path::new("fake"), std::time::Duration::MAX);
+        Ok(PreparedRun { plan, finish: Box::new(finish) })
+    }
+
+    fn launch(&self, plans: Vec<Plan>) -> Result<Vec<RunReport>> {
+        let ended_well = |_| RunReport { ending: Ending::Exited(0), ..RunReport::default() };
+        Ok(plans.iter().map(ended_well).collect())
+    }
+
+    fn recorder<'a>(&'a self, _: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
+        Ok(Box::new(self))
+    }
+
+    fn count(
+        &self,
+        request: CountRequest,
+        _: &Settings,
+        builder: &mut ProfileBuilder,
+    ) -> Result<Counted> {
+        let output = self.run(false)?.output;
+        for (function, count) in &self.costs.instructions {
+            let count = (count + self.costs.per_seed * u64::from(request.seed)) as i64;
+            let instructions = request.instructions.then_some((Metric::INSTRUCTIONS, count));
+            let allocations = request.allocations.then_some(self.costs.allocations as i64);
+            let allocations = allocations.map(|count| (Metric::ALLOC_OBJECTS, count));
+            let values = Vec::from_iter(instructions.into_iter().chain(allocations));
+            builder.test_sample(function, None, &values);
+        }
+        let facts = CountingFacts { output, ..CountingFacts::default() };
+        Ok(Counted { facts, may_vary: self.costs.per_seed > 0 })
+    }
+}
+
+impl Recorder for &Program {
+    fn sampler(&self) -> Sampler {
+        Sampler::Timer
+    }
+
+    fn warm_up(&mut self) -> Result<WarmUp> {
+        let facts = self.run(false)?;
+        Ok(WarmUp { sampled_ns: facts.time.cpu_ns, facts })
+    }
+
+    fn sample(
+        &mut self,
+        runs: RangeInclusive<u32>,
+        hz: u32,
+        samples: &mut SampledRuns,
+    ) -> Result<Vec<RunFacts>> {
+        let sample_run = |run| {
+            for (function, count) in &self.costs.instructions {
+                let location = samples.builder.named_location(function);
+                let stack = samples.builder.stack(&[location]);
+                let labels = Labels { run: Some(run), ..Labels::default() };
+                samples.add(
+                    stack,
+                    labels,
+                    count * 1000,
+                    (count * u64::from(hz) / 1_000_000) as i64,
+                );
+            }
+            self.run(false)
+        };
+        runs.map(sample_run).collect()
+    }
+
+    fn amend(&mut self, _: &mut Facts) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! The back ends, a folder each, and the one list of them.
+
+#[cfg(test)]
+pub mod fake;
+mod native;
+mod wasm_build;
+pub mod wasmtime;
+
+use anyhow::{Context, Result};
+
+use crate::capture::backend::Backend;
+use crate::profile::BackendName;
+
+/// In the order in which they are recorded and shown.
+pub const ALL: &[&dyn Backend] = &[
+    &native::Native,
+    &wasmtime::Wasmtime,
+    #[cfg(test)]
+    &fake::Fake,
+];
+
+pub fn names() -> Vec<BackendName> {
+    ALL.iter().map(|backend| backend.name()).collect()
+}
+
+pub fn named(name: &str) -> Result<&'static dyn Backend> {
+    let found = ALL.iter().find(|backend| backend.name().0 == name).copied();
+    found.with_context(|| format!("this twinprof has no back end {name}; a newer one may"))
+}

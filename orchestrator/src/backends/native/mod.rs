@@ -1,0 +1,148 @@
+//! Runs a workload as a process of this machine.
+
+mod allocations;
+mod choice;
+mod counting_build;
+mod in_process;
+mod perf;
+mod preload;
+mod recorder;
+mod sampler;
+mod samply;
+mod tally;
+
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+
+use crate::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable};
+use crate::capture::launcher::{Plan, RunReport, Start};
+use crate::capture::settings::Settings;
+use crate::instrument::{CountRequest, Counted};
+use crate::profile::{BackendName, Finding, ProfileBuilder, Recipe, Sampler};
+use crate::project::artifact::Artifact;
+use crate::project::build;
+use crate::project::recipe::{self, Platform};
+use crate::project::source::Source;
+use crate::project::workload::Workload;
+use crate::system::digest::Hasher;
+use crate::system::files;
+use crate::system::scratch::Scratch;
+
+pub struct Native;
+
+impl Backend for Native {
+    fn name(&self) -> BackendName {
+        BackendName::NATIVE
+    }
+
+    fn samplers(&self) -> &'static [Sampler] {
+        &choice::SAMPLERS
+    }
+
+    fn accepts(&self, Workload { spec, .. }: &Workload) -> Result<()> {
+        ensure!(spec.module.is_none(), "--module has no native side; use `record wasm`");
+        ensure!(spec.script.is_none(), "--script has no native side; use `record v8`");
+        Ok(())
+    }
+
+    /// Left to choose, it always finds some way to sample.
+    fn is_available(&self, _: &Workload, settings: &Settings) -> Result<()> {
+        if choice::wanted(settings).is_some() {
+            choice::choose(settings)?;
+        }
+        Ok(())
+    }
+
+    fn counts_instructions(&self) -> bool {
+        false
+    }
+
+    fn recipe(&self, workload: &Workload) -> Result<Recipe> {
+        recipe::of(workload, Platform::Host)
+    }
+
+    fn build(&self, source: &Source, recipe: &Recipe) -> Result<Artifact> {
+        build::build(source, recipe)
+    }
+
+    fn build_for_allocations(
+        &self,
+        source: &Source,
+        ordinary: &Artifact,
+    ) -> Result<Option<Artifact>> {
+        counting_build::build(source, ordinary).map(Some)
+    }
+
+    fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
+        Ok(Box::new(Executable(artifact)))
+    }
+
+    fn examine(&self) -> Vec<Finding> {
+        choice::examine()
+    }
+}
+
+struct Executable(Rc<Artifact>);
+
+impl Executable {
+    fn plan(&self, core: Option<usize>) -> Plan {
+        let invocation = &self.0.invocation;
+        let mut plan = Plan {
+            folder: invocation.folder.clone().into(),
+            core,
+            ..Plan::new(self.0.path(), invocation.timeout)
+        };
+        // With an export to invoke, the arguments are its parameters.
+        if invocation.export.is_none() {
+            plan.arguments.extend(invocation.arguments.iter().map(Into::into));
+        }
+        for (name, value) in invocation.native_environment() {
+            plan.set(name, value);
+        }
+        plan
+    }
+}
+
+impl Runnable for Executable {
+    fn shipped(&self) -> Result<Hasher> {
+        Ok(crate::symbols::stripped(&self.0.read()?))
+    }
+
+    fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
+        // Beside the original, since the temporary folder may forbid running programs.
+        let folder = Scratch::within(self.0.files.folder())?;
+        let copy = folder.path().join(self.0.path().file_name().unwrap_or_default());
+        files::copy_to_new_pages(self.0.path(), &copy)?;
+        let start = sync_span.map_or(Start::AtOnce, Start::HeldBefore);
+        let finish = move |report: RunReport| {
+            drop(folder);
+            let (facts, span) = (report.native_facts(), report.timeline.span_after_setup());
+            let has_records = facts.start_up_ns.is_some() || span > 0;
+            Ok(Run {
+                facts,
+                sync_span: has_records.then_some(span),
+                parallel_cpu_ns: report.usage.children_cpu_ns + report.usage.other_threads_cpu_ns,
+            })
+        };
+        let plan = Plan { program: copy.into(), start, ..self.plan(None) };
+        Ok(PreparedRun { plan, finish: Box::new(finish) })
+    }
+
+    fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
+        let plan = Plan { watches_the_machine: true, ..self.plan(settings.core) };
+        Ok(Box::new(recorder::NativeRecorder::new(plan, choice::choose(settings)?)))
+    }
+
+    fn count(
+        &self,
+        _: CountRequest,
+        settings: &Settings,
+        builder: &mut ProfileBuilder,
+    ) -> Result<Counted> {
+        let timeout = self.0.invocation.counting_timeout();
+        let facts = allocations::count(&Plan { timeout, ..self.plan(settings.core) }, builder)?;
+        // Natively nothing fixes hash seeds, or the order of threads.
+        Ok(Counted { facts, may_vary: true })
+    }
+}

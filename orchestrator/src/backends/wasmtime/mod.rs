@@ -1,0 +1,179 @@
+//! Runs a wasm module in embedded wasmtime.
+//!
+//! twinprof's process compiles the module and reads the results. Each run happens in a process of
+//! its own, whose code is in `guest`; `wire` has what passes between the two.
+
+mod engine;
+mod entry;
+mod guest;
+mod recorder;
+mod runner;
+mod sampled;
+#[cfg(test)]
+mod tests;
+mod trace;
+mod wire;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::wasm_build;
+use crate::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable};
+use crate::capture::settings::{DEFAULT_HZ, Settings};
+use crate::instrument::{self, CountRequest, Counted};
+use crate::profile::{BackendName, Finding, ProfileBuilder, Recipe, Sampler};
+use crate::project::artifact::Artifact;
+use crate::project::invocation::Invocation;
+use crate::project::source::Source;
+use crate::project::workload::Workload;
+use crate::system::digest::Hasher;
+use engine::{HAS_TIMER, Mode};
+pub use guest::serve as serve_guest;
+use runner::{RunOptions, Runner};
+pub use wire::SUBCOMMAND as GUEST_SUBCOMMAND;
+
+const SAMPLERS: [Sampler; 4] = [Sampler::Timer, Sampler::Epoch, Sampler::Fuel, Sampler::None];
+const DEFAULT_SAMPLER: Sampler = if HAS_TIMER { Sampler::Timer } else { Sampler::Epoch };
+
+pub struct Wasmtime;
+
+impl Backend for Wasmtime {
+    fn name(&self) -> BackendName {
+        BackendName::WASM
+    }
+
+    fn samplers(&self) -> &'static [Sampler] {
+        &SAMPLERS
+    }
+
+    fn accepts(&self, workload: &Workload) -> Result<()> {
+        ensure!(
+            workload.spec.script.is_none(),
+            "a wasm-bindgen package needs JavaScript, which wasmtime lacks; use the back end v8"
+        );
+        Ok(())
+    }
+
+    fn is_available(&self, _: &Workload, settings: &Settings) -> Result<()> {
+        ensure!(
+            HAS_TIMER || settings.sampler != Some(Sampler::Timer),
+            "--sampler timer needs Linux on x86-64; use --sampler epoch here"
+        );
+        Ok(())
+    }
+
+    fn counts_instructions(&self) -> bool {
+        true
+    }
+
+    fn recipe(&self, workload: &Workload) -> Result<Recipe> {
+        wasm_build::recipe(workload)
+    }
+
+    fn build(&self, source: &Source, recipe: &Recipe) -> Result<Artifact> {
+        wasm_build::build(source, recipe)
+    }
+
+    fn build_for_allocations(
+        &self,
+        source: &Source,
+        ordinary: &Artifact,
+    ) -> Result<Option<Artifact>> {
+        let recipe = wasm_build::recipe_for_allocations(ordinary)?;
+        recipe.map(|recipe| self.build(source, &recipe)).transpose()
+    }
+
+    fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
+        let bytes = wasm_build::read_module(&artifact)?;
+        Ok(Box::new(Module { bytes, artifact, unprofiled: OnceCell::new() }))
+    }
+
+    fn examine(&self) -> Vec<Finding> {
+        let record_empty_module = || {
+            let bytes = wat::parse_str(r#"(module (func (export "main")))"#)?;
+            let runner =
+                Runner::new(&bytes, &Invocation::default(), Mode::Sampled(DEFAULT_SAMPLER))?;
+            runner.run(RunOptions::default(), None)
+        };
+        vec![match record_empty_module() {
+            Ok(_) if HAS_TIMER => Finding::fine("wasm", "records with the timer sampler"),
+            Ok(_) => Finding::gap(
+                "wasm",
+                format!("records with the {DEFAULT_SAMPLER} sampler, which is biased"),
+                "Use --metric instructions, or record on Linux on x86-64",
+            ),
+            Err(error) => Finding::gap(
+                "wasm",
+                format!("{error:#}"),
+                "wasmtime needs to map executable memory and to write to TMPDIR",
+            ),
+        }]
+    }
+}
+
+struct Module {
+    bytes: Vec<u8>,
+    artifact: Rc<Artifact>,
+    /// Compiled when the first unprofiled run is prepared.
+    unprofiled: OnceCell<Runner>,
+}
+
+impl Module {
+    /// `bytes` is this module, or an instrumented copy of it.
+    fn compile(&self, bytes: &[u8], mode: Mode) -> Result<Runner> {
+        let name = self.artifact.path().file_name().unwrap_or_default().display();
+        Runner::new(bytes, &self.artifact.invocation, mode)
+            .with_context(|| format!("{name} is not a module that can run"))
+    }
+}
+
+impl Runnable for Module {
+    fn shipped(&self) -> Result<Hasher> {
+        Ok(crate::symbols::stripped(&self.bytes))
+    }
+
+    fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
+        let runner = match self.unprofiled.get() {
+            Some(runner) => runner,
+            None => {
+                let runner = self.compile(&self.bytes, Mode::Sampled(Sampler::None))?;
+                self.unprofiled.get_or_init(|| runner)
+            }
+        };
+        let (exchange, plan) = runner.prepare(RunOptions { sync_span, ..RunOptions::default() })?;
+        let finish = move |process| {
+            let finished = Runner::finish(&exchange, process, None)?;
+            let sync_span = Some(finished.report.timeline.span_after_setup());
+            Ok(Run { facts: finished.facts, sync_span, parallel_cpu_ns: 0 })
+        };
+        Ok(PreparedRun { plan, finish: Box::new(finish) })
+    }
+
+    fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
+        let sampler = settings.sampler_among(&SAMPLERS).unwrap_or(DEFAULT_SAMPLER);
+        let runner = self.compile(&self.bytes, Mode::Sampled(sampler))?;
+        let options = RunOptions {
+            hz: settings.hz.unwrap_or(DEFAULT_HZ),
+            core: settings.core,
+            ..RunOptions::default()
+        };
+        Ok(Box::new(recorder::WasmRecorder::new(&self.bytes, runner, sampler, options)?))
+    }
+
+    fn count(
+        &self,
+        request: CountRequest,
+        settings: &Settings,
+        builder: &mut ProfileBuilder,
+    ) -> Result<Counted> {
+        Ok(instrument::count(&self.bytes, &self.artifact.facts, request, builder, |bytes, plan| {
+            let counting = Some(plan.clone());
+            let options = RunOptions { core: settings.core, counting, ..RunOptions::default() };
+            let finished =
+                self.compile(bytes, Mode::Counted { seed: request.seed })?.run(options, None)?;
+            Ok((finished.report.counts.unwrap_or_default(), finished.facts))
+        }))
+    }
+}

@@ -1,0 +1,173 @@
+//! What a back end must be able to do: build a workload, start a run, sample it and count it.
+
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+
+use super::launcher::{self, Plan, RunReport};
+use super::samples::SampledRuns;
+use super::settings::Settings;
+use crate::instrument::{CountRequest, Counted};
+use crate::profile::{
+    BackendName, Facts, Finding, Metric, ProfileBuilder, Recipe, RunFacts, Sampler,
+};
+use crate::project::artifact::Artifact;
+use crate::project::source::Source;
+use crate::project::workload::Workload;
+use crate::system::digest::Hasher;
+
+pub trait Backend: Sync {
+    fn name(&self) -> BackendName;
+
+    /// Those that `--sampler` may name here.
+    fn samplers(&self) -> &'static [Sampler];
+
+    /// Fails, with a remedy, for a kind of workload that no machine could run on this back end.
+    fn accepts(&self, workload: &Workload) -> Result<()>;
+
+    /// Fails, with a remedy, if this machine lacks something. It is asked before any build.
+    fn is_available(&self, _: &Workload, _: &Settings) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it counts instructions exactly, as budgets need.
+    fn counts_instructions(&self) -> bool;
+
+    fn recipe(&self, workload: &Workload) -> Result<Recipe>;
+
+    /// Compiles, and takes the recipe's steps after linking.
+    fn build(&self, source: &Source, recipe: &Recipe) -> Result<Artifact>;
+
+    /// Another build to count allocations in, if the ordinary one will not do.
+    fn build_for_allocations(
+        &self,
+        source: &Source,
+        ordinary: &Artifact,
+    ) -> Result<Option<Artifact>>;
+
+    fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>>;
+
+    /// For `doctor`: tries what it needs, and changes nothing.
+    fn examine(&self) -> Vec<Finding>;
+}
+
+/// An artifact, ready to run on its back end.
+pub trait Runnable {
+    /// What would ship, without debug info and names. Its length is the size, and two builds with
+    /// the same hash do the same work.
+    fn shipped(&self) -> Result<Hasher>;
+
+    /// One unprofiled run. With `sync_span`, it must stop before that span of its timeline, until
+    /// the launcher lets it go on together with another.
+    fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>>;
+
+    /// Starts the plans of prepared runs at the same time, and waits for them all.
+    fn launch(&self, plans: Vec<Plan>) -> Result<Vec<RunReport>> {
+        launcher::run_together(plans)
+    }
+
+    fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>>;
+
+    /// Adds the exact metrics of one counted run to `builder`. What it cannot count and can do
+    /// without, it explains in the facts. An error fails the command.
+    fn count(&self, _: CountRequest, _: &Settings, _: &mut ProfileBuilder) -> Result<Counted> {
+        bail!("this back end cannot count")
+    }
+}
+
+pub struct PreparedRun<'a> {
+    pub plan: Plan,
+    /// Reads the launcher's report of a process that ended well.
+    pub finish: Box<dyn FnOnce(RunReport) -> Result<Run> + 'a>,
+}
+
+/// An unprofiled run.
+#[derive(Default)]
+pub struct Run {
+    pub facts: RunFacts,
+    /// The span of its timeline at which its work begins, if it can be stopped there.
+    pub sync_span: Option<usize>,
+    /// The workload's CPU time on other threads and in child processes.
+    pub parallel_cpu_ns: u64,
+}
+
+/// One recording under a sampler.
+pub trait Recorder {
+    fn sampler(&self) -> Sampler;
+
+    fn metric(&self) -> Metric {
+        Metric::CPU
+    }
+
+    /// The first run, which is shown apart as the cold one.
+    fn warm_up(&mut self) -> Result<WarmUp>;
+
+    /// Whether all runs must be in one call of `sample`.
+    fn needs_one_session(&self) -> bool {
+        false
+    }
+
+    /// Makes the runs with these numbers, and adds their samples.
+    fn sample(
+        &mut self,
+        runs: RangeInclusive<u32>,
+        hz: u32,
+        samples: &mut SampledRuns,
+    ) -> Result<Vec<RunFacts>>;
+
+    /// Adds to the facts of the finished capture, or corrects them.
+    fn amend(&mut self, facts: &mut Facts) -> Result<()>;
+}
+
+pub struct WarmUp {
+    pub facts: RunFacts,
+    /// How much time the sampler will see in a run, by which its rate is chosen.
+    pub sampled_ns: u64,
+}
+
+/// A source that has been built for a back end, and loaded there.
+pub struct Loaded {
+    pub backend: &'static dyn Backend,
+    pub artifact: Rc<Artifact>,
+    pub runnable: Box<dyn Runnable>,
+}
+
+impl Loaded {
+    /// By the ordinary recipe.
+    pub fn build(backend: &'static dyn Backend, source: &Source) -> Result<Self> {
+        Self::new(backend, backend.build(source, &backend.recipe(&source.workload)?)?)
+    }
+
+    /// `None` if allocations can be counted in this very build.
+    pub fn rebuild_for_allocations(&self, source: &Source) -> Result<Option<Self>> {
+        let other = self.backend.build_for_allocations(source, &self.artifact)?;
+        other.map(|artifact| Self::new(self.backend, artifact)).transpose()
+    }
+
+    fn new(backend: &'static dyn Backend, artifact: Artifact) -> Result<Self> {
+        let artifact = Rc::new(artifact);
+        Ok(Self { backend, runnable: backend.load(Rc::clone(&artifact))?, artifact })
+    }
+
+    /// Tells the user which step has begun.
+    pub fn announce(&self, step: impl std::fmt::Display) {
+        let (workload, backend) = (&self.artifact.facts.workload, self.backend.name());
+        crate::system::progress(format_args!("{workload} · {backend} · {step}"));
+    }
+
+    /// The facts of a capture in which nothing has been measured yet.
+    pub fn facts(&self, settings: &Settings) -> Facts {
+        Facts {
+            format: Facts::format_for(self.backend.name()),
+            twinprof: env!("CARGO_PKG_VERSION").to_owned(),
+            backend: self.backend.name(),
+            build: self.artifact.facts.clone(),
+            machine: settings.machine.clone(),
+            pinned_core: settings.core,
+            command: settings.command.clone(),
+            notes: self.artifact.notes.clone(),
+            ..Facts::default()
+        }
+    }
+}

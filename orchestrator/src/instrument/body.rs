@@ -1,0 +1,195 @@
+//! The code that counting adds.
+//!
+//! A caller publishes its call site's slot in a global. The callee finds its node there and keeps
+//! it in a local, so nothing is needed on return, and exceptions and tail calls need no care.
+
+use std::convert::Infallible;
+
+use rustc_hash::FxHashMap;
+use wasm_encoder::reencode::{Error, Reencode};
+use wasm_encoder::{BlockType, BranchHint, Function, MemArg, ValType};
+use wasmparser::Operator;
+
+use super::flow::Site;
+use super::layout::{FunctionLayout, Layout, TABLE, TABLE_BITS};
+
+/// The indexes of what counting adds to a module.
+#[derive(Clone, Copy)]
+pub struct Additions {
+    /// The host's function, which knows every context.
+    pub find: u32,
+    /// The function that spares most calls of `find`.
+    pub lookup: u32,
+    pub memory: u32,
+    pub slot: u32,
+}
+
+impl Additions {
+    fn at(self, offset: u64) -> MemArg {
+        MemArg { offset, align: 2, memory_index: self.memory }
+    }
+}
+
+/// The function's body with counters, and which of its branches are unlikely.
+pub fn counting(
+    reencoder: &mut impl Reencode<Error = Infallible>,
+    layout: &Layout,
+    function: &FunctionLayout,
+    tag: i32,
+    additions: Additions,
+) -> Result<(Function, Vec<BranchHint>), Error<Infallible>> {
+    let (mut locals, mut node) = (Vec::new(), function.parameters);
+    for declaration in function.body.get_locals_reader()? {
+        let (count, kind) = declaration?;
+        locals.push((count, reencoder.val_type(kind)?));
+        node += count;
+    }
+    locals.extend([(1, ValType::I32), (1, ValType::I64)]);
+    let mut body = Body { code: Function::new(locals), hints: Vec::new(), additions, node };
+    body.enter(tag, function.parameters, layout.in_tables.contains(&function.index));
+    if let Some(size) = function.size_parameter {
+        let amount = body.amount();
+        body.code.instructions().local_get(size).i64_extend_i32_u().local_set(amount);
+        body.add_amount(function.allocated_bytes_counter());
+    }
+
+    let segments = &function.flow.segments;
+    let counted = function.spanning.counted.iter().map(|&segment| segments[segment].site);
+    let counters: FxHashMap<Site, usize> = counted.zip(FunctionLayout::FIRST_COUNTER..).collect();
+    let ends_in_trap = segments.iter().zip(&function.spanning.ends_in_trap);
+    let ends_in_trap: FxHashMap<Site, bool> =
+        ends_in_trap.map(|(s, &ends_in_trap)| (s.site, ends_in_trap)).collect();
+
+    for operator in function.body.get_operators_reader()?.into_iter_with_offsets() {
+        let (operator, offset) = operator?;
+        if let Some(&counter) = counters.get(&Site::Before(offset)) {
+            body.add_one(counter);
+        }
+        if let Some(&counter) = counters.get(&Site::MissingElse(offset)) {
+            body.code.instructions().else_();
+            body.add_one(counter);
+        }
+        if let Ok(call) = function.calls.binary_search(&offset) {
+            body.publish_slot(8 * function.first_slot() + 4 * call);
+        }
+        if let Operator::MemoryCopy { dst_mem, src_mem } = operator {
+            let wide = layout.memories[dst_mem as usize] && layout.memories[src_mem as usize];
+            let copy = function.copies.partition_point(|&earlier| earlier < offset);
+            body.add_length(function.first_copy_counter() + copy, wide);
+        }
+        if ends_in_trap.get(&Site::Taken(offset)) == Some(&true) {
+            body.unlikely();
+        }
+        match (counters.get(&Site::Taken(offset)), &operator) {
+            (Some(&counter), Operator::BrIf { relative_depth }) => {
+                body.code.instructions().if_(BlockType::Empty);
+                body.add_one(counter);
+                body.code.instructions().br(relative_depth + 1).end();
+            }
+            _ => drop(body.code.instruction(&reencoder.instruction(operator)?)),
+        }
+    }
+    Ok((body.code, body.hints))
+}
+
+struct Body {
+    code: Function,
+    hints: Vec<BranchHint>,
+    additions: Additions,
+    /// The local that holds the address of this context's node.
+    node: u32,
+}
+
+impl Body {
+    /// The local that holds a number of bytes to add.
+    fn amount(&self) -> u32 {
+        self.node + 1
+    }
+
+    fn enter(&mut self, tag: i32, parameters: u32, often_misses: bool) {
+        let Self { additions, node, .. } = *self;
+        let mut code = self.code.instructions();
+        code.global_get(additions.slot).i32_load(additions.at(0)).local_tee(node);
+        code.i32_load(additions.at(0)).i32_const(tag).i32_ne();
+        self.unlikely();
+        let mut code = self.code.instructions();
+        code.if_(BlockType::Empty);
+        if often_misses {
+            code.i32_const(tag).call(additions.lookup).local_set(node).end();
+        } else {
+            (0..parameters).for_each(|parameter| _ = code.local_get(parameter));
+            code.return_call(additions.lookup + tag as u32).end();
+        }
+    }
+
+    /// Of the branch that comes next.
+    fn unlikely(&mut self) {
+        let branch_func_offset = self.code.byte_len() as u32;
+        self.hints.push(BranchHint { branch_func_offset, branch_hint_value: 0 });
+    }
+
+    fn publish_slot(&mut self, byte: usize) {
+        let mut code = self.code.instructions();
+        code.local_get(self.node).i32_const(byte as i32).i32_add().global_set(self.additions.slot);
+    }
+
+    fn add_one(&mut self, word: usize) {
+        let counter = self.additions.at(8 * word as u64);
+        let mut code = self.code.instructions();
+        code.local_get(self.node).local_get(self.node).i64_load(counter);
+        code.i64_const(1).i64_add().i64_store(counter);
+    }
+
+    fn add_amount(&mut self, word: usize) {
+        let (counter, amount) = (self.additions.at(8 * word as u64), self.amount());
+        let mut code = self.code.instructions();
+        code.local_get(self.node).local_get(self.node).i64_load(counter);
+        code.local_get(amount).i64_add().i64_store(counter);
+    }
+
+    /// Adds the length on top of the stack, and leaves it there.
+    fn add_length(&mut self, word: usize, wide: bool) {
+        let amount = self.amount();
+        let mut code = self.code.instructions();
+        if wide {
+            code.local_tee(amount);
+        } else {
+            code.i64_extend_i32_u().local_tee(amount).i32_wrap_i64();
+        }
+        self.add_amount(word);
+    }
+}
+
+/// Fills the slot and enters the function again. These follow `lookup`, in the order of the tags.
+/// A call in the function itself would make it save registers at every entry, miss or not.
+pub fn retry(function: &FunctionLayout, tag: i32, additions: Additions) -> Function {
+    let mut retry = Function::new([]);
+    let mut code = retry.instructions();
+    code.i32_const(tag).call(additions.lookup).drop();
+    (0..function.parameters).for_each(|parameter| _ = code.local_get(parameter));
+    code.return_call(function.index + 1).end();
+    retry
+}
+
+/// Finds the node for a tag when the slot holds another's, as it often does at a `dyn` call, in a
+/// table by slot and tag. Only a miss there costs a call to the host.
+pub fn lookup(additions: Additions) -> Function {
+    let (tag, slot, entry, node) = (0, 1, 2, 3);
+    let (entry_slot, entry_node) = (additions.at(TABLE.into()), additions.at((TABLE + 4).into()));
+    let mut function = Function::new([(3, ValType::I32)]);
+    let mut code = function.instructions();
+
+    code.local_get(tag).i32_const(0x2545_f491).i32_mul();
+    code.global_get(additions.slot).local_tee(slot).i32_add().i32_const(0x61c8_8647).i32_mul();
+    code.i32_const(32 - TABLE_BITS as i32).i32_shr_u().i32_const(3).i32_shl().local_tee(entry);
+
+    code.i32_load(entry_node).local_tee(node).i32_load(additions.at(0)).local_get(tag).i32_ne();
+    code.local_get(entry).i32_load(entry_slot).local_get(slot).i32_ne().i32_or();
+    code.if_(BlockType::Empty);
+    code.local_get(entry).local_get(tag).local_get(slot).call(additions.find).local_tee(node);
+    code.i32_store(entry_node).local_get(entry).local_get(slot).i32_store(entry_slot);
+    code.end();
+
+    code.local_get(slot).local_get(node).i32_store(additions.at(0)).local_get(node).end();
+    function
+}

@@ -1,0 +1,60 @@
+//! The code to build: the working tree, or a revision.
+
+use anyhow::{Context, Result};
+
+use super::checkout::Checkout;
+use super::counterpart;
+use super::git::{self, Repository};
+use super::workload::Workload;
+use crate::profile::Revision;
+
+pub struct Source {
+    /// As this source has it, with every path pointing into it.
+    pub workload: Workload,
+    /// The revision lacks the workload, and has the working tree's.
+    pub is_borrowed: bool,
+    checked_out: Option<(Revision, Checkout)>,
+}
+
+impl Source {
+    pub fn working_tree(workload: Workload) -> Self {
+        Self { workload, is_borrowed: false, checked_out: None }
+    }
+
+    /// Each `slot` of a repository holds one revision at a time, until its source is dropped.
+    pub fn at_revision(working: &Workload, name: &str, slot: &str) -> Result<Self> {
+        let repository = Repository::around(working.folder())?;
+        let revision = Revision { commit: repository.resolve(name)?, dirty: false, changes: None };
+        let check_out = || {
+            let checkout = Checkout::new(&repository, &revision.commit, slot)?;
+            let (workload, is_borrowed) = counterpart::of(working, &checkout)?;
+            anyhow::Ok(Self {
+                workload,
+                is_borrowed,
+                checked_out: Some((revision.clone(), checkout)),
+            })
+        };
+        check_out().with_context(|| format!("cannot use revision {revision}"))
+    }
+
+    pub fn is_working_tree(&self) -> bool {
+        self.checked_out.is_none()
+    }
+
+    /// For the working tree, as it is now. `None` outside a repository.
+    pub fn revision(&self) -> Option<Revision> {
+        match &self.checked_out {
+            Some((revision, _)) => Some(revision.clone()),
+            None => git::revision(self.workload.folder()),
+        }
+    }
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &self.checked_out {
+            Some((revision, _)) => revision.fmt(f),
+            None => f.write_str("the working tree"),
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Sets, checks and moves budgets.
+
+mod rebuild;
+#[cfg(test)]
+mod tests;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::analysis::{
+    BudgetOutcome, BudgetReport, BudgetReports, Measurement, Standing, WorkloadBudget,
+};
+use crate::capture::backend::Loaded;
+use crate::capture::count::{Counting, count};
+use crate::capture::settings::Settings;
+use crate::profile::{Budget, Entry, EntryResult};
+use crate::project::budget_file::BudgetFile;
+use crate::project::ledger::Ledger;
+use crate::project::source::Source;
+use crate::project::workload::Workload;
+use crate::project::{git, lock_records, machine};
+use crate::system::files;
+use rebuild::Subject;
+pub use rebuild::Wanted;
+
+pub enum Action {
+    /// With parts of the names of functions that get a ceiling of their own.
+    Set(Vec<String>),
+    Check,
+    Tighten,
+    /// With the reason.
+    Accept(String),
+}
+
+/// Also returns why each budget that was not checked was not.
+pub fn budget(wanted: &Wanted, action: &Action) -> Result<(BudgetReports, Vec<anyhow::Error>)> {
+    let is_for_all = matches!(action, Action::Check | Action::Tighten);
+    let every_budget = if is_for_all { wanted.every_budget()? } else { None };
+    let Some((file, names)) = every_budget else {
+        let workload = wanted.workload()?;
+        let file = BudgetFile::open(&workload.project_folder)?;
+        let has_other_budgets = file.names().any(|name| *name != workload.name);
+        let each = vec![apply(action, wanted.subject(workload, &file, action)?, &file)?];
+        return Ok((BudgetReports { each, has_other_budgets }, Vec::new()));
+    };
+
+    let (mut each, mut errors) = (Vec::new(), Vec::new());
+    for name in names {
+        let subject = wanted.as_it_was_set(&name, &file, action);
+        each.push(subject.and_then(|subject| apply(action, subject, &file)).unwrap_or_else(
+            |error| {
+                let report = Err(format!("{error:#}"));
+                errors.push(error.context(format!("{name} was not checked")));
+                WorkloadBudget { workload: name, report, caveats: Vec::new() }
+            },
+        ));
+    }
+    Ok((BudgetReports { each, has_other_budgets: false }, errors))
+}
+
+fn apply(action: &Action, subject: Subject, file: &BudgetFile) -> Result<WorkloadBudget> {
+    let (workload, shown) = (&subject.workload, file.path.display());
+    let stored = file.get(&workload.name);
+    ensure_it_applies(action, &subject, file)?;
+
+    let (now, namespace, why_uncounted) = measure(&subject)?;
+    let functions = if let Action::Set(functions) = action { &functions[..] } else { &[] };
+    let old = stored.cloned().map_or_else(|| now.budget(functions), Ok)?;
+    let standings = old.standings(&now)?;
+    // A ceiling that cannot be checked must not pass for one that holds.
+    if let Some(Standing { name, is_function, .. }) =
+        standings.iter().find(|each| each.measured.is_none())
+    {
+        let why = match why_uncounted {
+            _ if *is_function => "no function of that name ran".to_owned(),
+            Some(why) => why,
+            None => format!("{} does not count it", subject.backend.name()),
+        };
+        bail!(
+            "{name} has a ceiling in {shown}, but cannot be counted: {why}. Mend or remove its line"
+        );
+    }
+    let (output_differs, is_over) =
+        (old.output != now.output, standings.iter().any(Standing::is_over));
+    let mut report = BudgetReport {
+        backend: subject.backend.name(),
+        namespace,
+        outcome: BudgetOutcome::Within,
+        grown: old.grown(&now, &standings),
+        standings,
+        output_differs,
+        is_breached: output_differs || is_over,
+    };
+
+    let mut entry = None;
+    let (outcome, new) = match action {
+        Action::Set(_) => (BudgetOutcome::Set(file.path.clone()), Some(old)),
+        Action::Accept(why) if report.is_breached || !old.is_for(&subject.build) => {
+            entry = Some(accepted(&report, why, workload));
+            (BudgetOutcome::Accepted, Some(old.accepting(&now)?))
+        }
+        Action::Accept(_) => (BudgetOutcome::NothingToAccept, None),
+        _ if output_differs => (BudgetOutcome::OutputDiffers, None),
+        _ if is_over => (BudgetOutcome::Over, None),
+        Action::Check => (BudgetOutcome::Within, None),
+        Action::Tighten => match Some(old.tightened(&now)?).filter(|new: &Budget| *new != old) {
+            Some(new) => (BudgetOutcome::Tightened(file.path.clone()), Some(new)),
+            None => (BudgetOutcome::NothingToTighten, None),
+        },
+    };
+    let mut caveats = subject.caveats.clone();
+    if let Some(new) = &new {
+        store(workload, stored, new, entry)?;
+        let standings = new.standings(&now)?;
+        report = BudgetReport { standings, is_breached: false, output_differs: false, ..report };
+    } else {
+        caveats.extend(stored.and_then(|stored| subject.other_rustflags(stored)));
+    }
+    report.outcome = outcome;
+    Ok(WorkloadBudget { workload: workload.name.clone(), report: Ok(report), caveats })
+}
+
+/// Both files are read again under the lock, since others may have changed them during the build.
+fn store(
+    workload: &Workload,
+    old: Option<&Budget>,
+    new: &Budget,
+    entry: Option<Entry>,
+) -> Result<()> {
+    let folder = &workload.project_folder;
+    let _lock = lock_records(folder)?;
+    let file = BudgetFile::open(folder)?;
+    ensure!(
+        file.get(&workload.name) == old,
+        "{} changed meanwhile; run this again",
+        file.path.display()
+    );
+    let mut pending = match entry {
+        Some(entry) => Ledger::open(folder)?.with(&entry)?,
+        None => Vec::new(),
+    };
+    pending.push(file.with(&workload.name, new)?);
+    files::commit(pending)
+}
+
+/// Fails now, before the user has waited for a build.
+fn ensure_it_applies(action: &Action, subject: &Subject, file: &BudgetFile) -> Result<()> {
+    let (name, shown, now) = (&subject.workload.name, file.path.display(), &subject.build);
+    let (old, which) = (file.get(name), subject.workload_flag(file));
+    if let Action::Set(_) = action {
+        ensure!(
+            old.is_none(),
+            "{name} already has a budget in {shown}. `twinprof budget tighten{which}` lowers it, \
+             and `twinprof budget accept{which} --why TEXT` raises it"
+        );
+        return Ok(());
+    }
+    let old = old.with_context(|| {
+        format!("{name} has no budget in {shown}; record one with `twinprof budget set` and the same flags")
+    })?;
+    if let Action::Accept(_) = action {
+        return Ledger::open(&subject.workload.project_folder).map(drop);
+    }
+    let remedy = format!(
+        "whose counts cannot be compared. Use that one, or move the budget to this one with \
+         `twinprof budget accept{which} --why TEXT`"
+    );
+    ensure!(
+        old.rustc == now.rustc,
+        "the budget was recorded with {}, and this is a different compiler, {}, {remedy}",
+        old.rustc,
+        now.rustc
+    );
+    ensure!(
+        old.flags == now.flags,
+        "the budget is for the build with the flags {:?}, and this is one with {:?}, {remedy} and \
+         the same flags",
+        old.flags,
+        now.flags
+    );
+    ensure!(
+        old.backend == now.backend,
+        "the budget was counted on {}, and this is {}, {remedy} and the same flags",
+        old.backend,
+        now.backend
+    );
+    Ok(())
+}
+
+/// With the namespace, and why allocations were not counted if they were not.
+fn measure(subject: &Subject) -> Result<(Measurement, Vec<String>, Option<String>)> {
+    let source = Source::working_tree(subject.workload.clone());
+    let loaded = Loaded::build(subject.backend, &source)?;
+    let counting = Counting::new(&loaded, &source, true, true)?;
+    let profile = count(&loaded, &counting, &Settings::default())?;
+    let now = Measurement::of(&profile, subject.build.clone(), loaded.runnable.shipped()?.bytes);
+    let why_uncounted = profile.facts.and_then(|facts| facts.counting.why_no_allocations);
+    Ok((now, loaded.artifact.facts.namespace.clone(), why_uncounted))
+}
+
+fn accepted(report: &BudgetReport, why: &str, workload: &Workload) -> Entry {
+    let over = report.standings.iter().filter(|standing| standing.is_over());
+    let results = over.map(|each| {
+        EntryResult::new(each.name.clone(), -each.room().unwrap_or(-1.0), None, "over its ceiling")
+    });
+    let output =
+        report.output_differs.then(|| EntryResult::new("output".to_owned(), 0.0, None, "differs"));
+    Entry {
+        verdict: "budget accepted".to_owned(),
+        revisions: git::revision(workload.folder()).iter().map(ToString::to_string).collect(),
+        results: results.chain(output).collect(),
+        ..Entry::new(
+            why,
+            &workload.name,
+            machine::facts(),
+            report.grown.iter().map(|row| &row.function),
+        )
+    }
+}
