@@ -69,24 +69,33 @@ mod pipe {
     use std::ffi::{c_int, c_long};
     use std::fs::File;
     use std::io::Write;
-    use std::os::fd::FromRawFd;
+    use std::os::fd::BorrowedFd;
     use std::sync::{Mutex, OnceLock};
 
     const CLOCK_MONOTONIC: c_int = if cfg!(target_os = "macos") { 6 } else { 1 };
     const CLOCK_PROCESS_CPUTIME_ID: c_int = if cfg!(target_os = "macos") { 12 } else { 2 };
 
+    const HEADER_BYTES: usize = 24;
+    /// A record up to this long takes one system call.
+    const BUFFER_BYTES: usize = 256;
+
     pub fn send(record: super::Record, payload: &[u8]) {
-        static PIPE: OnceLock<Option<Mutex<File>>> = OnceLock::new();
-        let Some(Ok(mut pipe)) = PIPE.get_or_init(inherited_pipe).as_ref().map(Mutex::lock) else {
-            return;
-        };
-        let mut header = [0; 24];
-        header[..4].copy_from_slice(&(record as u32).to_le_bytes());
-        header[4..8].copy_from_slice(&(payload.len() as u32).to_le_bytes());
-        header[8..16].copy_from_slice(&monotonic_ns().to_le_bytes());
-        header[16..].copy_from_slice(&nanoseconds(CLOCK_PROCESS_CPUTIME_ID).to_le_bytes());
+        static PIPE: OnceLock<Option<(u32, Mutex<File>)>> = OnceLock::new();
+        let opened = PIPE.get_or_init(|| Some((std::process::id(), inherited_pipe()?)));
+        // A child of `fork` has the pipe too, but its clocks are not the workload's.
+        let ours = opened.as_ref().filter(|(sender, _)| *sender == std::process::id());
+        let Some(Ok(mut pipe)) = ours.map(|(_, pipe)| pipe.lock()) else { return };
+
+        let (first, rest) = payload.split_at(payload.len().min(BUFFER_BYTES - HEADER_BYTES));
+        let mut buffer = [0; BUFFER_BYTES];
+        buffer[..4].copy_from_slice(&(record as u32).to_le_bytes());
+        buffer[4..8].copy_from_slice(&(payload.len() as u32).to_le_bytes());
+        buffer[8..16].copy_from_slice(&monotonic_ns().to_le_bytes());
+        buffer[16..24].copy_from_slice(&nanoseconds(CLOCK_PROCESS_CPUTIME_ID).to_le_bytes());
+        let start = &mut buffer[..HEADER_BYTES + first.len()];
+        start[HEADER_BYTES..].copy_from_slice(first);
         // If twinprof is gone there is nobody left to tell.
-        let _ = pipe.write_all(&header).and_then(|()| pipe.write_all(payload));
+        let _ = pipe.write_all(start).and_then(|()| pipe.write_all(rest));
     }
 
     fn inherited_pipe() -> Option<Mutex<File>> {
@@ -97,8 +106,10 @@ mod pipe {
             return None;
         }
         let descriptor = descriptor.parse().ok().filter(|&number| number > 2)?;
-        // SAFETY: our parent opened this descriptor for us, and only this static takes it.
-        Some(Mutex::new(unsafe { File::from_raw_fd(descriptor) }))
+        // SAFETY: our parent opened this descriptor for us, and nothing in this process owns it, so
+        // it stays open. The shim and the preloaded sampler each write to a duplicate of their own.
+        let inherited = unsafe { BorrowedFd::borrow_raw(descriptor) };
+        Some(Mutex::new(inherited.try_clone_to_owned().ok()?.into()))
     }
 
     pub fn monotonic_ns() -> u64 {

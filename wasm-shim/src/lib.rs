@@ -13,6 +13,8 @@
 //! Without twinprof, `cargo run` just runs the workload.
 
 #![warn(missing_docs)]
+// twinprof sets `twinprof_replace_allocator`, and copies of the shim have no build script.
+#![allow(unknown_lints, unexpected_cfgs)]
 
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
 mod allocations;
@@ -57,7 +59,45 @@ macro_rules! workload {
     };
 }
 
-#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+/// A library has the program's one `#[global_allocator]`. This defines the functions that it expands
+/// to once more, under the names that twinprof gives, and the linker takes these.
+#[cfg(all(feature = "count-allocations", target_os = "linux", twinprof_replace_allocator))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __allocator {
+    () => {
+        const _: () = {
+            use ::std::alloc::{GlobalAlloc, Layout, System};
+            const COUNTED: $crate::__Counted<System> = $crate::__Counted(System);
+
+            // SAFETY, for all four: std calls them under the contract of `GlobalAlloc`, with the
+            // two parts of a valid layout.
+            #[unsafe(export_name = env!("TWINPROF__rust_alloc"))]
+            unsafe fn alloc(size: usize, align: usize) -> *mut u8 {
+                unsafe { COUNTED.alloc(Layout::from_size_align_unchecked(size, align)) }
+            }
+
+            #[unsafe(export_name = env!("TWINPROF__rust_alloc_zeroed"))]
+            unsafe fn alloc_zeroed(size: usize, align: usize) -> *mut u8 {
+                unsafe { COUNTED.alloc_zeroed(Layout::from_size_align_unchecked(size, align)) }
+            }
+
+            #[unsafe(export_name = env!("TWINPROF__rust_realloc"))]
+            unsafe fn realloc(block: *mut u8, size: usize, align: usize, new: usize) -> *mut u8 {
+                unsafe {
+                    COUNTED.realloc(block, Layout::from_size_align_unchecked(size, align), new)
+                }
+            }
+
+            #[unsafe(export_name = env!("TWINPROF__rust_dealloc"))]
+            unsafe fn dealloc(block: *mut u8, size: usize, align: usize) {
+                unsafe { COUNTED.dealloc(block, Layout::from_size_align_unchecked(size, align)) }
+            }
+        };
+    };
+}
+
+#[cfg(all(feature = "count-allocations", target_os = "linux", not(twinprof_replace_allocator)))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __allocator {

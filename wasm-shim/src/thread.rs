@@ -78,13 +78,43 @@ impl Thread {
             && frame & (WORD - 1) == 0
         {
             // SAFETY: both words are aligned, and in the part of this thread's stack that is in use.
-            let [caller, return_address] = unsafe { (frame as *const [usize; 2]).read_volatile() };
+            let [caller, return_address] = unsafe { frame_record(frame) };
             buffer[length].write(return_address);
             (length, lowest, frame) = (length + 1, frame + WORD, caller);
         }
         // SAFETY: the first `length` words were written above.
         unsafe { std::slice::from_raw_parts(buffer.as_ptr().cast(), length) }
     }
+}
+
+/// The caller's frame pointer and the return address. No Rust object holds these words, so no Rust
+/// pointer may read them; assembly may.
+///
+/// # Safety
+///
+/// Two aligned words at `frame` must be readable.
+#[inline(always)]
+#[allow(unused_mut, unused_assignments, unused_variables)]
+unsafe fn frame_record(frame: usize) -> [usize; 2] {
+    let (mut caller, mut return_address) = (0, 0);
+    #[cfg(target_arch = "x86_64")]
+    std::arch::asm!(
+        "mov {caller}, [{frame}]",
+        "mov {address}, [{frame} + 8]",
+        frame = in(reg) frame,
+        caller = out(reg) caller,
+        address = out(reg) return_address,
+        options(readonly, nostack, preserves_flags),
+    );
+    #[cfg(target_arch = "aarch64")]
+    std::arch::asm!(
+        "ldp {caller}, {address}, [{frame}]",
+        frame = in(reg) frame,
+        caller = out(reg) caller,
+        address = out(reg) return_address,
+        options(readonly, nostack, preserves_flags),
+    );
+    [caller, return_address]
 }
 
 /// 0 on other processors, where the counts then have no stacks.

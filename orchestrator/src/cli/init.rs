@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::project::workload::manifest_folder;
 use crate::system::interrupt;
-use crate::workflow::init::{Request, init};
+use crate::workflow::init::{Request, init, update_shim};
 
 /// Add a workload, twinprof.toml and the `just prof*` recipes to a cargo project
 #[derive(clap::Args)]
@@ -24,12 +24,20 @@ pub struct Flags {
     /// For a library that does not compile for wasm
     #[arg(long, conflicts_with = "target")]
     native_only: bool,
+    /// Only replace the project's copy of the shim with this version's
+    #[arg(long, conflicts_with_all = ["package", "target", "native_only"])]
+    update_shim: bool,
 }
 
-pub fn run(Flags { package, manifest_path, target, native_only }: Flags) -> Result<()> {
+pub fn run(flags: Flags) -> Result<()> {
     interrupt::watch()?;
+    let Flags { package, manifest_path, target, native_only, .. } = flags;
     let folder =
         manifest_folder(manifest_path.as_deref())?.map_or_else(std::env::current_dir, Ok)?;
-    let lines = init(&Request { folder, package, wasm_target: target, native_only })?;
+    let lines = if flags.update_shim {
+        update_shim(&folder)?
+    } else {
+        init(&Request { folder, package, wasm_target: target, native_only })?
+    };
     super::print(&(lines.join("\n") + "\n"))
 }

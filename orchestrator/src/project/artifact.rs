@@ -74,7 +74,9 @@ impl PrivateCopy {
         }
 
         let temporary_store = if store.is_none() { Some(Scratch::new()?) } else { None };
-        let store = store.or(temporary_store.as_ref().map(Scratch::path)).unwrap_or(main);
+        // The scratch folder itself is locked for as long as it lives.
+        let in_scratch = temporary_store.as_ref().map(|scratch| scratch.file("artifacts"));
+        let store = store.or(in_scratch.as_deref()).unwrap_or(main);
         let _store_lock = Lock::exclusive(store, "is storing a build")?;
         let folder = store.join(hasher.hex());
         let copy = || {

@@ -10,6 +10,7 @@ use crate::project::cargo;
 use crate::project::toolchain::Toolchain;
 use crate::system::digest::Hasher;
 use crate::system::files::{self, PendingFile};
+use crate::system::lock::Lock;
 use crate::system::scratch::Scratch;
 use crate::system::{folders, progress};
 
@@ -40,6 +41,8 @@ pub fn forget() -> bool {
 /// The library's path, and the folder that holds it if that is not the cache.
 pub fn library(may_cache: bool) -> Result<(PathBuf, Option<Scratch>)> {
     let cached = cached_path();
+    let cache = cached.as_ref().and_then(|path| path.parent()).filter(|_| may_cache);
+    let _lock = cache.map(|cache| Lock::exclusive(cache, "is building the in-process sampler"));
     if let Some(cached) = cached.as_ref().filter(|path| path.exists()) {
         return Ok((cached.clone(), None));
     }

@@ -57,6 +57,16 @@ pub fn init(request: &Request) -> Result<Vec<String>> {
     Ok(lines)
 }
 
+/// Returns what it did, a line each.
+pub fn update_shim(folder: &Path) -> Result<Vec<String>> {
+    let root = project::workspace(folder)?.workspace_root.into_std_path_buf();
+    let changes = scaffold::shim_update(&root)?;
+    apply(&root, &changes)?;
+    let mut lines = Vec::from_iter(changes.into_iter().filter_map(|change| change.description));
+    lines.push("The shim is up to date.".to_owned());
+    Ok(lines)
+}
+
 /// Takes everything back if cargo cannot read the result.
 fn apply(root: &Path, changes: &[Change]) -> Result<()> {
     let originals =

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cargo_metadata::Metadata;
 use toml_edit::{InlineTable, Item, Value};
 
@@ -59,6 +59,26 @@ pub fn plan(
     plan.membership(workspace)?;
     plan.recipes()?;
     Ok((plan.changes, plan.remarks))
+}
+
+/// Replaces the files of the copy that `init` made, where they differ from this version's.
+pub fn shim_update(root: &Path) -> Result<Vec<Change>> {
+    let folder = Path::new(FOLDER).join("shim");
+    ensure!(
+        root.join(&folder).join("Cargo.toml").exists(),
+        "there is no copy of the shim in {}; `twinprof init` makes one",
+        root.join(&folder).display()
+    );
+    let is_current = |file: &str, contents: &str| {
+        text::read(&root.join(&folder).join(file)).is_ok_and(|old| old.lines().eq(contents.lines()))
+    };
+    let stale = SHIM.into_iter().filter(|(file, contents)| !is_current(file, contents));
+    let change = |(file, contents): (&str, &str)| Change {
+        path: folder.join(file),
+        contents: contents.to_owned(),
+        description: Some(format!("Replaced {}", folder.join(file).display())),
+    };
+    Ok(stale.map(change).collect())
 }
 
 impl Plan<'_> {
