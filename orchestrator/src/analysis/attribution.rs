@@ -65,11 +65,6 @@ impl Attribution {
 }
 
 impl ScopedProfile<'_> {
-    /// For each sample, how far its count varied between runs. Profiles do not store that yet.
-    pub fn spreads(&self, _: &Metric) -> Option<&[i64]> {
-        None
-    }
-
     pub fn attribute(&self, metric: &Metric) -> Attribution {
         let runs = self.profile.runs();
         let zero = Series { by_run: vec![0; runs.len()], ..Series::default() };
@@ -83,7 +78,7 @@ impl ScopedProfile<'_> {
         let mut last_sample_seen_in = vec![usize::MAX; rows.len()];
 
         let values = self.profile.values(metric).unwrap_or_default();
-        let (counts, spreads) = (self.profile.counts(metric), self.spreads(metric));
+        let (counts, spreads) = (self.profile.counts(metric), self.profile.spreads(metric));
         for (index, (sample, &value)) in self.profile.samples().iter().zip(values).enumerate() {
             let margin = spreads.map_or(0, |spreads| spreads[index] * SPREADS_IN_MARGIN);
             if value == 0 && margin == 0 {

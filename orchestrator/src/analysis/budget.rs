@@ -301,3 +301,33 @@ impl Budget {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::{Facts, ProfileBuilder};
+
+    fn measured(instructions: i64, spread: i64) -> Measurement {
+        let mut builder = ProfileBuilder::default();
+        let spreads = Metric::named("spread", "count");
+        let values = [(Metric::INSTRUCTIONS, instructions), (spreads.clone(), spread)];
+        builder.test_sample("mylib::fill", None, &values);
+        builder.use_as_spreads(&spreads, &Metric::INSTRUCTIONS);
+        let profile = builder.finish(&Metric::INSTRUCTIONS, Some(Facts::for_tests(&[1])));
+        Measurement::of(&profile, String::new(), String::new(), 1)
+    }
+
+    #[test]
+    fn the_headroom_covers_a_count_that_varies_by_more_than_one_percent() {
+        let is_over = |spread| {
+            let budget = measured(10_000, spread).budget(&["fill".to_owned()]).unwrap();
+            let standings = budget.standings(&measured(10_400, spread)).unwrap();
+            Vec::from_iter(standings.iter().map(Standing::is_over))
+        };
+        // Instructions, size, and the function.
+        assert_eq!([0, 200].map(is_over), [[true, false, true], [false; 3]]);
+        let varying = measured(10_000, 200);
+        let standings = varying.budget(&[]).unwrap().standings(&varying).unwrap();
+        assert_eq!(standings[0].caveat.as_ref().unwrap().code(), "varying_counts");
+    }
+}

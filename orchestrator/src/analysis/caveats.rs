@@ -88,7 +88,7 @@ pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
     let notes = facts.iter().flat_map(|facts| &facts.notes).map(|note| &*note.code);
     let mut known = profile.caveats.iter().map(Caveat::code).chain(notes);
     let is_loss_explained = known.any(|code| code == Caveat::LostSamples { share: 0.0 }.code());
-    let spread = scoped.spreads(metric).map_or(0, |spreads| spreads.iter().sum());
+    let spread = profile.spreads(metric).map_or(0, |spreads| spreads.iter().sum());
 
     let found = [
         sampling(profile, metric),

@@ -83,8 +83,7 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     }
     let unseen = if namespace.is_empty() { Vec::new() } else { unseen(&scoped, metric) };
 
-    let mut listed: Vec<_> =
-        attribution.rows.iter().zip(calls(ScopedProfile::new(profile, view))).collect();
+    let mut listed: Vec<_> = attribution.rows.iter().zip(calls(scoped)).collect();
     listed.retain(|(row, _)| row.cumulative != 0 || row.charged.value != 0);
     listed.sort_by_key(|(row, _)| (Reverse(row.charged.value), Reverse(row.cumulative), &row.name));
     let buckets = by_bucket(listed.iter().map(|(row, _)| *row), &attribution);
@@ -118,7 +117,7 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
         metrics: profile.metrics().map(|m| (m, profile.total(m).unwrap_or(0))).collect(),
         varying_metrics: profile
             .metrics()
-            .filter(|m| scoped.spreads(m).is_some_and(|all| all.iter().any(|spread| *spread > 0)))
+            .filter(|m| profile.spreads(m).is_some_and(|all| all.iter().any(|spread| *spread > 0)))
             .collect(),
         runs: facts.and_then(|facts| Runs::of(facts, &profile.selection)),
         threads: threads(profile, metric),

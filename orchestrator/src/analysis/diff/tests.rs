@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::profile::{ProfileBuilder, Sampler};
+use crate::render::{Format, Page};
 
 const MS: f64 = 1e6;
 
@@ -201,9 +202,15 @@ fn another_tools_total_is_only_as_good_as_its_estimate_of_the_loss() {
 /// Each function with its instructions and their spread.
 fn counted(workload: &str, functions: &[(&str, i64, i64)]) -> Profile {
     let (mut builder, mut facts) = (ProfileBuilder::default(), Facts::for_tests(&[1]));
-    for &(name, instructions, _) in functions {
-        builder.test_sample(name, None, &[(Metric::INSTRUCTIONS, instructions)]);
+    let spreads = Metric::named("spread", "count");
+    for &(name, instructions, spread) in functions {
+        builder.test_sample(
+            name,
+            None,
+            &[(Metric::INSTRUCTIONS, instructions), (spreads.clone(), spread)],
+        );
     }
+    builder.use_as_spreads(&spreads, &Metric::INSTRUCTIONS);
     workload.clone_into(&mut facts.build.workload);
     builder.finish(&Metric::INSTRUCTIONS, Some(facts))
 }
@@ -218,4 +225,29 @@ fn different_workloads_get_no_verdict_and_still_fail_the_gate() {
     assert_eq!(Vec::from_iter(all.map(|change| change.verdict)), [Verdict::Unclear; 4]);
     assert_eq!(diff.caveats[0].code(), "different_workload");
     assert!(diff.is_worse() && !compared(&large, &small).is_worse());
+}
+
+#[test]
+fn a_count_that_varies_changes_only_well_beyond_its_spread() {
+    let capture = |hashed, spread, plain| {
+        counted("demo", &[("mylib::hashed", hashed, spread), ("mylib::plain", plain, 0)])
+    };
+    let before = capture(100_000, 100, 50);
+    let (by_chance, real) = (capture(100_400, 0, 50), capture(101_000, 100, 49));
+    let diff = compared(&before, &by_chance);
+    let comparison = &diff.comparisons[0];
+    assert!(changes(&diff).is_empty() && !diff.is_worse() && !comparison.has_exact_total());
+    assert_eq!(
+        (comparison.total.verdict, comparison.total.margin),
+        (Verdict::Unclear, Some(600.0))
+    );
+    assert_eq!(diff.caveats[0].code(), "varying_counts");
+    assert!(diff.render(Format::Text).contains("unclear (varies by ± 600)"));
+    let summary = crate::analysis::summarize(&before, &View::default()).unwrap();
+    let margins = Vec::from_iter(summary.rows.iter().map(|row| row.margin));
+    assert_eq!((summary.total_margin, margins), (Some(300), vec![Some(300.0), None]));
+    assert_eq!(
+        changes(&compared(&before, &real)),
+        [("mylib::hashed", Verdict::Worse), ("mylib::plain", Verdict::Better)]
+    );
 }
