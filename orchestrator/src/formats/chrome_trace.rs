@@ -76,7 +76,7 @@ pub fn read(source: impl Read) -> Result<Profile> {
     }
     ensure!(trace.has_events, "it is JSON, but no known kind of profile; {KNOWN}");
     ensure!(
-        !trace.profiles.is_empty(),
+        trace.profiles.values().flat_map(|p| &p.by_time).any(|(_, chunk)| !chunk.nodes.is_empty()),
         "it is a Chrome trace without a CPU profile. Record it in the Performance panel with \
          JavaScript samples on, or trace the category disabled-by-default-v8.cpu_profiler"
     );
@@ -115,21 +115,24 @@ impl Trace {
                 }
                 return;
             }
-            Some("Profile" | "ProfileChunk") if ph.as_deref() == Some("P") => {
-                self.profiles.entry(in_process(&id)).or_default()
-            }
             // A whole profile in one event, as older Chrome and Puppeteer save it.
             Some("CpuProfile") if data.cpu_profile.is_some() => {
                 let unique = (String::new(), self.profiles.len().to_string());
                 self.profiles.entry(unique).or_default()
             }
+            Some("Profile") => self.profiles.entry(in_process(&id)).or_default(),
+            // Any other event with a profile is a `ProfileChunk`.
+            _ if data.cpu_profile.is_some() => self.profiles.entry(in_process(&id)).or_default(),
             _ => return,
         };
-        if name.as_deref() != Some("ProfileChunk") {
+        if let Some("Profile" | "CpuProfile") = name.as_deref() {
             chunks.thread = Some(in_process(&tid));
         }
         let mut chunk = data.cpu_profile.unwrap_or_default();
-        chunk.time_deltas.extend(data.time_deltas);
+        // Some writers have them both beside the profile and inside it.
+        if !data.time_deltas.is_empty() {
+            chunk.time_deltas = data.time_deltas;
+        }
         self.kept += 1 + chunk.nodes.len() + chunk.samples.len();
         chunks.by_time.push((ts.as_f64().unwrap_or(0.0), chunk));
     }

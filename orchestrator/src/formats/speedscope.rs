@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::tally::{Amount, MetricId, Tally};
-use crate::profile::{Frame, Function, LocationId, Profile, Unit};
+use crate::profile::{Caveat, Frame, Function, LocationId, Note, Profile, Unit};
 
 #[derive(Deserialize)]
 struct File {
@@ -87,7 +87,16 @@ pub fn read(json: &[u8]) -> Result<Profile> {
         }
         .with_context(|| format!("in profile {number}"))?;
     }
-    reader.tally.finish(first)
+    let mut profile = reader.tally.finish(first)?;
+    let others = Vec::from_iter(profile.metrics().skip(1).map(|metric| &*metric.name)).join(", ");
+    if !others.is_empty() {
+        let message = format!(
+            "The file's profiles have units that cannot be added up, so `weight` has only those \
+             like the first. --metric shows the others: {others}."
+        );
+        profile.caveats.push(Caveat::Noted(Note::new("mixed_units", message)));
+    }
+    Ok(profile)
 }
 
 struct Reader {

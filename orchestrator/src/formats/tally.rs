@@ -47,11 +47,11 @@ impl Amount {
         )
     }
 
-    /// Accepts `12`, `-12.5` and `1.25e3`. A whole number stays exact.
+    /// Accepts `12`, `12.`, `-12.5` and `1.25e3`. A whole number stays exact.
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let text = str::from_utf8(text)
-            .ok()
-            .filter(|text| text.ends_with(|c: char| c.is_ascii_digit()))?;
+        let text = str::from_utf8(text).ok().filter(|text| {
+            text.strip_suffix('.').unwrap_or(text).ends_with(|c: char| c.is_ascii_digit())
+        })?;
         text.parse::<i128>()
             .map(Self::whole)
             .ok()

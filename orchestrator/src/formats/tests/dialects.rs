@@ -43,6 +43,11 @@ fn frames_marked_as_inlined_join_their_caller() {
 }
 
 #[test]
+fn a_count_may_end_in_a_point() {
+    assert_stacks(&read("a 6.\n"), "count", &[("a", 6.0)]);
+}
+
+#[test]
 fn a_first_line_may_be_longer_than_the_part_that_tells_the_format() {
     let profile =
         read(format!("{} 3\nb 4\n", vec!["function_name_of_usual_size"; 45_000].join(";")));
@@ -53,7 +58,8 @@ fn a_first_line_may_be_longer_than_the_part_that_tells_the_format() {
 fn a_trace_holds_each_process_profile_in_chunks() {
     let events = &TRACE[TRACE.find('[').unwrap()..TRACE.rfind(']').unwrap()];
     let after_large_metadata = TRACE.replace("DevTools", &"x".repeat(2 << 20));
-    let closed = [TRACE.to_owned(), format!("{events}]"), after_large_metadata];
+    let deltas_twice = TRACE.replace(r#""samples": [3]"#, r#""samples": [3], "timeDeltas": [30]"#);
+    let closed = [TRACE.to_owned(), deltas_twice, format!("{events}]"), after_large_metadata];
     let open = [events.to_owned(), format!("{events},\n")];
     for text in closed.iter().chain(&open) {
         let profile = read(text);
@@ -95,6 +101,13 @@ fn samples_that_perf_script_reports_lost_are_in_the_total() {
     }
     let warned = read(format!("{sample}{sample}Processed 9 events and lost 2 chunks!\n"));
     assert_eq!(warned.caveats[0].code(), "lost_samples");
+}
+
+#[test]
+fn speedscope_profiles_in_another_unit_are_not_left_out_in_silence() {
+    let mixed =
+        SPEEDSCOPE.replace(r#""evented", "unit": "seconds""#, r#""evented", "unit": "bytes""#);
+    assert_eq!(read(mixed).caveats[0].code(), "mixed_units");
 }
 
 #[test]

@@ -99,13 +99,17 @@ fn file_without_symbol<'a>(module: &'a str, name: &'a str) -> Option<&'a str> {
     if file == "unknown" {
         return Some("");
     }
-    let is_file = file.starts_with('[') || file.contains(".so") || file.ends_with(".map");
+    let is_file =
+        file.starts_with('[') || [".so", ".map", "vmlinux"].iter().any(|part| file.contains(part));
     (is_file && !file.contains(' ')).then_some(file)
 }
 
 /// `f (a.py:7)` from py-spy, `f - a.rb:7` from rbspy, and `m::f:src/a.rs:7` from tracing-flame and
 /// `stackcollapse-perf --context`.
 fn split_source_line(name: &str) -> Option<(&str, &str, u32)> {
+    if let Some(found) = split_python_file_first(name) {
+        return Some(found);
+    }
     let in_parentheses = name.strip_suffix(')');
     let (rest, line) = in_parentheses.unwrap_or(name).rsplit_once(':')?;
     let line = line.parse().ok()?;
@@ -117,6 +121,17 @@ fn split_source_line(name: &str) -> Option<(&str, &str, u32)> {
         split_before_path(rest)?
     };
     (!function.is_empty() && file.contains(['.', '<'])).then_some((function, file, line))
+}
+
+/// `a.py:f:7` from pyflame and Austin, and `a.py:7:f` from stackcollapse-faulthandler.
+fn split_python_file_first(name: &str) -> Option<(&str, &str, u32)> {
+    let (rest, last) = name.rsplit_once(':')?;
+    let (file, middle) = rest.rsplit_once(':')?;
+    if !file.ends_with(".py") && !file.starts_with("<frozen ") && file != "<string>" {
+        return None;
+    }
+    let (function, line) = if is_number(last) { (middle, last) } else { (last, middle) };
+    Some((function, file, line.parse().ok()?))
 }
 
 /// Splits at the last `:` that is neither half of `::` nor a Windows drive's.
@@ -212,6 +227,8 @@ mod tests {
             ("LazyCompile:~get size node:internal/a:3:4", "get size"),
             ("JS:^ /app/a.js:7:20", "(anonymous) a.js:7"),
             ("<module> (a.py:36)", "<module>"),
+            ("/app/a.py:<module>:36", "<module>"),
+            ("a.py:36:parse", "parse"),
             ("block in each - lib/a.rb:3", "block in each"),
             ("libc.so.1`_lwp_start+0x5", "_lwp_start"),
             ("__fget_light_[k]", "__fget_light"),
