@@ -314,7 +314,7 @@ mod tests {
         builder.test_sample("mylib::fill", None, &values);
         builder.use_as_spreads(&spreads, &Metric::INSTRUCTIONS);
         let profile = builder.finish(&Metric::INSTRUCTIONS, Some(Facts::for_tests(&[1])));
-        Measurement::of(&profile, String::new(), String::new(), 1)
+        Measurement::of(&profile, Budget::default(), 1)
     }
 
     #[test]

@@ -3,7 +3,6 @@
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Once;
 
 use serde_json::Value;
 
@@ -16,18 +15,6 @@ pub fn go_pprof() -> Command {
     let mut command = Command::new(if is_installed { "pprof" } else { "go" });
     command.args(if is_installed { &[][..] } else { &["tool", "pprof"] });
     command
-}
-
-/// Puts the in-process sampler's library in the tests' cache. Otherwise each test that starts while it
-/// is missing compiles a copy.
-fn build_preload_once() {
-    static BUILT: Once = Once::new();
-    BUILT.call_once(|| {
-        let sandbox = Sandbox::new();
-        let mut command = sandbox.command("record native %instant --runs 1");
-        // A failure is left for the tests to report.
-        Outcome::of(command.arg("--sampler=in-process"));
-    });
 }
 
 pub struct Sandbox(tempfile::TempDir);
@@ -71,7 +58,6 @@ impl Sandbox {
     }
 
     pub fn refuse_perf_and_samply(&self) {
-        build_preload_once();
         self.stand_in("perf", "echo 'Access to performance monitoring is limited.' >&2; exit 255");
         self.stand_in("samply", "echo 'The level is too high.' >&2; exit 1");
     }
@@ -92,9 +78,6 @@ exit 0"#,
     /// Splits `line` at spaces. `@name` stands for the flags that choose one of this repository's
     /// workloads, and `%name` for those that choose a specimen.
     pub fn command(&self, line: &str) -> Command {
-        if line.contains("in-process") {
-            build_preload_once();
-        }
         let mut command = Command::new(env!("CARGO_BIN_EXE_twinprof"));
         command.current_dir(self.0.path()).env_remove("CARGO_TARGET_DIR").env_remove("RUSTFLAGS");
         command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));

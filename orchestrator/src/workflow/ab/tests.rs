@@ -10,8 +10,10 @@ fn costs(parse: u32, more: &str) -> String {
 }
 
 fn try_trial(folder: &std::path::Path, base: &str, other: &str) -> Result<Trial> {
-    let sources = [("base", base), ("other", other)]
-        .map(|(name, costs)| Source::working_tree(fake::workload(folder, name, costs)));
+    let sources = [("base", base), ("other", other)].map(|(file, costs)| {
+        let workload = fake::workload(folder, file, costs);
+        Source::working_tree(Workload { name: "work".to_owned(), ..workload })
+    });
     let request = Request {
         workload: &sources[1].workload,
         backends: BackendChoice::One(fake::NAME),
