@@ -3,6 +3,8 @@
 //! The interface is the `twinprof` command. Data moves one way through the modules: build,
 //! capture, `Profile`, pprof file, analysis, rendering.
 
+#![warn(clippy::undocumented_unsafe_blocks)]
+
 mod analysis;
 mod backends;
 mod capture;

@@ -49,6 +49,14 @@ fn table(titles: &[&str]) {
     println!("| {} |\n|:--|{}", titles.join(" | "), "--:|".repeat(titles.len() - 1));
 }
 
+/// The private copy of `file` that twinprof used last.
+fn latest_artifact(file: &str) -> std::path::PathBuf {
+    let store = support::repository().join("target/twinprof/artifacts");
+    let folders = store.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let having = folders.filter(|folder| folder.join(file).exists());
+    having.max_by_key(|folder| folder.metadata().unwrap().modified().unwrap()).unwrap().join(file)
+}
+
 fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::percent;
-use crate::support::{Report, Sandbox, repository};
+use crate::support::{Report, Sandbox};
 use crate::usage::fastest;
 
 const ROUNDS: usize = 6;
@@ -48,10 +48,8 @@ pub fn measure() {
             best[index] / plain
         );
     }
-    let json = repository().join(format!(
-        "target/twinprof/build/{}-unknown-linux-gnu/release/json-workload",
-        std::env::consts::ARCH
-    ));
+    record("@json --sampler none --runs 1");
+    let json = crate::latest_artifact("json-workload");
     if Command::new("heaptrack").arg("--version").output().is_ok() {
         let mut heaptrack = Command::new("heaptrack");
         heaptrack.arg("-o").arg(sandbox.path("heap")).arg(&json);

@@ -3,7 +3,7 @@
 //! The ways take turns, and each is judged by its fastest runs: a shared machine only ever adds time.
 
 use crate::peers::{Compiled, Peer};
-use crate::support::{Sandbox, repository};
+use crate::support::Sandbox;
 
 const ROUNDS: usize = 8;
 const RUNS: usize = 2;
@@ -35,8 +35,7 @@ pub fn measure() {
             vec![summary.0["counted_run"]["cpu_ns"].as_f64().unwrap()]
         };
         counted();
-        let built = repository().join("target/twinprof/build/wasm32-unknown-unknown/release");
-        let bytes = std::fs::read(built.join(format!("{file}.wasm"))).unwrap();
+        let bytes = std::fs::read(crate::latest_artifact(&format!("{file}.wasm"))).unwrap();
         let peer = |peer| -> Way {
             let compiled = Compiled::new(peer, &bytes);
             Box::new(move || (0..RUNS).map(|_| compiled.run()).collect())

@@ -1,6 +1,6 @@
 //! How often a diff claims a change that is not there, and how often it finds one that is.
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, repository};
 
 /// Every two of them are compared, which makes 105 diffs.
 const CAPTURES: usize = 15;
@@ -18,7 +18,15 @@ pub fn measure() {
     for (backend, flags) in [("native", ""), ("wasm", "--no-exact")] {
         let record = |workload: &str, number: usize| {
             let name = format!("{}-{number}", &workload[1..]);
-            sandbox.run(&format!("record {backend} {name} {workload} {flags}")).succeeded();
+            // A specimen and its slower twin need one name, or no diff of them has a verdict.
+            let manifest = repository().join("Cargo.toml");
+            let table = format!("package = 'specimens'\nexample = '{}'", &workload[1..]);
+            sandbox.write(
+                "twinprof.toml",
+                format!("[workloads.parts]\nmanifest-path = {manifest:?}\n{table}"),
+            );
+            let choice = if workload.starts_with('%') { "-w parts" } else { workload };
+            sandbox.run(&format!("record {backend} {name} {choice} {flags}")).succeeded();
             name
         };
         let compare = |before: &String, after: &String| {

@@ -8,7 +8,7 @@ use super::attribution::Attribution;
 use super::scoped::ScopedProfile;
 use super::unplaced::{NOTABLE_SHARE, Unplaced};
 use crate::profile::names::{self, Generics};
-use crate::profile::{Caveat, Facts, Home, Metric, MetricKind, Profile, RunFacts, Sampler};
+use crate::profile::{Caveat, Facts, Home, Metric, MetricKind, Note, Profile, RunFacts, Sampler};
 
 pub use between::{between_backends, between_builds, between_sides, have_same_output};
 
@@ -57,7 +57,7 @@ pub fn of_runs(facts: &Facts) -> Vec<Caveat> {
 pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
     let profile = scoped.profile;
     let (mut truncated, mut pruned, mut lost, mut kernel, mut unknown) = (0, 0, 0, 0, 0);
-    let mut on_other_threads = 0;
+    let (mut on_other_threads, mut caller_unknown) = (0, 0);
     for (stack, value) in profile.weighted_stacks(metric) {
         let mut functions = profile.frames(stack).map(|f| profile.function(f.function));
         let Some(leaf) = functions.next() else { continue };
@@ -70,6 +70,10 @@ pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
         }
         if names::is_unknown(&leaf.name) || names::is_unknown(&leaf.system_name) {
             unknown += value;
+        }
+        if profile.frames(stack).any(|f| profile.function(f.function).name == names::UNKNOWN_CALLER)
+        {
+            caller_unknown += value;
         }
         if scoped.unplaced(stack) == Some(Unplaced::OtherThread) {
             on_other_threads += value;
@@ -97,6 +101,7 @@ pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
             sampler,
             stack_bytes,
         }),
+        above(caller_unknown, NOTABLE_UNSEEN).map(missing_callers),
         above(pruned, 0.0).map(|share| Caveat::PrunedStacks { share }),
         above(lost, NOTABLE_UNSEEN)
             .filter(|_| !is_loss_explained)
@@ -114,6 +119,17 @@ pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
         bias(profile, metric),
     ];
     profile.caveats.iter().cloned().chain(found.into_iter().flatten()).collect()
+}
+
+fn missing_callers(share: f64) -> Caveat {
+    let message = format!(
+        "For {:.1}% of the total, a function that was called through a pointer may be missing from \
+         the stack, at {}. Its cost then goes to its caller. perf's --call-graph dwarf finds those \
+         that frame pointers skip, but not those that end in a tail call.",
+        share * 100.0,
+        names::UNKNOWN_CALLER
+    );
+    Caveat::Noted(Note::new("missing_callers", message))
 }
 
 fn sampling(profile: &Profile, metric: &Metric) -> Option<Caveat> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
 use crate::profile::BackendName;
-use crate::project::recipe::build_variables;
+use crate::project::build_variables;
 use crate::workflow::budget::{Action, Wanted, budget};
 
 /// Keep ceilings on exact wasm instructions, allocations and size in twinprof-budget.toml
@@ -69,7 +69,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         name: build.workload,
         flags: build.spec,
         backend,
-        build_variables: build_variables(),
+        build_variables: build_variables::of_this_process(),
         here: std::env::current_dir()?,
     };
     let (reports, unchecked) = budget(&wanted, &action)?;

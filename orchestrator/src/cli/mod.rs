@@ -17,6 +17,8 @@ mod list;
 mod record;
 mod report;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod view_flags;
 
 use std::io::{ErrorKind, Write};
@@ -138,22 +140,5 @@ fn print(text: &str) -> Result<()> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write the result"),
-    }
-}
-
-#[cfg(test)]
-#[test]
-fn the_flags_are_consistent() {
-    Cli::command().debug_assert();
-}
-
-#[cfg(test)]
-#[test]
-fn every_command_has_an_example_that_parses() {
-    for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
-        let help = command.get_after_help().unwrap().to_string();
-        let example = help.strip_prefix("Example: ").unwrap().split(['"', '>']).next().unwrap();
-        let quoted = help.contains('"').then_some("text");
-        assert!(Cli::try_parse_from(example.split_whitespace().chain(quoted)).is_ok(), "{help}");
     }
 }

@@ -132,7 +132,13 @@ impl Flags {
             self.backends != BackendChoice::Both || spec.module.is_none(),
             "--module has no native side; use `record wasm`"
         );
-        let BackendChoice::One(name) = self.backends else { return Ok(()) };
+        let BackendChoice::One(name) = self.backends else {
+            ensure!(
+                matches!(self.capture, Capture::Named(_)),
+                "each back end gets a file, so this needs a name, without `/` or `.`"
+            );
+            return Ok(());
+        };
         ensure!(
             !has_native || !self.no_exact && !spec.has_wasm_flags(),
             "--no-exact, --target, --module and the flags that go with them are for `record wasm`"

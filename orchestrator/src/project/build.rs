@@ -161,7 +161,7 @@ fn command(
     cargo.args((target.kind != Kind::Cdylib).then_some(&target.target.name));
     cargo.args(recipe.features.iter().flat_map(|feature| ["--features", feature]));
     cargo.args(recipe::config_arguments(target, recipe).iter().flat_map(|s| ["--config", s]));
-    for name in recipe::build_variables().keys() {
+    for name in super::build_variables::of_this_process().keys() {
         cargo.env_remove(name);
     }
     cargo.envs(&recipe.variables);

@@ -3,6 +3,7 @@
 pub mod artifact;
 pub mod budget_file;
 pub mod build;
+pub mod build_variables;
 pub mod captures;
 pub mod cargo;
 pub mod cargo_target;

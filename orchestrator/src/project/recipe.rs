@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use cargo_config2::ResolveOptions;
 use toml::{Table, Value};
 
+use super::build_variables::is_build_variable;
 use super::cargo_target::CargoTarget;
 use super::toolchain::Toolchain;
 use super::workload::Workload;
@@ -48,20 +49,6 @@ pub fn of(workload: &Workload, platform: Platform) -> Result<Recipe> {
         variables: workload.build_variables.clone(),
         ..Recipe::default()
     })
-}
-
-/// Whether a variable changes how cargo compiles.
-pub fn is_build_variable(name: &str) -> bool {
-    name.starts_with("CARGO_PROFILE_")
-        || name == "RUSTFLAGS"
-        || name.starts_with("CARGO_") && name.ends_with("_RUSTFLAGS")
-}
-
-/// Those of this process.
-pub fn build_variables() -> BTreeMap<String, String> {
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    variables.filter(|(name, _)| is_build_variable(name)).collect()
 }
 
 /// As cargo will find it, with `variables` in place of this process's build variables.

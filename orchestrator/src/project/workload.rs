@@ -83,7 +83,7 @@ impl Workload {
             origin,
             spec,
             given,
-            build_variables: super::recipe::build_variables(),
+            build_variables: super::build_variables::of_this_process(),
             project_folder,
             size_policy: config.size,
         })

@@ -1,12 +1,13 @@
 //! What the `budget` commands say.
 
 use super::document::{Block, Cell, Document, Role, Table};
-use super::names::{shell_word, shorten};
+use super::names::shorten;
 use super::numbers::{grouped, relative_change};
 use super::{Page, json, with_caveats};
 use crate::analysis::{
     BudgetOutcome, BudgetReport, BudgetReports, Growth, Standing, WorkloadBudget,
 };
+use crate::system::text::shell_word;
 
 const SHOWN_FUNCTIONS: usize = 8;
 /// With more room than this under a ceiling, a loss could hide in it.

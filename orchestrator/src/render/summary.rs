@@ -1,12 +1,13 @@
 //! What a summary says.
 
 use super::document::{Block, Cell, Document, Role, Table};
-use super::names::{file_and_line, shell_word, shorten};
+use super::names::{file_and_line, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
 use super::{Page, Summaries, backends, json, selected, with_caveats};
 use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
 use crate::profile::names::last_two_parts;
 use crate::profile::{Metric, MetricKind, Unit};
+use crate::system::text::shell_word;
 
 /// A function that spends more of its charge than this on its own code gets its hottest line.
 const MOSTLY_ITS_OWN: f64 = 0.6;

@@ -1,10 +1,10 @@
 //! The Markdown report: what a pull request needs to say.
 
 use super::document::{Block, Document, Role, Table};
-use super::names::shell_word;
 use super::numbers::{amount, grouped, plural};
 use super::{Page, Report, backends, markdown, verdict};
 use crate::profile::{Facts, Profile};
+use crate::system::text::shell_word;
 
 pub fn write_up(report: &Report) -> String {
     let title = |text: &str| Block::Title(text.to_owned());

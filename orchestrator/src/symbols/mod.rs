@@ -14,6 +14,7 @@ mod stripped;
 mod vdso;
 mod wasm;
 mod wasm_aliases;
+mod wasm_names;
 
 pub use binaries::{Binaries, Code, Ending, SectionData};
 pub use elf::{ElfSymbols, installed_debug_file};

@@ -3,14 +3,12 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wasmparser::{
-    BinaryReader, KnownCustom, Name, NameSectionReader, Operator, OperatorsReader, Parser, Payload,
-    TypeRef,
-};
+use wasmparser::{BinaryReader, KnownCustom, Operator, OperatorsReader, Parser, Payload, TypeRef};
 
 use super::SourceFrame;
 use super::dwarf::DebugInfo;
 use super::wasm_aliases::{self, Aliases};
+use super::wasm_names::function_names;
 use crate::profile::names;
 
 pub struct WasmSymbols<'a> {
@@ -118,15 +116,4 @@ impl<'a> WasmSymbols<'a> {
             _ => None,
         }))
     }
-}
-
-/// Engines must ignore a malformed name section, so whatever can be read is used.
-pub(super) fn function_names(section: NameSectionReader<'_>) -> FxHashMap<u32, &str> {
-    let maps =
-        section.into_iter().map_while(Result::ok).filter_map(|subsection| match subsection {
-            Name::Function(map) => Some(map),
-            _ => None,
-        });
-    let namings = maps.flat_map(|map| map.into_iter().map_while(Result::ok));
-    namings.map(|naming| (naming.index, naming.name)).collect()
 }

@@ -33,7 +33,7 @@ pub fn append_aliases(module: &mut Vec<u8>, libraries: &[impl AsRef<Path>]) {
     let mut linked: FxHashSet<&str> = FxHashSet::default();
     for section in custom_sections(module) {
         if let KnownCustom::Name(reader) = section {
-            linked.extend(super::wasm::function_names(reader).into_values());
+            linked.extend(super::wasm_names::function_names(reader).into_values());
         }
     }
     let mut lines = BTreeSet::new();

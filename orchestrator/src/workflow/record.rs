@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::choice::BackendChoice;
 use super::open::Stored;
@@ -40,10 +40,6 @@ pub struct ExtraFiles {
 
 pub fn record(request: Request) -> Result<Vec<Stored>> {
     let Request { workload, backends, capture, mut settings, extra_files: extra, .. } = request;
-    ensure!(
-        matches!(backends, BackendChoice::One(_)) || matches!(capture, Capture::Named(_)),
-        "recording several back ends writes several files, so it needs a name, without `/` or `.`"
-    );
     let paths = Vec::from_iter(backends.names().into_iter().map(|name| capture.path(name)));
     let extra_paths = [&extra.perf_data, &extra.perf_text, &extra.firefox].into_iter().flatten();
     let inputs = [&workload.spec.module, &workload.spec.script].into_iter().flatten();

@@ -32,7 +32,9 @@ fn a_change_is_proved_on_both_back_ends_with_the_users_tree_and_index_untouched(
     repository.write("sub folder/src/untracked.rs", "");
     let files = files_outside_target(&repository.path(""));
 
-    let trial = repository.run("ab --seconds 20 --fail-on-worse --format json").report();
+    let first = repository.run("ab --seconds 20 --fail-on-worse --format json");
+    assert!(first.stderr.contains("Compiling"), "{}", first.stderr);
+    let trial = first.report();
     for backend in ["native", "wasm"] {
         let time = &trial.comparison(backend, "cpu").0;
         assert_eq!(
@@ -161,23 +163,6 @@ fn lending_a_workload_never_writes_through_a_link() {
 }
 
 #[test]
-fn a_configured_size_policy_gates() {
-    let repository = committed();
-    repository.edit(
-        "src/lib.rs",
-        "let mut x",
-        "static TABLE: [u8; 200_000] = [1; 200_000]; black_box(&TABLE); let mut x",
-    );
-    repository.write("twinprof.toml", "[size]\nfree-growth = 10\ngrowth-per-percent-saved = 0\n");
-    let outcome = repository.run("ab --backend native --seconds 0.1 --fail-on-worse");
-    assert!(
-        outcome.code == Some(1) && outcome.stdout.contains("size policy allows 10.0%"),
-        "{}",
-        outcome.stdout
-    );
-}
-
-#[test]
 fn what_is_missing_or_broken_is_named() {
     let repository = Repository::with_library(".");
     repository.run(NATIVE).failed(2, &["no revision \"HEAD\""]);
@@ -207,8 +192,10 @@ fn an_interrupted_run_leaves_no_checkout_and_the_next_one_works() {
     kill_process(Pid::from_child(&twinprof), Signal::INT).unwrap();
     assert!(!twinprof.wait().unwrap().success());
 
-    let cached = files_outside_target(&repository.sandbox.path("cache"));
-    assert!(cached.keys().all(|path| path.extension().is_none()), "{:?}", cached.keys());
+    let cache = walkdir::WalkDir::new(repository.sandbox.path("cache")).into_iter();
+    let names = Vec::from_iter(cache.map(|entry| entry.unwrap().file_name().to_owned()));
+    assert!(names.contains(&"artifacts".into()));
+    assert!(!names.contains(&"Cargo.toml".into()), "{names:?}");
     assert_eq!(repository.git(&["worktree", "list"]).lines().count(), 1);
     repository.run("ab --backend native --seconds 0.1").succeeded();
 }

@@ -89,8 +89,7 @@ fn a_missing_import_blocks_only_when_it_is_called() {
     );
 
     let needs_memory = r#"(module (import "env" "memory" (memory 1)) (func (export "main")))"#;
-    record(needs_memory, "").failed(3, &["env.memory", "--stub-imports"]);
-    assert_eq!(record(needs_memory, "--stub-imports").report().total_of("calls"), 1);
+    assert_eq!(record(needs_memory, "").report().total_of("calls"), 1);
 }
 
 #[test]

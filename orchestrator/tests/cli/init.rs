@@ -178,7 +178,7 @@ fn the_tutorials_commands_do_what_it_says() {
         "Call it from `run`",
         "StopWords::contains",
         "self.sorted.contains(word)",
-        "better (exact)",
+        "better (varies by",
         "FASTER on",
         "Budget set",
         "Within budget",

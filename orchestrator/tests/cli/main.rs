@@ -5,6 +5,7 @@
 
 mod ab;
 mod any_module;
+mod as_cargo_does;
 mod blame;
 mod budgets;
 mod cargo_projects;
@@ -16,6 +17,7 @@ mod files;
 mod foreign;
 mod github_job;
 mod init;
+mod layers;
 mod native_samplers;
 mod processes;
 mod released;

@@ -1,1 +1,95 @@
-//! What the first release wrote, and the shim that it copied into projects.
+//! What a release stored, and the JSON that it printed, against today's twinprof.
+//!
+//! captures/release-0756568.tar.gz is a project that that release set up and used: its shim,
+//! twinprof.toml, captures, budget and ledger. `json/` has a file for each command that it ran.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::{Outcome, Sandbox};
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("release.tar.gz", include_bytes!("captures/release-0756568.tar.gz"));
+    let mut tar = Command::new("tar");
+    Outcome::of(
+        tar.args(["-xzmf", "release.tar.gz", "--no-same-owner"]).current_dir(sandbox.path("")),
+    )
+    .succeeded();
+    sandbox
+}
+
+/// What the release printed for `line`, and what today's twinprof does.
+fn then_and_now(sandbox: &Sandbox, line: &str) -> [Value; 2] {
+    let then = std::fs::read_to_string(sandbox.path(&format!("json/{line}"))).unwrap();
+    let now = sandbox.run(&format!("{line} --format json")).succeeded();
+    [then, now].map(|text| serde_json::from_str(&text).unwrap())
+}
+
+/// Fields may have been added, and a caveat's words may have changed.
+#[track_caller]
+fn assert_kept(then: &Value, now: &Value, compares_values: bool, path: &str) {
+    match then {
+        Value::Object(fields) => {
+            for (key, value) in fields.iter().filter(|(key, _)| *key != "caveats") {
+                let path = format!("{path}/{key}");
+                assert_kept(value, now.get(key).expect(&path), compares_values, &path);
+            }
+        }
+        Value::Array(items) => {
+            let now = now.as_array().expect(path);
+            assert!(!compares_values || items.len() == now.len(), "{path}");
+            for (then, now) in items.iter().zip(now) {
+                assert_kept(then, now, compares_values, path);
+            }
+        }
+        _ => assert!(!compares_values || then == now, "{path} was {then}, and is {now}"),
+    }
+}
+
+#[test]
+fn its_captures_and_its_ledger_give_the_same_json() {
+    let sandbox = project();
+    for line in [
+        "summary before",
+        "summary before --metric alloc_space",
+        "diff before after --metric instructions",
+        "callers before work",
+        "ledger",
+    ] {
+        let [then, now] = then_and_now(&sandbox, line);
+        assert_kept(&then, &now, true, line);
+    }
+    for line in ["backends before", "diff before after", "list"] {
+        let [then, now] = then_and_now(&sandbox, line);
+        assert_kept(&then, &now, false, line);
+    }
+}
+
+#[test]
+#[ignore = "needs the wasm32 target"]
+fn a_workload_on_its_shim_records_and_its_budget_is_checked() {
+    let sandbox = project();
+    let [then, now] = then_and_now(&sandbox, "record both --sampler none --runs 1 --alloc");
+    assert_kept(&then, &now, false, "record");
+    for backend in 0..2 {
+        assert_eq!(now[backend]["runs"][0]["output"], then[backend]["runs"][0]["output"]);
+        assert!(now[backend]["runs"][0]["phases"]["work"]["cpu_ns"].as_u64() > Some(0));
+    }
+
+    // The counts are far below the ceilings, so that any compiler passes.
+    let budget = std::fs::read_to_string(sandbox.path("twinprof-budget.toml")).unwrap();
+    let recorded_with = budget.lines().find(|line| line.starts_with("rustc =")).unwrap();
+    let version = Outcome::of(Command::new("rustc").arg("-V")).succeeded();
+    let current = format!("rustc = {:?}", version.trim());
+    sandbox.write("twinprof-budget.toml", budget.replace(recorded_with, &current));
+    let [then, now] = then_and_now(&sandbox, "budget check");
+    assert_kept(&then, &now, false, "budget");
+    assert_eq!(now["ceilings"][0]["ceiling"], then["ceilings"][0]["ceiling"]);
+    assert_eq!(now["caveats"][0]["code"], "rustflags_not_recorded");
+
+    let updated = sandbox.run("init --update-shim").succeeded();
+    assert!(updated.contains("Replaced twinprof/shim/src/channel.rs"), "{updated}");
+    assert_eq!(sandbox.run("init --update-shim").succeeded(), "The shim is up to date.\n");
+}

@@ -49,6 +49,7 @@ fn a_name_gives_an_array_and_a_file_or_stdin_an_object() {
 #[test]
 fn a_capture_is_the_same_as_itself() {
     let diff = sandbox().json("diff before before --fail-on-worse");
+    assert!(!diff.list("comparisons").is_empty());
     for comparison in diff.list("comparisons") {
         let rows = comparison["functions"].as_array().unwrap();
         assert!(rows.iter().chain([&comparison["total"]]).all(|row| row["verdict"] == "same"));

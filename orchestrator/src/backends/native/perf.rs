@@ -85,7 +85,10 @@ impl<'a> Perf<'a> {
             file.write(|out| {
                 let mut script = Command::new("perf");
                 // With inlined frames it can take minutes.
-                script.args(["script", "--no-inline", "-i"]).arg(data).stderr(Stdio::piped());
+                script
+                    .args(["script", "--no-inline", "--show-lost-events", "-i"])
+                    .arg(data)
+                    .stderr(Stdio::piped());
                 let output = process::run(script.stdout(out.get_ref().try_clone()?));
                 let output = output.context("cannot start perf script")?;
                 let stderr = String::from_utf8_lossy(&output.stderr);

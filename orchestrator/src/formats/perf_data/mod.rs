@@ -16,7 +16,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::tally::{Amount, MetricId, Tally};
-use crate::profile::{Caveat, Note, Profile, Sample, names};
+use crate::profile::{Profile, Sample};
 use crate::symbols::Binaries;
 use crate::system::files;
 pub use records::read;
@@ -44,26 +44,8 @@ pub fn read_profile(
     let default = tally.most_observed();
     tally.add_lost(recording.lost_samples)?;
     let mut profile = tally.finish(default)?;
-    profile.caveats.extend(missing_callers(&profile));
     profile.caveats.extend(binaries.caveat());
     Ok(profile)
-}
-
-fn missing_callers(profile: &Profile) -> Option<Caveat> {
-    let metric = profile.default_metric();
-    let is_marked = |stack| {
-        profile.frames(stack).any(|f| profile.function(f.function).name == names::UNKNOWN_CALLER)
-    };
-    let marked = profile.weighted_stacks(metric).filter(|(stack, _)| is_marked(*stack));
-    let share = marked.map(|(_, value)| value).sum::<i64>() as f64 / profile.total(metric)? as f64;
-    let message = format!(
-        "For {:.1}% of the total, a function that was called through a pointer may be missing from \
-         the stack, at {}. Its cost then goes to its caller. --call-graph dwarf finds those that \
-         frame pointers skip, but not those that end in a tail call.",
-        share * 100.0,
-        names::UNKNOWN_CALLER
-    );
-    (share > 0.01).then(|| Caveat::Noted(Note::new("missing_callers", message)))
 }
 
 /// Each event is a metric, except that a hybrid CPU's `cpu_core/X/` and `cpu_atom/X/` are one.

@@ -99,6 +99,7 @@ mod tests {
             damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
         ) {
             let mut bytes = encoded(&profile_of(&samples, None), 1 << 20);
+            prop_assert!(read(bytes.clone()).is_ok());
             for (place, byte) in damage {
                 *place.get_mut(&mut bytes) = byte;
             }

@@ -124,6 +124,7 @@ proptest! {
         damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
     ) {
         let mut bytes = perf_data();
+        prop_assert!(decode(&bytes[..], None).is_ok());
         for (place, byte) in damage {
             *place.get_mut(&mut bytes) = byte;
         }

@@ -64,6 +64,7 @@ proptest! {
         edits in prop::collection::vec((any::<prop::sample::Index>(), 0..3_usize, "[-0-9e.;:, \t\n\\[\\](){}\"]{0,2}|null|1e400"), 1..4),
     ) {
         let mut bytes = sample.as_bytes().to_vec();
+        prop_assert!(decode(&bytes[..], None).is_ok());
         for (place, removed, inserted) in edits {
             let start = place.index(bytes.len());
             bytes.splice(start..(start + removed).min(bytes.len()), inserted.bytes());

@@ -22,6 +22,8 @@ pub struct Budgets {
     #[serde(flatten)]
     first: Counts,
     workloads: Vec<WorkloadBudget>,
+    /// Those of all the workloads.
+    caveats: Vec<Caveat>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -90,6 +92,7 @@ impl From<&BudgetReports> for Budgets {
             checked: reports.are_all_checked(),
             first: reports.checked().next().map(Counts::from).unwrap_or_default(),
             workloads: reports.each.iter().map(workload).collect(),
+            caveats: reports.each.iter().flat_map(|each| caveats(&each.all_caveats())).collect(),
         }
     }
 }

@@ -9,9 +9,9 @@ mod callers;
 mod diff;
 mod lines;
 mod lists;
-#[cfg(test)]
-mod schema;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 use schemars::JsonSchema;
 use serde::Serialize;

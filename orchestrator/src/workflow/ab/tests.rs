@@ -111,7 +111,14 @@ fn a_side_that_fails_alone_is_an_error() {
 }
 
 #[test]
-fn size_that_buys_no_time_is_objected_to() {
+fn size_that_buys_no_time_is_objected_to_and_gates_where_a_policy_is_configured() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("twinprof.toml"), "[size]\nfree-growth = 10\n").unwrap();
+    let gate = |padding| {
+        let larger = costs(50_000, &format!("padding = {padding}"));
+        try_trial(folder.path(), &costs(50_000, ""), &larger).unwrap().breaks_size_policy
+    };
+    assert_eq!([800, 1200].map(gate), [false, true]);
     assert_eq!(
         codes(&trial(&costs(50_000, ""), &costs(50_000, "padding = 5000"))),
         ["size_policy"]
