@@ -157,9 +157,10 @@ fn the_oldest_toolchain_builds_the_shim_and_the_in_process_sampler() {
     repository.write("twinprof/workload/src/main.rs", main);
     run("record both --sampler in-process --runs 1 --alloc").succeeded();
     let version = Outcome::of(Command::new(format!("{toolchain}/bin/rustc")).arg("-V")).succeeded();
+    run("report -o report.md").succeeded();
+    assert!(repository.read("report.md").contains(version.split(' ').nth(1).unwrap()));
     for backend in ["native", "wasm"] {
         let summary = json(&repository, &format!("summary --backend {backend}"));
-        assert!(summary.0.to_string().contains(version.trim()), "{}", summary.0);
         assert!(summary.share("mylib::work") > 0.7, "{}", summary.0);
         assert_eq!(summary.total_of("alloc_objects"), 9);
     }
