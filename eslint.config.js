@@ -19,7 +19,8 @@ export default [
   },
   {
     files: [
-      "orchestrator/src/backends/v8/*.mjs",
+      "orchestrator/src/backends/v8/**/*.mjs",
+      "orchestrator/benches/**/*.mjs",
       "workloads/**/*.mjs",
       "orchestrator/tests/schema/*.js",
     ],

@@ -14,9 +14,10 @@ mod repository;
 #[path = "../../tests/cli/support.rs"]
 mod support;
 mod usage;
+mod v8;
 mod verdicts;
 
-const SECTIONS: [(&str, fn()); 9] = [
+const SECTIONS: [(&str, fn()); 13] = [
     ("overhead", overhead::measure),
     ("accuracy", accuracy::measure),
     ("verdicts", verdicts::measure),
@@ -26,18 +27,25 @@ const SECTIONS: [(&str, fn()); 9] = [
     ("readers", readers::measure),
     ("footprint", footprint::measure),
     ("contexts", footprint::measure_many_contexts),
+    ("v8-accuracy", v8::measure_accuracy),
+    ("v8-overhead", v8::measure_overhead),
+    ("v8-planted", v8::measure_planted),
+    ("v8-unchanged", v8::measure_unchanged),
 ];
 
 fn main() {
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let names = SECTIONS.map(|(name, _)| name);
-    if let Some(unknown) = chosen.iter().find(|word| !names.contains(&word.as_str())) {
+    // `v8` chooses all of `v8-accuracy` and its like.
+    let chooses = |word: &str, name: &str| name == word || name.starts_with(&format!("{word}-"));
+    if let Some(unknown) = chosen.iter().find(|word| !names.iter().any(|name| chooses(word, name)))
+    {
         eprintln!("there is no section {unknown}; there are: {}", names.join(", "));
         std::process::exit(2);
     }
     for (name, measure) in SECTIONS {
-        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+        if chosen.is_empty() || chosen.iter().any(|word| chooses(word, name)) {
             println!("\n## {name}\n");
             measure();
         }

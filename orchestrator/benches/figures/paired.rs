@@ -8,7 +8,7 @@ use crate::repository::Repository;
 
 /// The markdown workload, and `EXTRA` thousandths more of the same. They come last: other work
 /// before it changes the heap's layout, which can save more in page faults than it costs.
-const MARKDOWN: &str = "
+pub const MARKDOWN: &str = "
     mod document;
     use pulldown_cmark::{Options, Parser, html};
     use std::hint::black_box;
@@ -45,7 +45,7 @@ const CACHE_BOUND: &str = "
         black_box((0..black_box(STEPS)).fold(0, |at, _| table[at as usize]));
     });";
 
-fn committed(main: &str) -> Repository {
+pub fn committed(main: &str) -> Repository {
     let repository = Repository::new(".");
     let dependencies = "[dependencies]\ntwinprof-shim = SHIM\npulldown-cmark = { version = \"0.13\", default-features = false, features = [\"html\"] }\n";
     repository.sandbox.package("repo", "planted", dependencies);
@@ -56,7 +56,7 @@ fn committed(main: &str) -> Repository {
     repository
 }
 
-fn totals(
+pub fn totals(
     repository: &Repository,
     edit: [&str; 2],
     flags: &str,
@@ -74,7 +74,7 @@ fn totals(
         .collect()
 }
 
-fn row(what: &str, totals: &[Value]) {
+pub fn row(what: &str, totals: &[Value]) {
     let count = |verdict: &str| totals.iter().filter(|total| total["verdict"] == verdict).count();
     let mean = |figure: &dyn Fn(&Value) -> f64| {
         100.0 * totals.iter().map(figure).sum::<f64>() / totals.len() as f64

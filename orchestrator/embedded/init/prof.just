@@ -17,6 +17,11 @@ prof-native *args:
 prof-wasm *args:
     @{{ quote(just_executable()) }} --justfile {{ quote(justfile()) }} _prof-record wasm --firefox "$@"
 
+# [CAPTURE] [firefox.json]: record in V8, and print the summary
+[no-exit-message, positional-arguments]
+prof-v8 *args:
+    @{{ quote(just_executable()) }} --justfile {{ quote(justfile()) }} _prof-record v8 --firefox "$@"
+
 # [CAPTURE]: print a capture's summary
 [no-exit-message, positional-arguments]
 prof-summary *args:

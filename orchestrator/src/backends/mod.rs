@@ -3,6 +3,7 @@
 #[cfg(test)]
 pub mod fake;
 mod native;
+mod v8;
 mod wasm_build;
 pub mod wasmtime;
 
@@ -15,6 +16,7 @@ use crate::profile::BackendName;
 pub const ALL: &[&dyn Backend] = &[
     &native::Native,
     &wasmtime::Wasmtime,
+    &v8::V8,
     #[cfg(test)]
     &fake::Fake,
 ];

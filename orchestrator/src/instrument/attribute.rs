@@ -11,7 +11,7 @@ use wasmparser::{BinaryReader, Operator, OperatorsReader};
 
 use super::allocator;
 use super::contexts::{Caller, Context};
-use super::counters::{CountingPlan, Counts};
+use super::counters::{Callee, CountingPlan, Counts, Crossing};
 use super::layout::{FIRST_NODE, FunctionLayout, Layout};
 use crate::profile::{Labels, LabelsId, LocationId, Metric, ProfileBuilder, Sample, names};
 use crate::symbols::{WasmSymbols, add_location};
@@ -68,6 +68,9 @@ pub fn add_samples(
         let labels =
             attributor.builder.labels(Labels { phase: phase.clone(), ..Labels::default() });
         attributor.add_phase(&nodes, labels)?;
+    }
+    if let Some(crossings) = counts.crossings.as_ref().filter(|_| wanted.instructions) {
+        attributor.add_crossings(crossings);
     }
     Ok(why_no_allocations)
 }
@@ -154,12 +157,33 @@ impl Attributor<'_, '_> {
         Ok(())
     }
 
+    fn add_crossings(&mut self, crossings: &[(Crossing, u64)]) {
+        self.builder.declare(&Metric::CROSSINGS);
+        for (Crossing { phase, caller, callee }, count) in crossings {
+            let leaf = match callee {
+                Callee::Host(name) => self.builder.named_location(name),
+                Callee::Own(index) => self.entry_location(&self.layout.functions[*index as usize]),
+            };
+            let locations = [vec![leaf], self.callers_from(*caller, false, false)].concat();
+            let labels = self.builder.labels(Labels { phase: phase.clone(), ..Labels::default() });
+            let sample = Sample { stack: self.builder.stack(&locations), labels };
+            self.builder.sample(sample, [(&Metric::CROSSINGS, *count as i64)]);
+        }
+    }
+
     /// Innermost first. With `prune`, they end at the library.
     fn callers(&mut self, context: &Context, prune: bool) -> Vec<LocationId> {
-        let shapes = &self.plan.shapes;
-        let has_library = self.plan.has_library;
-        let mut in_library = shapes[context.function as usize].source.in_library || !has_library;
-        let (mut caller, mut locations) = (context.caller, Vec::new());
+        let in_library = self.plan.shapes[context.function as usize].source.in_library;
+        self.callers_from(context.caller, in_library || !self.plan.has_library, prune)
+    }
+
+    fn callers_from(
+        &mut self,
+        mut caller: Caller,
+        mut in_library: bool,
+        prune: bool,
+    ) -> Vec<LocationId> {
+        let (shapes, mut locations) = (&self.plan.shapes, Vec::new());
         loop {
             match caller {
                 Caller::Host => return locations,

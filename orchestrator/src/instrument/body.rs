@@ -188,6 +188,8 @@ pub fn lookup(additions: Additions) -> Function {
     code.if_(BlockType::Empty);
     code.local_get(entry).local_get(tag).local_get(slot).call(additions.find).local_tee(node);
     code.i32_store(entry_node).local_get(entry).local_get(slot).i32_store(entry_slot);
+    // The host could not do this during the start function, when JavaScript has no exports yet.
+    code.local_get(node).local_get(tag).i32_store(additions.at(0));
     code.end();
 
     code.local_get(slot).local_get(node).i32_store(additions.at(0)).local_get(node).end();

@@ -37,7 +37,7 @@ pub struct Context {
     pub caller: Caller,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Caller {
     Host,
     /// A context, and one of its call sites.
@@ -92,7 +92,7 @@ impl Contexts {
         address
     }
 
-    fn caller_at(&self, slot: u32) -> Caller {
+    pub fn caller_at(&self, slot: u32) -> Caller {
         let Some(index) = self.all.partition_point(|c| c.address <= slot).checked_sub(1) else {
             return Caller::Host;
         };

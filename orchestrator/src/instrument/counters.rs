@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::contexts::{Context, Contexts, Shape, Source};
+use super::contexts::{Caller, Context, Contexts, Shape, Source};
 use super::layout::{FIRST_NODE, Layout};
 use crate::profile::{BuildFacts, Namespace};
 use crate::symbols::{SourceFrame, WasmSymbols};
@@ -29,6 +29,25 @@ pub struct Counts {
     pub phases: Vec<Option<String>>,
     /// The length of one copy of the nodes.
     pub words: usize,
+    /// `None` unless the engine counts them.
+    pub crossings: Option<Vec<(Crossing, u64)>>,
+}
+
+/// A call between the module and its host, in either direction.
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Crossing {
+    pub phase: Option<String>,
+    /// The module's innermost call that was under way.
+    pub caller: Caller,
+    pub callee: Callee,
+}
+
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Callee {
+    /// An import, by the name of its frame.
+    Host(String),
+    /// Among the module's own functions.
+    Own(u32),
 }
 
 pub struct Counters {
@@ -36,6 +55,7 @@ pub struct Counters {
     /// The nodes as they were at the last boundary. Only their counters mean anything here.
     settled: Vec<u64>,
     by_phase: IndexMap<Option<String>, Vec<u64>>,
+    crossings: Option<IndexMap<Crossing, u64>>,
     file: PathBuf,
 }
 
@@ -71,11 +91,21 @@ impl CountingPlan {
 impl Counters {
     pub fn new(CountingPlan { shapes, file, .. }: CountingPlan) -> Self {
         let (settled, by_phase) = Default::default();
-        Self { contexts: Contexts::new(shapes), settled, by_phase, file }
+        Self { contexts: Contexts::new(shapes), settled, by_phase, crossings: None, file }
     }
 
-    /// Answers the module's `find` import with a node's address. The engine must then write `tag`
-    /// there, as four little-endian bytes.
+    /// For an engine that will report every crossing.
+    pub fn with_crossings(self) -> Self {
+        Self { crossings: Some(IndexMap::new()), ..self }
+    }
+
+    /// `slot` is that of the module's innermost call that was under way, or the root's.
+    pub fn add_crossings(&mut self, phase: Option<String>, slot: u32, callee: Callee, count: u64) {
+        let crossing = Crossing { phase, caller: self.contexts.caller_at(slot), callee };
+        *self.crossings.get_or_insert_default().entry(crossing).or_default() += count;
+    }
+
+    /// Answers the module's `find` import with a node's address.
     pub fn find(&mut self, tag: u32, slot: u32) -> u32 {
         self.contexts.find(tag - 1, slot)
     }
@@ -89,6 +119,9 @@ impl Counters {
     pub fn restart(&mut self, nodes: &[u8]) {
         self.settle(nodes, None);
         self.by_phase.clear();
+        if let Some(crossings) = &mut self.crossings {
+            crossings.clear();
+        }
     }
 
     /// Credits what was counted since the last boundary to its phase, or with `None` to nothing.
@@ -110,7 +143,8 @@ impl Counters {
     }
 
     pub fn finish(self) -> Result<Counts> {
-        let words = self.settled.len();
+        // Contexts may have been added since the last boundary.
+        let words = self.nodes().len() / size_of::<u64>();
         let write = || {
             let mut file = BufWriter::new(File::create(&self.file)?);
             for counted in self.by_phase.values() {
@@ -124,6 +158,7 @@ impl Counters {
             contexts: self.contexts.all,
             phases: self.by_phase.into_keys().collect(),
             words,
+            crossings: self.crossings.map(Vec::from_iter),
         })
     }
 }

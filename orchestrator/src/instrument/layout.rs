@@ -45,7 +45,7 @@ pub struct FunctionLayout<'a> {
     pub body: FunctionBody<'a>,
     pub flow: Flow,
     pub spanning: Spanning,
-    /// The offsets of the calls that may enter a function of the module.
+    /// The offsets of its calls. One of an import counts too, since JavaScript may call back.
     pub calls: Vec<usize>,
     /// The offsets of its `memory.copy`s.
     pub copies: Vec<usize>,
@@ -127,10 +127,6 @@ impl<'a> Layout<'a> {
         let (mut calls, mut copies) = (Vec::new(), Vec::new());
         for operator in body.get_operators_reader()?.into_iter_with_offsets() {
             match operator? {
-                (
-                    Operator::Call { function_index } | Operator::ReturnCall { function_index },
-                    _,
-                ) if function_index < self.imported_functions => {}
                 (
                     Operator::Call { .. }
                     | Operator::CallIndirect { .. }

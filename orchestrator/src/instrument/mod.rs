@@ -22,7 +22,7 @@ use crate::symbols::WasmSymbols;
 use crate::system::scratch::Scratch;
 pub use allocator::AllocatorSymbols;
 use attribute::Wanted;
-pub use counters::{Counters, CountingPlan, Counts};
+pub use counters::{Callee, Counters, CountingPlan, Counts};
 use layout::Layout;
 pub use layout::{MEMORY_BYTES, ROOT_SLOT};
 pub use rewrite::{FIND_IMPORT, MEMORY_EXPORT, SLOT_EXPORT};

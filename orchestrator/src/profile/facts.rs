@@ -34,6 +34,9 @@ pub struct Facts {
     pub machine: MachineFacts,
     pub warm_up: Option<RunFacts>,
     pub runs: Vec<RunFacts>,
+    /// Where the samples come from other runs than `runs`, and are scaled to those: their own times.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sampled_runs: Vec<Timing>,
     #[serde(default)]
     pub counting: CountingFacts,
     /// The metrics that were counted, as opposed to sampled.

@@ -37,6 +37,7 @@ impl Metric {
     pub const FUEL: Self = Self::new("fuel", Unit::Count);
     pub const INSTRUCTIONS: Self = Self::new("instructions", Unit::Count);
     pub const CALLS: Self = Self::new("calls", Unit::Count);
+    pub const CROSSINGS: Self = Self::new("crossings", Unit::Count);
     pub const COPIED_BYTES: Self = Self::new("copied_bytes", Unit::Bytes);
     pub const ALLOC_OBJECTS: Self = Self::new("alloc_objects", Unit::Count);
     pub const ALLOC_SPACE: Self = Self::new("alloc_space", Unit::Bytes);

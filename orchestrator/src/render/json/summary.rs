@@ -38,6 +38,8 @@ pub struct Summary {
     runs: Vec<RunFacts>,
     /// The first run, which is not among `runs`.
     cold_run: Option<RunFacts>,
+    /// Where the samples come from other runs than `runs`, and are scaled to those: their own times.
+    sampled_runs: Vec<Timing>,
     start_up_ns: Option<u64>,
     pinned_core: Option<usize>,
     peak_live_bytes: Option<u64>,
@@ -122,6 +124,7 @@ impl Summary {
             buckets: named(&summary.buckets, metric),
             runs: facts.map_or(Vec::new(), |facts| facts.runs.clone()),
             cold_run: facts.and_then(|facts| facts.warm_up.clone()),
+            sampled_runs: facts.map_or(Vec::new(), |facts| facts.sampled_runs.clone()),
             start_up_ns: summary.runs.as_ref().and_then(|runs| Some(runs.start_up_ns?.0)),
             pinned_core: facts.and_then(|facts| facts.pinned_core),
             peak_live_bytes: facts.and_then(|facts| facts.counting.peak_live_bytes),

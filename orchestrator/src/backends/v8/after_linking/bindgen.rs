@@ -1,0 +1,81 @@
+//! Finds or builds the wasm-bindgen that a lock file names. No other version can read the module.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::BINDGEN;
+use crate::project::cargo;
+use crate::project::cargo_target::CargoTarget;
+use crate::system::failure::run_failure;
+use crate::system::lock::Lock;
+use crate::system::scratch::Scratch;
+use crate::system::{files, folders, process, progress, text};
+
+const MANIFEST: &str = include_str!("Cargo.toml.in");
+const MAIN: &str = include_str!("main.rs.in");
+
+#[derive(Deserialize)]
+struct LockFile {
+    package: Vec<Locked>,
+}
+
+#[derive(Deserialize)]
+struct Locked {
+    name: String,
+    version: String,
+}
+
+pub fn locked_version(target: &CargoTarget) -> Result<String> {
+    let path = target.workspace_root.join("Cargo.lock");
+    let lock_file: LockFile = toml::from_str(&text::read(&path)?)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let locked = lock_file.package.into_iter().find(|package| package.name == BINDGEN);
+    locked.map(|locked| locked.version).with_context(|| {
+        format!(
+            "--script calls a package through wasm-bindgen, and {} does not depend on it. To call \
+             a plain export, use --module with --invoke",
+            target.package.name
+        )
+    })
+}
+
+/// The one on the PATH if it has this version, or else one in twinprof's cache.
+pub fn find_or_build(version: &str, target: &CargoTarget) -> Result<PathBuf> {
+    let installed = process::answer(Command::new(BINDGEN).arg("--version"));
+    if installed.is_some_and(|answer| answer.split(' ').nth(1) == Some(version)) {
+        return Ok(BINDGEN.into());
+    }
+    let folder = folders::cache()?.join(format!("{BINDGEN}-{version}"));
+    let _lock = Lock::exclusive(&folder, &format!("is building {BINDGEN} {version}"))?;
+    let cached = folder.join(format!("{BINDGEN}-{}", std::env::consts::ARCH));
+    if !cached.exists() {
+        progress(format_args!("building {BINDGEN} {version}, once; that takes up to a minute"));
+        let (scratch, unfinished) = (Scratch::new()?, folder.join("unfinished"));
+        let built = build(version, target.folder(), &scratch)?;
+        (fs::copy(built, &unfinished).and_then(|_| fs::rename(&unfinished, &cached)))
+            .with_context(|| format!("cannot write to {}", folder.display()))?;
+    }
+    Ok(cached)
+}
+
+/// cargo runs in `project`, so that its toolchain and registry settings apply, but not its flags.
+fn build(version: &str, project: &Path, scratch: &Scratch) -> Result<PathBuf> {
+    let manifest = scratch.file("Cargo.toml");
+    files::write_if_changed(&manifest, &MANIFEST.replace("VERSION", version), 0o644)?;
+    files::write_if_changed(&scratch.file("src/main.rs"), MAIN, 0o644)?;
+    let mut command = cargo::compiling("build", project, &scratch.file("target"));
+    command.args(["--quiet", "--target", "host-tuple", "--manifest-path"]).arg(manifest);
+    let outcome = cargo::run(command.env("CARGO_ENCODED_RUSTFLAGS", ""))?;
+    let built = outcome.artifacts.into_iter().find_map(|artifact| artifact.executable);
+    built.map(PathBuf::from).ok_or_else(|| {
+        run_failure!(
+            "{}\ncannot build {BINDGEN} {version}. Put one on the PATH: cargo install \
+             wasm-bindgen-cli --version {version} --locked",
+            outcome.errors.join("\n")
+        )
+    })
+}

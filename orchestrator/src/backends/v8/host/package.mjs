@@ -1,0 +1,109 @@
+// Runs a script against a wasm-bindgen package.
+
+import { spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { pathToFileURL } from "node:url";
+
+import { Stop } from "./failure.mjs";
+import { Kind, NOTHING } from "./records.mjs";
+
+/** @import { Environment, Workload } from "./host.mjs" */
+/** @import { Send } from "./records.mjs" */
+/** @import { PackagePlan } from "./wire.mjs" */
+
+/**
+ * All runs share one instance, as the calls of a page do: a new one would need new, cold glue.
+ * @param {PackagePlan} plan
+ * @param {Environment} environment
+ * @returns {Promise<Workload>}
+ */
+export async function loadPackage(plan, environment) {
+  const glue = await import(pathToFileURL(plan.glue).href);
+  await initialize(glue.default, environment);
+  const { default: script } = await importScript(plan.script);
+  if (typeof script !== "function") throw new Stop({ kind: "no-default-export" });
+
+  /** @type {Send} */
+  let send;
+  // The same for every run, or V8 would optimize the script again for each.
+  const helpers = {
+    /** @type {(prepare: () => unknown) => unknown} */
+    setup: (prepare) => between(send, Kind.SETUP_BEGIN, Kind.SETUP_END, NOTHING, prepare),
+    /** @type {(name: string, work: () => unknown) => unknown} */
+    phase: (name, work) =>
+      between(send, Kind.PHASE_BEGIN, Kind.PHASE_END, Buffer.from(String(name)), work),
+    /** @type {(usual: number) => number} */
+    size: (usual) => usual,
+  };
+  return async (sendOfRun, outputFile) => {
+    send = sendOfRun;
+    const output = await between(send, Kind.BEGIN, Kind.END, NOTHING, () => script(glue, helpers));
+    if (output !== undefined) writeFileSync(outputFile, bytesOf(output));
+    send(Kind.DONE);
+  };
+}
+
+/** @param {string} file */
+async function importScript(file) {
+  try {
+    return await import(pathToFileURL(file).href);
+  } catch (thrown) {
+    // The error does not have its place. Node prints that only for the file that it is given.
+    if (thrown instanceof SyntaxError) {
+      const { stderr } = spawnSync(process.execPath, ["--check", file], { encoding: "utf8" });
+      console.error(stderr.split("\n\n")[0]);
+    }
+    throw thrown;
+  }
+}
+
+/**
+ * Every version's glue hands what it is given to `WebAssembly.instantiate`, with its imports.
+ * @param {(source: object) => Promise<unknown>} init
+ * @param {Environment} environment
+ */
+async function initialize(init, { module, instantiate }) {
+  const original = WebAssembly.instantiate;
+  /** @type {(source: unknown, imports: WebAssembly.Imports) => Promise<object>} */
+  const ours = async (_source, imports) => ({ module, instance: instantiate(imports) });
+  Object.assign(WebAssembly, { instantiate: ours });
+  await init({ module_or_path: module });
+  WebAssembly.instantiate = original;
+}
+
+/**
+ * Work that returns a promise ends when that settles.
+ * @param {Send} send
+ * @param {number} begin
+ * @param {number} end
+ * @param {Uint8Array} payload
+ * @param {() => unknown} work
+ */
+function between(send, begin, end, payload, work) {
+  if (typeof work !== "function") {
+    throw new TypeError('setup and phase take a function: setup(() => …), phase("name", () => …)');
+  }
+  send(begin, payload);
+  let result;
+  try {
+    result = work();
+  } finally {
+    if (!(result instanceof Promise)) send(end, payload);
+  }
+  return result instanceof Promise ? result.finally(() => send(end, payload)) : result;
+}
+
+/** @param {unknown} output */
+function bytesOf(output) {
+  if (typeof output === "string") return output;
+  if (output instanceof ArrayBuffer) return new Uint8Array(output);
+  if (ArrayBuffer.isView(output)) {
+    return new Uint8Array(output.buffer, output.byteOffset, output.byteLength);
+  }
+  const json = JSON.stringify(output, (key, value) => {
+    if (key === "__wbg_ptr") throw new Stop({ kind: "returned-a-handle" });
+    if (value instanceof Map || value instanceof Set) return [...value];
+    return typeof value === "bigint" ? String(value) : value;
+  });
+  return json ?? "";
+}
