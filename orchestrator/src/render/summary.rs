@@ -87,7 +87,7 @@ pub fn facts(summary: &Summary) -> Vec<String> {
             let noun = match other {
                 _ if *other == Metric::INSTRUCTIONS => "instructions",
                 _ if *other == Metric::ALLOC_OBJECTS => "allocations",
-                _ if other.name == "crossings" => "crossings",
+                _ if *other == Metric::CROSSINGS => "crossings",
                 _ => return None,
             };
             let about = if summary.varying_metrics.contains(&other) { "about " } else { "" };

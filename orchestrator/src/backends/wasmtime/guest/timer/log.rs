@@ -11,8 +11,8 @@ const MAX_TICKS: usize = 1 << 21;
 const MAX_STORED_FRAMES: usize = 1 << 25;
 /// More than a full wasm stack of the smallest frames.
 const MAX_DEPTH: usize = 1 << 20;
-/// Walking a deep stack can outlast the interval, and the guest would never run again. So after
-/// more frames than this, the sampler rests for a multiple of the time that the walk took.
+/// Walking a deep stack, or searching the host's, can outlast the interval, and the guest would never
+/// run again. So after either, the sampler rests for a multiple of the time that the walk took.
 const DEEP: usize = 256;
 const REST_PER_WALK: u64 = 20;
 
@@ -75,7 +75,7 @@ impl Log {
             self.ticks.push(Tick { at, walk, own_frames, shared_frames });
             std::mem::swap(&mut self.current, &mut self.previous);
         }
-        if own_frames + shared_frames > DEEP {
+        if walk.in_host || own_frames + shared_frames > DEEP {
             let now_ns = Reading::of_this_thread().cpu_ns;
             self.resting_until_cpu_ns = now_ns + REST_PER_WALK * (now_ns - at.cpu_ns);
         }
