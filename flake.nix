@@ -1,5 +1,5 @@
 {
-  description = "Profile one workload natively and in wasmtime";
+  description = "Profile one workload natively, in wasmtime and in V8";
 
   inputs = {
     nixpkgs.url = "github:NixOS/nixpkgs/nixos-unstable";

@@ -1,6 +1,6 @@
 //! Sends records to twinprof: version 1 of the protocol that its docs/formats.md describes.
 
-#[allow(dead_code)] // Only some builds send stacks.
+#[allow(dead_code)] // Only some builds send stacks, and only a suite sends reports.
 #[derive(Clone, Copy)]
 pub enum Record {
     Begin = 1,
@@ -16,6 +16,7 @@ pub enum Record {
     Sample = 11,
     Allocations = 12,
     PeakLiveBytes = 13,
+    Report = 14,
 }
 
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]

@@ -10,6 +10,7 @@ mod readers;
 #[allow(dead_code, reason = "shared with the tests, which use more of it")]
 #[path = "../../tests/cli/repository.rs"]
 mod repository;
+mod suites;
 #[allow(dead_code, reason = "shared with the tests, which use more of it")]
 #[path = "../../tests/cli/support.rs"]
 mod support;
@@ -17,7 +18,7 @@ mod usage;
 mod v8;
 mod verdicts;
 
-const SECTIONS: [(&str, fn()); 13] = [
+const SECTIONS: [(&str, fn()); 14] = [
     ("overhead", overhead::measure),
     ("accuracy", accuracy::measure),
     ("verdicts", verdicts::measure),
@@ -27,6 +28,7 @@ const SECTIONS: [(&str, fn()); 13] = [
     ("readers", readers::measure),
     ("footprint", footprint::measure),
     ("contexts", footprint::measure_many_contexts),
+    ("suites", suites::measure),
     ("v8-accuracy", v8::measure_accuracy),
     ("v8-overhead", v8::measure_overhead),
     ("v8-planted", v8::measure_planted),

@@ -37,6 +37,11 @@ prof-diff before after *flags:
 prof-ab *args:
     @{{ twinprof }} ab "$@"
 
+# [PATTERN]: measure one iteration of each criterion and divan case
+[no-exit-message, positional-arguments]
+prof-benches *args:
+    @{{ twinprof }} benches "$@"
+
 # [CAPTURE [AFTER]] [-o FILE]: write a report, as .html, .md or .svg
 [no-exit-message, positional-arguments]
 prof-report *args:

@@ -15,6 +15,7 @@ const JAVASCRIPT: &str = "javascript";
 const GLUE: &str = "glue";
 const GC: &str = "gc";
 const SHIM_CRATE: &str = "twinprof_shim";
+const HARNESS_CRATE: &str = "twinprof_harness";
 
 /// Each bucket's patterns. A pattern is a path, which takes in all that is inside it, or a name
 /// in which `*` stands for any text.
@@ -67,7 +68,7 @@ pub fn classify<'a>(name: &str, home: Option<Home<'a>>, user: &'a UserBuckets) -
     let built_in = || BUILT_IN.iter().find(|(_, patterns)| patterns.iter().any(|p| knows(p)));
     match (by_user.map(|(bucket, _)| &**bucket).or_else(|| Some(built_in()?.0)), home) {
         (Some(bucket), _) => Kind::Bucket(bucket),
-        (None, None | Some(Home::Crate(SHIM_CRATE))) => Kind::Nothing,
+        (None, None | Some(Home::Crate(SHIM_CRATE | HARNESS_CRATE))) => Kind::Nothing,
         (None, Some(Home::Crate(dependency))) => Kind::Bucket(dependency),
         (None, Some(Home::Std)) => Kind::Std,
     }

@@ -151,7 +151,7 @@ fn largest_first(rows: &[Row], count: fn(&Row) -> Count) -> Measured {
 }
 
 impl Measurement {
-    pub fn of(profile: &Profile, build: Budget, size: u64) -> Self {
+    pub fn of(profile: &Profile, build: Budget) -> Self {
         let scoped = ScopedProfile::new(profile, &View::default());
         let mut varying = IndexMap::new();
         let (mut charged, mut cumulative_instructions) = (IndexMap::new(), None);
@@ -175,7 +175,6 @@ impl Measurement {
                 varying.insert(metric.name.to_string(), caveat);
             }
         }
-        totals.insert(SIZE.to_owned(), Count { value: size, variation: 0 });
         Self {
             build,
             output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
@@ -184,6 +183,21 @@ impl Measurement {
             cumulative_instructions,
             charged,
         }
+    }
+
+    pub fn with_size(mut self, bytes: u64) -> Self {
+        self.totals.insert(SIZE.to_owned(), Count { value: bytes, variation: 0 });
+        self
+    }
+
+    /// The mean for one iteration, rounded up.
+    pub fn for_one_of(mut self, iterations: u64) -> Self {
+        let all = [&mut self.totals].into_iter().chain(&mut self.cumulative_instructions);
+        for count in all.chain(self.charged.values_mut()).flat_map(IndexMap::values_mut) {
+            count.value = count.value.div_ceil(iterations);
+            count.variation = count.variation.div_ceil(iterations);
+        }
+        self
     }
 
     fn by_function(&self) -> Result<&Measured> {
@@ -314,7 +328,7 @@ mod tests {
         builder.test_sample("mylib::fill", None, &values);
         builder.use_as_spreads(&spreads, &Metric::INSTRUCTIONS);
         let profile = builder.finish(&Metric::INSTRUCTIONS, Some(Facts::for_tests(&[1])));
-        Measurement::of(&profile, Budget::default(), 1)
+        Measurement::of(&profile, Budget::default()).with_size(1)
     }
 
     #[test]

@@ -122,7 +122,9 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         let facts = before.facts.as_ref().zip(after.facts.as_ref());
         let mut found = facts.map_or(Vec::new(), |(a, b)| caveats::between_sides(a, b));
         output_identical &= caveats::have_same_output(&[before, after]);
-        let are_different = facts.is_some_and(|(a, b)| a.build.workload != b.build.workload);
+        let are_different = facts.is_some_and(|(a, b)| {
+            (&a.build.workload, &a.build.iterations) != (&b.build.workload, &b.build.iterations)
+        });
         for metric in &metrics {
             let mut comparison = compare(&scoped, metric, view, &mut found);
             if are_different {

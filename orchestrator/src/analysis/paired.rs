@@ -8,7 +8,7 @@ use super::Verdict;
 use super::statistics::{Estimate, median, signed_rank_interval};
 use super::verdict::SAME_WITHIN;
 
-const CONFIDENCE: f64 = 0.99;
+pub const CONFIDENCE: f64 = 0.99;
 /// Fewer give no interval worth having, so these are run whatever the time.
 const MIN_PAIRS: usize = 3;
 const MAX_PAIRS: usize = 1000;
@@ -24,7 +24,7 @@ pub struct PairedChange {
     /// The base's median.
     pub before: f64,
     pub change: f64,
-    /// The 99% interval of the change.
+    /// The interval of the change: at 99%, unless several were corrected for their number.
     pub interval: [f64; 2],
     pub pairs: usize,
     /// In how many the second side took less.
@@ -35,15 +35,19 @@ pub struct PairedChange {
 impl PairedChange {
     /// `None` for fewer than two pairs.
     pub fn of(pairs: &[[f64; 2]]) -> Option<Self> {
+        Self::at(CONFIDENCE, pairs)
+    }
+
+    fn at(confidence: f64, pairs: &[[f64; 2]]) -> Option<Self> {
         let ratios = Vec::from_iter(
             pairs.iter().map(|[before, after]| (after.max(1.0) / before.max(1.0)).ln()),
         );
         // Ranks are robust to a disturbed run, but below eight pairs they cannot reach 99%.
-        let [low, centre, high] = signed_rank_interval(&ratios, CONFIDENCE)
+        let [low, centre, high] = signed_rank_interval(&ratios, confidence)
             .or_else(|| {
                 let estimate = Estimate::of(&ratios)?;
                 Some(
-                    [-1.0, 0.0, 1.0].map(|side| estimate.mean + side * estimate.margin(CONFIDENCE)),
+                    [-1.0, 0.0, 1.0].map(|side| estimate.mean + side * estimate.margin(confidence)),
                 )
             })?
             .map(f64::exp_m1);
@@ -83,7 +87,11 @@ pub trait PairSource {
 }
 
 /// Takes pairs until the interval is tight, or until another pair would not fit in `allowed`.
-pub fn measure_pairs(source: &mut impl PairSource, allowed: Duration) -> Result<PairedChange> {
+pub fn measure_pairs(
+    source: &mut impl PairSource,
+    allowed: Duration,
+    confidence: f64,
+) -> Result<PairedChange> {
     let (mut pairs, started) = (Vec::new(), source.elapsed());
     loop {
         pairs.push(source.next_pair()?);
@@ -92,7 +100,7 @@ pub fn measure_pairs(source: &mut impl PairSource, allowed: Duration) -> Result<
             || pairs.len() >= MIN_PAIRS && source.elapsed() + each > allowed;
         if (is_over || CHECKPOINTS.contains(&pairs.len()))
             && let Some(change) =
-                PairedChange::of(&pairs).filter(|change| is_over || change.is_tight())
+                PairedChange::at(confidence, &pairs).filter(|change| is_over || change.is_tight())
         {
             return Ok(change);
         }
@@ -172,7 +180,7 @@ mod tests {
                 true_change,
                 noise,
             };
-            measure_pairs(&mut machine, Duration::from_secs(seconds)).unwrap()
+            measure_pairs(&mut machine, Duration::from_secs(seconds), CONFIDENCE).unwrap()
         };
         (0..TRIALS).map(trial).collect()
     }

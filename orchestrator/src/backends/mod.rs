@@ -5,6 +5,7 @@ pub mod fake;
 mod native;
 mod v8;
 mod wasm_build;
+mod wasm_entry;
 pub mod wasmtime;
 
 use anyhow::{Context, Result};

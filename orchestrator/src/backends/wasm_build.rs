@@ -26,7 +26,7 @@ pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
         let scratch = Scratch::new()?;
         let optimized = scratch.path().join(artifact.path().file_name().unwrap_or_default());
         wasm_opt::optimize(artifact.path(), &optimized, flags)?;
-        artifact.files = PrivateCopy::new(&optimized, &[], None)?;
+        artifact.files = PrivateCopy::new(&optimized, &[], None)?.into();
         artifact.facts.artifact_digest = Some(artifact.files.digest.clone());
         artifact.notes.push(Note::new(
             "no_debug_info",

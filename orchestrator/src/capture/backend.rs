@@ -58,6 +58,11 @@ pub trait Runnable {
     /// the same hash do the same work.
     fn shipped(&self) -> Result<Hasher>;
 
+    /// The same code under another invocation, where that is cheaper than loading it anew.
+    fn reload(&self, _: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
+        None
+    }
+
     /// One unprofiled run. With `sync_span`, it must stop before that span of its timeline, until
     /// the launcher lets it go on together with another.
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>>;
@@ -90,6 +95,8 @@ pub struct Run {
     pub sync_span: Option<usize>,
     /// The workload's CPU time on other threads and in child processes.
     pub parallel_cpu_ns: u64,
+    /// The lines in which a suite answers its plan.
+    pub reports: Vec<String>,
 }
 
 /// One recording under a sampler.
@@ -131,6 +138,7 @@ pub struct Loaded {
     pub backend: &'static dyn Backend,
     pub artifact: Rc<Artifact>,
     pub runnable: Box<dyn Runnable>,
+    is_quiet: bool,
 }
 
 impl Loaded {
@@ -147,13 +155,34 @@ impl Loaded {
 
     fn new(backend: &'static dyn Backend, artifact: Artifact) -> Result<Self> {
         let artifact = Rc::new(artifact);
-        Ok(Self { backend, runnable: backend.load(Rc::clone(&artifact))?, artifact })
+        Ok(Self {
+            backend,
+            runnable: backend.load(Rc::clone(&artifact))?,
+            artifact,
+            is_quiet: false,
+        })
+    }
+
+    /// The same files, with another invocation or other facts.
+    pub fn changed(&self, change: impl FnOnce(&mut Artifact)) -> Result<Self> {
+        let mut artifact = Rc::clone(&self.artifact);
+        change(Rc::make_mut(&mut artifact));
+        let reloaded = self.runnable.reload(&artifact);
+        let runnable = reloaded.map_or_else(|| self.backend.load(Rc::clone(&artifact)), Ok)?;
+        Ok(Self { artifact, runnable, ..*self })
+    }
+
+    /// For one of many short steps, which the caller announces.
+    pub fn quiet(self) -> Self {
+        Self { is_quiet: true, ..self }
     }
 
     /// Tells the user which step has begun.
     pub fn announce(&self, step: impl std::fmt::Display) {
         let (workload, backend) = (&self.artifact.facts.workload, self.backend.name());
-        crate::system::progress(format_args!("{workload} · {backend} · {step}"));
+        if !self.is_quiet {
+            crate::system::progress(format_args!("{workload} · {backend} · {step}"));
+        }
     }
 
     /// The facts of a capture in which nothing has been measured yet.

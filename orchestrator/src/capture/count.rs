@@ -33,6 +33,11 @@ impl Counting {
             if allocations { loaded.rebuild_for_allocations(source)? } else { None };
         Ok(Self { instructions, allocations, allocations_in })
     }
+
+    /// The same, with its own build changed as the ordinary one was.
+    pub fn map<'a>(&'a self, change: impl FnOnce(&'a Loaded) -> Result<Loaded>) -> Result<Self> {
+        Ok(Self { allocations_in: self.allocations_in.as_ref().map(change).transpose()?, ..*self })
+    }
 }
 
 /// A profile of counts alone. Here it is a failure if instructions cannot be counted.

@@ -2,6 +2,7 @@
 
 pub mod backend;
 pub mod calibration;
+pub mod cases;
 pub mod count;
 pub mod launcher;
 pub mod notes;

@@ -35,6 +35,7 @@ pub enum Record {
     Sample = 11,
     Allocations = 12,
     PeakLiveBytes = 13,
+    Report = 14,
 }
 
 impl Record {
@@ -42,7 +43,7 @@ impl Record {
     pub fn from_number(number: u32) -> Option<Self> {
         use Record::*;
         let boundaries = [Begin, End, SetupBegin, SetupEnd, PhaseBegin, PhaseEnd];
-        let others = [Panic, Error, Done, MemoryMap, Sample, Allocations, PeakLiveBytes];
+        let others = [Panic, Error, Done, MemoryMap, Sample, Allocations, PeakLiveBytes, Report];
         boundaries.into_iter().chain(others).find(|record| *record as u32 == number)
     }
 }
@@ -76,6 +77,8 @@ pub struct Outcome {
     pub message: Option<String>,
     /// A forked child sent records too, which the first release's shim allows.
     pub has_two_senders: bool,
+    /// The lines in which a suite answers its plan.
+    pub reports: Vec<String>,
 }
 
 impl Transcript {
@@ -114,6 +117,7 @@ impl Transcript {
             Record::MemoryMap => {
                 self.reported.memory_map = Some(String::from_utf8_lossy(payload).into_owned());
             }
+            Record::Report => self.outcome.reports.push(text().into_owned()),
             Record::Sample => self.reported.add_sample(payload),
             // These two are about the interval that the next boundary will end.
             Record::Allocations | Record::PeakLiveBytes if measured_phase.is_none() => {}

@@ -8,13 +8,15 @@ use anyhow::Result;
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
+use crate::profile::Caveat;
 use crate::project::ledger::Ledger;
 use crate::project::machine;
 use crate::project::source::Source;
 use crate::system::cores::Cores;
 use crate::system::progress;
 use crate::system::text::parse_seconds;
-use crate::workflow::ab::{Request, ab, write_note};
+use crate::workflow::ab::{Request, ab, ab_cases, write_note, write_note_on_cases};
+use crate::workflow::cases::{Pattern, find_suites};
 use crate::workflow::choice::BackendChoice;
 
 /// Build two revisions and time them in pairs, to prove whether a change saved time
@@ -33,6 +35,9 @@ pub struct Flags {
     /// The time to spend on pairs, for all back ends together; each gets at least three
     #[arg(long, value_name = "N", default_value = "30", value_parser = parse_seconds)]
     seconds: Duration,
+    /// Judge each case of the criterion and divan suites, or each that matches
+    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "", conflicts_with = "case")]
+    benches: Option<String>,
     /// Run the sides one after the other instead of on one core at once
     #[arg(long)]
     sequential: bool,
@@ -50,28 +55,44 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
     flags.build.apply()?;
-    let workload = flags.build.workload()?;
+    let (workloads, left_out) = if flags.benches.is_some() {
+        let BuildFlags { workload, spec, .. } = &flags.build;
+        let suites = find_suites(workload.as_deref(), spec, &std::env::current_dir()?)?;
+        (suites.all, suites.left_out)
+    } else {
+        (vec![flags.build.workload()?], None)
+    };
+    let folder = &workloads[0].project_folder;
     if flags.note.is_some() {
         // A ledger that cannot take the note should be known before the wait.
-        Ledger::open(&workload.project_folder)?;
+        Ledger::open(folder)?;
     }
-    let base = Source::at_revision(&workload, &flags.base, "base")?;
-    let other = match &flags.other {
-        Some(revision) => Source::at_revision(&workload, revision, "other")?,
-        None => Source::working_tree(workload.clone()),
+    let bases = Source::at_revision(&workloads, &flags.base, "base")?;
+    let others = match &flags.other {
+        Some(revision) => Source::at_revision(&workloads, revision, "other")?,
+        None => workloads.iter().cloned().map(Source::working_tree).collect(),
     };
+    let sources = Vec::from_iter(bases.into_iter().zip(others).map(<[Source; 2]>::from));
     let request = Request {
-        workload: &workload,
         backends: flags.backend,
         time: flags.seconds,
         core: Cores::of_this_process().best().filter(|_| !flags.sequential),
         will_gate: flags.fail_on_worse,
         machine: machine::facts(),
     };
-    let trial = ab(&request, &[base, other])?;
-    flags.format.print(&trial)?;
-    flags.note.map_or(Ok(()), |note| write_note(&trial, &note, &workload.project_folder))?;
-    let worse = trial.why_worse().filter(|_| flags.fail_on_worse);
+    let (why_worse, output_differs) = if let Some(pattern) = &flags.benches {
+        let mut trials = ab_cases(&request, &sources, Pattern::new(Some(pattern), None))?;
+        trials.caveats.extend(left_out.map(Caveat::Noted));
+        flags.format.print(&trials)?;
+        flags.note.map_or(Ok(()), |note| write_note_on_cases(&trials, &note, folder))?;
+        (trials.why_worse(), false)
+    } else {
+        let trial = ab(&request, &workloads[0], &sources[0])?;
+        flags.format.print(&trial)?;
+        flags.note.map_or(Ok(()), |note| write_note(&trial, &note, folder))?;
+        (trial.why_worse(), trial.output_differs())
+    };
+    let worse = why_worse.filter(|_| flags.fail_on_worse);
     worse.iter().for_each(|why| progress(format_args!("--fail-on-worse fails: {why}")));
-    Ok(super::gate(trial.output_differs() || worse.is_some()))
+    Ok(super::gate(output_differs || worse.is_some()))
 }

@@ -7,7 +7,7 @@ use crate::analysis::compare_backends;
 use crate::project::captures::Capture;
 use crate::workflow::open::{native_first, open_backends};
 
-/// Show which functions are slower on wasm than natively, and why
+/// Show which functions are slower in wasmtime or V8 than natively, and why
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof backends before")]
 pub struct Flags {

@@ -3,6 +3,7 @@
 mod ab;
 mod backend_flags;
 mod backends;
+mod benches;
 mod budget;
 mod build_flags;
 mod callers;
@@ -58,6 +59,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Init(init::Flags),
+    Benches(Box<benches::Flags>),
     Record(Box<record::Flags>),
     Summary(summary::Flags),
     Diff(diff::Flags),
@@ -93,6 +95,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let outcome = match Cli::parse().command {
+        Command::Benches(flags) => benches::run(*flags).map(done),
         Command::Record(flags) => record::run(*flags).map(done),
         Command::Summary(flags) => summary::run(flags).map(done),
         Command::Diff(flags) => diff::run(flags),

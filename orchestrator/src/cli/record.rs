@@ -114,6 +114,11 @@ impl Flags {
         let (spec, sampler) = (&self.build.spec, self.sampler.0);
         let has_native = self.backends.names().contains(&BackendName::NATIVE);
         let native_samplers = backends::named(BackendName::NATIVE.0)?.samplers();
+        let has_v8 = self.backends.names().iter().any(|name| name.0 == "v8");
+        ensure!(
+            has_v8 || spec.script.is_some() || spec.tier.is_none() && spec.node.is_none(),
+            "--tier and --node are for `record v8` and `record all`"
+        );
         if self.perf != PerfFlags::default() {
             ensure!(
                 has_native,

@@ -24,7 +24,8 @@ fn every_command_that_runs_a_workload_takes_every_flag_for_that() {
     let spec = <WorkloadSpec as clap::Args>::augment_args(clap::Command::new("spec"));
     let cli = Cli::command();
     let find = |name| cli.find_subcommand(name).unwrap();
-    for command in [find("record"), find("ab")].into_iter().chain(find("budget").get_subcommands())
+    for command in
+        ["record", "ab", "benches"].map(find).into_iter().chain(find("budget").get_subcommands())
     {
         for flag in spec.get_arguments() {
             assert!(command.get_arguments().any(|own| own == flag), "{command} lacks {flag}");

@@ -106,6 +106,9 @@ pub struct BuildFacts {
     pub main_file: Option<String>,
     /// `None` for a module that was built elsewhere, and in captures from before recipes were kept.
     pub recipe: Option<Recipe>,
+    /// For a suite: how often a run repeats each case.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub iterations: IndexMap<String, u64>,
 }
 
 /// A crate and its root source file, by which other source files are traced to their crates.

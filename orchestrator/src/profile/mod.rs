@@ -234,10 +234,22 @@ impl Profile {
     /// Makes every sample whose labels are not wanted weigh nothing.
     pub fn keep_only(&mut self, is_wanted: impl Fn(&Labels) -> bool) {
         let wanted: Vec<bool> = self.labels.iter().map(is_wanted).collect();
+        self.keep_samples(&Vec::from_iter(self.samples.iter().map(|it| wanted[it.labels.index()])));
+    }
+
+    /// Makes every sample in these functions, or in what they call, weigh nothing.
+    pub fn leave_out(&mut self, names: &[&str]) {
+        let is_named = Vec::from_iter(self.functions.iter().map(|it| names.contains(&&*it.name)));
+        let is_outside =
+            |sample: &Sample| self.frames(sample.stack).all(|it| !is_named[it.function.index()]);
+        self.keep_samples(&Vec::from_iter(self.samples.iter().map(is_outside)));
+    }
+
+    fn keep_samples(&mut self, kept: &[bool]) {
         for Column { values, counts, spreads, .. } in &mut self.columns {
             for numbers in [values].into_iter().chain(counts).chain(spreads) {
-                for (number, sample) in numbers.iter_mut().zip(&self.samples) {
-                    *number *= i64::from(wanted[sample.labels.index()]);
+                for (number, is_kept) in numbers.iter_mut().zip(kept) {
+                    *number *= i64::from(*is_kept);
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -16,8 +17,9 @@ use crate::system::scratch::Scratch;
 const KEPT_COPIES: usize = 12;
 const UNFINISHED: &str = "unfinished";
 
+#[derive(Clone)]
 pub struct Artifact {
-    pub files: PrivateCopy,
+    pub files: Rc<PrivateCopy>,
     pub facts: BuildFacts,
     pub invocation: Invocation,
     /// `None` for a module that was built elsewhere.
@@ -91,12 +93,10 @@ impl PrivateCopy {
                 }
                 fs::rename(unfinished, &folder)?;
             }
-            // Only its owner may set this, and it only orders the removals.
-            let _ = File::open(&folder)?.set_modified(SystemTime::now());
             Lock::in_use(&folder)
         };
         let in_use = copy().with_context(|| format!("cannot write to {}", store.display()))?;
-        remove_least_recently_used(store);
+        keep_recently_used(&folder, KEPT_COPIES);
         Ok(Self {
             main: folder.join(&files[0].1),
             digest: hasher.hex(),
@@ -110,13 +110,17 @@ impl PrivateCopy {
     }
 }
 
-fn remove_least_recently_used(store: &Path) {
+/// Of `used` and the folders beside it, removes all but the latest `kept` and those in use.
+pub fn keep_recently_used(used: &Path, kept: usize) {
+    // Only its owner may set this, and it only orders the removals.
+    let _ = File::open(used).and_then(|folder| folder.set_modified(SystemTime::now()));
+    let store = used.parent().unwrap_or(used);
     let entries = fs::read_dir(store).into_iter().flatten().flatten();
     let mut copies = Vec::from_iter(
         entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))),
     );
     copies.sort();
-    for (_, folder) in copies.iter().rev().skip(KEPT_COPIES) {
+    for (_, folder) in copies.iter().rev().skip(kept) {
         if let Some(_lock) = Lock::if_unused(folder) {
             // Renamed first, so that a removal that is cut short leaves no copy with files missing.
             let unfinished = store.join(UNFINISHED);

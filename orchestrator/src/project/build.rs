@@ -8,9 +8,12 @@ use anyhow::{Context, Result};
 use super::artifact::{Artifact, PrivateCopy};
 use super::cargo_target::{CargoTarget, Kind};
 use super::invocation::{Invocation, LIBRARY_PATH};
-use super::recipe::{self, DEFAULT_WASM_TARGET};
+use super::recipe;
 use super::runner::Runner;
 use super::source::Source;
+use super::spec::{DEFAULT_WASM_TARGET, Preopen};
+use super::suite::mirror::{Mirror, take_back_dependencies};
+use super::suite::{self, Suite};
 use super::toolchain::Toolchain;
 use super::workload::Origin;
 use super::{cargo, library};
@@ -49,9 +52,9 @@ impl BuildFailure {
 pub fn try_build(source: &Source, recipe: &Recipe) -> Result<Result<Artifact, BuildFailure>> {
     let workload = &source.workload;
     match &workload.origin {
-        Origin::Cargo(target) => compile(source, target, recipe),
+        Origin::Cargo(target) => compile(source, target, recipe, workload.suite()),
         Origin::Module(path) => Ok(Ok(Artifact {
-            files: PrivateCopy::new(path, &[], None)?,
+            files: PrivateCopy::new(path, &[], None)?.into(),
             facts: BuildFacts {
                 workload: workload.name.clone(),
                 namespace: Namespace::new(&workload.spec.namespace, &[]).modules,
@@ -75,8 +78,9 @@ pub fn artifact_store(target: &CargoTarget) -> PathBuf {
 
 /// Each way of compiling each checkout has a folder of its own. cargo tells builds apart by neither
 /// the checkout nor a wrapper's flags, and would judge one fresh for the other.
-fn build_folder(target: &CargoTarget, recipe: &Recipe) -> PathBuf {
+fn build_folder(target: &CargoTarget, recipe: &Recipe, is_suite: bool) -> PathBuf {
     let checkout = Hasher::new().add(target.workspace_root.as_os_str().as_encoded_bytes());
+    let checkout = if is_suite { checkout.add(b"mirrored") } else { checkout };
     let name = checkout.add(recipe.compilation_id().as_bytes()).hex();
     target.target_folder.join("twinprof/build").join(name)
 }
@@ -85,21 +89,35 @@ fn compile(
     source: &Source,
     target: &CargoTarget,
     recipe: &Recipe,
+    mut suite: Option<Suite>,
 ) -> Result<Result<Artifact, BuildFailure>> {
     let workload = &source.workload;
     let toolchain = Toolchain::of(target.folder())?;
-    let folder = build_folder(target, recipe);
+    let folder = build_folder(target, recipe, suite.is_some());
     // Held until the private copy is made.
-    let _lock = Lock::exclusive(&folder, &format!("is building in {}", folder.display()))?;
+    let lock = Lock::exclusive(&folder, &format!("is building in {}", folder.display()))?;
     let revision = source.revision();
-    let mut command = command(target, recipe, &toolchain, &folder)?;
+    let mirror = suite.as_ref().map(|it| Mirror::new(it, target, &folder)).transpose()?;
+    let mut command = command(target, recipe, &toolchain, &folder, mirror.as_ref())?;
     let runner = match target.kind {
         Kind::Cdylib => None,
         _ => Some(Runner::install(&mut command, &recipe.triple, &folder)?),
     };
-    let outcome = cargo::run(&mut command)?;
+    let mut outcome =
+        cargo::run_hiding(&mut command, if mirror.is_some() { &cargo::LOCKING } else { &[] })?;
     if !outcome.succeeded {
-        return Ok(Err(failure(target, recipe, &toolchain, outcome)));
+        let is_own = outcome.because_of_dependency(&target.package.name).is_empty();
+        if let Some(suite) = suite.as_mut().filter(|_| is_own)
+            && take_back_dependencies(suite, target, &outcome.errors)
+        {
+            drop(lock);
+            return compile(source, target, recipe, Some(suite.clone()));
+        }
+        return Ok(Err(failure(target, recipe, &toolchain, outcome, suite.as_ref())));
+    }
+    if let Some(mirror) = &mirror {
+        mirror.restore(&mut outcome.artifacts);
+        mirror.keep_first_lock_file()?;
     }
     outcome.report_warnings();
 
@@ -121,6 +139,15 @@ fn compile(
             *value = format!("{}:{value}", files.folder().display());
         }
     }
+    if let Some(mirror) = &mirror {
+        invocation.cargo_variables.iter_mut().for_each(|(_, it)| *it = mirror.original(it));
+        if recipe.triple == suite::WASM_TARGET {
+            // It reads the project's files by the paths that it would have natively.
+            let root = Preopen::from(target.workspace_root.display().to_string());
+            let package = Preopen { host: target.folder().to_owned(), guest: ".".to_owned() };
+            invocation.preopens.splice(..0, [root, package]);
+        }
+    }
     let facts = BuildFacts {
         workload: workload.name.clone(),
         namespace: library::namespace(&workload.spec.namespace, target, &outcome.artifacts),
@@ -130,12 +157,12 @@ fn compile(
         rustc: Some(toolchain.version),
         artifact_bytes: main.metadata()?.len(),
         artifact_digest: Some(files.digest.clone()),
-        debug_info: false,
         main_file: Some(target.main_file()),
         recipe: Some(recipe.clone()),
+        ..BuildFacts::default()
     };
     Ok(Ok(Artifact {
-        files,
+        files: files.into(),
         facts,
         invocation,
         workspace_root: Some(target.workspace_root.clone()),
@@ -148,6 +175,7 @@ fn command(
     recipe: &Recipe,
     toolchain: &Toolchain,
     folder: &Path,
+    mirror: Option<&Mirror>,
 ) -> Result<Command> {
     let subcommand = match target.kind {
         Kind::Bin | Kind::Example => "run",
@@ -157,7 +185,14 @@ fn command(
     let mut cargo = cargo::compiling(subcommand, target.folder(), folder);
     cargo.args(["--target", &recipe.triple, "--profile", &recipe.profile]);
     // Without `-p`, cargo would unify features with the package's siblings.
-    cargo.args(["-p", &target.package.id.repr, &format!("--{}", target.kind.name())]);
+    match mirror {
+        None => cargo.args(["-p", &target.package.id.repr]),
+        Some(mirror) => {
+            let package = format!("{}@{}", target.package.name, target.package.version);
+            cargo.args(["-p", &package, "--manifest-path"]).arg(mirror.manifest())
+        }
+    };
+    cargo.arg(format!("--{}", target.kind.name()));
     cargo.args((target.kind != Kind::Cdylib).then_some(&target.target.name));
     cargo.args(recipe.features.iter().flat_map(|feature| ["--features", feature]));
     cargo.args(recipe::config_arguments(target, recipe).iter().flat_map(|s| ["--config", s]));
@@ -166,15 +201,17 @@ fn command(
     }
     cargo.envs(&recipe.variables);
 
-    if !recipe.added_rustflags.is_empty() {
+    let (lines, remapping) = mirror.map(Mirror::for_rustc).unwrap_or_default();
+    let flags = [&recipe.added_rustflags[..], &remapping].concat();
+    if !flags.is_empty() {
         let configuration = recipe::cargo_configuration(target, &recipe.variables, toolchain)?;
         let users = configuration.build.rustc_wrapper.map(|path| path.display().to_string());
-        let [users, flags] = [users.as_slice(), &recipe.added_rustflags].map(shell_words);
+        let [users, flags] = [users.as_slice(), &flags].map(shell_words);
         // A wrapper adds to the user's rustflags, where any source of flags would replace them.
         let wrapper = folder.join("add-rustflags");
         files::write_if_changed(
             &wrapper,
-            &format!("#!/bin/sh\nexec {users} \"$@\" {flags}\n"),
+            &format!("#!/bin/sh\n{lines}exec {users} \"$@\" {flags}\n"),
             0o755,
         )?;
         cargo.env("RUSTC_WRAPPER", wrapper);
@@ -224,6 +261,7 @@ fn failure(
     recipe: &Recipe,
     toolchain: &Toolchain,
     outcome: cargo::Outcome,
+    suite: Option<&Suite>,
 ) -> BuildFailure {
     let triple = &recipe.triple;
     if let Some(summary) = toolchain.missing_target(triple) {
@@ -235,16 +273,27 @@ fn failure(
         target.target.name
     );
     let mut failure = BuildFailure { errors: outcome.errors, summary };
+    if let Some(suite) = suite.filter(|_| *triple == toolchain.host && cause.is_empty()) {
+        failure = failure.with_remedy(&format!(
+            "If `cargo bench` builds it, they name a part of {} that twinprof does not support",
+            suite.harness.name()
+        ));
+    }
     if *triple != toolchain.host && target.kind != Kind::Cdylib {
         if triple == DEFAULT_WASM_TARGET {
+            let remedy = match toolchain.missing_target(suite::WASM_TARGET) {
+                Some(_) if suite.is_some() => "run `rustup target add wasm32-wasip1`",
+                _ => "try --target wasm32-wasip1",
+            };
+            failure = failure
+                .with_remedy(&format!("If they come of a missing operating system, {remedy}"));
+        }
+        if suite.is_none() {
             failure = failure.with_remedy(
-                "If they come of a missing operating system, try --target wasm32-wasip1",
+                "To profile natively only, run `twinprof record native`, or set `native-only = true` \
+                 for the workload in twinprof.toml",
             );
         }
-        failure = failure.with_remedy(
-            "To profile natively only, run `twinprof record native`, or set `native-only = true` \
-             for the workload in twinprof.toml",
-        );
     }
     failure
 }

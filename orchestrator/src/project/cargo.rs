@@ -16,6 +16,9 @@ const STATUS_WIDTH: usize = 12;
 /// These statuses speak of twinprof's own arrangements.
 const HIDDEN_STATUSES: [&str; 2] = ["Finished", "Running"];
 
+/// These would read as changes to the user's lock file where they are to a copy.
+pub const LOCKING: [&str; 5] = ["Locking", "Adding", "Removing", "Updating", "Downgrading"];
+
 static SHOWS_WARNINGS: AtomicBool = AtomicBool::new(false);
 
 /// For the rest of this process.
@@ -52,10 +55,14 @@ pub struct Outcome {
 
 /// Runs a command from [`compiling`].
 pub fn run(cargo: &mut Command) -> Result<Outcome> {
+    run_hiding(cargo, &[])
+}
+
+pub fn run_hiding(cargo: &mut Command, statuses: &'static [&str]) -> Result<Outcome> {
     let (mut child, _guard) = process::start(cargo.stdout(Stdio::piped()).stderr(Stdio::piped()))
         .context("cannot run cargo; install Rust from https://rustup.rs")?;
     let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("no pipes")?;
-    let own_messages = std::thread::spawn(move || show_progress(BufReader::new(stderr)));
+    let own_messages = std::thread::spawn(move || show_progress(BufReader::new(stderr), statuses));
 
     let mut outcome = Outcome::default();
     for message in Message::parse_stream(BufReader::new(stdout)).flatten() {
@@ -104,13 +111,13 @@ impl Outcome {
 }
 
 /// Passes on the status lines as they come, and returns cargo's other messages.
-fn show_progress(stderr: impl BufRead) -> Vec<String> {
+fn show_progress(stderr: impl BufRead, hidden: &[&str]) -> Vec<String> {
     let mut messages: Vec<String> = Vec::new();
     for line in stderr.split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line);
         let starts_message = line.starts_with("warning") || line.starts_with("error");
         match (status(&line), messages.last_mut()) {
-            (Some(verb), _) if HIDDEN_STATUSES.contains(&verb) => {}
+            (Some(verb), _) if HIDDEN_STATUSES.contains(&verb) || hidden.contains(&verb) => {}
             (Some(_), _) => progress(&line),
             (None, Some(message)) if !starts_message => message.extend(["\n", &line]),
             (None, _) => messages.push(line.into_owned()),
@@ -141,7 +148,7 @@ mod tests {
     fn cargos_own_messages_are_told_from_its_status_lines() {
         let stderr = "warning: a@1.0.0: unused\n  in a.c\n     Running `x`\n\
             error: failed to run custom build command for `b v1.0.0`\n\nCaused by:\n  it failed\n";
-        let messages = show_progress(stderr.as_bytes());
+        let messages = show_progress(stderr.as_bytes(), &[]);
         assert_eq!(messages[0], "warning: a@1.0.0: unused\n  in a.c");
         assert!(messages.len() == 2 && messages[1].ends_with("it failed"));
         assert_eq!(package_named_in(&messages[1]).as_deref(), Some("b"));

@@ -53,6 +53,24 @@ impl Kind {
 type Candidate<'a> = (&'a Package, &'a Target, Kind);
 
 impl CargoTarget {
+    fn new(workspace: &Metadata, (package, target, kind): Candidate) -> Self {
+        Self {
+            package: package.clone(),
+            target: target.clone(),
+            kind,
+            workspace_root: workspace.workspace_root.clone().into(),
+            target_folder: workspace.target_directory.clone().into(),
+        }
+    }
+
+    /// Of one package, or of all.
+    pub fn benches(workspace: &Metadata, package: Option<&str>) -> Result<Vec<Self>> {
+        let spec = WorkloadSpec { package: package.map(str::to_owned), ..WorkloadSpec::default() };
+        let all = candidates(&workspace.workspace_packages(), &spec, None, &Config::default())?;
+        let benches = all.into_iter().filter(|(.., kind)| *kind == Kind::Bench);
+        Ok(benches.map(|bench| Self::new(workspace, bench)).collect())
+    }
+
     /// `name` is a package's or a target's. `folder` is where the user is.
     pub fn choose(
         workspace: &Metadata,
@@ -64,6 +82,9 @@ impl CargoTarget {
         let packages = workspace.workspace_packages();
         let mut found = candidates(&packages, spec, name, config)?;
 
+        if spec.case.is_some() {
+            narrow(&mut found, |(_, _, kind)| *kind == Kind::Bench);
+        }
         // As with `cargo run`: the package that we are in, its binaries, its `default-run`.
         let around = packages.iter().map(|p| package_folder(p)).filter(|f| folder.starts_with(f));
         let current = around.max_by_key(|folder| folder.components().count());
@@ -73,13 +94,7 @@ impl CargoTarget {
             package.default_run.as_ref() == Some(&target.name)
         });
         match found[..] {
-            [(package, target, kind)] => Ok(Self {
-                package: package.clone(),
-                target: target.clone(),
-                kind,
-                workspace_root: workspace.workspace_root.clone().into(),
-                target_folder: workspace.target_directory.clone().into(),
-            }),
+            [only] => Ok(Self::new(workspace, only)),
             [] if spec.script.is_some() => bail!(
                 "--script needs a wasm-bindgen package, which has `crate-type = [\"cdylib\"]` under \
                  [lib]; choose one with -p"

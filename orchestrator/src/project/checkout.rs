@@ -78,6 +78,15 @@ impl Checkout {
         }
     }
 
+    /// Shares a folder that no revision has, if it is there.
+    pub fn link_ignored(&self, folder: &Path) -> Result<()> {
+        let copy = self.path(folder);
+        if folder.is_dir() && copy.symlink_metadata().is_err() && self.holds(&copy) {
+            std::os::unix::fs::symlink(folder, copy)?;
+        }
+        Ok(())
+    }
+
     /// Takes from the working tree the files that builds need and that git is told to ignore.
     pub fn take_ignored_settings(&self, workspace: &Path) -> Result<()> {
         let folders =

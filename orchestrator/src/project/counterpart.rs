@@ -35,6 +35,9 @@ pub fn of(working: &Workload, checkout: &Checkout) -> Result<(Workload, bool)> {
         && script.starts_with(&checkout.repository)
     {
         if checkout.path(script).is_file() {
+            for packages in script.ancestors().map(|folder| folder.join("node_modules")) {
+                checkout.link_ignored(&packages)?;
+            }
             *script = checkout.path(script);
         } else {
             is_borrowed = true;

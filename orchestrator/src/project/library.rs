@@ -3,6 +3,7 @@
 use cargo_metadata::{Artifact, Dependency, Target};
 
 use super::cargo_target::{CargoTarget, Kind};
+use super::suite::Harness;
 use crate::profile::{CrateRoot, Namespace};
 
 pub const SHIM_PACKAGE: &str = "twinprof-shim";
@@ -22,6 +23,7 @@ pub fn namespace(given: &[String], workload: &CargoTarget, artifacts: &[Artifact
     let depends = |artifact: &Artifact, is_wanted: fn(&Dependency) -> bool| {
         workload.package.dependencies.iter().any(|dependency| {
             workload.links(dependency)
+                && Harness::of_package(&dependency.name).is_none()
                 && is_wanted(dependency)
                 && dependency.name == package_name(artifact)
         })

@@ -21,6 +21,7 @@ pub mod source;
 pub mod source_digests;
 pub mod source_text;
 pub mod spec;
+pub mod suite;
 pub mod toml_file;
 pub mod toolchain;
 pub mod wasm_opt;

@@ -10,12 +10,12 @@ use toml::{Table, Value};
 
 use super::build_variables::is_build_variable;
 use super::cargo_target::CargoTarget;
+use super::spec::DEFAULT_WASM_TARGET;
 use super::toolchain::Toolchain;
 use super::workload::Workload;
 use crate::profile::Recipe;
 use crate::system::text;
 
-pub const DEFAULT_WASM_TARGET: &str = "wasm32-unknown-unknown";
 /// twinprof sets these itself. Debug info is full, because `line-tables-only` loses the paths of
 /// inlined functions.
 const DEBUG_SETTINGS: [(&str, &str); 2] = [("debug", "2"), ("strip", "\"none\"")];

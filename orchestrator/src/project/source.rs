@@ -1,5 +1,7 @@
 //! The code to build: the working tree, or a revision.
 
+use std::rc::Rc;
+
 use anyhow::{Context, Result};
 
 use super::checkout::Checkout;
@@ -13,7 +15,7 @@ pub struct Source {
     pub workload: Workload,
     /// The revision lacks the workload, and has the working tree's.
     pub is_borrowed: bool,
-    checked_out: Option<(Revision, Checkout)>,
+    checked_out: Option<(Revision, Rc<Checkout>)>,
 }
 
 impl Source {
@@ -21,18 +23,19 @@ impl Source {
         Self { workload, is_borrowed: false, checked_out: None }
     }
 
-    /// Each `slot` of a repository holds one revision at a time, until its source is dropped.
-    pub fn at_revision(working: &Workload, name: &str, slot: &str) -> Result<Self> {
-        let repository = Repository::around(working.folder())?;
+    /// A source for each of `working`, which are of one repository. Each of its slots holds one
+    /// revision at a time, until that revision's sources are dropped.
+    pub fn at_revision(working: &[Workload], name: &str, slot: &str) -> Result<Vec<Self>> {
+        let repository = Repository::around(working.first().context("no workload")?.folder())?;
         let revision = Revision { commit: repository.resolve(name)?, dirty: false, changes: None };
         let check_out = || {
-            let checkout = Checkout::new(&repository, &revision.commit, slot)?;
-            let (workload, is_borrowed) = counterpart::of(working, &checkout)?;
-            anyhow::Ok(Self {
-                workload,
-                is_borrowed,
-                checked_out: Some((revision.clone(), checkout)),
-            })
+            let checkout = Rc::new(Checkout::new(&repository, &revision.commit, slot)?);
+            let source = |working| {
+                let (workload, is_borrowed) = counterpart::of(working, &checkout)?;
+                let checked_out = Some((revision.clone(), Rc::clone(&checkout)));
+                Ok(Self { workload, is_borrowed, checked_out })
+            };
+            working.iter().map(source).collect::<Result<_>>()
         };
         check_out().with_context(|| format!("cannot use revision {revision}"))
     }

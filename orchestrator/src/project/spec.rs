@@ -24,9 +24,12 @@ pub struct WorkloadSpec {
     /// An example
     #[arg(long, value_name = "NAME", group = "choice")]
     pub example: Option<String>,
-    /// A bench with `harness = false`
+    /// A criterion or divan suite, or another bench with `harness = false`
     #[arg(long, value_name = "NAME", group = "choice")]
     pub bench: Option<String>,
+    /// One case of the suite, or else those that match [default: all, each as a phase]
+    #[arg(long, value_name = "PATTERN", value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+    pub case: Option<String>,
     /// A .wasm or .wat file, in place of a build
     #[arg(long, value_name = "FILE", group = "choice", conflicts_with_all = ["manifest_path", "package", "features", "profile", "target"])]
     pub module: Option<PathBuf>,
@@ -45,7 +48,7 @@ pub struct WorkloadSpec {
     /// The cargo profile [default: release, or bench for a bench]
     #[arg(long)]
     pub profile: Option<String>,
-    /// wasm32-unknown-unknown (the default), or wasm32-wasip1 to print, read files or tell time
+    /// wasm32-unknown-unknown (the default), or wasm32-wasip1 (a suite's) to print, read files or tell time
     #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
     /// Run wasm-opt on the module with these flags, such as -O3
@@ -62,6 +65,9 @@ pub struct WorkloadSpec {
     #[arg(long, value_name = "SECS", value_parser = parse_seconds, help_heading = HOW_TO_RUN)]
     #[serde(deserialize_with = "seconds")]
     pub timeout: Option<Duration>,
+    /// How often to run each case of a suite [default: chosen once, and remembered]
+    #[arg(long, value_name = "N", help_heading = HOW_TO_RUN)]
+    pub iterations: Option<std::num::NonZeroU64>,
     /// Set a variable for the workload; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable, help_heading = HOW_TO_RUN)]
     #[serde(deserialize_with = "variables")]
@@ -89,6 +95,7 @@ pub struct WorkloadSpec {
     pub args: Vec<String>,
 }
 
+pub const DEFAULT_WASM_TARGET: &str = "wasm32-unknown-unknown";
 const HOW_TO_RUN: &str = "How to run it";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -141,8 +148,9 @@ impl WorkloadSpec {
 
     /// The same, without what says which workload it is.
     pub fn without_choice(self) -> Self {
-        let (bin, example, bench, module, script, manifest_path, package) = Default::default();
-        Self { bin, example, bench, module, script, manifest_path, package, ..self }
+        let (bin, example, bench, case, module, script, manifest_path, package) =
+            Default::default();
+        Self { bin, example, bench, case, module, script, manifest_path, package, ..self }
     }
 
     /// Whether anything is set that means nothing to a native program.
@@ -196,6 +204,8 @@ impl WorkloadSpec {
             bin: self.bin.or(configured.bin),
             example: self.example.or(configured.example),
             bench: self.bench.or(configured.bench),
+            case: self.case.or(configured.case),
+            iterations: self.iterations.or(configured.iterations),
             module: self.module.or(configured.module),
             script: self.script.or(configured.script),
             native_only: configured.native_only,
@@ -227,6 +237,7 @@ impl WorkloadSpec {
         words.add("--target", self.target.clone());
         words.add("--wasm-opt", self.wasm_opt.clone());
         words.add("--env", self.env.iter().map(|(name, value)| format!("{name}={value}")));
+        words.add("--iterations", self.iterations.map(|count| count.to_string()));
         words.add("--invoke", self.invoke.clone());
         let seen_from_folder = |each: &Preopen| Preopen {
             host: super::path_from(folder, &each.host),
@@ -249,6 +260,7 @@ impl WorkloadSpec {
         words.add("--bin", self.bin.clone());
         words.add("--example", self.example.clone());
         words.add("--bench", self.bench.clone());
+        words.add("--case", self.case.clone());
         words.add("--module", self.module.iter().map(path));
         words.add("--script", self.script.iter().map(path));
         words.add("--ns", self.namespace.clone());

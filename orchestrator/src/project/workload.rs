@@ -7,7 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::cargo_target::{CargoTarget, Kind};
 use super::config::Config;
-use super::spec::WorkloadSpec;
+use super::spec::{DEFAULT_WASM_TARGET, WorkloadSpec};
+use super::suite::{self, Suite};
+use super::toolchain::Toolchain;
 use crate::profile::SizePolicy;
 use crate::system::digest::Hasher;
 
@@ -76,9 +78,19 @@ impl Workload {
                 spec.namespace.clone_from(&config.namespace);
             }
             let project_folder = config.folder_or(&target.workspace_root);
-            (target.target.name.clone(), Origin::Cargo(Box::new(target)), project_folder)
+            let benches = CargoTarget::benches(&workspace, None)?;
+            let namesakes = benches.iter().filter(|it| it.target.name == target.target.name);
+            let own_name = if namesakes.count() > 1 && Suite::of(&target).is_some() {
+                format!("{}/{}", target.package.name, target.target.name)
+            } else if let Some(script) = spec.script.as_ref().and_then(|it| it.file_stem()) {
+                // Another script is another workload.
+                format!("{} {}", target.target.name, script.display())
+            } else {
+                target.target.name.clone()
+            };
+            (own_name, Origin::Cargo(Box::new(target)), project_folder)
         };
-        Ok(Self {
+        let mut workload = Self {
             name: name.map_or(own_name, str::to_owned),
             origin,
             spec,
@@ -86,7 +98,53 @@ impl Workload {
             build_variables: super::build_variables::of_this_process(),
             project_folder,
             size_policy: config.size,
-        })
+        };
+        workload.settle_suite()?;
+        Ok(workload)
+    }
+
+    fn settle_suite(&mut self) -> Result<()> {
+        if self.suite().is_none() {
+            ensure!(
+                self.spec.case.is_none() && self.spec.iterations.is_none(),
+                "--case and --iterations are for a criterion or divan suite that is given no \
+                 arguments, and {} is none; name one with --bench",
+                self.name
+            );
+            return Ok(());
+        }
+        if self.spec.target.is_none() {
+            let is_missing =
+                Toolchain::of(self.folder())?.missing_target(suite::WASM_TARGET).is_some();
+            // Among the given flags too, so that a budget is rebuilt for the same target anywhere.
+            self.given.target =
+                Some(if is_missing { DEFAULT_WASM_TARGET } else { suite::WASM_TARGET }.to_owned());
+            self.spec.target.clone_from(&self.given.target);
+        }
+        if let Some(case) = &self.given.case {
+            self.name = format!("{} {case}", self.name);
+        }
+        Ok(())
+    }
+
+    /// A bench that is given arguments is run with its own harness, as one program.
+    pub fn suite(&self) -> Option<Suite> {
+        let is_plain = self.spec.args.iter().all(|word| word == "--bench");
+        Suite::of(self.cargo_target().filter(|_| is_plain)?)
+    }
+
+    /// Its name, without its case.
+    pub fn bench_name(&self) -> &str {
+        let without = |case| self.name.strip_suffix(case)?.strip_suffix(' ');
+        self.given.case.as_ref().and_then(without).unwrap_or(&self.name)
+    }
+
+    /// The same suite, with this case alone.
+    pub fn with_case(&self, case: &str) -> Self {
+        let mut workload = Self { name: format!("{} {case}", self.bench_name()), ..self.clone() };
+        workload.given.case = Some(case.to_owned());
+        workload.spec.case = Some(case.to_owned());
+        workload
     }
 
     /// `None` for a module that was built elsewhere.

@@ -1,6 +1,7 @@
 //! Turns results into text, Markdown, JSON, SVG or HTML.
 
 mod backends;
+mod benches;
 mod budget;
 mod callers;
 mod diff;

@@ -96,6 +96,11 @@ pub fn facts(summary: &Summary) -> Vec<String> {
     );
     let parts = [
         Some(facts.build.workload.clone()),
+        match Vec::from_iter(facts.build.iterations.values())[..] {
+            [] => None,
+            [&count] => Some(plural(count as usize, "iteration")),
+            ref cases => Some(plural(cases.len(), "case")),
+        },
         Some(format!("{} ({})", facts.backend, facts.sampler)),
         facts.build.revision.as_ref().map(ToString::to_string),
         wall,

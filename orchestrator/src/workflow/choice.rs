@@ -24,6 +24,35 @@ pub struct Chosen {
     pub notes: Vec<Note>,
 }
 
+impl Chosen {
+    /// A suite goes on without a back end that it does not build for, as long as one is left.
+    pub fn build_each<T>(
+        &mut self,
+        workload: &Workload,
+        mut build: impl FnMut(&'static dyn Backend) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (mut built, may_fail) = (Vec::new(), workload.suite().is_some());
+        for backend in std::mem::take(&mut self.backends) {
+            match build(backend) {
+                Ok(one) => {
+                    built.push(one);
+                    self.backends.push(backend);
+                }
+                Err(error) if built.is_empty() || !may_fail => return Err(error),
+                Err(error) => self.leave_out(backend, &error),
+            }
+        }
+        Ok(built)
+    }
+
+    fn leave_out(&mut self, backend: &dyn Backend, error: &anyhow::Error) {
+        let why = format!("{error:#}").replace('\n', " ");
+        let message = format!("{} was left out: {why}", backend.name());
+        progress(format_args!("! {message}"));
+        self.notes.push(Note::new("backend_left_out", message));
+    }
+}
+
 impl BackendChoice {
     pub fn names(self) -> Vec<BackendName> {
         match self {
@@ -56,12 +85,7 @@ impl BackendChoice {
             match backend.is_available(workload, settings) {
                 Ok(()) => chosen.backends.push(backend),
                 Err(error) if self != Self::All || is_last_chance => return Err(error),
-                Err(error) => {
-                    let why = format!("{error:#}").replace('\n', " ");
-                    let message = format!("{} was left out: {why}", backend.name());
-                    progress(format_args!("! {message}"));
-                    chosen.notes.push(Note::new("backend_left_out", message));
-                }
+                Err(error) => chosen.leave_out(backend, &error),
             }
         }
         Ok(chosen)

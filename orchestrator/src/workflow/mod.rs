@@ -1,7 +1,9 @@
 //! What the commands do, step by step.
 
 pub mod ab;
+pub mod benches;
 pub mod budget;
+pub mod cases;
 pub mod choice;
 pub mod convert;
 pub mod doctor;

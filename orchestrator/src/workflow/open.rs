@@ -69,7 +69,7 @@ pub fn open_backends(first: &Capture, rest: &[Capture], part: Part) -> Result<Ve
         "this compares back ends; leave out --backend"
     );
     if rest.is_empty() && matches!(first, Capture::File(_)) {
-        bail!("{first} holds one back end; name the native file and then the wasm one");
+        bail!("{first} holds one back end; name the native file and then the others");
     }
     let is_named = |capture: &Capture| matches!(capture, Capture::Named(_));
     let native =

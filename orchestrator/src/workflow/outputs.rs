@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 
 use crate::system::files::{self, PendingFile};
 
-const SOURCE_EXTENSIONS: [&str; 6] = ["rs", "toml", "lock", "c", "wat", "wasm"];
+const SOURCE_EXTENSIONS: [&str; 10] =
+    ["rs", "toml", "lock", "c", "wat", "wasm", "js", "mjs", "cjs", "ts"];
 
 /// Writes a file whole or not at all. `-` is stdout.
 pub fn write_one(
@@ -52,7 +53,7 @@ pub fn ensure_safe<'a>(
                 SOURCE_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref()));
             ensure!(
                 !is_source,
-                "{shown} would be overwritten with a profile. To profile it, use --example or --module"
+                "{shown} would be overwritten with a profile. To profile it, use --example, --module or --script"
             );
         }
         let resolved = path.canonicalize().or_else(|_| std::path::absolute(path))?;

@@ -1,10 +1,12 @@
 //! Records a capture: checks, builds, runs, and only then replaces any file.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
 
+use super::cases;
 use super::choice::BackendChoice;
 use super::open::Stored;
 use super::outputs::ensure_safe;
@@ -51,17 +53,29 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     settings.perf.kept_data = pending(extra.perf_data.as_deref())?;
     settings.perf.kept_text = pending(extra.perf_text.as_deref())?;
     let firefox = pending(extra.firefox.as_deref())?;
-    let chosen = backends.for_workload(&workload, &settings)?;
-    let paths = Vec::from_iter(chosen.backends.iter().map(|each| capture.path(each.name())));
-    let mut files: Vec<_> =
-        paths.iter().map(|path| PendingFile::create(path)).collect::<Result<_>>()?;
+    let mut chosen = backends.for_workload(&workload, &settings)?;
+    let mut files = HashMap::new();
+    for name in chosen.backends.iter().map(|each| each.name()) {
+        files.insert(name, PendingFile::create(&capture.path(name))?);
+    }
 
     // Nothing is measured while something builds.
-    let (source, began, mut builds) = (Source::working_tree(workload), SystemTime::now(), vec![]);
-    for &backend in &chosen.backends {
+    let (source, began) = (Source::working_tree(workload), SystemTime::now());
+    let mut builds = chosen.build_each(&source.workload, |backend| {
         let loaded = Loaded::build(backend, &source)?;
         let counting = Counting::new(&loaded, &source, request.instructions, request.allocations)?;
-        builds.push((loaded, counting));
+        Ok((loaded, counting))
+    })?;
+    let names = chosen.backends.iter().map(|each| each.name());
+    let paths = Vec::from_iter(names.clone().map(|name| capture.path(name)));
+    let mut files = Vec::from_iter(names.filter_map(|name| files.remove(&name)));
+    if let Some(fixed) =
+        cases::fix(&source.workload, &Vec::from_iter(builds.iter().map(|it| &it.0)))?
+    {
+        for (index, (loaded, counting)) in builds.iter_mut().enumerate() {
+            *loaded = fixed.apply(index, loaded)?;
+            *counting = counting.map(|build| fixed.apply(index, build))?;
+        }
     }
     let mut profiles = Vec::new();
     for (loaded, counting) in &builds {

@@ -6,6 +6,7 @@
 mod ab;
 mod any_module;
 mod as_cargo_does;
+mod benches;
 mod blame;
 mod budgets;
 mod cargo_projects;
@@ -26,6 +27,7 @@ mod repository;
 mod sampling;
 mod schema;
 mod side_by_side;
+mod suites;
 mod support;
 mod v8;
 mod views;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::repository::Repository;
 use crate::support::{Outcome, Report, Sandbox, repository};
 
 /// Runs `line` with the flags that choose `script` and the specimen package.
@@ -210,6 +211,7 @@ fn a_node_that_is_missing_or_old_is_named_and_the_other_back_ends_still_record()
     record_module(&sandbox, "v8", wat, "--node bin/none").failed(2, &["bin/none", "Install"]);
 
     let all = record_module(&sandbox, "all", wat, "--node bin/none");
+    assert_eq!(all.code, Some(0));
     assert!(all.stderr.contains("Install Node"), "{}", all.stderr);
     let summaries: Value = serde_json::from_str(&all.stdout).unwrap();
     assert_eq!(summaries[0]["backend"], "wasm");
@@ -227,4 +229,64 @@ fn node_20_gives_times_and_inlined_functions_and_says_what_it_lacks() {
         summary.caveat("old_node").is_some() && summary.named("metrics", "instructions").is_none()
     );
     assert!(summary.at("caveats").to_string().contains("second memory"), "{}", summary.0);
+}
+
+#[test]
+#[ignore = "needs Node 26, perf and the wasm32 target"]
+fn a_bench_has_a_third_column_in_each_view_and_doctor_knows_v8() {
+    let repository = Repository::with_library(".");
+    repository.write(
+        "Cargo.toml",
+        &(repository.read("Cargo.toml") + "[[bench]]\nname = \"b\"\nharness = false"),
+    );
+    repository.write("benches/b.rs", &repository.read("examples/run.rs"));
+    repository.run("record all --bench b --runs 1").succeeded();
+    let compared = repository.run("backends --format json").report();
+    assert!(compared.number("total/v8") > 0.0 && compared.number("functions/0/v8") > 0.0);
+    let diff = repository.run("diff latest latest --format json").report();
+    assert_eq!(diff.comparison("v8", "instructions").at("total/verdict"), "same");
+    repository.run("report -o page.html").succeeded();
+    assert!(repository.read("page.html").contains("\"backend\":\"v8\""));
+    let findings = repository.run("doctor --format json").report();
+    assert!(
+        findings.named("findings", "v8").unwrap()["found"].to_string().contains("records in V8")
+    );
+
+    repository.write("work.mjs", "kept");
+    repository.run("record v8 work.mjs --bench b").failed(2, &["--script"]);
+    repository.run("record wasm --bench b --tier baseline").failed(2, &["record v8"]);
+}
+
+#[test]
+#[ignore = "needs Node 26 and the wasm32 target"]
+fn a_package_gets_a_verdict_and_each_of_its_scripts_a_budget() {
+    let project = Repository::new(".");
+    let manifest = "[lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\nwasm-bindgen = \"0.2\"\n";
+    project.sandbox.package("repo", "pack", manifest);
+    // With our own versions, the tool that the other tests have built will do.
+    project.write("Cargo.lock", include_str!("../../../Cargo.lock"));
+    project.write("src/lib.rs", include_str!("../package/src/lib.rs"));
+    project.write(".gitignore", "target\nnode_modules\n");
+    project.write("node_modules/times/index.js", "module.exports = 1000;");
+    project.write(
+        "a.mjs",
+        "import n from 'times'; export default (pkg) => pkg.call_back(() => {}, n);",
+    );
+    project.write("b.mjs", "export default (pkg) => pkg.three_to_one(1, 10);");
+    let run = |line: &str| Outcome::of(project.sandbox.command(line).current_dir(project.path("")));
+    for script in ["a", "b"] {
+        run(&format!("budget set --script {script}.mjs")).succeeded();
+    }
+    project.commit();
+    project.edit("src/lib.rs", "0..times {", "0..2 * times {");
+
+    let check = run("budget check");
+    assert!(
+        check.code == Some(1) && check.stdout.starts_with("OVER BUDGET: pack a. 1 of 2"),
+        "{}",
+        check.stdout
+    );
+    assert!(check.stdout.lines().any(|line| line.contains("crossings") && line.contains("2,001")));
+    let trial = run("ab --script a.mjs --seconds 0.1 --format json").report();
+    assert_eq!(trial.comparison("v8", "instructions").at("total/verdict"), "worse");
 }

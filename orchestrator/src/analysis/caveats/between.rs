@@ -1,6 +1,6 @@
 //! Finds how profiles that are compared were not made alike.
 
-use crate::profile::{BackendName, BuildFacts, Caveat, Facts, Profile};
+use crate::profile::{BackendName, BuildFacts, Caveat, Facts, Note, Profile};
 
 /// Whether every run of every profile gave one output, and not an empty one.
 pub fn have_same_output(profiles: &[&Profile]) -> bool {
@@ -62,6 +62,7 @@ pub fn between_sides(before: &Facts, after: &Facts) -> Vec<Caveat> {
         outputs.map(|(before, after)| Caveat::OutputChanged { before, after }),
         text(|f| Some(f.build.workload.clone()))
             .map(|(before, after)| Caveat::DifferentWorkload { before, after }),
+        different_iterations(&before.build, &after.build),
         backends.map(|(before, after)| Caveat::DifferentBackend { before, after }),
         samplers.map(|(before, after)| Caveat::DifferentSampler { before, after }),
         text(|f| f.build.rustc.clone()).map(toolchain),
@@ -71,6 +72,18 @@ pub fn between_sides(before: &Facts, after: &Facts) -> Vec<Caveat> {
             .map(|(before, after)| Caveat::DifferentMachine { before, after }),
     ];
     found.into_iter().flatten().collect()
+}
+
+fn different_iterations(before: &BuildFacts, after: &BuildFacts) -> Option<Caveat> {
+    let mut cases = before.iterations.keys().chain(after.iterations.keys());
+    let case = cases.find(|case| before.iterations.get(*case) != after.iterations.get(*case))?;
+    let [first, second] = [before, after].map(|it| it.iterations.get(case).copied().unwrap_or(0));
+    let message = format!(
+        "The two did different work, so every change is unclear: {case} ran {first} times in one and \
+         {second} in the other. Record both with the same --case and --iterations."
+    );
+    (before.workload == after.workload)
+        .then(|| Caveat::Noted(Note::new("different_workload", message)))
 }
 
 /// How the recipes of two builds differ, if both are known.

@@ -154,7 +154,7 @@ impl Runnable for Program {
         let finish = move |_| {
             let facts = self.run(sync_span.is_some())?;
             let parallel_cpu_ns = facts.time.cpu_ns - facts.time.wall_ns;
-            Ok(Run { facts, sync_span: Some(0), parallel_cpu_ns })
+            Ok(Run { facts, sync_span: Some(0), parallel_cpu_ns, ..Run::default() })
         };
         let plan = Plan::new(Path::new("fake"), std::time::Duration::MAX);
         Ok(PreparedRun { plan, finish: Box::new(finish) })

@@ -9,6 +9,7 @@ use crate::project::artifact::Artifact;
 use crate::project::build::try_build;
 use crate::project::library::shim_name;
 use crate::project::source::Source;
+use crate::project::suite::Suite;
 
 pub fn build(source: &Source, ordinary: &Artifact) -> Result<Artifact> {
     ensure!(
@@ -16,7 +17,8 @@ pub fn build(source: &Source, ordinary: &Artifact) -> Result<Artifact> {
         "native --alloc needs Linux; use `record wasm --alloc` here"
     );
     let target = source.workload.cargo_target().context("it is no cargo target")?;
-    let shim = shim_name(target).with_context(|| {
+    let suite = source.workload.suite();
+    let shim = suite.as_ref().map(Suite::key).or(shim_name(target)).with_context(|| {
         format!(
             "native --alloc needs the shim, which {} does not depend on. `twinprof init` makes a \
              workload that does, and a copy of the shim. For this one, add `twinprof-shim = {{ path \
@@ -30,6 +32,11 @@ pub fn build(source: &Source, ordinary: &Artifact) -> Result<Artifact> {
     recipe.added_rustflags.push("-Cforce-frame-pointers=yes".to_owned());
     let failure = match try_build(source, &recipe)? {
         Ok(artifact) => return Ok(artifact),
+        Err(failure) if suite.is_some() => {
+            let remedy = "If the suite or a library sets the global allocator, allocations can be \
+                counted only on wasm: `twinprof record wasm --alloc`";
+            return Err(failure.with_remedy(remedy).into_error());
+        }
         Err(failure) => failure,
     };
 

@@ -123,6 +123,7 @@ impl Runnable for Executable {
                 facts,
                 sync_span: has_records.then_some(span),
                 parallel_cpu_ns: report.usage.children_cpu_ns + report.usage.other_threads_cpu_ns,
+                reports: report.outcome.reports,
             })
         };
         let plan = Plan { program: copy.into(), start, ..self.plan(None) };

@@ -1,18 +1,18 @@
 //! twinprof's part in a counted run. The module runs in Node, and its host asks through a pair of
 //! named pipes, so that calling contexts are worked out in one place for every engine.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
-use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::js_names;
+use super::loaded::{LoadedModule, Variant};
 use super::node::REMEDY;
 use super::outline::Outline;
 use super::runner::Purpose;
-use super::subject::{Build, Subject};
 use super::wire::{self, Driver};
 use crate::capture::protocol::{Record, Transcript};
 use crate::capture::timeline::Reading;
@@ -21,7 +21,6 @@ use crate::instrument::{
     fixed_random_bytes,
 };
 use crate::profile::{RunFacts, names};
-use crate::system::process;
 use crate::system::scratch::Scratch;
 
 /// The requests of host/counting.mjs.
@@ -30,14 +29,14 @@ const RECORD: u32 = 2;
 
 /// Runs `rewritten`, which is `build`'s module with counters.
 pub fn run(
-    subject: &Subject,
-    build: &Build,
+    loaded: &LoadedModule,
+    build: &Variant,
     rewritten: &[u8],
     plan: &CountingPlan,
     seed: u32,
     core: Option<usize>,
 ) -> Result<(Counts, RunFacts)> {
-    if let Some(why) = subject.runner.node.why_it_cannot_count() {
+    if let Some(why) = loaded.runner.node.why_it_cannot_count() {
         bail!("{why}. {REMEDY}");
     }
     let name = |import: &&str| match build.program.driver {
@@ -49,11 +48,12 @@ pub fn run(
 
     let pipes = Scratch::new()?;
     let [requests, replies] = ["requests", "replies"].map(|name| pipes.file(name));
-    let made = process::run(Command::new("mkfifo").args([&requests, &replies]));
-    ensure!(
-        made.context("cannot run mkfifo")?.status.success(),
-        "cannot make a named pipe in TMPDIR"
-    );
+    for pipe in [&requests, &replies] {
+        let path = CString::new(pipe.as_os_str().as_encoded_bytes())?;
+        // SAFETY: the path is a C string that outlives the call. rustix lacks this call on macOS.
+        let status = unsafe { libc::mkfifo(path.as_ptr(), 0o600) };
+        ensure!(status == 0, "cannot make a named pipe in TMPDIR: {}", io::Error::last_os_error());
+    }
     // While this is open, opening either end does not block, and the reader sees no end of file.
     let held_open = open_both_ends(&requests)?;
     let (reader, writer) = (BufReader::new(File::open(&requests)?), open_both_ends(&replies)?);
@@ -70,9 +70,9 @@ pub fn run(
         random: fixed_random_bytes(seed).repeat(4).into_iter().skip(3).step_by(4).collect(),
         seed,
     });
-    let program = build.with_module(rewritten, "counting.wasm", &subject.runner)?;
+    let program = build.with_module(rewritten, "counting.wasm", &loaded.runner)?;
     let server = std::thread::spawn(move || serve(counters, &imports, reader, writer));
-    let finished = subject.run(&program, None, purpose, core);
+    let finished = loaded.run(&program, None, purpose, core);
     drop(held_open);
     let served = server.join().map_err(|_| anyhow!("the thread that keeps the counts died"))?;
     let finished = finished?;

@@ -38,7 +38,7 @@ const BROWSER_GLOBALS: [&str; 24] = [
 const BROWSER_PREFIXES: [&str; 7] = ["HTML", "SVG", "CSS", "IDB", "WebGL", "GPU", "Canvas"];
 
 /// A failure, and all that is known of it.
-pub struct Account<'a> {
+pub struct FailureReport<'a> {
     pub failure: Failure,
     /// The end of stderr, with the panic's message.
     pub last_words: String,
@@ -46,9 +46,9 @@ pub struct Account<'a> {
     pub invocation: &'a Invocation,
 }
 
-impl Account<'_> {
+impl FailureReport<'_> {
     /// `symbols` must be for the very module that ran.
-    pub fn words(&self, symbols: Option<&mut WasmSymbols>) -> String {
+    pub fn message(&self, symbols: Option<&mut WasmSymbols>) -> String {
         let frames = self.frames(symbols);
         let missing = match (&self.failure.cause, &self.missing_global) {
             (Cause::Trap { .. } | Cause::Threw { .. }, Some(name)) if is_browsers(name) => {

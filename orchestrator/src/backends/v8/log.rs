@@ -25,6 +25,8 @@ pub struct Tick {
     /// The instruction that was running, and then return addresses.
     pub frames: Vec<(u64, Owner)>,
     pub truncated: bool,
+    /// V8 had no room for the ticks just before it.
+    pub follows_a_loss: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,6 +48,16 @@ pub enum Owner {
     /// The C++ of V8, Node or the system.
     Library,
     Unknown,
+}
+
+impl Log {
+    pub fn lost_share(&self) -> f64 {
+        let gaps =
+            self.ticks.windows(2).map(|two| (two[1].at_ns.saturating_sub(two[0].at_ns), &two[1]));
+        let all: u64 = gaps.clone().map(|(ns, _)| ns).sum();
+        let lost: u64 = gaps.filter(|(_, tick)| tick.follows_a_loss).map(|(ns, _)| ns).sum();
+        lost as f64 / all.max(1) as f64
+    }
 }
 
 /// Lines that are not as expected are left out.
@@ -96,11 +108,18 @@ impl Reader {
                 let [running, time, _, _, state, ref callers @ ..] = fields()[..] else {
                     return None;
                 };
+                let follows_a_loss = callers.contains(&"overflow");
                 let callers = callers.iter().filter_map(|caller| address(caller));
                 let addresses = [address(running)?].into_iter().chain(callers);
                 let frames = Vec::from_iter(addresses.map(|at| (at, self.owner(at))));
                 let (at_ns, truncated) = (nanoseconds(time)?, frames.len() > MAX_FRAMES);
-                self.log.ticks.push(Tick { at_ns, state: state_of(state), frames, truncated });
+                self.log.ticks.push(Tick {
+                    at_ns,
+                    state: state_of(state),
+                    frames,
+                    truncated,
+                    follows_a_loss,
+                });
             }
             _ => {}
         }
@@ -184,6 +203,7 @@ tick,0x1"[..],
         let [first, second] = &log.ticks[..] else { panic!("a line cut short is no tick") };
         assert_eq!(owners(first), [Owner::Library, function.clone()]);
         assert_eq!(owners(second), [Owner::Builtin("JsonParse".into()), function, Owner::Unknown]);
+        assert_eq!([first.follows_a_loss, second.follows_a_loss], [false, true]);
         assert_eq!((second.at_ns, second.state), (20_000, State::CollectingGarbage));
     }
 }

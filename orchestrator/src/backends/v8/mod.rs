@@ -9,6 +9,7 @@ mod counting;
 mod failure;
 mod js_names;
 mod listing;
+mod loaded;
 mod log;
 mod node;
 mod operators;
@@ -16,29 +17,27 @@ mod outline;
 mod panic_probe;
 mod placement;
 mod recorder;
+mod runnable;
 mod runner;
 mod stacks;
-mod subject;
 mod wire;
 
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::wasm_build;
-use crate::capture::backend::Backend;
-use crate::capture::backend::Runnable;
+use crate::capture::backend::{Backend, Runnable};
 use crate::capture::settings::Settings;
 use crate::profile::{BackendName, Finding, Recipe, Sampler};
 use crate::project;
 use crate::project::artifact::Artifact;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
+use loaded::LoadedModule;
 use node::Node;
-use subject::Subject;
 
 const NAME: BackendName = BackendName("v8");
-const SAMPLERS: [Sampler; 2] = [Sampler::Timer, Sampler::None];
 
 pub struct V8;
 
@@ -48,10 +47,19 @@ impl Backend for V8 {
     }
 
     fn samplers(&self) -> &'static [Sampler] {
-        &SAMPLERS
+        &runnable::SAMPLERS
     }
 
-    fn accepts(&self, _: &Workload) -> Result<()> {
+    fn accepts(&self, Workload { spec, .. }: &Workload) -> Result<()> {
+        let is_plain = spec.args.is_empty()
+            && spec.invoke.is_none()
+            && spec.dir.is_empty()
+            && !spec.stub_imports;
+        ensure!(
+            spec.script.is_none() || is_plain,
+            "a script gets no arguments, and needs no --invoke, --dir or --stub-imports; it can read \
+             files, and the variables of --env"
+        );
         Ok(())
     }
 
@@ -87,7 +95,8 @@ impl Backend for V8 {
     }
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
-        Ok(Box::new(Subject::new(artifact)?))
+        let node = Node::find(artifact.invocation.node.as_deref())?;
+        Ok(Box::new(LoadedModule::new(artifact, node)?))
     }
 
     fn examine(&self) -> Vec<Finding> {

@@ -9,10 +9,11 @@ use crate::project::spec::Tier;
 use crate::system::process::{self, QUICK_PROBE};
 
 const OLDEST: u32 = 20;
-/// The first whose V8 has several memories, and inlines wasm as browsers do.
-const COMPLETE: u32 = 22;
+const FIRST_WITH_SEVERAL_MEMORIES: u32 = 22;
+/// Its name in different versions of V8.
+const INLINING: [&str; 2] = ["wasm-inlining", "experimental-wasm-inlining"];
 pub const REMEDY: &str =
-    "Install Node.js 22 or later (https://nodejs.org), or name one with --node";
+    "Install Node.js 24 or later (https://nodejs.org), or name one with --node";
 pub const KNOWN_GOOD: &str = "Node 26 is known to work; name one with --node";
 
 /// Why there is no Node to use.
@@ -27,12 +28,15 @@ impl std::fmt::Display for Unusable {
 
 impl std::error::Error for Unusable {}
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Node {
     /// Its own executable, so that no version manager's shim starts with every run.
     pub path: PathBuf,
     version: String,
     v8: String,
+    has_thread_clock: bool,
+    /// The option by which it inlines wasm functions, if it does.
+    inlining: Option<String>,
 }
 
 impl Node {
@@ -40,7 +44,7 @@ impl Node {
         let program = given.unwrap_or("node".as_ref());
         let shown = program.display();
         let question = "JSON.stringify({version: process.versions.node, v8: process.versions.v8, \
-            path: process.execPath})";
+            path: process.execPath, has_thread_clock: !!process.threadCpuUsage})";
         let mut command = Command::new(program);
         command.env_remove("NODE_OPTIONS").args(["-p", question]);
         let answer = process::probe(&mut command, QUICK_PROBE).map_err(|error| {
@@ -54,6 +58,11 @@ impl Node {
         if let Some(given) = given {
             node.path = given.to_owned();
         }
+        let options =
+            process::answer(Command::new(&node.path).arg("--v8-options")).unwrap_or_default();
+        let is_on =
+            |name: &&str| options.lines().any(|it| it.ends_with(&format!("default: --{name}")));
+        node.inlining = INLINING.into_iter().find(is_on).map(str::to_owned);
         Ok(node)
     }
 
@@ -67,18 +76,21 @@ impl Node {
     }
 
     pub fn why_it_cannot_count(&self) -> Option<String> {
-        (self.major() < COMPLETE)
+        (self.major() < FIRST_WITH_SEVERAL_MEMORIES)
             .then(|| format!("Node {} lacks the second memory that counters need", self.version))
     }
 
+    pub fn flag_against_inlining(&self) -> Option<String> {
+        self.inlining.as_ref().map(|option| format!("--no-{option}"))
+    }
+
     pub fn how_it_differs_from_browsers(&self) -> Option<String> {
-        (self.major() < COMPLETE).then(|| {
-            format!(
-                "Node {} does not inline wasm functions as browsers do, and its CPU times take in \
-                 V8's other threads. {REMEDY}.",
-                self.version
-            )
-        })
+        let lacks = [
+            self.inlining.is_none().then_some("does not inline wasm functions as browsers do"),
+            (!self.has_thread_clock).then_some("gives CPU times that include V8's other threads"),
+        ];
+        let lacks = Vec::from_iter(lacks.into_iter().flatten()).join(", and ");
+        (!lacks.is_empty()).then(|| format!("Node {} {lacks}. {REMEDY}.", self.version))
     }
 }
 

@@ -1,11 +1,12 @@
 //! What a module imports, exports and defines, and the one call that is its run.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use wasmparser::{
     CompositeInnerType, ExternalKind, FuncType, FunctionBody, Parser, Payload, TypeRef, ValType,
 };
 
 use super::wire::{Call, Import, Shape, Value, ValueType};
+use crate::backends::wasm_entry::{self, Number};
 use crate::project::invocation::Invocation;
 
 const PRINTERS: [(&str, &str); 2] =
@@ -93,34 +94,20 @@ impl<'a> Outline<'a> {
     }
 
     pub fn call(&self, invocation: &Invocation) -> Result<Call> {
-        let exported = |name: &str| self.exported_functions.iter().find(|(each, _)| *each == name);
-        let found = match &invocation.export {
-            Some(name) => exported(name),
-            None => exported("_start").or_else(|| exported("main")),
-        };
-        let Some(&(entry, function)) = found else {
-            let names = Vec::from_iter(self.exported_functions.iter().map(|(name, _)| *name));
-            bail!(
-                "the module exports no function {}; choose one with --invoke. It exports: {}",
-                invocation.export.as_deref().unwrap_or("_start or main"),
-                if names.is_empty() { "no functions".to_owned() } else { names.join(", ") }
-            );
-        };
-        let signature = self.signature(function).context("the module is not valid")?;
-        let returns_status = entry == "main"
-            && invocation.arguments.is_empty()
-            && (signature.params(), signature.results()) == (&[ValType::I32; 2], &[ValType::I32]);
-        let zeros = ["0", "0"].map(str::to_owned);
-        let parameters = match signature.params() {
-            [] => Vec::new(),
-            kinds if returns_status => parameters(entry, kinds, &zeros)?,
-            kinds => parameters(entry, kinds, &invocation.arguments)?,
-        };
+        let names = Vec::from_iter(self.exported_functions.iter().map(|(name, _)| *name));
+        let entry = wasm_entry::choose(invocation, &names)?;
+        let function = self.exported_functions.iter().find(|(name, _)| *name == entry);
+        let signature = function.and_then(|&(_, index)| self.signature(index));
+        let signature = signature.context("the module is not valid")?;
+        let [kinds, results] = [signature.params(), signature.results()]
+            .map(|kinds| Vec::from_iter(kinds.iter().map(ValType::to_string)));
+        let wasm_entry::Call { parameters, returns_status } =
+            wasm_entry::call(invocation, entry, &kinds, &results)?;
         let folders =
             invocation.preopens.iter().map(|each| (each.host.clone(), each.guest.clone()));
         Ok(Call {
             entry: entry.to_owned(),
-            parameters,
+            parameters: parameters.into_iter().map(value).collect(),
             results: value_types(signature.results()),
             returns_status,
             can_print: self.imports.iter().any(|each| PRINTERS.contains(&(each.module, each.name))),
@@ -161,21 +148,14 @@ impl<'a> Outline<'a> {
     }
 }
 
-fn parameters(entry: &str, kinds: &[ValType], arguments: &[String]) -> Result<Vec<Value>> {
-    let parse = |(kind, text): (&ValType, &String)| {
-        let text = match kind {
-            ValType::I32 => text.parse::<i32>().ok()?.to_string(),
-            ValType::I64 => text.parse::<i64>().ok()?.to_string(),
-            ValType::F32 | ValType::F64 => text.parse::<f64>().ok()?.to_string(),
-            _ => return None,
-        };
-        Some(Value { kind: value_type(*kind), text })
+fn value(number: Number) -> Value {
+    let (kind, text) = match number {
+        Number::I32(number) => (ValueType::I32, number.to_string()),
+        Number::I64(number) => (ValueType::I64, number.to_string()),
+        Number::F32(number) => (ValueType::F32, number.to_string()),
+        Number::F64(number) => (ValueType::F64, number.to_string()),
     };
-    let parsed: Option<Vec<Value>> = kinds.iter().zip(arguments).map(parse).collect();
-    parsed.filter(|_| arguments.len() == kinds.len()).with_context(|| {
-        let kinds = Vec::from_iter(kinds.iter().map(ValType::to_string));
-        format!("{entry} takes ({}); after --, give a number that fits each", kinds.join(", "))
-    })
+    Value { kind, text }
 }
 
 fn value_types(kinds: &[ValType]) -> Vec<ValueType> {

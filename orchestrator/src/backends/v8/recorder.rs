@@ -10,12 +10,12 @@ use indexmap::IndexMap;
 
 use super::js_names;
 use super::listing::{self, Listing};
+use super::loaded::{Finished, LoadedModule, Variant};
 use super::log::{self, Log, State, Tick};
 use super::node::{KNOWN_GOOD, Node};
 use super::outline::Outline;
 use super::runner::{Purpose, Runner, Session};
 use super::stacks::{Resolver, Stack};
-use super::subject::{Build, Finished, Subject};
 use crate::capture::backend::{Recorder, WarmUp};
 use crate::capture::launcher;
 use crate::capture::protocol::Transcript;
@@ -30,10 +30,11 @@ use crate::symbols::WasmSymbols;
 const NOTABLE_SHARE: f64 = 0.05;
 /// The same for how much the sampled runs' time differs from the timed runs'.
 const NOTABLE_DIFFERENCE: f64 = 0.1;
+const NOTABLE_LOSS: f64 = 0.01;
 const NOTABLE_DIFFERENCE_NS: u64 = 5_000_000;
 
 pub struct V8Recorder<'a> {
-    subject: &'a Subject,
+    loaded: &'a LoadedModule,
     sampler: Sampler,
     core: Option<usize>,
     symbols: WasmSymbols<'a>,
@@ -49,17 +50,19 @@ struct Tally {
     physical: usize,
     estimated: usize,
     log_was_unreadable: bool,
+    /// Of the log's time, the part for which V8 dropped the samples.
+    lost_share: f64,
 }
 
 impl<'a> V8Recorder<'a> {
-    pub fn new(subject: &'a Subject, sampler: Sampler, core: Option<usize>) -> Result<Self> {
-        let symbols = WasmSymbols::new(&subject.profiled().bytes)?;
+    pub fn new(loaded: &'a LoadedModule, sampler: Sampler, core: Option<usize>) -> Result<Self> {
+        let symbols = WasmSymbols::new(&loaded.profiled().bytes)?;
         let (stubbed_imports, sampled_runs, tally) = Default::default();
-        Ok(Self { subject, sampler, core, symbols, stubbed_imports, sampled_runs, tally })
+        Ok(Self { loaded, sampler, core, symbols, stubbed_imports, sampled_runs, tally })
     }
 
-    fn run(&self, build: &Build, purpose: Purpose) -> Result<Finished> {
-        self.subject.run(&build.program, Some(&build.bytes), purpose, self.core)
+    fn run(&self, build: &Variant, purpose: Purpose) -> Result<Finished> {
+        self.loaded.run(&build.program, Some(&build.bytes), purpose, self.core)
     }
 
     /// For each run, the stacks seen in each phase.
@@ -69,7 +72,7 @@ impl<'a> V8Recorder<'a> {
         runs: u32,
         builder: &mut ProfileBuilder,
     ) -> Result<Vec<ByPhase>> {
-        let profiled = self.subject.profiled();
+        let profiled = self.loaded.profiled();
         let Finished { session, process, report } =
             self.run(profiled, Purpose::Sampled { hz, runs })?;
         let (log, listing) = read_output(&session);
@@ -78,9 +81,10 @@ impl<'a> V8Recorder<'a> {
         let log_start_ns =
             marks.filter_map(|(host_us, log_ns)| (1000 * host_us).checked_sub(*log_ns)).min();
         self.tally.log_was_unreadable = log_start_ns.is_none() || log.ticks.is_empty();
+        self.tally.lost_share = log.lost_share();
 
         let outline = Outline::new(&profiled.bytes)?;
-        let has_glue = self.subject.runner.invocation.script.is_some();
+        let has_glue = self.loaded.runner.invocation.script.is_some();
         let mut resolver = Resolver::new(&outline, &mut self.symbols, &listing, has_glue);
         let mut all = Vec::new();
         for run in 1..=runs {
@@ -99,7 +103,7 @@ impl<'a> V8Recorder<'a> {
 
     fn notes(&self, facts: &Facts) -> Result<Vec<Note>> {
         let mut notes = Vec::new();
-        let Tally { all, physical, estimated, log_was_unreadable } = self.tally;
+        let Tally { all, physical, estimated, log_was_unreadable, lost_share } = self.tally;
         let percent = |part: usize| {
             let share = part as f64 / all as f64;
             (share >= NOTABLE_SHARE).then_some(100.0 * share)
@@ -109,6 +113,23 @@ impl<'a> V8Recorder<'a> {
                 "This V8's log of samples is not as expected, so there are times and no profile. {KNOWN_GOOD}."
             );
             notes.push(Note::new("unreadable_log", message));
+        }
+        if lost_share >= NOTABLE_LOSS {
+            let message = format!(
+                "V8 dropped the samples of {:.0}% of the time. The others stand for it too, so each \
+                 share may be off by that much. Record with a lower --hz.",
+                100.0 * lost_share
+            );
+            notes.push(Note::new("lost_samples", message));
+        }
+        let blocked = facts.runs.iter().map(blocked_share).min_by(f64::total_cmp);
+        if let Some(share) = blocked.filter(|share| *share >= NOTABLE_DIFFERENCE) {
+            let message = format!(
+                "A run is blocked for {:.0}% of its wall time. V8 samples by the wall clock, so a call \
+                 that blocks may be given CPU time that is other functions'. Move it into `setup`.",
+                100.0 * share
+            );
+            notes.push(Note::new("blocked_samples", message));
         }
         if let Some(percent) = percent(physical) {
             let message = format!(
@@ -138,7 +159,7 @@ impl<'a> V8Recorder<'a> {
             );
             notes.push(Note::new("sampled_runs_differ", message));
         }
-        if !self.subject.profiles_what_ships()? {
+        if !self.loaded.profiles_what_ships()? {
             notes.push(Note::new(
                 "profile_not_of_shipped_bytes",
                 "Times, counts and the size are of the module that ships. The samples are not: they \
@@ -146,7 +167,7 @@ impl<'a> V8Recorder<'a> {
                  have physical functions only.",
             ));
         }
-        if self.subject.runner.invocation.script.is_some() && !self.symbols.has_debug_info() {
+        if self.loaded.runner.invocation.script.is_some() && !self.symbols.has_debug_info() {
             notes.push(Note::new(
                 "physical_functions",
                 "This wasm-bindgen does not keep debug info right, so inlined functions count as \
@@ -154,7 +175,7 @@ impl<'a> V8Recorder<'a> {
                  that does.",
             ));
         }
-        let differences = self.subject.runner.node.how_it_differs_from_browsers();
+        let differences = self.loaded.runner.node.how_it_differs_from_browsers();
         notes.extend(differences.map(|message| Note::new("old_node", message)));
         Ok(notes)
     }
@@ -167,7 +188,7 @@ impl Recorder for V8Recorder<'_> {
 
     fn warm_up(&mut self) -> Result<WarmUp> {
         let Finished { session, process, report } =
-            self.run(&self.subject.shipped, Purpose::Cold)?;
+            self.run(&self.loaded.shipped, Purpose::Cold)?;
         self.stubbed_imports = report.stubbed_imports;
         let facts = session.facts(&process)?;
         Ok(WarmUp { sampled_ns: facts.time.cpu_ns, facts })
@@ -193,7 +214,7 @@ impl Recorder for V8Recorder<'_> {
         let mut all = Vec::new();
         for run in runs {
             let Finished { session, process, .. } =
-                self.run(&self.subject.shipped, Purpose::Timed)?;
+                self.run(&self.loaded.shipped, Purpose::Timed)?;
             let mut stacks = sampled.next().unwrap_or_default();
             for (phase, time) in process.timeline.by_phase() {
                 let stacks = stacks.swap_remove(&phase.cloned()).unwrap_or_default();
@@ -212,7 +233,7 @@ impl Recorder for V8Recorder<'_> {
         for run in &mut facts.runs {
             run.process = None;
         }
-        facts.engine = Some(self.subject.engine());
+        facts.engine = Some(self.loaded.engine());
         facts.build.debug_info = self.symbols.has_debug_info();
         facts.stubbed_imports = std::mem::take(&mut self.stubbed_imports);
         facts.sampled_runs = self.sampled_runs.iter().map(|run| run.time).collect();
@@ -223,6 +244,12 @@ impl Recorder for V8Recorder<'_> {
 }
 
 type ByPhase = IndexMap<Option<String>, Vec<Stack>>;
+
+/// Waiting for a core is not blocking.
+fn blocked_share(RunFacts { time, queued_ns, .. }: &RunFacts) -> f64 {
+    let blocked_ns = time.wall_ns.saturating_sub(time.cpu_ns + queued_ns.unwrap_or(0));
+    if blocked_ns < NOTABLE_DIFFERENCE_NS { 0.0 } else { blocked_ns as f64 / time.wall_ns as f64 }
+}
 
 /// A busy machine only ever adds time.
 fn fastest(runs: &[RunFacts]) -> Option<u64> {
@@ -301,7 +328,7 @@ fn add_phase(
 pub fn probe(node: Node) -> Result<bool> {
     let runner = Runner::new(node, Invocation::default())?;
     let module = wat::parse_str(r#"(module (func (export "main")))"#)?;
-    let build = Build::new(module, "probe".as_ref(), &runner)?;
+    let build = Variant::new(module, "probe".as_ref(), &runner)?;
     let (session, plan) =
         runner.prepare(&build.program, Purpose::Sampled { hz: DEFAULT_HZ, runs: 1 })?;
     session.report(&launcher::run_once(&plan)?)?;

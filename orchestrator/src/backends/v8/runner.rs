@@ -88,12 +88,16 @@ impl Runner {
             Purpose::Sampled { hz, runs } => {
                 (host.warm_ups, host.runs, host.sampled) = (self.warm_ups(program), runs, true);
                 flags.extend(sampling_flags(hz, &session));
+                // Source positions do not say which function was inlined.
+                flags.extend(self.node.flag_against_inlining().map(OsString::from));
             }
             Purpose::Counted(counting) => {
                 // Without on-stack replacement, one long call would stay in the baseline tier.
                 (tier, timeout) = (Tier::Optimized, self.invocation.counting_timeout());
                 memory_bytes = memory_bytes.max(MEMORY_BYTES as u64);
                 flags.push(format!("--random-seed={}", counting.seed + 1).into());
+                // A package's first call fills caches and grows the heap, which its times leave out.
+                host.warm_ups = u32::from(matches!(program.driver, Driver::Package { .. }));
                 host.counting = Some(counting);
             }
             Purpose::Diagnosis(diagnosis) => {
@@ -112,9 +116,8 @@ impl Runner {
         let mut plan = Plan {
             arguments: flags,
             folder: self.invocation.folder.clone().into(),
-            grace: timeout.saturating_mul(host.warm_ups + host.runs - 1),
             watches_the_machine: true,
-            ..Plan::new(&self.node.path, timeout)
+            ..Plan::new(&self.node.path, timeout.saturating_mul(host.warm_ups + host.runs))
         };
         // The user's own could load code, or change what is measured.
         plan.set("NODE_OPTIONS", "");
@@ -141,8 +144,8 @@ fn sampling_flags(hz: u32, session: &Session) -> Vec<OsString> {
     let mut log = OsString::from("--logfile=");
     log.push(session.log());
     let interval = format!("--prof-sampling-interval={}", (1_000_000 / hz).max(1));
-    // Source positions do not say which function was inlined, and freed code's place is reused.
-    let listing = ["--print-wasm-code", "--no-wasm-inlining", "--no-wasm-code-gc"];
+    // The place of freed code would be reused.
+    let listing = ["--print-wasm-code", "--no-wasm-code-gc"];
     let flags = ["--prof", &interval, "--no-logfile-per-isolate"].into_iter().chain(listing);
     flags.map(OsString::from).chain([log]).collect()
 }
@@ -195,7 +198,7 @@ impl Session {
             Some(OutputDigest::from(Hasher::new().add(&bytes)))
         };
         let facts = process.facts(timeline, outcome.output.clone().or_else(written));
-        // It would take in the unmeasured runs.
+        // The time before the first measured moment is mostly that of the unmeasured runs.
         Ok(RunFacts { start_up_ns: None, ..facts })
     }
 }

@@ -14,10 +14,12 @@ mod tests;
 mod trace;
 mod wire;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use rustc_hash::FxBuildHasher;
 
 use super::wasm_build;
 use crate::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable};
@@ -86,8 +88,9 @@ impl Backend for Wasmtime {
     }
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
-        let bytes = wasm_build::read_module(&artifact)?;
-        Ok(Box::new(Module { bytes, artifact, unprofiled: OnceCell::new() }))
+        let (bytes, (unprofiled, compiled)) =
+            (wasm_build::read_module(&artifact)?.into(), Default::default());
+        Ok(Box::new(Module { bytes, artifact, unprofiled, compiled }))
     }
 
     fn examine(&self) -> Vec<Finding> {
@@ -114,24 +117,43 @@ impl Backend for Wasmtime {
 }
 
 struct Module {
-    bytes: Vec<u8>,
+    bytes: Rc<[u8]>,
     artifact: Rc<Artifact>,
     /// Compiled when the first unprofiled run is prepared.
     unprofiled: OnceCell<Runner>,
+    /// With a hash of each one's bytes. The cases of a suite share these.
+    compiled: Rc<RefCell<Vec<(u64, Runner)>>>,
 }
 
 impl Module {
     /// `bytes` is this module, or an instrumented copy of it.
     fn compile(&self, bytes: &[u8], mode: Mode) -> Result<Runner> {
         let name = self.artifact.path().file_name().unwrap_or_default().display();
-        Runner::new(bytes, &self.artifact.invocation, mode)
-            .with_context(|| format!("{name} is not a module that can run"))
+        let (mut compiled, hash) = (self.compiled.borrow_mut(), FxBuildHasher.hash_one(bytes));
+        let invocation = &self.artifact.invocation;
+        if let Some((_, runner)) = compiled.iter().find(|(of, it)| *of == hash && it.mode == mode) {
+            return Ok(runner.with_invocation(invocation));
+        }
+        let runner = Runner::new(bytes, invocation, mode)
+            .with_context(|| format!("{name} is not a module that can run"))?;
+        compiled.push((hash, runner.with_invocation(invocation)));
+        Ok(runner)
     }
 }
 
 impl Runnable for Module {
     fn shipped(&self) -> Result<Hasher> {
         Ok(crate::symbols::stripped(&self.bytes))
+    }
+
+    fn reload(&self, artifact: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
+        let (bytes, compiled) = (Rc::clone(&self.bytes), Rc::clone(&self.compiled));
+        Some(Box::new(Self {
+            bytes,
+            artifact: Rc::clone(artifact),
+            unprofiled: OnceCell::new(),
+            compiled,
+        }))
     }
 
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
@@ -146,7 +168,8 @@ impl Runnable for Module {
         let finish = move |process| {
             let finished = Runner::finish(&exchange, process, None)?;
             let sync_span = Some(finished.report.timeline.span_after_setup());
-            Ok(Run { facts: finished.facts, sync_span, parallel_cpu_ns: 0 })
+            let reports = finished.report.outcome.reports;
+            Ok(Run { facts: finished.facts, sync_span, parallel_cpu_ns: 0, reports })
         };
         Ok(PreparedRun { plan, finish: Box::new(finish) })
     }

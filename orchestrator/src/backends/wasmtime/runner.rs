@@ -1,5 +1,6 @@
 //! Compiles a module once, then runs it in guest processes and explains their failures.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -26,8 +27,8 @@ const COMPILED: &str = "module";
 
 pub struct Runner {
     invocation: Invocation,
-    mode: Mode,
-    scratch: Scratch,
+    pub mode: Mode,
+    scratch: Rc<Scratch>,
 }
 
 #[derive(Clone)]
@@ -56,7 +57,11 @@ impl Runner {
         let scratch = Scratch::new()?;
         std::fs::write(scratch.file(COMPILED), module.serialize()?)
             .context("cannot store the compiled module; free some space or set TMPDIR")?;
-        Ok(Self { invocation: invocation.clone(), mode, scratch })
+        Ok(Self { invocation: invocation.clone(), mode, scratch: scratch.into() })
+    }
+
+    pub fn with_invocation(&self, invocation: &Invocation) -> Self {
+        Self { invocation: invocation.clone(), mode: self.mode, scratch: Rc::clone(&self.scratch) }
     }
 
     /// With `symbols`, which must be for the very bytes compiled, a failure shows its stack.

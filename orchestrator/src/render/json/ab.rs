@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::diff::{FunctionChange, function_changes};
 use super::{Caveat, Measure, VERSION, Version, caveats};
-use crate::analysis::{BackendTrial, FunctionChanges, PairedChange, Pairing, Trial, Verdict};
+use crate::analysis::{
+    BackendTrial, CaseTrial, FunctionChanges, PairedChange, Pairing, Timed, Trial, Verdict,
+};
 use crate::profile::{BackendName, MachineFacts, Metric};
 
 /// Two builds of one workload, timed in pairs and counted.
@@ -25,13 +27,16 @@ pub struct Ab {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct AbComparison {
+pub struct AbComparison {
     backend: BackendName,
     #[serde(flatten)]
     measure: Measure,
     total: AbTotal,
     #[serde(flatten)]
     timing: Option<HowTimed>,
+    /// With `--benches`: how many iterations of the case `total` is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    iterations: Option<u64>,
     /// Only those that changed.
     functions: Vec<FunctionChange>,
 }
@@ -61,7 +66,7 @@ struct AbTotal {
 struct FromPairs {
     /// A fraction: -0.03 is 3% less.
     change: f64,
-    /// The 99% interval of `change`.
+    /// The interval of `change`: at 99%, or with `--benches` at `confidence`.
     interval: [f64; 2],
     pairs: usize,
     /// In how many pairs the second side took less.
@@ -86,44 +91,61 @@ impl Ab {
     }
 }
 
-fn comparisons(each: &BackendTrial, functions: Option<&FunctionChanges>) -> Vec<AbComparison> {
-    let comparison = |metric: &Metric, total| AbComparison {
-        backend: each.backend,
-        measure: metric.into(),
-        total,
-        timing: None,
-        functions: Vec::new(),
-    };
-    let timed = each.timed.as_ref();
-    let mut time = match timed {
-        Some(timed) => comparison(&timed.pairing.metric(), AbTotal::paired(&timed.time)),
-        None => comparison(
-            &Metric::CPU,
-            AbTotal {
-                before: None,
-                after: None,
-                verdict: Verdict::Same,
-                margin: None,
-                pairs: None,
-            },
-        ),
-    };
-    time.timing = Some(HowTimed {
-        identical_code: timed.is_none(),
-        shared_core: timed.is_some_and(|timed| matches!(timed.pairing, Pairing::SharingCore(_))),
-    });
+impl AbComparison {
+    fn new(backend: BackendName, metric: &Metric, total: AbTotal) -> Self {
+        let (timing, iterations, functions) = Default::default();
+        Self { backend, measure: metric.into(), total, timing, iterations, functions }
+    }
 
-    let mut all = vec![time];
-    if let Some(FunctionChanges { metric, total, changed, .. }) = functions {
-        let functions = function_changes(changed, metric);
-        if let Some(total) = total {
-            let total = AbTotal {
-                margin: total.margin,
-                ..AbTotal::plain(total.before, total.after, total.verdict)
-            };
-            all.push(AbComparison { functions, ..comparison(metric, total) });
-        } else {
-            all[0].functions = functions;
+    /// `timed` is `None` for identical code.
+    fn of_time(backend: BackendName, timed: Option<&Timed>) -> Self {
+        let untimed = AbTotal {
+            before: None,
+            after: None,
+            verdict: Verdict::Same,
+            margin: None,
+            pairs: None,
+        };
+        let metric = timed.map_or(Metric::CPU, |timed| timed.pairing.metric());
+        let timing = HowTimed {
+            identical_code: timed.is_none(),
+            shared_core: timed
+                .is_some_and(|timed| matches!(timed.pairing, Pairing::SharingCore(_))),
+        };
+        let total = timed.map_or(untimed, |timed| AbTotal::paired(&timed.time));
+        Self { timing: Some(timing), ..Self::new(backend, &metric, total) }
+    }
+
+    /// `None` unless they were counted.
+    fn of_counts(
+        FunctionChanges { backend, metric, total, changed, .. }: &FunctionChanges,
+    ) -> Option<Self> {
+        let total = total.map(|it| AbTotal {
+            margin: it.margin,
+            ..AbTotal::plain(it.before, it.after, it.verdict)
+        })?;
+        Some(Self {
+            functions: function_changes(changed, metric),
+            ..Self::new(*backend, metric, total)
+        })
+    }
+}
+
+pub fn of_case(case: &CaseTrial) -> Vec<AbComparison> {
+    let times =
+        case.times.iter().map(|(on, timed, n)| (AbComparison::of_time(*on, Some(timed)), *n));
+    let counts = case.counts.iter().filter_map(|(it, n)| Some((AbComparison::of_counts(it)?, *n)));
+    times.chain(counts).map(|(it, n)| AbComparison { iterations: Some(n), ..it }).collect()
+}
+
+fn comparisons(each: &BackendTrial, functions: Option<&FunctionChanges>) -> Vec<AbComparison> {
+    let comparison = |metric: &Metric, total| AbComparison::new(each.backend, metric, total);
+    let timed = each.timed.as_ref();
+    let mut all = vec![AbComparison::of_time(each.backend, timed)];
+    if let Some(functions) = functions {
+        match AbComparison::of_counts(functions) {
+            Some(counts) => all.push(counts),
+            None => all[0].functions = function_changes(&functions.changed, &functions.metric),
         }
     }
     let [before, after] = each.size.map(|size| size as i64);

@@ -4,6 +4,7 @@
 
 mod ab;
 mod backends;
+mod benches;
 mod budget;
 mod callers;
 mod diff;
@@ -19,6 +20,7 @@ use serde::Serialize;
 use crate::profile::{self, Metric};
 pub use ab::Ab;
 pub use backends::Backends;
+pub use benches::{AbCases, Benches};
 pub use budget::Budgets;
 pub use callers::Callers;
 pub use diff::Diff;

@@ -1,5 +1,6 @@
 //! The JSON of `summary` and `record`.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -36,6 +37,9 @@ pub struct Summary {
     functions: Vec<FunctionCost>,
     buckets: Vec<NamedAmount>,
     runs: Vec<RunFacts>,
+    /// For a suite: how often a run repeats each case.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    iterations: IndexMap<String, u64>,
     /// The first run, which is not among `runs`.
     cold_run: Option<RunFacts>,
     /// Where the samples come from other runs than `runs`, and are scaled to those: their own times.
@@ -123,6 +127,7 @@ impl Summary {
             functions: summary.rows.iter().map(function).collect(),
             buckets: named(&summary.buckets, metric),
             runs: facts.map_or(Vec::new(), |facts| facts.runs.clone()),
+            iterations: facts.map(|facts| facts.build.iterations.clone()).unwrap_or_default(),
             cold_run: facts.and_then(|facts| facts.warm_up.clone()),
             sampled_runs: facts.map_or(Vec::new(), |facts| facts.sampled_runs.clone()),
             start_up_ns: summary.runs.as_ref().and_then(|runs| Some(runs.start_up_ns?.0)),

@@ -22,6 +22,8 @@ fn schema() -> Schema {
         ("diff", types.subschema_for::<Diff>()),
         ("backends", types.subschema_for::<Backends>()),
         ("ab", types.subschema_for::<Ab>()),
+        ("ab-benches", types.subschema_for::<AbCases>()),
+        ("benches", types.subschema_for::<Benches>()),
         ("budget", types.subschema_for::<Budgets>()),
         ("list", types.subschema_for::<Captures>()),
         ("ledger", types.subschema_for::<Ledger>()),

@@ -1,5 +1,6 @@
 //! Builds two sources, checks that they do the same job, and times them in pairs.
 
+mod cases;
 mod note;
 mod sides;
 #[cfg(test)]
@@ -11,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::choice::BackendChoice;
-use crate::analysis::{self, BackendTrial, FunctionChanges, Pair, Trial, View};
+use crate::analysis::{self, BackendTrial, CONFIDENCE, FunctionChanges, Pair, Trial, View};
 use crate::capture::count::{Counting, count};
 use crate::capture::notes::short_phases;
 use crate::capture::pairs::PairedRuns;
@@ -22,14 +23,13 @@ use crate::project::budget_file::BudgetFile;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
 use crate::system::progress;
-pub use note::write_note;
+pub use cases::ab_cases;
+pub use note::{write_note, write_note_on_cases};
 use sides::Sides;
 
 const SAMPLED_RUNS: u32 = 3;
 
-pub struct Request<'a> {
-    /// The working tree's.
-    pub workload: &'a Workload,
+pub struct Request {
     pub backends: BackendChoice,
     pub time: Duration,
     /// The core that the two sides may share. Without one, they take turns.
@@ -38,14 +38,19 @@ pub struct Request<'a> {
     pub machine: MachineFacts,
 }
 
-/// `sources` are the base and then the other.
-pub fn ab(request: &Request, sources: &[Source; 2]) -> Result<Trial> {
-    let workload = request.workload;
+/// `workload` is the working tree's. `sources` are the base and then the other.
+pub fn ab(request: &Request, workload: &Workload, sources: &[Source; 2]) -> Result<Trial> {
     let machine = request.machine.clone();
     let settings = Settings { runs: Some(SAMPLED_RUNS), machine, ..Settings::default() };
-    let chosen = request.backends.for_workload(workload, &settings)?;
-    let all: Vec<_> =
-        chosen.backends.iter().map(|&each| Sides::build(each, sources)).collect::<Result<_>>()?;
+    let mut chosen = request.backends.for_workload(workload, &settings)?;
+    let mut all = chosen.build_each(workload, |backend| Sides::build(backend, sources))?;
+    let builds = Vec::from_iter(all.iter().flat_map(|sides| &sides.loaded));
+    if let Some(fixed) = super::cases::fix(workload, &builds)? {
+        for (index, loaded) in all.iter_mut().flat_map(|sides| &mut sides.loaded).enumerate() {
+            *loaded = fixed.apply(index, loaded)?;
+        }
+        chosen.notes.extend(fixed.notes);
+    }
     let mut caveats = Vec::new();
     for caveat in all.iter().flat_map(Sides::caveats) {
         add_once(&mut caveats, caveat);
@@ -113,8 +118,9 @@ fn time_each(
         let Some(mut paired) = paired else { continue };
         sides.loaded[1].announce("timing pairs");
         let before = paired.spent();
-        let (timed, interference) =
-            timing::time(&mut paired, request.core, before + time_left / backends_left)?;
+        let allowed = before + time_left / backends_left;
+        let limits = timing::Limits { core: request.core, allowed, confidence: CONFIDENCE };
+        let (timed, interference) = timing::time(&mut paired, limits)?;
         trial.timed = Some(timed);
         time_left = time_left.saturating_sub(paired.spent() - before);
         backends_left -= 1;

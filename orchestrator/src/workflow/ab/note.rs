@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 use std::path::Path;
 
 use anyhow::Result;
+use indexmap::IndexSet;
 
-use crate::analysis::{Trial, Verdict};
+use crate::analysis::{CaseTrials, Timed, Trial, Verdict};
 use crate::profile::{Entry, EntryResult};
 use crate::project::ledger::Ledger;
 use crate::project::lock_records;
@@ -44,14 +45,7 @@ pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
     }
 
     let any = |verdict| trial.backends.iter().any(|each| each.verdict() == verdict);
-    let verdict = match [Verdict::Better, Verdict::Worse, Verdict::Unclear]
-        .into_iter()
-        .find(|verdict| any(*verdict))
-    {
-        _ if trial.output_differs() => "output differs".to_owned(),
-        Some(Verdict::Better) if any(Verdict::Worse) => "mixed".to_owned(),
-        verdict => verdict.unwrap_or(Verdict::Same).to_string(),
-    };
+    let verdict = if trial.output_differs() { "output differs".to_owned() } else { overall(any) };
     let changed = trial.functions.iter().flat_map(|functions| &functions.changed);
     let entry = Entry {
         verdict,
@@ -59,9 +53,40 @@ pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
         results,
         ..Entry::new(note, &trial.workload, trial.machine.clone(), changed.map(|(name, _)| name))
     };
+    append(&entry, folder)
+}
+
+/// Only the cases that were timed have results.
+pub fn write_note_on_cases(trials: &CaseTrials, note: &str, folder: &Path) -> Result<()> {
+    let mut results = Vec::new();
+    for case in &trials.cases {
+        results.extend(case.times.iter().map(|(backend, Timed { time, pairing, .. }, _)| {
+            let what = format!("{} {backend} {}", case.name, pairing.metric().name);
+            EntryResult::new(what, time.change, Some(time.interval), time.verdict)
+        }));
+    }
+    let counts = trials.cases.iter().flat_map(|case| &case.counts);
+    let changed = IndexSet::<_>::from_iter(counts.flat_map(|(it, _)| &it.changed).map(|it| &it.0));
+    let entry = Entry {
+        verdict: overall(|verdict| trials.with_verdict(verdict).next().is_some()),
+        revisions: trials.sides.to_vec(),
+        results,
+        ..Entry::new(note, "benches", trials.machine.clone(), changed.into_iter())
+    };
+    append(&entry, folder)
+}
+
+fn overall(any: impl Fn(Verdict) -> bool) -> String {
+    match [Verdict::Better, Verdict::Worse, Verdict::Unclear].into_iter().find(|it| any(*it)) {
+        Some(Verdict::Better) if any(Verdict::Worse) => "mixed".to_owned(),
+        verdict => verdict.unwrap_or(Verdict::Same).to_string(),
+    }
+}
+
+fn append(entry: &Entry, folder: &Path) -> Result<()> {
     let _lock = lock_records(folder)?;
     let ledger = Ledger::open(folder)?;
-    files::commit(ledger.with(&entry)?)?;
+    files::commit(ledger.with(entry)?)?;
     progress(format_args!("Noted in {}", ledger.path.display()));
     Ok(())
 }

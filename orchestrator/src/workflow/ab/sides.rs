@@ -6,6 +6,7 @@ use crate::analysis::between_builds;
 use crate::capture::backend::{Backend, Loaded};
 use crate::capture::pairs::PairedRuns;
 use crate::profile::{BackendName, BuildFacts, Caveat, CrateRoot, names};
+use crate::project::artifact::Artifact;
 use crate::project::path_from;
 use crate::project::source::Source;
 use crate::system::digest::Hasher;
@@ -41,9 +42,12 @@ impl<'a> Sides<'a> {
     /// The same code, which is given the same things.
     pub fn are_identical(&self) -> bool {
         let given = |side: usize| {
-            let invocation = &self.loaded[side].artifact.invocation;
+            let Artifact { invocation, workspace_root, .. } = &*self.loaded[side].artifact;
+            let root = workspace_root.as_ref().and_then(|root| root.to_str()).unwrap_or_default();
+            let variables = invocation.guest_environment().into_iter();
+            let variables = variables.map(|(name, it)| (name, it.strip_prefix(root).unwrap_or(it)));
             let script = invocation.script.as_ref().map(|path| std::fs::read(path).ok());
-            (invocation.guest_environment(), &invocation.arguments, script)
+            (Vec::from_iter(variables), &invocation.arguments, script)
         };
         self.shipped[0] == self.shipped[1] && given(0) == given(1)
     }

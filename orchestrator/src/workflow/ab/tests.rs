@@ -15,14 +15,13 @@ fn try_trial(folder: &std::path::Path, base: &str, other: &str) -> Result<Trial>
         Source::working_tree(Workload { name: "work".to_owned(), ..workload })
     });
     let request = Request {
-        workload: &sources[1].workload,
         backends: BackendChoice::One(fake::NAME),
         time: Duration::from_secs(3600),
         core: Some(CORE),
         will_gate: false,
         machine: MachineFacts::default(),
     };
-    ab(&request, &sources)
+    ab(&request, &sources[1].workload, &sources)
 }
 
 fn trial(base: &str, other: &str) -> Trial {

@@ -8,26 +8,30 @@ use crate::analysis::{PairSource, PairedChange, Pairing, Timed, measure_pairs};
 use crate::capture::pairs::PairedRuns;
 use crate::profile::Note;
 
-/// Until `paired` has spent `allowed` in all. `core` is the one to share, if one may be. The note
-/// says why it was not.
-pub fn time(
-    paired: &mut PairedRuns,
-    core: Option<usize>,
-    allowed: Duration,
-) -> Result<(Timed, Option<Note>)> {
-    let pairing = match core {
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The one to share, if one may be.
+    pub core: Option<usize>,
+    /// What the pairs may have taken in all.
+    pub allowed: Duration,
+    pub confidence: f64,
+}
+
+/// The note says why the core was not shared.
+pub fn time(paired: &mut PairedRuns, limits: Limits) -> Result<(Timed, Option<Note>)> {
+    let pairing = match limits.core {
         _ if paired.has_threads_or_waits() => Pairing::ByWallTime,
         Some(core) => Pairing::SharingCore(core),
         None => Pairing::Sequential,
     };
-    let error = match Pairs(paired, pairing).measure(allowed) {
+    let error = match Pairs(paired, pairing).measure(limits) {
         Err(error) if matches!(pairing, Pairing::SharingCore(_)) => error,
         timed => return Ok((timed?, None)),
     };
 
     // Each side ran well alone, so they may be in each other's way.
     paired.runs.clear();
-    let timed = Pairs(paired, Pairing::Sequential).measure(allowed)?;
+    let timed = Pairs(paired, Pairing::Sequential).measure(limits)?;
     let cause = error.root_cause().to_string();
     let message = format!(
         "The two sides cannot run at once ({}), as when both use one file or port. They ran one \
@@ -40,8 +44,8 @@ pub fn time(
 struct Pairs<'s, 'a>(&'s mut PairedRuns<'a>, Pairing);
 
 impl Pairs<'_, '_> {
-    fn measure(&mut self, allowed: Duration) -> Result<Timed> {
-        let time = measure_pairs(self, allowed)?;
+    fn measure(&mut self, limits: Limits) -> Result<Timed> {
+        let time = measure_pairs(self, limits.allowed, limits.confidence)?;
         let memory =
             self.0.runs.iter().map(|pair| pair.each_ref().map(|run| run.peak_memory_bytes as f64));
         Ok(Timed { pairing: self.1, time, peak_memory: PairedChange::of(&Vec::from_iter(memory)) })

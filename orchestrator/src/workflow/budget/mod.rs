@@ -1,68 +1,79 @@
 //! Sets, checks and moves budgets.
 
+mod cases;
+mod measure;
 mod rebuild;
 #[cfg(test)]
 mod tests;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::analysis::{
-    BudgetOutcome, BudgetReport, BudgetReports, Measurement, Standing, WorkloadBudget,
-};
-use crate::capture::backend::Loaded;
-use crate::capture::count::{Counting, count};
-use crate::capture::settings::Settings;
+use crate::analysis::{BudgetOutcome, BudgetReport, BudgetReports, Standing, WorkloadBudget};
 use crate::profile::{Budget, Entry, EntryResult};
 use crate::project::budget_file::BudgetFile;
 use crate::project::ledger::Ledger;
-use crate::project::source::Source;
 use crate::project::workload::Workload;
 use crate::project::{git, lock_records, machine};
 use crate::system::files;
-use rebuild::Subject;
-pub use rebuild::Wanted;
-
-pub enum Action {
-    /// With parts of the names of functions that get a ceiling of their own.
-    Set(Vec<String>),
-    Check,
-    Tighten,
-    /// With the reason.
-    Accept(String),
-}
+use cases::CaseBudgets;
+use measure::{Measured, Meter};
+use rebuild::BudgetedWorkload;
+pub use rebuild::{Action, Wanted};
 
 /// Also returns why each budget that was not checked was not.
 pub fn budget(wanted: &Wanted, action: &Action) -> Result<(BudgetReports, Vec<anyhow::Error>)> {
+    let mut meter = Meter::default();
+    if let Some(CaseBudgets { folder, subjects }) = cases::wanted(wanted, action, &mut meter)? {
+        let has_other_budgets = subjects.len() == 1;
+        let (each, errors) = apply_to_each(action, subjects, &BudgetFile::open(&folder)?, meter);
+        return Ok((BudgetReports { each, has_other_budgets }, errors));
+    }
     let is_for_all = matches!(action, Action::Check | Action::Tighten);
     let every_budget = if is_for_all { wanted.every_budget()? } else { None };
     let Some((file, names)) = every_budget else {
         let workload = wanted.workload()?;
         let file = BudgetFile::open(&workload.project_folder)?;
         let has_other_budgets = file.names().any(|name| *name != workload.name);
-        let each = vec![apply(action, wanted.subject(workload, &file, action)?, &file)?];
+        let each =
+            vec![apply(action, wanted.subject(workload, &file, action)?, &file, &mut meter)?];
         return Ok((BudgetReports { each, has_other_budgets }, Vec::new()));
     };
-
-    let (mut each, mut errors) = (Vec::new(), Vec::new());
-    for name in names {
-        let subject = wanted.as_it_was_set(&name, &file, action);
-        each.push(subject.and_then(|subject| apply(action, subject, &file)).unwrap_or_else(
-            |error| {
-                let report = Err(format!("{error:#}"));
-                errors.push(error.context(format!("{name} was not checked")));
-                WorkloadBudget { workload: name, report, caveats: Vec::new() }
-            },
-        ));
-    }
+    let subjects =
+        names.into_iter().map(|name| (name.clone(), wanted.as_it_was_set(&name, &file, action)));
+    let (each, errors) = apply_to_each(action, subjects, &file, meter);
     Ok((BudgetReports { each, has_other_budgets: false }, errors))
 }
 
-fn apply(action: &Action, subject: Subject, file: &BudgetFile) -> Result<WorkloadBudget> {
+/// One that fails does not keep the others from their turn.
+fn apply_to_each(
+    action: &Action,
+    subjects: impl IntoIterator<Item = (String, Result<BudgetedWorkload>)>,
+    file: &BudgetFile,
+    mut meter: Meter,
+) -> (Vec<WorkloadBudget>, Vec<anyhow::Error>) {
+    let (mut each, mut errors) = (Vec::new(), Vec::new());
+    for (name, subject) in subjects {
+        let applied = subject.and_then(|subject| apply(action, subject, file, &mut meter));
+        each.push(applied.unwrap_or_else(|error| {
+            let report = Err(format!("{error:#}"));
+            errors.push(error.context(format!("{name} was not checked")));
+            WorkloadBudget { workload: name, report, caveats: Vec::new() }
+        }));
+    }
+    (each, errors)
+}
+
+fn apply(
+    action: &Action,
+    subject: BudgetedWorkload,
+    file: &BudgetFile,
+    meter: &mut Meter,
+) -> Result<WorkloadBudget> {
     let (workload, shown) = (&subject.workload, file.path.display());
     let stored = file.get(&workload.name);
     ensure_it_applies(action, &subject, file)?;
 
-    let (now, namespace, why_uncounted) = measure(&subject)?;
+    let Measured { now, namespace, why_no_allocations } = meter.measure(&subject)?;
     let functions = if let Action::Set(functions) = action { &functions[..] } else { &[] };
     let old = stored.cloned().map_or_else(|| now.budget(functions), Ok)?;
     let standings = old.standings(&now)?;
@@ -70,7 +81,7 @@ fn apply(action: &Action, subject: Subject, file: &BudgetFile) -> Result<Workloa
     if let Some(Standing { name, is_function, .. }) =
         standings.iter().find(|each| each.measured.is_none())
     {
-        let why = match why_uncounted {
+        let why = match why_no_allocations {
             _ if *is_function => "no function of that name ran".to_owned(),
             Some(why) => why,
             None => format!("{} does not count it", subject.backend.name()),
@@ -143,7 +154,7 @@ fn store(
 }
 
 /// Fails now, before the user has waited for a build.
-fn ensure_it_applies(action: &Action, subject: &Subject, file: &BudgetFile) -> Result<()> {
+fn ensure_it_applies(action: &Action, subject: &BudgetedWorkload, file: &BudgetFile) -> Result<()> {
     let (name, shown, now) = (&subject.workload.name, file.path.display(), &subject.build);
     let (old, which) = (file.get(name), subject.workload_flag(file));
     if let Action::Set(_) = action {
@@ -184,17 +195,6 @@ fn ensure_it_applies(action: &Action, subject: &Subject, file: &BudgetFile) -> R
         now.backend
     );
     Ok(())
-}
-
-/// With the namespace, and why allocations were not counted if they were not.
-fn measure(subject: &Subject) -> Result<(Measurement, Vec<String>, Option<String>)> {
-    let source = Source::working_tree(subject.workload.clone());
-    let loaded = Loaded::build(subject.backend, &source)?;
-    let counting = Counting::new(&loaded, &source, true, true)?;
-    let profile = count(&loaded, &counting, &Settings::default())?;
-    let now = Measurement::of(&profile, subject.build.clone(), loaded.runnable.shipped()?.bytes);
-    let why_uncounted = profile.facts.and_then(|facts| facts.counting.why_no_allocations);
-    Ok((now, loaded.artifact.facts.namespace.clone(), why_uncounted))
 }
 
 fn accepted(report: &BudgetReport, why: &str, workload: &Workload) -> Entry {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Action;
 use crate::backends;
 use crate::capture::backend::Backend;
 use crate::capture::settings::Settings;
@@ -20,17 +19,28 @@ use crate::system::text::shell_word;
 /// Stands for the compiler of a module that was built elsewhere.
 const NO_COMPILER: &str = "none";
 
+pub enum Action {
+    /// With parts of the names of functions that get a ceiling of their own.
+    Set(Vec<String>),
+    Check,
+    Tighten,
+    /// With the reason.
+    Accept(String),
+}
+
 /// What the command line and the environment say.
 pub struct Wanted {
     pub name: Option<String>,
     pub flags: WorkloadSpec,
     pub backend: Option<BackendName>,
+    /// The pattern of `--benches`, which may be empty.
+    pub benches: Option<String>,
     pub build_variables: BTreeMap<String, String>,
     pub here: PathBuf,
 }
 
 /// One workload, as it is about to be built.
-pub struct Subject {
+pub struct BudgetedWorkload {
     pub workload: Workload,
     pub backend: &'static dyn Backend,
     /// A budget that says how, and has no counts yet.
@@ -41,6 +51,12 @@ pub struct Subject {
 impl Wanted {
     pub fn workload(&self) -> Result<Workload> {
         Workload::find(self.name.as_deref(), self.flags.clone(), &self.here)
+    }
+
+    pub fn project_folder(&self) -> Result<PathBuf> {
+        let flags = self.flags.clone().relative_to(&self.here);
+        let start = manifest_folder(flags.manifest_path.as_deref())?.unwrap_or(self.here.clone());
+        Ok(Config::find(&start)?.project_folder(&start))
     }
 
     /// The default workload's comes first. `None` if one workload is meant, or there is no budget.
@@ -61,7 +77,12 @@ impl Wanted {
     }
 
     /// Flags that change the work replace those that the budget was set with.
-    pub fn subject(&self, found: Workload, file: &BudgetFile, action: &Action) -> Result<Subject> {
+    pub fn subject(
+        &self,
+        found: Workload,
+        file: &BudgetFile,
+        action: &Action,
+    ) -> Result<BudgetedWorkload> {
         let old = file.get(&found.name);
         let workload = match old {
             Some(old) if !self.has_work_flags() => {
@@ -73,10 +94,18 @@ impl Wanted {
         self.with_build(workload, old, action)
     }
 
-    pub fn as_it_was_set(&self, name: &str, file: &BudgetFile, action: &Action) -> Result<Subject> {
+    pub fn as_it_was_set(
+        &self,
+        name: &str,
+        file: &BudgetFile,
+        action: &Action,
+    ) -> Result<BudgetedWorkload> {
         let old = file.get(name).context("it has no budget")?;
-        let flags = self.flags.clone().relative_to(&self.here).over(stored_flags(old, file)?);
-        let by_name = Some(name).filter(|_| flags.choices() == 0);
+        let given = WorkloadSpec { case: None, ..self.flags.clone() };
+        let flags = given.relative_to(&self.here).over(stored_flags(old, file)?);
+        // A case's budget is named by its workload, and then by the case.
+        let own_name = flags.case.as_ref().and_then(|it| name.strip_suffix(it)?.strip_suffix(' '));
+        let by_name = Some(own_name.unwrap_or(name)).filter(|_| flags.choices() == 0);
         let workload = Workload::find(by_name, flags, file.folder()).with_context(|| {
             format!("it cannot be rebuilt; if it is gone, remove it from {}", file.path.display())
         })?;
@@ -92,7 +121,7 @@ impl Wanted {
         mut workload: Workload,
         old: Option<&Budget>,
         action: &Action,
-    ) -> Result<Subject> {
+    ) -> Result<BudgetedWorkload> {
         let mut caveats = Vec::new();
         workload.build_variables.clone_from(&self.build_variables);
         let moves = matches!(action, Action::Accept(_)) && !self.build_variables.is_empty();
@@ -136,19 +165,19 @@ impl Wanted {
             environment: workload.build_variables.clone(),
             ..Budget::default()
         };
-        Ok(Subject { workload, backend, build, caveats })
+        Ok(BudgetedWorkload { workload, backend, build, caveats })
     }
 }
 
 /// Format 1 kept only the flags that change the work, and without quotes.
-fn stored_flags(budget: &Budget, file: &BudgetFile) -> Result<WorkloadSpec> {
+pub fn stored_flags(budget: &Budget, file: &BudgetFile) -> Result<WorkloadSpec> {
     let flags = if budget.rustflags.is_some() { &budget.options } else { &budget.flags };
     let flags = WorkloadSpec::from_flags(flags)
         .with_context(|| format!("cannot use {}", file.path.display()))?;
     Ok(flags.relative_to(file.folder()))
 }
 
-impl Subject {
+impl BudgetedWorkload {
     /// What an advised command needs, to mean this workload and no other.
     pub fn workload_flag(&self, file: &BudgetFile) -> String {
         let name = &self.workload.name;

@@ -24,7 +24,14 @@ impl Project {
 
     fn every(&self) -> Wanted {
         let (name, flags, backend, build_variables) = Default::default();
-        Wanted { name, flags, backend, build_variables, here: self.0.path().to_owned() }
+        Wanted {
+            name,
+            flags,
+            backend,
+            benches: None,
+            build_variables,
+            here: self.0.path().to_owned(),
+        }
     }
 
     fn one(&self, name: &str) -> Wanted {

@@ -8,7 +8,7 @@ use cargo_metadata::{Metadata, Package, Target};
 use super::Request;
 use crate::project::cargo;
 use crate::project::library::{SHIM_PACKAGE, is_library};
-use crate::project::recipe::DEFAULT_WASM_TARGET;
+use crate::project::spec::DEFAULT_WASM_TARGET;
 use crate::project::toolchain::Toolchain;
 use crate::system::failure::run_failure;
 use crate::system::scratch::Scratch;

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::BINDGEN;
 use crate::project::cargo;
 use crate::project::cargo_target::CargoTarget;
+use crate::project::toolchain::Toolchain;
 use crate::system::failure::run_failure;
 use crate::system::lock::Lock;
 use crate::system::scratch::Scratch;
@@ -68,7 +69,8 @@ fn build(version: &str, project: &Path, scratch: &Scratch) -> Result<PathBuf> {
     files::write_if_changed(&manifest, &MANIFEST.replace("VERSION", version), 0o644)?;
     files::write_if_changed(&scratch.file("src/main.rs"), MAIN, 0o644)?;
     let mut command = cargo::compiling("build", project, &scratch.file("target"));
-    command.args(["--quiet", "--target", "host-tuple", "--manifest-path"]).arg(manifest);
+    let host = Toolchain::of(project)?.host;
+    command.args(["--quiet", "--target", &host, "--manifest-path"]).arg(manifest);
     let outcome = cargo::run(command.env("CARGO_ENCODED_RUSTFLAGS", ""))?;
     let built = outcome.artifacts.into_iter().find_map(|artifact| artifact.executable);
     built.map(PathBuf::from).ok_or_else(|| {

@@ -13,8 +13,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail};
 
 use super::js_names::GLUE_FILE;
+use crate::backends::wasm_build;
 use crate::profile::Recipe;
-use crate::project::artifact::{Artifact, PrivateCopy};
+use crate::project::artifact::{Artifact, PrivateCopy, keep_recently_used};
 use crate::project::build::artifact_store;
 use crate::project::cargo_target::CargoTarget;
 use crate::project::wasm_opt;
@@ -69,14 +70,14 @@ pub fn apply(linked: Artifact, recipe: &Recipe, target: Option<&CargoTarget>) ->
     let shipped = folder.join(linked.path().file_name().unwrap_or_default()).with_extension("wasm");
     if !shipped.exists() {
         progress(format_args!("{} · {}", linked.facts.workload, recipe.after_linking.join(" · ")));
-        remove_old(&results);
         let _ = fs::remove_dir_all(&folder);
-        steps.run(linked.path(), &folder, &shipped)?;
+        steps.run(&linked, &folder, &shipped)?;
     }
+    keep_recently_used(&folder, KEPT_RESULTS);
 
     let others = [SHIPPED, PROFILED].map(|name| folder.join(name));
     let files = PrivateCopy::new(&shipped, &others, target.map(artifact_store).as_deref())?;
-    let mut artifact = Artifact { files, ..linked };
+    let mut artifact = Artifact { files: files.into(), ..linked };
     artifact.facts.artifact_bytes = artifact.path().metadata()?.len();
     artifact.facts.artifact_digest = Some(artifact.files.digest.clone());
     Ok(artifact)
@@ -84,18 +85,23 @@ pub fn apply(linked: Artifact, recipe: &Recipe, target: Option<&CargoTarget>) ->
 
 impl Steps {
     /// `shipped` comes last, and so shows that the rest is whole.
-    fn run(&self, linked: &Path, folder: &Path, shipped: &Path) -> Result<()> {
+    fn run(&self, linked: &Artifact, folder: &Path, shipped: &Path) -> Result<()> {
         let [for_shipping, for_profiling] = [SHIPPED, PROFILED].map(|name| folder.join(name));
         fs::create_dir_all(&for_shipping)?;
         fs::create_dir_all(&for_profiling)?;
         let [module, profiled] = [&for_shipping, &for_profiling].map(|folder| folder.join(MODULE));
         if let Some(tool) = &self.bindgen {
-            generate_bindings(tool, &[], linked, &for_shipping)?;
-            generate_bindings(tool, &["--keep-debug", "--no-demangle"], linked, &for_profiling)?;
+            generate_bindings(tool, &[], linked.path(), &for_shipping)?;
+            generate_bindings(
+                tool,
+                &["--keep-debug", "--no-demangle"],
+                linked.path(),
+                &for_profiling,
+            )?;
             fs::write(&profiled, debug_info::mend(&fs::read(&profiled)?)?)?;
         } else {
-            fs::copy(linked, &module)?;
-            fs::copy(linked, &profiled)?;
+            fs::write(&module, wasm_build::read_module(linked)?)?;
+            fs::copy(&module, &profiled)?;
         }
         if let Some(flags) = &self.wasm_opt {
             wasm_opt::optimize(&module, &module, flags)?;
@@ -120,15 +126,4 @@ fn generate_bindings(tool: &Path, flags: &[&str], linked: &Path, folder: &Path) 
     fs::rename(folder.join(format!("{stem}.js")), folder.join(GLUE_FILE))?;
     // For the snippets, which end in `.js`.
     Ok(fs::write(folder.join("package.json"), r#"{"type": "module"}"#)?)
-}
-
-fn remove_old(results: &Path) {
-    let entries = fs::read_dir(results).into_iter().flatten().flatten();
-    let made =
-        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())));
-    let mut made = Vec::from_iter(made);
-    made.sort();
-    for (_, folder) in made.iter().rev().skip(KEPT_RESULTS - 1) {
-        let _ = fs::remove_dir_all(folder);
-    }
 }

@@ -128,7 +128,7 @@ function markClock() {
 function fail(thrown) {
   if (reported) return;
   const failure = describe(thrown, message ?? diagnosis?.panicMessage() ?? null);
-  // Or the launcher would give its own account, which knows less.
+  // Without this the launcher would report an early exit, in place of the cause.
   writeRecord(launcher, Kind.DONE, NOTHING);
   finish(failure);
 }

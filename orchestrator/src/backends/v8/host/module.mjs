@@ -55,6 +55,14 @@ function runOnce(plan, environment, send, stdout) {
     shimBegan ||= kind === Kind.BEGIN;
     send(kind, new Uint8Array(buffer(), address >>> 0, length >>> 0));
   };
+  /** @type {(name: number, length: number, to: number, room: number) => number} */
+  const variable = (name, length, to, room) => {
+    const wanted = Buffer.from(buffer(), name >>> 0, length).toString();
+    const value = new Map(plan.environment).get(wanted);
+    if (value === undefined) return -1;
+    if (Buffer.byteLength(value) <= room) Buffer.from(buffer()).write(value, to >>> 0);
+    return Buffer.byteLength(value);
+  };
   /** @type {number[]} */
   const printed = [];
 
@@ -67,7 +75,7 @@ function runOnce(plan, environment, send, stdout) {
   });
   /** @type {Record<string, Record<string, Function>>} */
   const provided = {
-    twinprof_v1: { record },
+    twinprof_v1: { record, variable, clock: environment.counter ? () => 0n : process.hrtime.bigint },
     spectest: { print_char: (/** @type {number} */ code) => void printed.push(code) },
     [WASI_MODULE]: {
       ...wasi.wasiImport,

@@ -9,6 +9,8 @@ use wasmtime::{
 use super::counting;
 use super::state::{Host, guest_bytes, reading};
 use crate::capture::protocol::{self, Record, WASI_SOCKET};
+use crate::capture::timeline::monotonic_ns;
+use crate::project::invocation::Invocation;
 
 const WASI: &str = "wasi_snapshot_preview1";
 const PRINT_CHAR: (&str, &str) = ("spectest", "print_char");
@@ -18,7 +20,8 @@ const BAD_DESCRIPTOR: u32 = 8;
 pub fn linker(
     store: &mut Store<Host>,
     module: &Module,
-    stub_imports: bool,
+    invocation: &Invocation,
+    has_fixed_clocks: bool,
 ) -> Result<(Linker<Host>, Vec<String>)> {
     let mut linker = Linker::new(module.engine());
     wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |host: &mut Host| &mut host.wasi)?;
@@ -27,11 +30,12 @@ pub fn linker(
     linker.func_wrap(PRINT_CHAR.0, PRINT_CHAR.1, |mut caller: Caller<Host>, code: u32| {
         wasmtime::Result::Ok(caller.data_mut().printer.print(code)?)
     })?;
+    link_for_suites(&mut linker, invocation, has_fixed_clocks)?;
     counting::link(&mut linker)?;
     define_storage(&mut linker, store, module)?;
 
     let mut stubbed = Vec::new();
-    if stub_imports {
+    if invocation.stub_imports {
         let unknown = module.imports().filter(|i| linker.get_by_import(&mut *store, i).is_none());
         stubbed.extend(unknown.map(|import| format!("{}.{}", import.module(), import.name())));
         linker.define_unknown_imports_as_default_values(store, module)?;
@@ -40,6 +44,28 @@ pub fn linker(
         linker.define_unknown_imports_as_traps(module)?;
     }
     Ok((linker, stubbed))
+}
+
+/// What WASI would give a suite.
+fn link_for_suites(
+    linker: &mut Linker<Host>,
+    invocation: &Invocation,
+    has_fixed_clocks: bool,
+) -> Result<()> {
+    let invocation = invocation.clone();
+    let variable = move |mut caller: Caller<Host>, name: u32, length: u32, to: u32, room: u32| {
+        let name = String::from_utf8(guest_bytes(&mut caller, name, length)?)?;
+        let Some(value) = invocation.guest_environment().remove(&*name) else { return Ok(-1) };
+        let memory = caller.get_export("memory").or(caller.data().imported_memory.clone());
+        if let Some(Extern::Memory(memory)) = memory.filter(|_| value.len() <= room as usize) {
+            memory.write(&mut caller, to as usize, value.as_bytes())?;
+        }
+        wasmtime::Result::Ok(value.len() as i32)
+    };
+    linker.func_wrap(protocol::IMPORT.0, "variable", variable)?;
+    let clock = move || if has_fixed_clocks { 0 } else { monotonic_ns() };
+    linker.func_wrap(protocol::IMPORT.0, "clock", clock)?;
+    Ok(())
 }
 
 pub fn can_print(module: &Module) -> bool {

@@ -63,7 +63,7 @@ impl Guest {
         }
 
         let (linker, stubbed_imports) =
-            imports::linker(&mut store, module, invocation.stub_imports)?;
+            imports::linker(&mut store, module, invocation, mode.fixed_seed().is_some())?;
         Ok(Self { store, linker, has_stdout: imports::can_print(module), stubbed_imports })
     }
 

@@ -7,35 +7,29 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use super::after_linking::{MODULE, PROFILED, SHIPPED};
-use super::failure::Account;
+use super::failure::FailureReport;
 use super::js_names::GLUE_FILE;
 use super::node::{self, Node};
 use super::outline::Outline;
-use super::recorder::V8Recorder;
+use super::panic_probe;
 use super::runner::{Purpose, Runner, Session};
 use super::wire::{Cause, Driver, Frame, HostReport, Program};
-use super::{SAMPLERS, counting, panic_probe};
 use crate::backends::wasm_build;
-use crate::capture::backend::{PreparedRun, Recorder, Run, Runnable};
-use crate::capture::launcher::{self, Plan, RunReport, Start};
-use crate::capture::settings::Settings;
-use crate::instrument::{self, CountRequest, Counted};
-use crate::profile::{ProfileBuilder, Sampler};
+use crate::capture::launcher::{self, Plan, RunReport};
 use crate::project::artifact::Artifact;
 use crate::project::files_in;
-use crate::symbols::{WasmSymbols, stripped};
-use crate::system::digest::Hasher;
+use crate::symbols::WasmSymbols;
 use crate::system::failure::run_failure;
 
-pub struct Subject {
-    artifact: Rc<Artifact>,
+pub struct LoadedModule {
+    pub artifact: Rc<Artifact>,
     pub runner: Runner,
-    pub shipped: Build,
+    pub shipped: Variant,
     /// The same with debug info, if the steps after linking made two.
-    with_debug_info: Option<Build>,
+    with_debug_info: Option<Variant>,
 }
 
-pub struct Build {
+pub struct Variant {
     pub bytes: Vec<u8>,
     pub program: Program,
 }
@@ -47,10 +41,10 @@ pub struct Finished {
     pub report: HostReport,
 }
 
-impl Subject {
-    pub fn new(artifact: Rc<Artifact>) -> Result<Self> {
+impl LoadedModule {
+    pub fn new(artifact: Rc<Artifact>, node: Node) -> Result<Self> {
         let invocation = artifact.invocation.clone();
-        let runner = Runner::new(Node::find(invocation.node.as_deref())?, invocation)?;
+        let runner = Runner::new(node, invocation)?;
         if let Some(script) = &runner.invocation.script {
             // The glue may import npm packages, which Node looks for in the folders above it.
             let mut packages = script.ancestors().map(|folder| folder.join("node_modules"));
@@ -60,7 +54,7 @@ impl Subject {
         }
         let name = artifact.path().file_name().unwrap_or_default().display();
         let load = |bytes, variant| {
-            Build::new(bytes, &artifact.files.folder().join(variant), &runner)
+            Variant::new(bytes, &artifact.files.folder().join(variant), &runner)
                 .with_context(|| format!("{name} is not a module that can run"))
         };
         let shipped = load(wasm_build::read_module(&artifact)?, SHIPPED)?;
@@ -69,7 +63,7 @@ impl Subject {
         Ok(Self { artifact, runner, shipped, with_debug_info })
     }
 
-    pub fn profiled(&self) -> &Build {
+    pub fn profiled(&self) -> &Variant {
         self.with_debug_info.as_ref().unwrap_or(&self.shipped)
     }
 
@@ -97,7 +91,7 @@ impl Subject {
         self.finish(session, launcher::run_once(&Plan { core, ..plan })?, bytes)
     }
 
-    fn finish(
+    pub fn finish(
         &self,
         session: Session,
         process: RunReport,
@@ -119,14 +113,14 @@ impl Subject {
             return Err(run_failure!("{words}"));
         }
         let last_words = process.last_words(failure.message.as_deref());
-        let account = Account {
+        let report = FailureReport {
             failure,
             last_words,
             missing_global: None,
             invocation: &self.runner.invocation,
         };
         let mut symbols = bytes.and_then(|bytes| WasmSymbols::new(bytes).ok());
-        Err(run_failure!("{}", account.words(symbols.as_mut())))
+        Err(run_failure!("{}", report.message(symbols.as_mut())))
     }
 
     /// Has a package fail again, with debug info and a probe for its panic's message.
@@ -149,13 +143,17 @@ impl Subject {
             }
         }
         let last_words = process.last_words(failure.message.as_deref());
-        let account =
-            Account { failure, last_words, missing_global, invocation: &self.runner.invocation };
-        Some(account.words(Some(&mut symbols)))
+        let report = FailureReport {
+            failure,
+            last_words,
+            missing_global,
+            invocation: &self.runner.invocation,
+        };
+        Some(report.message(Some(&mut symbols)))
     }
 }
 
-impl Build {
+impl Variant {
     /// `folder` has the glue, if there is a script.
     pub fn new(bytes: Vec<u8>, folder: &Path, runner: &Runner) -> Result<Self> {
         let copy = runner.scratch.path().join(folder.file_name().unwrap_or_default());
@@ -186,57 +184,6 @@ impl Build {
     }
 }
 
-fn javascript_in(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> {
+pub fn javascript_in(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> {
     files_in(folder).into_iter().filter(|file| file.extension() != Some("wasm".as_ref()))
-}
-
-impl Runnable for Subject {
-    /// The size is the module's. The hash takes in the JavaScript, which is work too.
-    fn shipped(&self) -> Result<Hasher> {
-        let module = stripped(&self.shipped.bytes);
-        let mut all = module;
-        let glue = self.artifact.files.folder().join(SHIPPED);
-        for file in javascript_in(&glue).chain(self.runner.invocation.script.clone()) {
-            all = all
-                .add(&fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?);
-        }
-        Ok(Hasher { bytes: module.bytes, ..all })
-    }
-
-    fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
-        let (session, plan) = self.runner.prepare(&self.shipped.program, Purpose::Timed)?;
-        let finish = move |process| {
-            let Finished { session, process, .. } =
-                self.finish(session, process, Some(&self.shipped.bytes))?;
-            let sync_span = Some(process.timeline.span_after_setup());
-            Ok(Run { facts: session.facts(&process)?, sync_span, parallel_cpu_ns: 0 })
-        };
-        // The unmeasured runs send the launcher no records, so they are over when it holds this one.
-        let plan = Plan { start: sync_span.map_or(Start::AtOnce, Start::HeldBefore), ..plan };
-        Ok(PreparedRun { plan, finish: Box::new(finish) })
-    }
-
-    fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
-        let sampler = settings.sampler_among(&SAMPLERS).unwrap_or(Sampler::Timer);
-        Ok(Box::new(V8Recorder::new(self, sampler, settings.core)?))
-    }
-
-    fn count(
-        &self,
-        request: CountRequest,
-        settings: &Settings,
-        builder: &mut ProfileBuilder,
-    ) -> Result<Counted> {
-        // A budget must guard the code that ships, even where that has only physical functions.
-        let build = if self.profiles_what_ships()? { self.profiled() } else { &self.shipped };
-        Ok(instrument::count(
-            &build.bytes,
-            &self.artifact.facts,
-            request,
-            builder,
-            |rewritten, plan| {
-                counting::run(self, build, rewritten, plan, request.seed, settings.core)
-            },
-        ))
-    }
 }

@@ -1,0 +1,130 @@
+//! Runs the cases of a benchmark suite as twinprof asks. The stand-ins for criterion and divan are
+//! both built on this. docs/formats.md describes the plan that it gets and the reports that it sends.
+
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+#[path = "../../../wasm-shim/src/allocations.rs"]
+mod allocations;
+#[path = "../../../wasm-shim/src/channel.rs"]
+mod channel;
+mod clock_watch;
+mod host;
+mod plan;
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+#[path = "../../../wasm-shim/src/stacks.rs"]
+mod stacks;
+mod stopwatch;
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+#[path = "../../../wasm-shim/src/thread.rs"]
+mod thread;
+mod timing;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+use allocations::send_boundary;
+#[cfg(not(all(feature = "count-allocations", target_os = "linux")))]
+use channel::send as send_boundary;
+use channel::{send, Record};
+use plan::{Mode, Plan, Wanted};
+pub use stopwatch::{Batches, Stopwatch, Throughput};
+
+/// A case's first calls initialize statics and grow the heap, and are not measured.
+const WARM_UP_ITERATIONS: u64 = 32;
+/// The digest of no bytes. What a suite prints is no output to compare: it may be times.
+const NO_OUTPUT: [u8; 16] = (0xcbf2_9ce4_8422_2325_u128 << 64).to_le_bytes();
+
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+#[global_allocator]
+static ALLOCATOR: allocations::Counted<std::alloc::System> =
+    allocations::Counted(std::alloc::System);
+
+/// The group that is running.
+static GROUP: Mutex<String> = Mutex::new(String::new());
+/// How often each group has defined each name before.
+static REPEATS: Mutex<BTreeMap<(String, String), u32>> = Mutex::new(BTreeMap::new());
+static CASES_RUN: AtomicUsize = AtomicUsize::new(0);
+
+/// For a stand-in to call as early as it can: the working folder is set here.
+pub fn start() {
+    plan();
+}
+
+fn plan() -> &'static Plan {
+    static PLAN: OnceLock<Plan> = OnceLock::new();
+    PLAN.get_or_init(|| {
+        let default_hook = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            send(Record::Panic, panic.to_string().as_bytes());
+            default_hook(panic);
+        }));
+        let plan = Plan::read();
+        if matches!(plan.mode, Mode::Time | Mode::Fixed) {
+            boundary(Record::Begin, "");
+            boundary(Record::SetupBegin, "");
+        }
+        plan
+    })
+}
+
+/// Runs `define`, one function of the suite that sets up and defines cases, if it is needed.
+pub fn group(name: &str, define: impl FnOnce()) {
+    let (plan, name) = (plan(), one_line(name));
+    let is_needed = plan.groups.as_ref().is_none_or(|needed| needed.contains(&name));
+    if plan.mode == Mode::List {
+        report(format_args!("group\t{name}"));
+    }
+    if is_needed {
+        let outer = std::mem::replace(&mut *GROUP.lock().unwrap(), name);
+        define();
+        *GROUP.lock().unwrap() = outer;
+    }
+}
+
+/// Lists the case, or calls `run` as often as the plan needs. Each call may set up again.
+pub fn case(name: &str, run: &mut dyn FnMut(&mut Stopwatch)) {
+    let (plan, name) = (plan(), one_line(name));
+    let group = GROUP.lock().unwrap().clone();
+    let key = (group.clone(), name.clone());
+    let repeat = *REPEATS.lock().unwrap().entry(key).and_modify(|count| *count += 1).or_default();
+    if plan.mode == Mode::List {
+        return report(format_args!("case\t{group}\t{repeat}\t{name}"));
+    }
+    let is_this = |it: &&Wanted| (&it.group, it.repeat, &it.name) == (&group, repeat, &name);
+    let Some(wanted) = plan.cases.iter().find(is_this) else { return };
+    if plan.mode == Mode::Time {
+        timing::take_samples(run);
+    } else {
+        let warm_up = Stopwatch::timed(wanted.iterations.min(WARM_UP_ITERATIONS), run);
+        boundary(Record::PhaseBegin, &wanted.phase);
+        warm_up.run_between_boundaries(wanted.iterations, run);
+        boundary(Record::PhaseEnd, &wanted.phase);
+    }
+    if CASES_RUN.fetch_add(1, Relaxed) + 1 == plan.cases.len() {
+        boundary(Record::End, "");
+        send(Record::Done, &NO_OUTPUT);
+        host::exit_if_possible(0);
+    }
+}
+
+/// Ends the run, since going on would measure something else than the harness does.
+pub fn refuse(why: &str) -> ! {
+    send(Record::Error, why.as_bytes());
+    host::exit_if_possible(1);
+    std::process::abort()
+}
+
+/// twinprof leaves what is inside this out of a case's counts, by its name.
+#[inline(never)]
+fn boundary(record: Record, payload: &str) {
+    send_boundary(record, payload.as_bytes());
+}
+
+fn report(line: std::fmt::Arguments) {
+    send(Record::Report, line.to_string().as_bytes());
+}
+
+fn one_line(name: &str) -> String {
+    name.replace(char::is_control, " ")
+}

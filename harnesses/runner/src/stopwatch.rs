@@ -1,0 +1,172 @@
+//! The loops that run a routine, and that leave its set-up and its drops out of what is measured.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use crate::channel::Record;
+use crate::host::now_ns;
+use crate::{boundary, clock_watch, refuse};
+
+/// One call of a case.
+#[derive(Clone, Copy, Default)]
+pub struct Stopwatch {
+    pub(crate) iterations: u64,
+    pub(crate) measured_ns: u64,
+    /// With the set-up and the drops of its batches.
+    pub(crate) loop_ns: u64,
+    pub(crate) batches: u64,
+    pub(crate) is_self_timed: bool,
+    pub throughput: Option<Throughput>,
+    loops: u32,
+    /// The loop that twinprof measures, by its boundaries. Of several, harnesses keep the last.
+    marked_loop: Option<u32>,
+}
+
+/// What one iteration processes.
+#[derive(Clone, Copy)]
+pub struct Throughput {
+    pub unit: &'static str,
+    pub amount: u64,
+}
+
+/// How iterations are divided into batches, each of whose inputs are made together.
+#[derive(Clone, Copy)]
+pub enum Batches {
+    AtMost(u64),
+    OfSize(u64),
+}
+
+impl Stopwatch {
+    pub(crate) fn timed(iterations: u64, run: &mut dyn FnMut(&mut Self)) -> Self {
+        let mut watch = Self { iterations, ..Self::default() };
+        run(&mut watch);
+        if watch.loops == 0 {
+            refuse("this case never gives its bencher a routine to measure");
+        }
+        watch
+    }
+
+    /// `self` is an earlier call of the same case.
+    pub(crate) fn run_between_boundaries(self, iterations: u64, run: &mut dyn FnMut(&mut Self)) {
+        run(&mut Self { iterations, marked_loop: Some(self.loops), ..Self::default() });
+    }
+
+    pub fn iterations(&self) -> u64 {
+        self.iterations
+    }
+
+    /// Measures the routine and the drop of what it returns.
+    #[inline(never)]
+    pub fn repeat<O>(&mut self, mut routine: impl FnMut() -> O) {
+        let (began, iterations) = (self.begin_loop(), self.iterations);
+        let started = self.start();
+        for _ in 0..iterations {
+            black_box(routine());
+        }
+        self.stop(started);
+        self.end_loop(began);
+    }
+
+    /// The routine owns its input, so dropping that is measured. Dropping its output is not.
+    #[inline(never)]
+    pub fn by_value<I, O>(
+        &mut self,
+        batches: Batches,
+        mut setup: impl FnMut() -> I,
+        mut routine: impl FnMut(I) -> O,
+    ) {
+        let began = self.begin_loop();
+        for size in self.batch_sizes(batches) {
+            let mut inputs = black_box(Vec::from_iter((0..size).map(|_| setup())));
+            let (mut inputs, mut outputs) = (inputs.drain(..), Vec::with_capacity(size));
+            let started = self.start();
+            for input in &mut inputs {
+                outputs.push(routine(input));
+            }
+            self.stop(started);
+            black_box(outputs);
+        }
+        self.end_loop(began);
+    }
+
+    /// Neither the input's drop nor the output's is measured.
+    #[inline(never)]
+    pub fn by_reference<I, O>(
+        &mut self,
+        batches: Batches,
+        mut setup: impl FnMut() -> I,
+        mut routine: impl FnMut(&mut I) -> O,
+    ) {
+        let began = self.begin_loop();
+        for size in self.batch_sizes(batches) {
+            let mut inputs = black_box(Vec::from_iter((0..size).map(|_| setup())));
+            let mut outputs = Vec::with_capacity(size);
+            let started = self.start();
+            for input in &mut inputs {
+                outputs.push(routine(input));
+            }
+            self.stop(started);
+            black_box((outputs, inputs));
+        }
+        self.end_loop(began);
+    }
+
+    /// `all` makes every iteration, and says how long the part that counts took.
+    pub fn self_timed(&mut self, all: &mut dyn FnMut(u64) -> Duration) {
+        let began = self.begin_loop();
+        let (iterations, is_marked) = (self.iterations, self.is_marked());
+        let (stated, seen) = clock_watch::watch(is_marked, || all(iterations));
+        (self.measured_ns, self.batches) = (stated.as_nanos() as u64, seen.intervals);
+        self.is_self_timed = true;
+        if is_marked && (seen.intervals == 0 || seen.ns.abs_diff(self.measured_ns) > seen.ns / 100)
+        {
+            refuse(
+                "twinprof has only a time for this iter_custom: what it returns is not the sum of \
+                 the intervals between its readings of the clock, so the work that counts is unknown",
+            );
+        }
+        self.end_loop(began);
+    }
+
+    pub fn batch_sizes(&self, batches: Batches) -> impl Iterator<Item = usize> {
+        let iterations = self.iterations;
+        let size = match batches {
+            Batches::AtMost(count) => iterations.div_ceil(count.max(1)),
+            Batches::OfSize(size) => size.clamp(1, iterations),
+        };
+        (0..iterations.div_ceil(size)).map(move |done| size.min(iterations - done * size) as usize)
+    }
+
+    /// Returns what [`Self::end_loop`] needs.
+    pub fn begin_loop(&mut self) -> u64 {
+        (self.loops, self.measured_ns, self.batches) = (self.loops + 1, 0, 0);
+        now_ns()
+    }
+
+    pub fn end_loop(&mut self, began: u64) {
+        self.loop_ns = now_ns() - began;
+    }
+
+    /// Starts measuring a batch, and returns what [`Self::stop`] needs.
+    #[inline(always)]
+    pub fn start(&mut self) -> Option<u64> {
+        self.batches += 1;
+        if self.is_marked() {
+            boundary(Record::SetupEnd, "");
+            return None;
+        }
+        Some(now_ns())
+    }
+
+    #[inline(always)]
+    pub fn stop(&mut self, started: Option<u64>) {
+        match started {
+            Some(started) => self.measured_ns += now_ns() - started,
+            None => boundary(Record::SetupBegin, ""),
+        }
+    }
+
+    fn is_marked(&self) -> bool {
+        self.marked_loop == Some(self.loops)
+    }
+}

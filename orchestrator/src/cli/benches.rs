@@ -1,0 +1,43 @@
+//! `twinprof benches`.
+
+use anyhow::Result;
+
+use super::backend_flags;
+use super::build_flags::BuildFlags;
+use super::view_flags::FormatFlag;
+use crate::system::failure::run_failure;
+use crate::workflow::benches::{Request, benches};
+use crate::workflow::cases::{Pattern, find_suites};
+use crate::workflow::choice::BackendChoice;
+
+/// Measure one iteration of each case of the criterion and divan suites, on each back end
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof benches parse --backend native --backend wasm")]
+pub struct Flags {
+    /// Only the cases whose names hold this text, or else match it as a regular expression
+    #[arg(conflicts_with = "case")]
+    pattern: Option<String>,
+    /// Where to run them; may be repeated
+    #[arg(long, default_value = "all", value_parser = backend_flags::choice())]
+    backend: Vec<BackendChoice>,
+    /// Only list the cases
+    #[arg(long)]
+    list: bool,
+    #[command(flatten)]
+    format: FormatFlag,
+    #[command(flatten)]
+    build: BuildFlags,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    flags.build.apply()?;
+    let BuildFlags { workload, spec, .. } = &flags.build;
+    let table = benches(Request {
+        suites: find_suites(workload.as_deref(), spec, &std::env::current_dir()?)?,
+        pattern: Pattern::new(flags.pattern.as_deref(), spec.case.as_deref()),
+        backends: flags.backend,
+        only_list: flags.list,
+    })?;
+    flags.format.print(&table)?;
+    if table.has_failed() { Err(run_failure!("no case ran")) } else { Ok(()) }
+}

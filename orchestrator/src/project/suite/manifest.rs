@@ -1,0 +1,103 @@
+//! What a suite's build changes in copies of the user's manifests.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use cargo_metadata::DependencyKind;
+use toml::{Table, Value};
+
+use super::Suite;
+use super::stand_in::{StandIn, WATCH_CLOCK};
+use crate::project::cargo_target::CargoTarget;
+
+const DEVELOPMENT: [&str; 2] = ["dev-dependencies", "dev_dependencies"];
+/// What is under this stays in the lock file and in the features, and is never built.
+const NO_PLATFORM: &str = "cfg(any())";
+
+/// In the workspace's manifest: for the crates that the package shares the harness with.
+pub fn patch(root: &mut Table, suite: &Suite, stand_in: &StandIn) -> Result<()> {
+    let patches = table(table(root, "patch")?, "crates-io")?;
+    patches.insert(suite.dependency.name.clone(), by_path(stand_in).into());
+    Ok(())
+}
+
+pub fn replace_harness(package: &mut Table, suite: &Suite, stand_in: &StandIn) -> Result<()> {
+    let mut entry = by_path(stand_in);
+    if suite.dependency.rename.is_some() {
+        entry.insert("package".to_owned(), suite.dependency.name.clone().into());
+    }
+    let mut features = suite.dependency.features.clone();
+    features.extend(suite.words.has("iter_custom").then(|| WATCH_CLOCK.to_owned()));
+    entry.insert("features".to_owned(), features.into());
+    for_each_table(package, &["dependencies", DEVELOPMENT[0], DEVELOPMENT[1]], |dependencies| {
+        if let Some(old) = dependencies.get_mut(suite.key()) {
+            let optional = old.get("optional").map(|it| ("optional".to_owned(), it.clone()));
+            *old = Table::from_iter(entry.clone().into_iter().chain(optional)).into();
+        }
+    });
+    // A harness is often kept from wasm, for which the real one does not build.
+    if suite.dependency.target.is_some() {
+        let spelling = DEVELOPMENT[usize::from(package.contains_key(DEVELOPMENT[1]))];
+        table(package, spelling)?.insert(suite.key().to_owned(), entry.into());
+    }
+    Ok(())
+}
+
+/// The keys of the dev-dependencies that the bench does not name. One that only adds features to
+/// the package, or to one of its other dependencies, is not among them.
+pub fn unused(suite: &Suite, target: &CargoTarget) -> BTreeSet<String> {
+    let (package, all) = (&target.package, &target.package.dependencies);
+    let adds_features = |name: &str| {
+        name == package.name.as_str()
+            || all.iter().any(|it| it.kind == DependencyKind::Normal && it.name == name)
+    };
+    let only_here =
+        all.iter().filter(|it| it.kind == DependencyKind::Development && !adds_features(&it.name));
+    let keys = only_here.map(|it| it.rename.clone().unwrap_or(it.name.clone()));
+    let is_named = |key: &str| {
+        let without_affix = key.trim_start_matches("rust-").trim_end_matches("-rs");
+        key == suite.key() || suite.words.has(key) || suite.words.has(without_affix)
+    };
+    keys.filter(|key| !is_named(key)).collect()
+}
+
+/// `cargo bench` builds all dev-dependencies and the package's programs, which takes long and often
+/// fails for wasm.
+pub fn leave_out_unused(package: &mut Table, suite: &Suite, target: &CargoTarget) -> Result<()> {
+    let (unused, mut moved) = (unused(suite, target), Table::new());
+    for_each_table(package, &DEVELOPMENT, |dependencies| {
+        moved
+            .extend(unused.iter().filter_map(|key| Some((key.clone(), dependencies.remove(key)?))));
+    });
+    table(table(table(package, "target")?, NO_PLATFORM)?, DEVELOPMENT[0])?.extend(moved);
+    if !suite.words.runs_a_program {
+        package.remove("bin");
+        let about = table(package, "package")?;
+        about.remove("default-run");
+        about.insert("autobins".to_owned(), false.into());
+    }
+    Ok(())
+}
+
+fn by_path(stand_in: &StandIn) -> Table {
+    Table::from_iter([("path".to_owned(), stand_in.package_folder.display().to_string().into())])
+}
+
+fn for_each_table(manifest: &mut Table, names: &[&str], mut change: impl FnMut(&mut Table)) {
+    let mut within = |parent: &mut Table| {
+        for name in names {
+            if let Some(Value::Table(dependencies)) = parent.get_mut(*name) {
+                change(dependencies);
+            }
+        }
+    };
+    within(manifest);
+    if let Some(Value::Table(platforms)) = manifest.get_mut("target") {
+        platforms.iter_mut().filter_map(|(_, it)| it.as_table_mut()).for_each(within);
+    }
+}
+
+fn table<'a>(parent: &'a mut Table, key: &str) -> Result<&'a mut Table> {
+    let value = parent.entry(key).or_insert(Table::new().into());
+    value.as_table_mut().with_context(|| format!("`{key}` is not a table"))
+}

@@ -1,0 +1,98 @@
+//! Builds and counts a budget's workload. The cases of one suite share a build.
+
+use anyhow::{Context, Result, ensure};
+
+use super::rebuild::BudgetedWorkload;
+use crate::analysis::Measurement;
+use crate::capture::backend::Loaded;
+use crate::capture::cases::Cases;
+use crate::capture::count::{Counting, count};
+use crate::capture::settings::Settings;
+use crate::profile::{BackendName, Profile, Recipe};
+use crate::project::source::Source;
+use crate::project::spec::WorkloadSpec;
+use crate::system::progress;
+use crate::workflow::cases::{brief, count_case};
+
+#[derive(Default)]
+pub struct Meter {
+    latest_suite: Option<(SuiteKey, Result<(Cases, Counting), String>)>,
+}
+
+type SuiteKey = (BackendName, Recipe, WorkloadSpec);
+
+pub struct Measured {
+    pub now: Measurement,
+    pub namespace: Vec<String>,
+    pub why_no_allocations: Option<String>,
+}
+
+impl Meter {
+    pub fn measure(&mut self, subject: &BudgetedWorkload) -> Result<Measured> {
+        let (workload, build) = (&subject.workload, subject.build.clone());
+        if workload.suite().is_none() {
+            let (loaded, counting) = build_for_counts(subject)?;
+            let profile = count(&loaded, &counting, &Settings::default())?;
+            let size = loaded.runnable.shipped()?.bytes;
+            return Measured::new(Measurement::of(&profile, build).with_size(size), profile);
+        }
+        let (cases, counting) = self.suite(subject)?;
+        let name = workload.spec.case.as_deref().context(
+            "a suite has a budget for each case; remove this one, and run `twinprof budget set --benches`",
+        )?;
+        // A case that is gone must not be taken for another whose name holds its own.
+        let Some(case) = cases.all.iter().find(|case| case.name == name) else {
+            let failures =
+                cases.failed_groups.iter().map(|(it, why)| format!("; {it} fails: {}", brief(why)));
+            anyhow::bail!(
+                "the suite has no such case{}; if it is gone, remove its budget",
+                String::from_iter(failures)
+            );
+        };
+        progress(format_args!("{} · {} · counting", workload.name, subject.backend.name()));
+        let counted = count_case(cases, counting, case, workload.spec.iterations.map(Into::into))?;
+        let now = Measurement::of(&counted.profile, build).for_one_of(counted.iterations);
+        Measured::new(now, counted.profile)
+    }
+
+    pub fn case_names(&mut self, subject: &BudgetedWorkload) -> Result<Vec<String>> {
+        let (cases, _) = self.suite(subject)?;
+        for (group, why) in &cases.failed_groups {
+            progress(format_args!(
+                "! The cases of {group} get no budget, since it fails: {}",
+                brief(why)
+            ));
+        }
+        ensure!(!cases.all.is_empty(), "it has no case that can be listed");
+        Ok(cases.all.iter().map(|case| case.name.clone()).collect())
+    }
+
+    fn suite(&mut self, subject: &BudgetedWorkload) -> Result<&(Cases, Counting)> {
+        let (workload, backend) = (&subject.workload, subject.backend);
+        let spec = WorkloadSpec { case: None, ..workload.spec.clone() };
+        let key = (backend.name(), backend.recipe(workload)?, spec);
+        self.latest_suite.take_if(|(latest, _)| *latest != key);
+        let (_, built) = self.latest_suite.get_or_insert_with(|| {
+            let built = build_for_counts(subject);
+            let listed = built.and_then(|(loaded, counting)| Ok((Cases::list(loaded)?, counting)));
+            (key, listed.map_err(|error| format!("{error:#}")))
+        });
+        built.as_ref().map_err(|why| crate::system::failure::run_failure!("{why}"))
+    }
+}
+
+impl Measured {
+    fn new(now: Measurement, profile: Profile) -> Result<Self> {
+        let facts = profile.facts.context("the counts have no facts")?;
+        let (namespace, why_no_allocations) =
+            (facts.build.namespace, facts.counting.why_no_allocations);
+        Ok(Self { now, namespace, why_no_allocations })
+    }
+}
+
+fn build_for_counts(subject: &BudgetedWorkload) -> Result<(Loaded, Counting)> {
+    let source = Source::working_tree(subject.workload.clone());
+    let loaded = Loaded::build(subject.backend, &source)?;
+    let counting = Counting::new(&loaded, &source, true, true)?;
+    Ok((loaded, counting))
+}

@@ -1,0 +1,71 @@
+//! Finds the suites that a command means.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::profile::Note;
+use crate::project::cargo_target::CargoTarget;
+use crate::project::spec::WorkloadSpec;
+use crate::project::suite::Suite;
+use crate::project::workload::{Workload, manifest_folder};
+use crate::project::workspace;
+
+/// A case that hangs should not hold up the others for long.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Suites {
+    pub all: Vec<Workload>,
+    /// Names the benches that are no suites.
+    pub left_out: Option<Note>,
+}
+
+/// The one that is named; else those of the package that is named or that `here` is in; else, if
+/// that has none, those of the whole workspace.
+pub fn find_suites(name: Option<&str>, flags: &WorkloadSpec, here: &Path) -> Result<Suites> {
+    let find = |flags| {
+        let mut workload = Workload::find(name, flags, here)?;
+        workload.spec.timeout.get_or_insert(DEFAULT_TIMEOUT);
+        ensure!(
+            workload.suite().is_some(),
+            "{} is no criterion or divan suite, or is given arguments of its own; `twinprof record` \
+             takes it as one workload",
+            workload.name
+        );
+        Ok(workload)
+    };
+    if name.is_some() || flags.choices() > 0 {
+        return Ok(Suites { all: vec![find(flags.clone())?], left_out: None });
+    }
+
+    let manifest = flags.clone().relative_to(here).manifest_path;
+    let folder = manifest_folder(manifest.as_deref())?.unwrap_or(here.to_owned());
+    let mut benches = CargoTarget::benches(&workspace(&folder)?, flags.package.as_deref())?;
+    let is_suite = |bench: &CargoTarget| Suite::of(bench).is_some();
+    let around = benches.iter().filter(|it| is_suite(it) && folder.starts_with(it.folder()));
+    if let Some(nearest) = around.map(|bench| bench.folder().to_owned()).max() {
+        benches.retain(|bench| bench.folder() == nearest);
+    }
+    let (suites, others): (Vec<_>, Vec<_>) = benches.into_iter().partition(is_suite);
+    let others = Vec::from_iter(others.into_iter().map(|bench| bench.target.name)).join(", ");
+    let about_others = format!("twinprof knows no harness of these benches: {others}.");
+    if suites.is_empty() {
+        let aside = if others.is_empty() { String::new() } else { format!(" {about_others}") };
+        bail!(
+            "there is no criterion or divan suite here.{aside} `twinprof init` adds a workload that \
+             calls the library"
+        );
+    }
+    let of_bench = |bench: CargoTarget| {
+        let (package, bench) = (Some(bench.package.name.to_string()), Some(bench.target.name));
+        find(WorkloadSpec { package, bench, ..flags.clone() })
+    };
+    Ok(Suites {
+        all: suites.into_iter().map(of_bench).collect::<Result<_>>()?,
+        left_out: (!others.is_empty()).then(|| {
+            let message = format!("{about_others} Only criterion and divan suites have cases.");
+            Note::new("unknown_harness", message)
+        }),
+    })
+}
