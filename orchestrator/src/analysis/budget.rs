@@ -290,9 +290,14 @@ impl Budget {
     /// Raises each ceiling that is exceeded. For another build, all are set anew.
     pub fn accepting(&self, now: &Measurement) -> Result<Self> {
         let is_anew = !self.is_comparable_with(&now.build);
-        self.moved(now, |ceiling, count| {
+        let mut moved = self.moved(now, |ceiling, count| {
             if is_anew || count.value > ceiling { count.with_headroom() } else { ceiling }
-        })
+        })?;
+        // Another back end may count more.
+        if self.backend != now.build.backend {
+            moved.ceilings = now.budget(&[])?.ceilings;
+        }
+        Ok(moved)
     }
 
     fn moved(&self, now: &Measurement, new_ceiling: impl Fn(u64, Count) -> u64) -> Result<Self> {

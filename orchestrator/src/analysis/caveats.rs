@@ -177,7 +177,11 @@ pub fn of_namespace(scoped: &ScopedProfile) -> Vec<Caveat> {
         let has_run = functions
             .iter()
             .any(|(name, defined)| name.ends_with("::run") && defined.ends_with(&file));
-        let function = if has_run { "run" } else { "main" };
+        let function = match file.rsplit_once('.') {
+            Some((_, "mjs" | "js" | "cjs")) => "default",
+            _ if has_run => "run",
+            _ => "main",
+        };
         return vec![Caveat::LibraryNotCalled {
             library: namespace.modules.join(", "),
             function,

@@ -12,6 +12,8 @@ pub struct Trial {
     pub backends: Vec<BackendTrial>,
     /// Exact instructions where there are any, else sampled time.
     pub functions: Option<FunctionChanges>,
+    /// Calls between wasm and JavaScript, where those are counted.
+    pub crossings: Option<FunctionChanges>,
     /// Both sides gave the same output, and not an empty one.
     pub output_identical: bool,
     /// A size policy that the user configured is broken.

@@ -81,6 +81,16 @@ pub trait Runnable {
     }
 }
 
+/// The context of an error that is the engine's, and no fault of the workload.
+#[derive(Debug)]
+pub struct Unsupported;
+
+impl std::fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("the engine lacks a feature")
+    }
+}
+
 pub struct PreparedRun<'a> {
     pub plan: Plan,
     /// Reads the launcher's report of a process that ended well.

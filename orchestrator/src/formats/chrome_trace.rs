@@ -81,9 +81,22 @@ pub fn read(source: impl Read) -> Result<Profile> {
          JavaScript samples on, or trace the category disabled-by-default-v8.cpu_profiler"
     );
 
-    let mut threads = Vec::new();
+    let (mut threads, mut periods, mut overlap) = (Vec::new(), Vec::new(), false);
     for mut chunks in trace.profiles.into_values() {
         chunks.by_time.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let [start, end] =
+            [chunks.by_time.first(), chunks.by_time.last()].map(|it| it.map(|it| it.0));
+        if chunks.thread.is_some() {
+            // Two profilers at once on one thread would count its time twice.
+            if periods
+                .iter()
+                .any(|(of, from, to)| *of == chunks.thread && *from < end && start < *to)
+            {
+                overlap = true;
+                continue;
+            }
+            periods.push((chunks.thread.clone(), start, end));
+        }
         let mut whole = CpuProfile::default();
         for (_, chunk) in chunks.by_time {
             whole.nodes.extend(chunk.nodes);
@@ -94,6 +107,11 @@ pub fn read(source: impl Read) -> Result<Profile> {
         threads.push((name, whole));
     }
     let mut profile = cpuprofile::add_up(&threads)?;
+    if overlap {
+        let message = "Two profiles of one thread overlap in this trace, and only the first is read. \
+                       Record with one profiler at a time.";
+        profile.caveats.push(Caveat::Noted(Note::new("overlapping_profiles", message)));
+    }
     if is_left_open {
         let message = "The trace's array is never closed, so its end may be missing. If the \
                        program ended normally, copy the file again.";

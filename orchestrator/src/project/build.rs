@@ -157,7 +157,9 @@ fn compile(
         rustc: Some(toolchain.version),
         artifact_bytes: main.metadata()?.len(),
         artifact_digest: Some(files.digest.clone()),
-        main_file: Some(target.main_file()),
+        main_file: Some(workload.spec.script.as_ref().map_or(target.main_file(), |script| {
+            super::path_from(&target.workspace_root, script).display().to_string()
+        })),
         recipe: Some(recipe.clone()),
         ..BuildFacts::default()
     };

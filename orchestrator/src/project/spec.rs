@@ -218,6 +218,9 @@ impl WorkloadSpec {
             self.target.as_ref().is_none_or(|target| target.starts_with("wasm")),
             "--target must be a wasm target, such as wasm32-wasip1"
         );
+        if let Some(script) = &self.script {
+            ensure!(script.is_file(), "--script {} is not a file", script.display());
+        }
         for Preopen { host, .. } in &self.dir {
             ensure!(host.is_dir(), "--dir {} is not a folder", host.display());
         }

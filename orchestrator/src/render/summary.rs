@@ -85,13 +85,13 @@ pub fn facts(summary: &Summary) -> Vec<String> {
     let exact = summary.metrics.iter().filter(|(other, _)| other != metric).filter_map(
         |&(other, total)| {
             let noun = match other {
-                _ if *other == Metric::INSTRUCTIONS => "instructions",
-                _ if *other == Metric::ALLOC_OBJECTS => "allocations",
-                _ if *other == Metric::CROSSINGS => "crossings",
+                _ if *other == Metric::INSTRUCTIONS => "instruction",
+                _ if *other == Metric::ALLOC_OBJECTS => "allocation",
+                _ if *other == Metric::CROSSINGS => "crossing",
                 _ => return None,
             };
             let about = if summary.varying_metrics.contains(&other) { "about " } else { "" };
-            Some(format!("{about}{} {noun}", grouped(total)))
+            Some(format!("{about}{}", plural(total as usize, noun)))
         },
     );
     let parts = [

@@ -29,8 +29,7 @@ impl Page for Trial {
         if timed(self).next().is_some() {
             body.extend([Block::Table(times(self)), Block::Table(other_costs(self))]);
             body.extend(
-                self.functions
-                    .iter()
+                (self.functions.iter().chain(&self.crossings))
                     .flat_map(|functions| functions_behind(functions, &self.namespace)),
             );
             body.push(Block::List(method(self)));
@@ -63,8 +62,9 @@ fn timed_on(each: &BackendTrial, pairing: Pairing) -> String {
 }
 
 /// With what was counted, such as `wasm instructions`.
-fn counted(trial: &Trial) -> Option<(String, Change)> {
-    Some((trial.functions.as_ref()?.label(), trial.instructions()?))
+fn counted(trial: &Trial) -> impl Iterator<Item = (String, Change)> {
+    let all = trial.functions.iter().chain(&trial.crossings);
+    all.filter_map(|counts| Some((counts.label(), counts.total?)))
 }
 
 fn headline(trial: &Trial) -> String {
@@ -156,11 +156,7 @@ fn other_costs(trial: &Trial) -> Table {
             remark.to_owned(),
         ])
     });
-    let rows = instructions
-        .into_iter()
-        .chain(sizes)
-        .chain(memories)
-        .map(|cells| cells.map(Cell::from).into());
+    let rows = instructions.chain(sizes).chain(memories).map(|cells| cells.map(Cell::from).into());
     Table::new(
         [
             ("also", Role::Text),
@@ -262,6 +258,7 @@ mod tests {
                 changed: Vec::new(),
                 caveats: Vec::new(),
             }),
+            crossings: None,
             output_identical: true,
             breaks_size_policy: false,
             has_budget: false,

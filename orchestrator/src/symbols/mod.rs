@@ -14,6 +14,7 @@ mod stripped;
 mod vdso;
 mod wasm;
 mod wasm_aliases;
+mod wasm_bindgen;
 mod wasm_names;
 
 pub use binaries::{Binaries, Code, Ending, SectionData};

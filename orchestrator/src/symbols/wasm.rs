@@ -8,6 +8,7 @@ use wasmparser::{BinaryReader, KnownCustom, Operator, OperatorsReader, Parser, P
 use super::SourceFrame;
 use super::dwarf::DebugInfo;
 use super::wasm_aliases::{self, Aliases};
+use super::wasm_bindgen::{export_of, rename_wrappers};
 use super::wasm_names::function_names;
 use crate::profile::names;
 
@@ -77,12 +78,21 @@ impl<'a> WasmSymbols<'a> {
             .unwrap_or_else(|| vec![self.without_dwarf(function)]);
         if let Some(name) = self.names.get(&function) {
             match self.aliases.get(name) {
-                Some(aliases) => super::merged::name_all(&mut chain, aliases),
+                Some(aliases) => {
+                    let own = Vec::from_iter(
+                        aliases.iter().copied().filter(|it| export_of(it).is_none()),
+                    );
+                    super::merged::name_all(
+                        &mut chain,
+                        if own.is_empty() { aliases } else { &own },
+                    );
+                }
                 // Tools such as wasm-bindgen demangle the name section, each in its own way.
                 None if names::is_rust_symbol(name) => super::merged::name_all(&mut chain, &[name]),
                 None => {}
             }
         }
+        rename_wrappers(&mut chain);
         chain
     }
 

@@ -45,7 +45,8 @@ impl Chosen {
         Ok(built)
     }
 
-    fn leave_out(&mut self, backend: &dyn Backend, error: &anyhow::Error) {
+    pub fn leave_out(&mut self, backend: &dyn Backend, error: &anyhow::Error) {
+        self.backends.retain(|each| each.name() != backend.name());
         let why = format!("{error:#}").replace('\n', " ");
         let message = format!("{} was left out: {why}", backend.name());
         progress(format_args!("! {message}"));

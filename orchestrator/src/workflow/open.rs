@@ -71,11 +71,14 @@ pub fn open_backends(first: &Capture, rest: &[Capture], part: Part) -> Result<Ve
     if rest.is_empty() && matches!(first, Capture::File(_)) {
         bail!("{first} holds one back end; name the native file and then the others");
     }
+    if rest.is_empty() {
+        return open(first, &part);
+    }
     let is_named = |capture: &Capture| matches!(capture, Capture::Named(_));
     let native =
         if is_named(first) { BackendChoice::One(BackendName::NATIVE) } else { part.backends };
     let mut all = open(first, &Part { backends: native, selection: part.selection.clone() })?;
-    for capture in if rest.is_empty() { std::slice::from_ref(first) } else { rest } {
+    for capture in rest {
         let mut others = open(capture, &part)?;
         others.retain(|stored| !is_named(capture) || stored.backend() != Some(BackendName::NATIVE));
         ensure!(
@@ -89,7 +92,7 @@ pub fn open_backends(first: &Capture, rest: &[Capture], part: Part) -> Result<Ve
 
 /// Files that do not say which they are count in the order given.
 pub fn native_first(stored: &[Stored]) -> Result<Vec<&Profile>> {
-    ensure!(stored.len() > 1, "this needs two back ends; record with `twinprof record both`");
+    ensure!(stored.len() > 1, "this needs two back ends; record with `twinprof record all`");
     for (index, one) in stored.iter().enumerate() {
         let is_repeated = |name: &_| stored[..index].iter().any(|s| s.backend() == Some(*name));
         if let Some(name) = one.backend().filter(is_repeated) {
@@ -102,10 +105,6 @@ pub fn native_first(stored: &[Stored]) -> Result<Vec<&Profile>> {
         None => 1,
         Some(_) => 2,
     });
-    ensure!(
-        ordered[0].backend().is_none_or(|name| name == BackendName::NATIVE),
-        "the back ends are compared with native; record that too, with `twinprof record native`"
-    );
     Ok(ordered.into_iter().map(|each| &each.profile).collect())
 }
 

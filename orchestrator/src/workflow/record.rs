@@ -10,7 +10,7 @@ use super::cases;
 use super::choice::BackendChoice;
 use super::open::Stored;
 use super::outputs::ensure_safe;
-use crate::capture::backend::Loaded;
+use crate::capture::backend::{Loaded, Unsupported};
 use crate::capture::count::Counting;
 use crate::capture::settings::Settings;
 use crate::formats::{firefox, pprof};
@@ -66,9 +66,6 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
         let counting = Counting::new(&loaded, &source, request.instructions, request.allocations)?;
         Ok((loaded, counting))
     })?;
-    let names = chosen.backends.iter().map(|each| each.name());
-    let paths = Vec::from_iter(names.clone().map(|name| capture.path(name)));
-    let mut files = Vec::from_iter(names.filter_map(|name| files.remove(&name)));
     if let Some(fixed) =
         cases::fix(&source.workload, &Vec::from_iter(builds.iter().map(|it| &it.0)))?
     {
@@ -79,10 +76,21 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     }
     let mut profiles = Vec::new();
     for (loaded, counting) in &builds {
-        let mut profile = capture::record::record(loaded, counting, &settings)?;
-        add_sources(&mut profile, &source.workload, began);
-        profiles.push(profile);
+        match capture::record::record(loaded, counting, &settings) {
+            Ok(profile) => add_sources(profiles.push_mut(profile), &source.workload, began),
+            Err(error)
+                if backends == BackendChoice::All
+                    && !profiles.is_empty()
+                    && error.is::<Unsupported>() =>
+            {
+                chosen.leave_out(loaded.backend, &error);
+            }
+            Err(error) => return Err(error),
+        }
     }
+    let names = chosen.backends.iter().map(|each| each.name());
+    let paths = Vec::from_iter(names.clone().map(|name| capture.path(name)));
+    let mut files = Vec::from_iter(names.filter_map(|name| files.remove(&name)));
     if let Some(facts) = profiles.last_mut().and_then(|profile| profile.facts.as_mut()) {
         facts.notes.extend(chosen.notes);
     }

@@ -194,7 +194,7 @@ fn an_interrupted_run_leaves_no_checkout_and_the_next_one_works() {
 
     let cache = walkdir::WalkDir::new(repository.sandbox.path("cache")).into_iter();
     let names = Vec::from_iter(cache.map(|entry| entry.unwrap().file_name().to_owned()));
-    assert!(names.contains(&"artifacts".into()));
+    assert!(names.contains(&"revisions".into()));
     assert!(!names.contains(&"Cargo.toml".into()), "{names:?}");
     assert_eq!(repository.git(&["worktree", "list"]).lines().count(), 1);
     repository.run("ab --backend native --seconds 0.1").succeeded();

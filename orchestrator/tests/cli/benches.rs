@@ -106,7 +106,7 @@ fn a_case_that_fails_gets_a_null_and_its_reason_and_the_others_run() {
     repository.run("record native --bench failing --case panics").failed(3, &["a wrong sum"]);
     let some =
         json(&repository, "record both --bench failing --case fine|spawns --runs 1 --sampler none");
-    assert!(some.caveat("case_left_out").unwrap().contains("spawns fails on wasm"), "{}", some.0);
+    assert!(some.at("caveats").to_string().contains("spawns fails on wasm"), "{}", some.0);
     Repository::with_library("").run("benches").failed(2, &["twinprof init"]);
 }
 
@@ -164,11 +164,11 @@ fn a_case_is_a_workload_whose_captures_can_be_compared() {
     let repository = with_suites("");
     let record =
         |more: &str| json(&repository, &format!("record {more} --bench by_criterion --runs 1"));
-    let native = record("native --case custom");
-    assert!(native.share("mylib::spin") > 0.4, "{}", native.0);
+    // Its set-up takes ten times as long as its work.
+    let native = record("native --case by.value");
     assert!(
-        native.value_or_zero("mylib::Costly::make", "cumulative") * 5
-            < native.value("mylib::spin", "cumulative")
+        native.value("mylib::work", "cumulative")
+            > 3 * native.value_or_zero("mylib::Costly::make", "cumulative")
     );
     assert_eq!(
         record("native --case boxes --alloc --iterations 100").total_of("alloc_objects"),

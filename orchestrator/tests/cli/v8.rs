@@ -88,6 +88,7 @@ fn two_inlined_loops_of_a_package_are_told_apart_and_setup_is_left_out() {
     assert!(heavy + light > 0.9 && (2.0..4.5).contains(&(heavy / light)), "{}", summary.0);
     assert!(summary.phase_share("loops") > 0.9);
     assert_eq!(summary.total_of("crossings"), 2);
+    assert!(summary.value("[export three_to_one]", "cumulative") > 0);
     assert_eq!(summary.caveat("profile_not_of_shipped_bytes"), None);
 }
 
@@ -141,16 +142,21 @@ fn a_script_that_fails_says_why_and_where_and_the_capture_before_it_stays() {
     let record = |script| with_script(&sandbox, script, "record v8 kept.pb.gz --runs 1 --no-exact");
     record("export default () => 'fine';").succeeded();
     let kept = std::fs::read(sandbox.path("kept.pb.gz")).unwrap();
-    let failures: [(&str, &[&str]); 10] = [
+    let failures: [(&str, &[&str]); 12] = [
         ("\nexport default () => { throw new Error('boom'); };", &["Error: boom", "script.mjs:2"]),
         ("export default () => Promise.reject(7);", &["script.mjs failed: 7"]),
         ("\n\nexport default () => {;", &["SyntaxError", "script.mjs:3"]),
         ("export default () => new Promise(() => {});", &["never settled"]),
+        (
+            "export default (_, { phase }) => Promise.all(['a', 'b'].map((it) => phase(it, async () => {})));",
+            &["not overlap"],
+        ),
+        ("export default () => localStorage.getItem('a');", &["browser's `localStorage`"]),
         ("export const run = () => {};", &["no default export"]),
         ("export default () => process.exit(0);", &["exited before it finished"]),
         (
             "export default (pkg) => pkg.refuse(42);",
-            &["cannot handle 42", "specimen_package::refuse at"],
+            &["cannot handle 42", "stack:\n  specimen_package::refuse at"],
         ),
         (
             "export default (pkg) => pkg.draw();",
@@ -182,11 +188,14 @@ fn the_example_calls_javascript_once_for_each_hit_from_the_function_that_does_so
 #[ignore = "needs Node 26, wasm-opt and the wasm32 target"]
 fn after_wasm_opt_the_profile_is_said_not_to_be_of_what_ships() {
     let script = "export default (pkg) => pkg.three_to_one(100, 100_000);";
+    let sandbox = Sandbox::new();
     let summary =
-        with_script(&Sandbox::new(), script, "record v8 --runs 1 --wasm-opt -O3 --format json")
-            .report();
+        with_script(&sandbox, script, "record v8 --runs 1 --wasm-opt -O3 --format json").report();
     assert!(summary.caveat("profile_not_of_shipped_bytes").is_some(), "{}", summary.0);
     assert!(summary.share("specimen_package::heavy") > 0.4, "{}", summary.0);
+    assert!(
+        sandbox.json("summary --metric instructions").share("specimen_package::three_to_one") > 0.9
+    );
 }
 
 #[test]
@@ -288,5 +297,26 @@ fn a_package_gets_a_verdict_and_each_of_its_scripts_a_budget() {
     );
     assert!(check.stdout.lines().any(|line| line.contains("crossings") && line.contains("2,001")));
     let trial = run("ab --script a.mjs --seconds 0.1 --format json").report();
-    assert_eq!(trial.comparison("v8", "instructions").at("total/verdict"), "worse");
+    assert_eq!(trial.comparison("v8", "crossings").at("total/after"), 2001);
+    run("budget set --script b.mjs").failed(2, &["-w 'pack b'"]);
+    Outcome::of(
+        project
+            .sandbox
+            .command("budget accept --why more -w")
+            .arg("pack a")
+            .current_dir(project.path("")),
+    )
+    .succeeded();
+}
+
+#[test]
+#[ignore = "needs Node 26"]
+fn the_two_engines_are_compared_without_native_and_one_that_lacks_a_feature_is_left_out() {
+    let sandbox = Sandbox::new();
+    record_module(&sandbox, "all", include_str!("modules/simd.wat"), "").succeeded();
+    assert_eq!(sandbox.json("backends").at("baseline"), "wasm");
+    let wide =
+        r#"(module (func (export "main") (i64.mul_wide_u (i64.const 2) (i64.const 3)) drop drop))"#;
+    let only = record_module(&Sandbox::new(), "all", wide, "").report();
+    assert!(only.caveat("backend_left_out").unwrap().contains("cannot run this module"));
 }

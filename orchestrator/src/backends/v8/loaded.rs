@@ -15,6 +15,7 @@ use super::panic_probe;
 use super::runner::{Purpose, Runner, Session};
 use super::wire::{Cause, Driver, Frame, HostReport, Program};
 use crate::backends::wasm_build;
+use crate::capture::backend::Unsupported;
 use crate::capture::launcher::{self, Plan, RunReport};
 use crate::project::artifact::Artifact;
 use crate::project::files_in;
@@ -112,6 +113,10 @@ impl LoadedModule {
         {
             return Err(run_failure!("{words}"));
         }
+        if let Cause::Unloadable { text } = &failure.cause {
+            let why = format!("{} cannot run this module: {text}", self.runner.node.name());
+            return Err(run_failure!("{why}").context(Unsupported));
+        }
         let last_words = process.last_words(failure.message.as_deref());
         let report = FailureReport {
             failure,
@@ -137,9 +142,12 @@ impl LoadedModule {
         let (mut failure, moved) = (failure?, Outline::new(&probed).ok()?);
         for frame in &mut failure.stack {
             if let Frame::Wasm { function, offset } = frame {
-                let [old, new] = [outline.body(*function)?, moved.body(*function)?]
-                    .map(|body| body.range().start as u32);
-                *offset = offset.checked_sub(new)? + old;
+                let [old, new] =
+                    [outline.body(*function)?, moved.body(*function)?].map(|it| it.range());
+                // The function that got the probe was encoded anew, so only its start is known.
+                let inside =
+                    if old.len() == new.len() { offset.checked_sub(new.start as u32)? } else { 0 };
+                *offset = old.start as u32 + inside;
             }
         }
         let last_words = process.last_words(failure.message.as_deref());

@@ -108,14 +108,12 @@ impl Backend for V8 {
         let lack = node.why_it_cannot_count();
         vec![match (recorder::probe(node), lack) {
             (Ok(true), None) => Finding::fine(NAME, format!("records in {name}")),
-            (Ok(true), Some(lack)) => Finding::gap(
-                NAME,
-                format!("records in {name}, without counts: {lack}"),
-                node::REMEDY,
-            ),
+            (Ok(true), Some(_)) => {
+                Finding::gap(NAME, format!("records in {name}, without exact counts"), node::REMEDY)
+            }
             (Ok(false), _) => Finding::gap(
                 NAME,
-                format!("records in {name}, without inlined functions: it does not list its code"),
+                format!("records in {name}, without inlined functions"),
                 node::KNOWN_GOOD,
             ),
             (Err(error), _) => Finding::gap(NAME, format!("{error:#}"), node::KNOWN_GOOD),

@@ -13,8 +13,8 @@ const FIRST_WITH_SEVERAL_MEMORIES: u32 = 22;
 /// Its name in different versions of V8.
 const INLINING: [&str; 2] = ["wasm-inlining", "experimental-wasm-inlining"];
 pub const REMEDY: &str =
-    "Install Node.js 24 or later (https://nodejs.org), or name one with --node";
-pub const KNOWN_GOOD: &str = "Node 26 is known to work; name one with --node";
+    "Install Node.js 24 or later (https://nodejs.org); `record` also takes one with --node";
+pub const KNOWN_GOOD: &str = "Node 26 is known to work; `record` takes one with --node";
 
 /// Why there is no Node to use.
 #[derive(Debug)]

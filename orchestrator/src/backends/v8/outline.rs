@@ -81,8 +81,8 @@ impl<'a> Outline<'a> {
         self.bodies.get((function as usize).checked_sub(self.imported_functions.len())?)
     }
 
-    pub fn is_exported(&self, function: u32) -> bool {
-        self.exported_functions.iter().any(|&(_, index)| index == function)
+    pub fn export_name(&self, function: u32) -> Option<&'a str> {
+        Some(self.exported_functions.iter().find(|&&(_, index)| index == function)?.0)
     }
 
     pub fn signature(&self, function: u32) -> Option<&FuncType> {

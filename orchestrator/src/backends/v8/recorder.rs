@@ -151,10 +151,15 @@ impl<'a> V8Recorder<'a> {
             && timed.abs_diff(sampled)
                 > NOTABLE_DIFFERENCE_NS.max((NOTABLE_DIFFERENCE * timed as f64) as u64)
         {
+            let cause = if sampled > timed {
+                "V8's own inlining is off while it samples, so small functions that are called often \
+                 may look dearer than they are."
+            } else {
+                "The machine's speed changed, or the code runs better without V8's own inlining."
+            };
             let message = format!(
                 "The sampled runs took {:.2} times as long as the timed ones, to which the samples \
-                 are scaled. V8's own inlining is off while it samples, so small functions that are \
-                 called often may look dearer than they are. Judge a change with `twinprof ab`.",
+                 are scaled. {cause} Judge a change with `twinprof ab`.",
                 sampled as f64 / timed as f64
             );
             notes.push(Note::new("sampled_runs_differ", message));

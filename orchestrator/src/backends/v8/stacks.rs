@@ -241,7 +241,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
             [Frame::Wasm(leaf), Frame::Wasm(_), ..] => {
                 self.latest_callers.insert(leaf.function, frames[1..].to_vec());
             }
-            [Frame::Wasm(leaf), ..] if !self.outline.is_exported(leaf.function) => {
+            [Frame::Wasm(leaf), ..] if self.outline.export_name(leaf.function).is_none() => {
                 if let Some(callers) = self.latest_callers.get(&leaf.function) {
                     frames.splice(1.., callers.iter().cloned());
                 }

@@ -82,6 +82,9 @@ impl fmt::Display for Caveat {
                         largest. `twinprof record native --sampler in-process` \
                         follows 512 frames of any size, and wasm any number."
                         .to_owned(),
+                    (Some(Sampler::Timer), _) => "V8 follows 255 frames, and sometimes loses those of \
+                        a function that is being entered. --metric instructions has whole stacks."
+                        .to_owned(),
                     (Some(_), _) => "Native stacks are followed for 512 frames, through code with \
                         unwind tables or, for allocations, frame pointers. Profile on wasm to see \
                         them whole."

@@ -32,6 +32,8 @@ pub const ANONYMOUS: &str = "(anonymous)";
 const RUST_MARKS: [&str; 6] =
     ["::<", "::{{closure}}", "::{closure#", "::{{impl}}", "::impl$", "::closure$"];
 
+/// Starts the name of the wrapper through which JavaScript calls a package's function.
+pub const EXPORT_PREFIX: &str = "[export ";
 const THREAD_PREFIX: &str = "[thread";
 const HOST_PREFIX: &str = "[host";
 const UNKNOWN_PREFIX: &str = "[unknown";
@@ -91,6 +93,9 @@ pub fn display(function: &Function, generics: Generics) -> String {
         .filter(|file| function.name == ANONYMOUS && !file.is_empty())
     {
         return format!("{ANONYMOUS} {file}:{}", function.start_line);
+    }
+    if function.name.starts_with(EXPORT_PREFIX) {
+        return function.name.clone();
     }
     if function.system_name.starts_with(THREAD_PREFIX) {
         return function.system_name.clone();

@@ -21,7 +21,7 @@ pub struct Ab {
     /// Why `--fail-on-worse` would fail.
     worse_because: Option<String>,
     commit_line: String,
-    /// For each back end: `cpu` or `wall`, then `instructions`, `size` and `peak_memory`.
+    /// For each back end: `cpu` or `wall`, then `instructions`, `size`, `peak_memory` and `crossings`.
     comparisons: Vec<AbComparison>,
     caveats: Vec<Caveat>,
 }
@@ -76,7 +76,10 @@ struct FromPairs {
 impl Ab {
     pub fn new(trial: &Trial, commit_line: String) -> Self {
         let of_backend = |each: &BackendTrial| {
-            comparisons(each, trial.functions.as_ref().filter(|f| f.backend == each.backend))
+            let is_own = |changes: &&FunctionChanges| changes.backend == each.backend;
+            let crossings =
+                trial.crossings.as_ref().filter(is_own).and_then(AbComparison::of_counts);
+            comparisons(each, trial.functions.as_ref().filter(is_own)).into_iter().chain(crossings)
         };
         Self {
             schema: VERSION,

@@ -76,13 +76,13 @@ pub fn ab(request: &Request, workload: &Workload, sources: &[Source; 2]) -> Resu
     let objections = Vec::from_iter(
         backends.iter().filter_map(|each| workload.size_policy.unwrap_or_default().objection(each)),
     );
-    let functions = functions_behind(&all, &backends, &settings).or_else(|error| {
+    let [functions, crossings] = functions_behind(&all, &backends, &settings).or_else(|error| {
         if request.will_gate && all.iter().any(|sides| sides.backend.counts_instructions()) {
             return Err(error.context("--fail-on-worse needs the exact counts"));
         }
         let why = format!("{error:#}").replace('\n', " ");
         caveats.push(Caveat::NotCounted { what: "The functions behind the change", why });
-        Ok(None)
+        Ok([None, None])
     })?;
     caveats.extend(chosen.notes.into_iter().map(Caveat::Noted));
     let facts = all[0].facts();
@@ -94,6 +94,7 @@ pub fn ab(request: &Request, workload: &Workload, sources: &[Source; 2]) -> Resu
         machine: settings.machine,
         backends,
         functions,
+        crossings,
         output_identical: has_output && !caveats.iter().any(Caveat::is_different_output),
         breaks_size_policy: workload.size_policy.is_some() && !objections.is_empty(),
         has_budget: sources[1].is_working_tree() && has_budget(workload, facts[1].rustc.as_ref()),
@@ -158,23 +159,28 @@ fn has_budget(workload: &Workload, rustc: Option<&String>) -> bool {
     })
 }
 
-/// By exact counts where counted code changed, and else, if the time changed, by sampling.
+/// By exact counts where counted code changed, and else, if the time changed, by sampling. Then
+/// by crossings, if there are any.
 fn functions_behind(
     all: &[Sides],
     trials: &[BackendTrial],
     settings: &Settings,
-) -> Result<Option<FunctionChanges>> {
+) -> Result<[Option<FunctionChanges>; 2]> {
     let each = || all.iter().zip(trials);
     let counted =
         each().find(|(sides, trial)| sides.backend.counts_instructions() && trial.timed.is_some());
     let sampled = || each().find(|(_, trial)| trial.verdict().is_change());
-    let Some((sides, _)) = counted.or_else(sampled) else { return Ok(None) };
+    let Some((sides, _)) = counted.or_else(sampled) else { return Ok([None, None]) };
 
     let counting = Counting { instructions: counted.is_some(), ..Counting::default() };
     let measure = if counting.instructions { count } else { record };
     let before = measure(&sides.loaded[0], &counting, settings)?;
     let after = measure(&sides.loaded[1], &counting, settings)?;
     let metric = if counting.instructions { Metric::INSTRUCTIONS } else { Metric::CPU };
-    let view = View { metric: Some(metric.name.into()), ..View::default() };
-    Ok(FunctionChanges::of(analysis::diff(&[Pair { before: &before, after: &after }], &view)?))
+    let changes = |metric: &Metric| {
+        let view = View { metric: Some(metric.name.to_string()), ..View::default() };
+        analysis::diff(&[Pair { before: &before, after: &after }], &view).map(FunctionChanges::of)
+    };
+    let has_crossings = [&before, &after].iter().any(|it| it.total(&Metric::CROSSINGS) > Some(0));
+    Ok([changes(&metric)?, if has_crossings { changes(&Metric::CROSSINGS)? } else { None }])
 }

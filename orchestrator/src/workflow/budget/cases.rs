@@ -18,14 +18,13 @@ pub struct CaseBudgets {
 
 type Subjects = Vec<(String, Result<BudgetedWorkload>)>;
 
-/// `None` if the command is about other workloads, or about every budget.
+/// Also any one budget that only its own name leads to. `None` if the command is about other
+/// workloads, or about every budget.
 pub fn wanted(wanted: &Wanted, action: &Action, meter: &mut Meter) -> Result<Option<CaseBudgets>> {
     let (folder, is_set) = (wanted.project_folder()?, matches!(action, Action::Set(_)));
     let file = BudgetFile::open(&folder)?;
     let stored_case = |name: &str| stored_flags(file.get(name)?, &file).ok()?.case;
-    // Such a name is a budget's alone: that of a target, with its case, script or export.
-    let is_compound = |name: &&String| name.contains(' ') && file.get(name).is_some();
-    if let Some(name) = wanted.name.as_ref().filter(is_compound).filter(|_| !is_set) {
+    if let Some(name) = &wanted.only_in(&file, action) {
         let subjects = vec![(name.clone(), Ok(wanted.as_it_was_set(name, &file, action)?))];
         return Ok(Some(CaseBudgets { folder, subjects }));
     }

@@ -24,8 +24,9 @@ pub use rebuild::{Action, Wanted};
 pub fn budget(wanted: &Wanted, action: &Action) -> Result<(BudgetReports, Vec<anyhow::Error>)> {
     let mut meter = Meter::default();
     if let Some(CaseBudgets { folder, subjects }) = cases::wanted(wanted, action, &mut meter)? {
-        let has_other_budgets = subjects.len() == 1;
-        let (each, errors) = apply_to_each(action, subjects, &BudgetFile::open(&folder)?, meter);
+        let file = BudgetFile::open(&folder)?;
+        let has_other_budgets = file.names().count() > 1;
+        let (each, errors) = apply_to_each(action, subjects, &file, meter);
         return Ok((BudgetReports { each, has_other_budgets }, errors));
     }
     let is_for_all = matches!(action, Action::Check | Action::Tighten);

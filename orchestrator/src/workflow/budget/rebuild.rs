@@ -59,6 +59,22 @@ impl Wanted {
         Ok(Config::find(&start)?.project_folder(&start))
     }
 
+    /// The budget that is meant, if its name leads to no such workload: that of a case, a script, a
+    /// module or an example, say. `accept` without a name means the only one.
+    pub fn only_in(&self, file: &BudgetFile, action: &Action) -> Option<String> {
+        let is_bare =
+            self.flags.choices() == 0 && self.flags.package.is_none() && self.benches.is_none();
+        let name = match (action, &self.name) {
+            (Action::Set(_), _) => None,
+            (_, Some(name)) => file.names().find(|it| *it == name),
+            (Action::Accept(_), None) if is_bare && file.names().count() == 1 => {
+                file.names().next()
+            }
+            _ => None,
+        };
+        name.filter(|name| !self.workload().is_ok_and(|found| found.name == **name)).cloned()
+    }
+
     /// The default workload's comes first. `None` if one workload is meant, or there is no budget.
     pub fn every_budget(&self) -> Result<Option<(BudgetFile, Vec<String>)>> {
         let flags = self.flags.clone().relative_to(&self.here);

@@ -54,7 +54,7 @@ pub fn find_or_build(version: &str, target: &CargoTarget) -> Result<PathBuf> {
     let _lock = Lock::exclusive(&folder, &format!("is building {BINDGEN} {version}"))?;
     let cached = folder.join(format!("{BINDGEN}-{}", std::env::consts::ARCH));
     if !cached.exists() {
-        progress(format_args!("building {BINDGEN} {version}, once; that takes up to a minute"));
+        progress(format_args!("building {BINDGEN} {version}, once; that takes a minute or two"));
         let (scratch, unfinished) = (Scratch::new()?, folder.join("unfinished"));
         let built = build(version, target.folder(), &scratch)?;
         (fs::copy(built, &unfinished).and_then(|_| fs::rename(&unfinished, &cached)))

@@ -22,6 +22,33 @@ pub fn mend(module: &[u8]) -> Result<Vec<u8>> {
     let (outline, mut symbols) = (Outline::new(module)?, WasmSymbols::new(module)?);
     let is_stale = is_dwarf_stale(&outline, &mut symbols);
     let is_late = !is_stale && is_dwarf_a_byte_late(&outline, &mut symbols)?;
+    let name = |index| {
+        let name = symbols.without_dwarf(index).function.system_name.clone();
+        shim_name(&name).unwrap_or(name)
+    };
+    rewrite(module, &outline, name, is_stale, is_late)
+}
+
+/// With no debug info, only a name can show that an export, and all that is inlined there, is the
+/// library's.
+pub fn name_exports(module: &[u8], library: &str) -> Result<Vec<u8>> {
+    let (outline, symbols) = (Outline::new(module)?, WasmSymbols::new(module)?);
+    let name = |index| {
+        let name = symbols.without_dwarf(index).function.system_name.clone();
+        let export =
+            outline.export_name(index).filter(|it| !it.starts_with("__") && !name.contains("::"));
+        export.map_or(name, |export| format!("{library}::{export}"))
+    };
+    rewrite(module, &outline, name, false, false)
+}
+
+fn rewrite(
+    module: &[u8],
+    outline: &Outline,
+    name: impl Fn(u32) -> String,
+    is_stale: bool,
+    is_late: bool,
+) -> Result<Vec<u8>> {
     let mut mended = Module::new();
     for payload in Parser::new(0).parse_all(module) {
         let payload = payload?;
@@ -42,8 +69,7 @@ pub fn mend(module: &[u8]) -> Result<Vec<u8>> {
     }
     let mut functions = NameMap::new();
     for index in outline.own_functions() {
-        let name = symbols.without_dwarf(index).function.system_name.clone();
-        functions.append(index, &shim_name(&name).unwrap_or(name));
+        functions.append(index, &name(index));
     }
     let mut section = NameSection::new();
     section.functions(&functions);

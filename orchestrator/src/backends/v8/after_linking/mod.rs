@@ -105,6 +105,10 @@ impl Steps {
         }
         if let Some(flags) = &self.wasm_opt {
             wasm_opt::optimize(&module, &module, flags)?;
+            if let Some(library) = linked.facts.namespace.first().filter(|_| self.bindgen.is_some())
+            {
+                fs::write(&module, debug_info::name_exports(&fs::read(&module)?, library)?)?;
+            }
         }
         Ok(fs::rename(module, shipped)?)
     }

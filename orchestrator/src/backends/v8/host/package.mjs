@@ -11,6 +11,9 @@ import { Kind, NOTHING } from "./records.mjs";
 /** @import { Send } from "./records.mjs" */
 /** @import { PackagePlan } from "./wire.mjs" */
 
+/** How many runs, phases and setups have begun and not ended. */
+let open = 0;
+
 /**
  * All runs share one instance, as the calls of a page do: a new one would need new, cold glue.
  * @param {PackagePlan} plan
@@ -18,6 +21,8 @@ import { Kind, NOTHING } from "./records.mjs";
  * @returns {Promise<Workload>}
  */
 export async function loadPackage(plan, environment) {
+  // Node has the name and no storage, which would hide what the package lacks.
+  Reflect.deleteProperty(globalThis, "localStorage");
   const glue = await import(pathToFileURL(plan.glue).href);
   await initialize(glue.default, environment);
   const { default: script } = await importScript(plan.script);
@@ -83,14 +88,21 @@ function between(send, begin, end, payload, work) {
   if (typeof work !== "function") {
     throw new TypeError('setup and phase take a function: setup(() => …), phase("name", () => …)');
   }
+  const depth = ++open;
+  const close = () => {
+    if (open-- !== depth) {
+      throw new Error("phases and setups may nest, but not overlap: await each before the next");
+    }
+    send(end, payload);
+  };
   send(begin, payload);
   let result;
   try {
     result = work();
   } finally {
-    if (!(result instanceof Promise)) send(end, payload);
+    if (!(result instanceof Promise)) close();
   }
-  return result instanceof Promise ? result.finally(() => send(end, payload)) : result;
+  return result instanceof Promise ? result.finally(close) : result;
 }
 
 /** @param {unknown} output */
