@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use twinprof_harness::{refuse, Batches, Stopwatch};
 
-use crate::counter::{Counter, IntoCounter};
+use crate::counter::{Counter, IntoCounter, Unsigned};
 
 /// divan's samples last microseconds, so that few inputs and outputs are alive at once.
 const SMALL_BATCHES: Batches = Batches::AtMost(500);
@@ -65,12 +65,17 @@ impl<C> Bencher<'_, '_, C> {
 }
 
 impl<I, G: FnMut() -> I> Bencher<'_, '_, WithInputs<G>> {
-    pub fn input_counter<K: IntoCounter, F: Fn(&I) -> K>(self, _: F) -> Self {
-        self
+    /// One input stands for all.
+    pub fn input_counter<K: IntoCounter, F: Fn(&I) -> K>(mut self, count: F) -> Self {
+        let counter = count(&(self.inputs.0)());
+        self.counter(counter)
     }
 
-    pub fn count_inputs_as<K: Counter>(self) -> Self {
-        self
+    pub fn count_inputs_as<K: Counter + From<u64> + IntoCounter>(self) -> Self
+    where
+        I: Unsigned,
+    {
+        self.input_counter(|input| K::from(input.widened()))
     }
 
     pub fn bench_values<O, B: FnMut(I) -> O>(self, routine: B) {

@@ -19,7 +19,7 @@ mod thread;
 mod timing;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
@@ -45,6 +45,7 @@ static GROUP: Mutex<String> = Mutex::new(String::new());
 /// How often each group has defined each name before.
 static REPEATS: Mutex<BTreeMap<(String, String), u32>> = Mutex::new(BTreeMap::new());
 static CASES_RUN: AtomicUsize = AtomicUsize::new(0);
+static IS_DONE: AtomicBool = AtomicBool::new(false);
 
 /// For a stand-in to call as early as it can: the working folder is set here.
 pub fn start() {
@@ -56,6 +57,10 @@ fn plan() -> &'static Plan {
     PLAN.get_or_init(|| {
         let default_hook = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
+            // The set-up of a later case must not fail one that has been measured.
+            if IS_DONE.load(Relaxed) {
+                host::exit_if_possible(0);
+            }
             send(Record::Panic, panic.to_string().as_bytes());
             default_hook(panic);
         }));
@@ -103,8 +108,9 @@ pub fn case(name: &str, run: &mut dyn FnMut(&mut Stopwatch)) {
     }
     if CASES_RUN.fetch_add(1, Relaxed) + 1 == plan.cases.len() {
         boundary(Record::End, "");
+        // The suite goes on, to clean up after itself.
         send(Record::Done, &NO_OUTPUT);
-        host::exit_if_possible(0);
+        IS_DONE.store(true, Relaxed);
     }
 }
 

@@ -50,6 +50,7 @@ pub fn measure() {
         ];
         if workload == "@markdown" {
             ways.extend([
+                #[cfg(feature = "bench-peers")]
                 ("wasmtime's GuestProfiler", 2, peer(Peer::GuestProfiler)),
                 ("wasm, plain again (the noise)", 0, wasm(workload, "none")),
                 ("timer", 0, wasm(workload, "timer")),

@@ -47,7 +47,7 @@ impl BenchTable {
         if varying > 0 {
             let message = format!(
                 "The counts of {varying} of the cases, marked ~, vary with hash seeds and addresses, \
-                 and so are not exact. A fixed hasher would make them so."
+                 and so are not exact. Fixed seeds, for hashers and random numbers, would make them so."
             );
             caveats.push(Caveat::Noted(Note::new("varying_counts", message)));
         }

@@ -87,6 +87,8 @@ pub struct BudgetReport {
     /// Where it was counted.
     pub backend: BackendName,
     pub namespace: Vec<String>,
+    /// For a case: how many iterations the counts are of.
+    pub iterations: Option<u64>,
     pub outcome: BudgetOutcome,
     pub standings: Vec<Standing>,
     pub grown: Vec<Growth>,
@@ -187,16 +189,6 @@ impl Measurement {
 
     pub fn with_size(mut self, bytes: u64) -> Self {
         self.totals.insert(SIZE.to_owned(), Count { value: bytes, variation: 0 });
-        self
-    }
-
-    /// The mean for one iteration, rounded up.
-    pub fn for_one_of(mut self, iterations: u64) -> Self {
-        let all = [&mut self.totals].into_iter().chain(&mut self.cumulative_instructions);
-        for count in all.chain(self.charged.values_mut()).flat_map(IndexMap::values_mut) {
-            count.value = count.value.div_ceil(iterations);
-            count.variation = count.variation.div_ceil(iterations);
-        }
         self
     }
 

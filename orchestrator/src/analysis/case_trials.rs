@@ -63,14 +63,22 @@ impl CaseTrial {
 }
 
 impl CaseTrials {
+    /// Its name, after its bench's if there are several.
+    pub fn label(&self, case: &CaseTrial) -> String {
+        let is_alone = self.cases.iter().all(|other| other.bench == case.bench);
+        if is_alone { case.name.clone() } else { format!("{} {}", case.bench, case.name) }
+    }
+
     pub fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &CaseTrial> {
         self.cases.iter().filter(move |case| case.verdict() == verdict)
     }
 
     /// What `--fail-on-worse` gates on.
     pub fn why_worse(&self) -> Option<String> {
-        let each =
-            self.cases.iter().filter_map(|it| Some(format!("{} {}", it.name, it.why_worse()?)));
+        let each = self
+            .cases
+            .iter()
+            .filter_map(|it| Some(format!("{} {}", self.label(it), it.why_worse()?)));
         Some(Vec::from_iter(each).join("; ")).filter(|reasons| !reasons.is_empty())
     }
 }

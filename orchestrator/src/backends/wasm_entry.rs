@@ -4,6 +4,9 @@ use anyhow::{Context, Result, bail};
 
 use crate::project::invocation::Invocation;
 
+/// Completes "the workload …".
+pub const STARTS_A_THREAD: &str = "starts a thread, which wasm cannot; measure it natively";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     I32(i32),

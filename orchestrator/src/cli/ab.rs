@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::backend_flags;
-use super::build_flags::BuildFlags;
+use super::build_flags::{BenchesFlag, BuildFlags};
 use super::view_flags::FormatFlag;
 use crate::profile::Caveat;
 use crate::project::ledger::Ledger;
@@ -35,9 +35,8 @@ pub struct Flags {
     /// The time to spend on pairs, for all back ends together; each gets at least three
     #[arg(long, value_name = "N", default_value = "30", value_parser = parse_seconds)]
     seconds: Duration,
-    /// Judge each case of the criterion and divan suites, or each that matches
-    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "", conflicts_with = "case")]
-    benches: Option<String>,
+    #[command(flatten)]
+    suites: BenchesFlag,
     /// Run the sides one after the other instead of on one core at once
     #[arg(long)]
     sequential: bool,
@@ -55,7 +54,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
     flags.build.apply()?;
-    let (workloads, left_out) = if flags.benches.is_some() {
+    let (workloads, left_out) = if flags.suites.benches.is_some() {
         let BuildFlags { workload, spec, .. } = &flags.build;
         let suites = find_suites(workload.as_deref(), spec, &std::env::current_dir()?)?;
         (suites.all, suites.left_out)
@@ -80,7 +79,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         will_gate: flags.fail_on_worse,
         machine: machine::facts(),
     };
-    let (why_worse, output_differs) = if let Some(pattern) = &flags.benches {
+    let (why_worse, output_differs) = if let Some(pattern) = &flags.suites.benches {
         let mut trials = ab_cases(&request, &sources, Pattern::new(Some(pattern), None))?;
         trials.caveats.extend(left_out.map(Caveat::Noted));
         flags.format.print(&trials)?;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::build_flags::BuildFlags;
+use super::build_flags::{BenchesFlag, BuildFlags};
 use super::view_flags::FormatFlag;
 use crate::profile::BackendName;
 use crate::project::build_variables;
@@ -51,9 +51,8 @@ struct Common {
     /// Where to count [default: as the budget was set; for a new one wasm, or v8 for a script]
     #[arg(long, value_parser = super::backend_flags::counting())]
     backend: Option<BackendName>,
-    /// Each case of the criterion and divan suites, or each that matches
-    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "", conflicts_with = "case")]
-    benches: Option<String>,
+    #[command(flatten)]
+    suites: BenchesFlag,
     #[command(flatten)]
     format: FormatFlag,
     #[command(flatten)]
@@ -61,7 +60,7 @@ struct Common {
 }
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
-    let (action, Common { backend, benches, format, build }) = match flags.action {
+    let (action, Common { backend, suites, format, build }) = match flags.action {
         ActionFlags::Set { function, common } => (Action::Set(function), common),
         ActionFlags::Check(common) => (Action::Check, common),
         ActionFlags::Tighten(common) => (Action::Tighten, common),
@@ -72,7 +71,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         name: build.workload,
         flags: build.spec,
         backend,
-        benches,
+        benches: suites.benches,
         build_variables: build_variables::of_this_process(),
         here: std::env::current_dir()?,
     };

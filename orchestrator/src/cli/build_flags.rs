@@ -20,6 +20,13 @@ pub struct BuildFlags {
     pub spec: WorkloadSpec,
 }
 
+#[derive(clap::Args)]
+pub struct BenchesFlag {
+    /// Take each case of the criterion and divan suites by itself, or each that matches
+    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "", conflicts_with = "case")]
+    pub benches: Option<String>,
+}
+
 impl BuildFlags {
     /// Once in each command that builds.
     pub fn apply(&self) -> Result<()> {

@@ -39,17 +39,14 @@ struct Work {
     allocated_bytes: u64,
 }
 
-/// Returns why allocations were wanted and left out, if they were.
 pub fn add_samples(
     layout: &Layout,
     plan: &CountingPlan,
     counts: &Counts,
-    mut wanted: Wanted,
+    wanted: Wanted,
     symbols: &mut WasmSymbols,
     builder: &mut ProfileBuilder,
-) -> Result<Option<String>> {
-    let why_no_allocations = wanted.allocations.then(|| why_uncountable(layout, symbols)).flatten();
-    wanted.allocations &= why_no_allocations.is_none();
+) -> Result<()> {
     for (metric, _) in Work::default().values(wanted) {
         builder.declare(metric);
     }
@@ -72,7 +69,7 @@ pub fn add_samples(
     if let Some(crossings) = counts.crossings.as_ref().filter(|_| wanted.instructions) {
         attributor.add_crossings(crossings);
     }
-    Ok(why_no_allocations)
+    Ok(())
 }
 
 pub fn why_uncountable(layout: &Layout, symbols: &mut WasmSymbols) -> Option<String> {

@@ -60,12 +60,7 @@ pub struct Counters {
 }
 
 impl CountingPlan {
-    pub(super) fn new(
-        layout: &Layout,
-        symbols: &mut WasmSymbols,
-        build: &BuildFacts,
-        file: PathBuf,
-    ) -> Self {
+    pub(super) fn new(layout: &Layout, symbols: &mut WasmSymbols, build: &BuildFacts) -> Self {
         let namespace = Namespace::new(&build.namespace, &build.crates);
         let mut ids = IndexSet::new();
         let mut source = |frame: &SourceFrame| {
@@ -84,7 +79,11 @@ impl CountingPlan {
                 sites: chains.map(|chain| chain.iter().map(&mut source).collect()).collect(),
             }
         });
-        Self { shapes: shapes.collect(), has_library: !build.namespace.is_empty(), file }
+        Self {
+            shapes: shapes.collect(),
+            has_library: !build.namespace.is_empty(),
+            file: PathBuf::new(),
+        }
     }
 }
 

@@ -15,6 +15,9 @@ mod layout;
 mod rewrite;
 mod spanning;
 
+use std::cell::{OnceCell, RefCell};
+use std::collections::btree_map::{BTreeMap, Entry};
+
 use anyhow::{Result, ensure};
 
 use crate::profile::{BuildFacts, CountingFacts, ProfileBuilder, RunFacts};
@@ -44,17 +47,27 @@ pub struct Counted {
     pub may_vary: bool,
 }
 
+/// What every count of one module needs, and takes longer to work out than a short run does.
+#[derive(Default)]
+pub struct Prepared {
+    plan: OnceCell<CountingPlan>,
+    why_uncountable: OnceCell<Option<String>>,
+    /// By seed.
+    rewritten: RefCell<BTreeMap<u32, Vec<u8>>>,
+}
+
 /// Adds exact metrics to `builder`. A failure costs only those, and the facts say why.
 ///
 /// `run` is the engine's part: it runs the rewritten module once, with [`Counters`] for the plan.
 pub fn count(
     module: &[u8],
+    prepared: &Prepared,
     build: &BuildFacts,
     request: CountRequest,
     builder: &mut ProfileBuilder,
     run: impl FnOnce(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
 ) -> Counted {
-    try_count(module, build, request, builder, run).unwrap_or_else(|error| {
+    try_count(module, prepared, build, request, builder, run).unwrap_or_else(|error| {
         let mut facts = CountingFacts::default();
         let why = Some(format!("{error:#}").replace('\n', " "));
         if request.instructions {
@@ -83,6 +96,7 @@ pub fn can_count_allocations(module: &[u8]) -> bool {
 
 fn try_count(
     module: &[u8],
+    prepared: &Prepared,
     build: &BuildFacts,
     CountRequest { instructions, allocations, seed }: CountRequest,
     builder: &mut ProfileBuilder,
@@ -91,13 +105,23 @@ fn try_count(
     let mut symbols = WasmSymbols::new(module)?;
     let layout = Layout::new(module, &symbols)?;
     let scratch = Scratch::new()?;
-    let plan = CountingPlan::new(&layout, &mut symbols, build, scratch.file("counters"));
-    let (counts, facts) = run(&rewrite::rewrite(module, &layout, seed)?, &plan)?;
+    let mut plan =
+        prepared.plan.get_or_init(|| CountingPlan::new(&layout, &mut symbols, build)).clone();
+    plan.file = scratch.file("counters");
+    let mut rewritten = prepared.rewritten.borrow_mut();
+    let rewritten = match rewritten.entry(seed) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(place) => place.insert(rewrite::rewrite(module, &layout, seed)?),
+    };
+    let (counts, facts) = run(rewritten, &plan)?;
     ensure!(!counts.contexts.is_empty(), "no function of the module was called");
 
-    let wanted = Wanted { instructions, allocations };
-    let why_no_allocations =
-        attribute::add_samples(&layout, &plan, &counts, wanted, &mut symbols, builder)?;
+    let check = || {
+        prepared.why_uncountable.get_or_init(|| attribute::why_uncountable(&layout, &mut symbols))
+    };
+    let why_no_allocations = allocations.then(check).cloned().flatten();
+    let wanted = Wanted { instructions, allocations: allocations && why_no_allocations.is_none() };
+    attribute::add_samples(&layout, &plan, &counts, wanted, &mut symbols, builder)?;
     let is_seeded = |name: &str| SEED_SOURCES.iter().any(|part| name.contains(part));
     // A seed may be drawn in `setup`, which has contexts but no samples, or in an inlined function.
     let mut entered = Vec::from_iter(counts.contexts.iter().map(|context| context.function));

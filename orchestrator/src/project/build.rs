@@ -12,7 +12,7 @@ use super::recipe;
 use super::runner::Runner;
 use super::source::Source;
 use super::spec::{DEFAULT_WASM_TARGET, Preopen};
-use super::suite::mirror::{Mirror, take_back_dependencies};
+use super::suite::mirror::{Mirror, reconsider_dependencies};
 use super::suite::{self, Suite};
 use super::toolchain::Toolchain;
 use super::workload::Origin;
@@ -107,8 +107,8 @@ fn compile(
         cargo::run_hiding(&mut command, if mirror.is_some() { &cargo::LOCKING } else { &[] })?;
     if !outcome.succeeded {
         let is_own = outcome.because_of_dependency(&target.package.name).is_empty();
-        if let Some(suite) = suite.as_mut().filter(|_| is_own)
-            && take_back_dependencies(suite, target, &outcome.errors)
+        if let Some(suite) = suite.as_mut().filter(|_| is_own || recipe.triple != toolchain.host)
+            && reconsider_dependencies(suite, target, is_own.then_some(&outcome.errors))
         {
             drop(lock);
             return compile(source, target, recipe, Some(suite.clone()));
@@ -191,6 +191,8 @@ fn command(
         None => cargo.args(["-p", &target.package.id.repr]),
         Some(mirror) => {
             let package = format!("{}@{}", target.package.name, target.package.version);
+            // A build script's `git status` would write the mirror's state to the user's index.
+            cargo.env("GIT_OPTIONAL_LOCKS", "0");
             cargo.args(["-p", &package, "--manifest-path"]).arg(mirror.manifest())
         }
     };

@@ -61,7 +61,7 @@ pub struct WorkloadSpec {
     #[arg(skip)]
     pub native_only: bool,
 
-    /// End a run that takes longer than this [default: 600]
+    /// End a run that takes longer than this [default: 600, and 60 for `benches` and --benches]
     #[arg(long, value_name = "SECS", value_parser = parse_seconds, help_heading = HOW_TO_RUN)]
     #[serde(deserialize_with = "seconds")]
     pub timeout: Option<Duration>,

@@ -39,7 +39,7 @@ impl Page for BenchTable {
             .flat_map(|row| row.errors.iter().map(|(what, why)| (&*row.name, &**what, &**why)));
         body.extend(reasons(errors));
         let mut document = with_caveats(&self.caveats, body);
-        document.push(Block::List(next_steps(self)));
+        document.extend(Some(next_steps(self)).filter(|steps| !steps.is_empty()).map(Block::List));
         document
     }
 
@@ -120,24 +120,27 @@ fn next_steps(table: &BenchTable) -> Vec<String> {
     let best = table.rows.iter().rev().max_by_key(|row| ran_on(row).len());
     let Some((row, ran)) = best.map(|row| (row, ran_on(row))).filter(|(_, ran)| !ran.is_empty())
     else {
-        return vec![format!(
-            "Next: twinprof {}",
-            if table.backends.is_empty() { "benches" } else { "doctor" }
-        )];
+        return Vec::from_iter(
+            table.backends.is_empty().then(|| "Next: twinprof benches".to_owned()),
+        );
     };
     let backends =
         if ran.len() > 1 && ran.len() == table.backends.len() { "all" } else { ran[0].0 };
-    let choice = match row.bench.split_once('/') {
-        Some((package, bench)) => format!("-p {package} --bench {bench}"),
-        None => format!("--bench {}", row.bench),
-    };
-    let record =
-        format!("Next: twinprof record {backends} {choice} --case {}", shell_word(&row.name));
+    let record = format!("Next: twinprof record {backends} {}", flags_for(&row.bench, &row.name));
     let has_counts = table.rows.iter().any(|row| row.instructions.is_some());
     [record]
         .into_iter()
         .chain(has_counts.then(|| "twinprof budget set --benches".to_owned()))
         .collect()
+}
+
+/// A bench's name starts with its package's if another package has one of that name.
+fn flags_for(bench: &str, case: &str) -> String {
+    let suite = match bench.split_once('/') {
+        Some((package, bench)) => format!("-p {package} --bench {bench}"),
+        None => format!("--bench {bench}"),
+    };
+    format!("{suite} --case {}", shell_word(case))
 }
 
 impl Page for CaseTrials {
@@ -152,22 +155,23 @@ impl Page for CaseTrials {
         let is_shown = |case: &&CaseTrial| !case.times.is_empty() || !case.errors.is_empty();
         let shown = Vec::from_iter(self.cases.iter().filter(is_shown));
         if !shown.is_empty() {
-            body.push(Block::Table(verdicts(&shown)));
+            body.push(Block::Table(verdicts(self, &shown)));
             let method = format!(
                 "Each interval is at {:.3}%, so that all hold together at 99%",
                 100.0 * self.confidence
             );
             body.push(Block::List([method].into_iter().chain(machine(&self.machine)).collect()));
         }
-        body.extend(reasons(self.cases.iter().flat_map(|case| {
-            case.errors.iter().map(|(what, why)| (&*case.name, &**what, &**why))
+        let labels = Vec::from_iter(self.cases.iter().map(|case| self.label(case)));
+        body.extend(reasons(self.cases.iter().zip(&labels).flat_map(|(case, label)| {
+            case.errors.iter().map(move |(what, why)| (&**label, &**what, &**why))
         })));
         let mut document = with_caveats(&self.caveats, body);
         let unclear = self.with_verdict(Verdict::Unclear).find(|case| !case.times.is_empty());
         document.extend(unclear.map(|case| {
             Block::line(format!(
-                "To give one all the time: twinprof ab --benches={}",
-                shell_word(&case.name)
+                "To give one all the time: twinprof ab {}",
+                flags_for(&case.bench, &case.name)
             ))
         }));
         document
@@ -197,13 +201,13 @@ fn headline(trials: &CaseTrials) -> String {
 }
 
 /// A row for each back end of each case.
-fn verdicts(cases: &[&CaseTrial]) -> Table {
+fn verdicts(trials: &CaseTrials, cases: &[&CaseTrial]) -> Table {
     let mut rows = Vec::new();
     for case in cases {
         let counts = case.count_change().map_or(MISSING.to_owned(), |(by, verdict)| {
             format!("{}{}", if verdict == Verdict::Unclear { "~" } else { "" }, change(by))
         });
-        let mut first = [case.name.clone(), counts];
+        let mut first = [trials.label(case), counts];
         let behind = case.counts.as_ref().and_then(|(counts, _)| counts.changed.first());
         let mut behind =
             behind.map(|(name, _)| shorten([&**name].into_iter(), &case.namespace).concat());

@@ -2,7 +2,7 @@
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::shorten;
-use super::numbers::{grouped, relative_change};
+use super::numbers::{grouped, plural, relative_change};
 use super::{Page, json, with_caveats};
 use crate::analysis::{
     BudgetOutcome, BudgetReport, BudgetReports, Growth, Standing, WorkloadBudget,
@@ -22,7 +22,15 @@ impl Page for BudgetReports {
         if is_several {
             document.push(Block::Heading(vec![overall_answer(self)], Vec::new()));
         }
-        for each in &self.each {
+        let is_plain = |each: &&WorkloadBudget| {
+            let is_case_within = |it: &BudgetReport| it.iterations.is_some() && !it.is_breached;
+            is_several && each.report.as_ref().is_ok_and(is_case_within) && each.caveats.is_empty()
+        };
+        let (plain, others): (Vec<_>, Vec<_>) = self.each.iter().partition(is_plain);
+        if others.iter().all(|each| !each.report.as_ref().is_ok_and(|it| it.is_breached)) {
+            document.extend(cases(&plain));
+        }
+        for each in others {
             let body = workload(each, is_several || self.has_other_budgets);
             document.extend(with_caveats(&each.all_caveats(), body));
         }
@@ -34,7 +42,46 @@ impl Page for BudgetReports {
     }
 }
 
+/// A suite may have hundreds, so each that needs no attention gets one row.
+fn cases(all: &[&WorkloadBudget]) -> Document {
+    let reports = all.iter().filter_map(|each| Some((&each.workload, each.report.as_ref().ok()?)));
+    let row = |(name, report): (&String, &BudgetReport)| {
+        let first = report.standings.first()?;
+        let about = if first.caveat.is_some() { "~" } else { "" };
+        let figures = [
+            grouped(report.iterations?),
+            format!("{about}{}", grouped(first.measured?)),
+            grouped(first.ceiling),
+        ];
+        Some([name.clone()].into_iter().chain(figures).map(Cell::from).collect())
+    };
+    let numbers = ["iterations", "instructions", "ceiling"].map(|title| (title, Role::Number));
+    let table = Table::new(
+        [("case", Role::Name)].into_iter().chain(numbers),
+        reports.clone().filter_map(row),
+    );
+    let mut outcomes =
+        indexmap::IndexSet::<_>::from_iter(reports.clone().map(|(_, it)| outcome(&it.outcome)));
+    outcomes.retain(|text| !text.starts_with("Within budget"));
+    if reports.clone().any(|(_, report)| has_slack(report)) {
+        outcomes.insert("Lock in the gain: twinprof budget tighten".to_owned());
+    }
+    let blocks = [
+        (!all.is_empty()).then_some(Block::Table(table)),
+        (!outcomes.is_empty()).then(|| Block::Lines(outcomes.into_iter().collect())),
+    ];
+    blocks.into_iter().flatten().collect()
+}
+
+fn has_slack(report: &BudgetReport) -> bool {
+    report.standings.iter().any(|each| each.can_be_lowered && each.room() > Some(SLACK))
+}
+
 fn overall_answer(reports: &BudgetReports) -> String {
+    let set = reports.checked().filter(|it| matches!(it.outcome, BudgetOutcome::Set(_))).count();
+    if set > 0 {
+        return format!("{set} of {} cases got a budget.", reports.each.len());
+    }
     let (mut over, mut differing, mut unchecked) = (Vec::new(), Vec::new(), Vec::new());
     for each in &reports.each {
         match &each.report {
@@ -81,7 +128,7 @@ fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
         document.push(Block::line(format!(
             "If this is intended: twinprof budget accept{flag} --why \"the reason\""
         )));
-    } else if report.standings.iter().any(|each| each.can_be_lowered && each.room() > Some(SLACK)) {
+    } else if has_slack(report) {
         document.push(Block::line(format!("Lock in the gain: twinprof budget tighten{flag}")));
     }
     document
@@ -121,8 +168,12 @@ fn standings(report: &BudgetReport) -> Table {
             state.into(),
         ]
     };
+    let title = match report.iterations {
+        Some(count) => format!("{}, {}", report.backend, plural(count as usize, "iteration")),
+        None => report.backend.to_string(),
+    };
     let columns = [
-        (report.backend.0, Role::Name),
+        (&*title, Role::Name),
         ("measured", Role::Number),
         ("ceiling", Role::Number),
         ("", Role::Text),
@@ -169,6 +220,7 @@ mod tests {
         let report = BudgetReport {
             backend: BackendName("v8"),
             namespace: Vec::new(),
+            iterations: None,
             outcome: if is_breached { BudgetOutcome::Over } else { BudgetOutcome::Within },
             standings: vec![Standing {
                 name,

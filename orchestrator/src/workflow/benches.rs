@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::cases::{Pattern, Suites, brief, count_case};
+use super::cases::{Pattern, Suites, brief, count_case, failed_groups};
 use super::choice::BackendChoice;
 use crate::analysis::{BenchTable, CaseRow, Costliest};
 use crate::capture::backend::{Backend, Loaded};
@@ -26,7 +26,7 @@ pub struct Request<'a> {
 }
 
 /// One suite, on each back end or with why not.
-struct Built {
+struct BuiltSuite {
     source: Source,
     on: Vec<(BackendName, Result<Cases, String>)>,
 }
@@ -47,8 +47,8 @@ pub fn benches(request: Request) -> Result<BenchTable> {
 
     // Nothing is measured while something builds.
     let sources = request.suites.all.into_iter().map(Source::working_tree);
-    let suites: Vec<_> = sources.map(|it| Built::new(it, &backends)).collect::<Result<_>>()?;
-    notes.extend(suites.iter().flat_map(Built::notes));
+    let suites: Vec<_> = sources.map(|it| BuiltSuite::new(it, &backends)).collect::<Result<_>>()?;
+    notes.extend(suites.iter().flat_map(BuiltSuite::notes));
     let all = Vec::from_iter(suites.iter().flat_map(|it| it.cases().map(move |case| (it, case))));
     let warn = || notes.iter().for_each(|note| progress(format_args!("! {}", note.message)));
     if all.is_empty() {
@@ -82,7 +82,7 @@ pub fn benches(request: Request) -> Result<BenchTable> {
     Ok(BenchTable::new(packages, backends, rows, notes.into_iter().map(Caveat::Noted).collect()))
 }
 
-impl Built {
+impl BuiltSuite {
     fn new(source: Source, backends: &[&'static dyn Backend]) -> Result<Self> {
         let (mut on, mut failed) = (Vec::new(), None);
         for &backend in backends {
@@ -118,12 +118,8 @@ impl Built {
             let message = format!("{bench} was left out: {}", why.map_or("", String::as_str));
             return vec![Note::new("suite_left_out", message)];
         };
-        let note = |(group, why)| {
-            let message =
-                format!("The cases of {group} are unknown, since it fails: {}", brief(why));
-            Note::new("case_left_out", message)
-        };
-        let mut notes = Vec::from_iter(first.failed_groups.iter().map(note));
+        let failures = failed_groups(first).into_iter();
+        let mut notes = Vec::from_iter(failures.map(|message| Note::new("case_left_out", message)));
         if notes.is_empty() && self.cases().next().is_none() {
             let message =
                 format!("{bench} defines no case. Has it `harness = false` in Cargo.toml?");

@@ -24,6 +24,16 @@ pub struct Chosen {
     pub notes: Vec<Note>,
 }
 
+/// The context of an error that the base of a comparison does not have. It names the other side.
+#[derive(Debug)]
+pub struct BrokenByTheChange(pub String);
+
+impl std::fmt::Display for BrokenByTheChange {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "on the side of {}", self.0)
+    }
+}
+
 impl Chosen {
     /// A suite goes on without a back end that it does not build for, as long as one is left.
     pub fn build_each<T>(
@@ -38,7 +48,9 @@ impl Chosen {
                     built.push(one);
                     self.backends.push(backend);
                 }
-                Err(error) if built.is_empty() || !may_fail => return Err(error),
+                Err(error) if built.is_empty() || !may_fail || error.is::<BrokenByTheChange>() => {
+                    return Err(error);
+                }
                 Err(error) => self.leave_out(backend, &error),
             }
         }

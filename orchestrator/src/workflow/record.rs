@@ -61,14 +61,14 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
 
     // Nothing is measured while something builds.
     let (source, began) = (Source::working_tree(workload), SystemTime::now());
+    let mut listings = Vec::new();
     let mut builds = chosen.build_each(&source.workload, |backend| {
         let loaded = Loaded::build(backend, &source)?;
         let counting = Counting::new(&loaded, &source, request.instructions, request.allocations)?;
+        listings.extend(cases::list(&source.workload, &loaded)?.map(|cases| vec![cases]));
         Ok((loaded, counting))
     })?;
-    if let Some(fixed) =
-        cases::fix(&source.workload, &Vec::from_iter(builds.iter().map(|it| &it.0)))?
-    {
+    if let Some(fixed) = cases::fix(&source.workload, listings)? {
         for (index, (loaded, counting)) in builds.iter_mut().enumerate() {
             *loaded = fixed.apply(index, loaded)?;
             *counting = counting.map(|build| fixed.apply(index, build))?;

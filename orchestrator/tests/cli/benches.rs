@@ -200,14 +200,15 @@ fn ab_times_only_the_case_that_changed_and_its_budget_alone_is_exceeded() {
     assert_eq!(json(&repository, "budget check").list("workloads").len(), 3);
     repository.edit("lib/src/lib.rs", "0..count {", "0..5 * count {");
 
-    let ab = repository
-        .run(&format!("ab {only} --backend wasm --seconds 8 --fail-on-worse --format json"));
+    let ab = repository.run(&format!("ab {only} --seconds 20 --fail-on-worse --format json"));
     ab.failed(1, &["--fail-on-worse fails: sizes/boxes"]);
     let trials = Report(serde_json::from_str(&ab.stdout).unwrap());
     let (changed, unchanged) = (case(&trials, "sizes/boxes"), case(&trials, "sizes/spin/3"));
     assert_eq!(changed.comparison("wasm", "instructions").at("total/verdict"), "worse");
-    assert!(changed.list("comparisons").len() == 2 && changed.at("verdict") != "same");
+    assert!(changed.list("comparisons").len() == 3 && changed.at("verdict") == "worse");
     assert!(unchanged.list("comparisons").len() == 1 && unchanged.at("verdict") == "same");
+
+    assert_eq!(trials.number("confidence"), 0.995);
 
     let check = repository.run("budget check");
     assert_eq!(check.code, Some(1), "{}", check.stderr);
@@ -223,4 +224,42 @@ fn ab_times_only_the_case_that_changed_and_its_budget_alone_is_exceeded() {
 
     repository.edit("lib/benches/by_criterion.rs", "[1, 3]", "[10, 3]");
     repository.run("budget check").failed(2, &["sizes/spin/1 was not checked", "no such case"]);
+    repository.edit("lib/benches/by_criterion.rs", "[10, 3] {", "[1, 3] { assert!(times > 1);");
+    let broken = repository.run("ab --bench by_criterion --benches=spin/3 --fail-on-worse");
+    broken.failed(1, &["sizes/spin/3 fails"]);
+}
+
+#[test]
+fn criterion_0_3_runs_under_an_alias_with_the_users_patch_and_lock_file() {
+    let repository = Repository::new("");
+    let manifest = "[dependencies]\nitoa = \"1\"\n\
+        [dev-dependencies]\ncriterion = { package = \"codspeed-criterion-compat\", version = \"2\" }\n\
+        [patch.crates-io]\nitoa = { path = \"../itoa\" }\n[[bench]]\nname = \"old\"\nharness = false\n";
+    repository.sandbox.package("repo", "mylib", manifest);
+    repository
+        .sandbox
+        .write("itoa/Cargo.toml", "[package]\nname = \"itoa\"\nversion = \"1.0.0\"\n");
+    repository.sandbox.write("itoa/src/lib.rs", "pub const NAME: &str = \"patched\";");
+    repository.write("src/lib.rs", "");
+    repository.write("Cargo.lock", "version = 3\n");
+    let suite = r#"#[macro_use] extern crate criterion;
+        use criterion::{Benchmark, Criterion, Fun, ParameterizedBenchmark, async_executor::FuturesExecutor};
+        fn cases(c: &mut Criterion) {
+            std::fs::write("scratch", "").unwrap();
+            c.bench(itoa::NAME, Benchmark::new("a", |b| b.iter(|| 1)).with_function("b", |b| b.iter(|| 2)));
+            c.bench("p", ParameterizedBenchmark::new("f", |b, n| b.iter(|| *n), vec![1, 2]));
+            c.bench_function_over_inputs("over", |b, n| b.iter(|| *n), &["x", "y"]);
+            c.bench_functions("funs", vec![Fun::new("f", |b, n| b.iter(|| *n))], 5);
+            c.bench_function("async", |b| b.to_async(FuturesExecutor).iter(|| async { 1 }));
+            std::fs::remove_file("scratch").unwrap();
+        }
+        criterion_group!(all, cases);
+        criterion_main!(all);"#;
+    repository.write("benches/old.rs", suite);
+    let before = files_outside_target(&repository.path(""));
+    let expected =
+        ["patched/a", "patched/b", "p/f/1", "p/f/2", "over/\"x\"", "over/\"y\"", "funs/f", "async"];
+    assert_eq!(names(&json(&repository, "benches --list")), expected);
+    json(&repository, "record native --bench old --case async --sampler none --runs 1");
+    assert!(files_outside_target(&repository.path("")) == before);
 }

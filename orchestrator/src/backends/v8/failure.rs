@@ -2,6 +2,7 @@
 
 use super::js_names::{self, Author};
 use super::wire::{Cause, Failure, Frame};
+use crate::backends::wasm_entry::STARTS_A_THREAD;
 use crate::capture::launcher::EXITED_EARLY;
 use crate::project::invocation::Invocation;
 use crate::symbols::WasmSymbols;
@@ -92,6 +93,9 @@ impl FailureReport<'_> {
                     "needs the import {name}, which is wasm-bindgen's. Call the package from a script \
                  (-p PACKAGE --script FILE.mjs), or pass --stub-imports to make it return zeros"
                 )
+            }
+            Cause::MissingImport { name } if name.contains(".pthread_") => {
+                STARTS_A_THREAD.to_owned()
             }
             Cause::MissingImport { name } => format!(
                 "needs the import {name}, which twinprof does not provide. Keep it out of the \

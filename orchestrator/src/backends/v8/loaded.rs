@@ -17,6 +17,7 @@ use super::wire::{Cause, Driver, Frame, HostReport, Program};
 use crate::backends::wasm_build;
 use crate::capture::backend::Unsupported;
 use crate::capture::launcher::{self, Plan, RunReport};
+use crate::instrument::Prepared;
 use crate::project::artifact::Artifact;
 use crate::project::files_in;
 use crate::symbols::WasmSymbols;
@@ -28,6 +29,7 @@ pub struct LoadedModule {
     pub shipped: Variant,
     /// The same with debug info, if the steps after linking made two.
     with_debug_info: Option<Variant>,
+    pub for_counts: Rc<Prepared>,
 }
 
 pub struct Variant {
@@ -61,7 +63,7 @@ impl LoadedModule {
         let shipped = load(wasm_build::read_module(&artifact)?, SHIPPED)?;
         let profiled = fs::read(artifact.files.folder().join(PROFILED).join(MODULE)).ok();
         let with_debug_info = profiled.map(|bytes| load(bytes, PROFILED)).transpose()?;
-        Ok(Self { artifact, runner, shipped, with_debug_info })
+        Ok(Self { artifact, runner, shipped, with_debug_info, for_counts: Rc::default() })
     }
 
     pub fn profiled(&self) -> &Variant {

@@ -35,7 +35,9 @@ impl Runnable for LoadedModule {
     }
 
     fn reload(&self, artifact: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
-        Some(Box::new(Self::new(Rc::clone(artifact), self.runner.node.clone()).ok()?))
+        let mut again = Self::new(Rc::clone(artifact), self.runner.node.clone()).ok()?;
+        again.for_counts = Rc::clone(&self.for_counts);
+        Some(Box::new(again))
     }
 
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
@@ -67,6 +69,7 @@ impl Runnable for LoadedModule {
         let build = if self.profiles_what_ships()? { self.profiled() } else { &self.shipped };
         Ok(instrument::count(
             &build.bytes,
+            &self.for_counts,
             &self.artifact.facts,
             request,
             builder,

@@ -24,7 +24,7 @@ use rustc_hash::FxBuildHasher;
 use super::wasm_build;
 use crate::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable};
 use crate::capture::settings::{DEFAULT_HZ, Settings};
-use crate::instrument::{self, CountRequest, Counted};
+use crate::instrument::{self, CountRequest, Counted, Prepared};
 use crate::profile::{BackendName, Finding, ProfileBuilder, Recipe, Sampler};
 use crate::project::artifact::Artifact;
 use crate::project::invocation::Invocation;
@@ -88,9 +88,9 @@ impl Backend for Wasmtime {
     }
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
-        let (bytes, (unprofiled, compiled)) =
-            (wasm_build::read_module(&artifact)?.into(), Default::default());
-        Ok(Box::new(Module { bytes, artifact, unprofiled, compiled }))
+        let bytes = wasm_build::read_module(&artifact)?.into();
+        let (unprofiled, compiled, for_counts) = Default::default();
+        Ok(Box::new(Module { bytes, artifact, unprofiled, compiled, for_counts }))
     }
 
     fn examine(&self) -> Vec<Finding> {
@@ -116,6 +116,7 @@ impl Backend for Wasmtime {
     }
 }
 
+#[derive(Clone)]
 struct Module {
     bytes: Rc<[u8]>,
     artifact: Rc<Artifact>,
@@ -123,6 +124,7 @@ struct Module {
     unprofiled: OnceCell<Runner>,
     /// With a hash of each one's bytes. The cases of a suite share these.
     compiled: Rc<RefCell<Vec<(u64, Runner)>>>,
+    for_counts: Rc<Prepared>,
 }
 
 impl Module {
@@ -147,12 +149,10 @@ impl Runnable for Module {
     }
 
     fn reload(&self, artifact: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
-        let (bytes, compiled) = (Rc::clone(&self.bytes), Rc::clone(&self.compiled));
         Some(Box::new(Self {
-            bytes,
             artifact: Rc::clone(artifact),
             unprofiled: OnceCell::new(),
-            compiled,
+            ..self.clone()
         }))
     }
 
@@ -191,12 +191,20 @@ impl Runnable for Module {
         settings: &Settings,
         builder: &mut ProfileBuilder,
     ) -> Result<Counted> {
-        Ok(instrument::count(&self.bytes, &self.artifact.facts, request, builder, |bytes, plan| {
-            let counting = Some(plan.clone());
-            let options = RunOptions { core: settings.core, counting, ..RunOptions::default() };
-            let finished =
-                self.compile(bytes, Mode::Counted { seed: request.seed })?.run(options, None)?;
-            Ok((finished.report.counts.unwrap_or_default(), finished.facts))
-        }))
+        Ok(instrument::count(
+            &self.bytes,
+            &self.for_counts,
+            &self.artifact.facts,
+            request,
+            builder,
+            |bytes, plan| {
+                let counting = Some(plan.clone());
+                let options = RunOptions { core: settings.core, counting, ..RunOptions::default() };
+                let finished = self
+                    .compile(bytes, Mode::Counted { seed: request.seed })?
+                    .run(options, None)?;
+                Ok((finished.report.counts.unwrap_or_default(), finished.facts))
+            },
+        ))
     }
 }

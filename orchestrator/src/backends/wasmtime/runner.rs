@@ -25,6 +25,7 @@ const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 const SHOWN_FRAMES: usize = 30;
 const COMPILED: &str = "module";
 
+#[derive(Clone)]
 pub struct Runner {
     invocation: Invocation,
     pub mode: Mode,
@@ -61,7 +62,7 @@ impl Runner {
     }
 
     pub fn with_invocation(&self, invocation: &Invocation) -> Self {
-        Self { invocation: invocation.clone(), mode: self.mode, scratch: Rc::clone(&self.scratch) }
+        Self { invocation: invocation.clone(), ..self.clone() }
     }
 
     /// With `symbols`, which must be for the very bytes compiled, a failure shows its stack.

@@ -34,19 +34,26 @@ fn count_in_process(bytes: &[u8], invocation: &Invocation, library: &[&str]) -> 
     };
     let (mut builder, mut seen) = (ProfileBuilder::default(), Effects::default());
     let request = CountRequest { instructions: true, allocations: false, seed: 0 };
-    let counted = instrument::count(bytes, &build, request, &mut builder, |instrumented, plan| {
-        let module = Module::from_binary(&engine(MODE)?, instrumented)?;
-        let entry = Entry::of(invocation, &module)?;
-        let mut guest = Guest::new(&module, MODE, invocation, Some(plan.clone()))?;
-        let call = guest.instantiate(&module, &entry)?;
-        let instance = call.instance;
-        call.run_with(|store, function, parameters, results| {
-            function.call(&mut *store, parameters, results)?;
-            seen = effects(results, store, instance);
-            Ok(())
-        })?;
-        Ok((guest.finish(&[])?.counts.unwrap(), RunFacts::default()))
-    });
+    let counted = instrument::count(
+        bytes,
+        &Default::default(),
+        &build,
+        request,
+        &mut builder,
+        |instrumented, plan| {
+            let module = Module::from_binary(&engine(MODE)?, instrumented)?;
+            let entry = Entry::of(invocation, &module)?;
+            let mut guest = Guest::new(&module, MODE, invocation, Some(plan.clone()))?;
+            let call = guest.instantiate(&module, &entry)?;
+            let instance = call.instance;
+            call.run_with(|store, function, parameters, results| {
+                function.call(&mut *store, parameters, results)?;
+                seen = effects(results, store, instance);
+                Ok(())
+            })?;
+            Ok((guest.finish(&[])?.counts.unwrap(), RunFacts::default()))
+        },
+    );
     assert_eq!(counted.facts.why_no_instructions, None);
     (builder.finish(&Metric::INSTRUCTIONS, None), seen)
 }

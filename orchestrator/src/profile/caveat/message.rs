@@ -293,7 +293,7 @@ impl fmt::Display for Caveat {
             Self::VaryingCounts { metric, spread, share } => format!(
                 "The count of {metric} is not exact: it varied by {spread} ({}) with hash seeds and \
                  addresses, so only larger changes get a verdict. Give hash maps a fixed hasher, \
-                 such as BuildHasherDefault<DefaultHasher>.",
+                 such as BuildHasherDefault<DefaultHasher>, and random numbers a fixed seed.",
                 percent(share)
             ),
             Self::Noted(note) => note.message.clone(),

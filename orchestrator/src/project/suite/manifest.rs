@@ -49,7 +49,8 @@ pub fn unused(suite: &Suite, target: &CargoTarget) -> BTreeSet<String> {
     let (package, all) = (&target.package, &target.package.dependencies);
     let adds_features = |name: &str| {
         name == package.name.as_str()
-            || all.iter().any(|it| it.kind == DependencyKind::Normal && it.name == name)
+            || suite.keeps_added_features
+                && all.iter().any(|it| it.kind == DependencyKind::Normal && it.name == name)
     };
     let only_here =
         all.iter().filter(|it| it.kind == DependencyKind::Development && !adds_features(&it.name));

@@ -121,12 +121,11 @@ impl<'a> Mirror<'a> {
     /// Makes the folders that lead to `own`, and a link for everything else in them.
     fn link_all_but(&self, own: &[&PathBuf]) -> Result<()> {
         let folders = BTreeSet::from_iter(own.iter().flat_map(|file| file.ancestors().skip(1)));
-        // cargo and build scripts would look into these, and git might write to its own.
+        // cargo would search the target folder for files that a build script depends on.
         let is_linked = |path: &Path| {
             !folders.contains(path)
                 && own.iter().all(|file| *file != path)
                 && path != self.target.target_folder
-                && !path.ends_with(".git")
         };
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
         // Parents come first, so nothing is ever made behind a link.
@@ -154,10 +153,18 @@ fn resolved_lock_file(target: &CargoTarget) -> PathBuf {
     target.target_folder.join("twinprof").join(LOCK_FILE)
 }
 
-/// Whether the compiler's `errors` name a dev-dependency that was left out, as they do when a macro
-/// needs one. The next mirror then has it.
-pub fn take_back_dependencies(suite: &mut Suite, target: &CargoTarget, errors: &[String]) -> bool {
-    let left_out = manifest::unused(suite, target).len();
-    errors.iter().for_each(|error| suite.words.add_text(error));
-    manifest::unused(suite, target).len() < left_out
+/// Whether a build that failed is worth another try with other dev-dependencies. The suite's own
+/// `errors` may name one that was left out, as they do when a macro needs it. A dependency's may come
+/// of features that only a dev-dependency asks for.
+pub fn reconsider_dependencies(
+    suite: &mut Suite,
+    target: &CargoTarget,
+    own_errors: Option<&[String]>,
+) -> bool {
+    let left_out = manifest::unused(suite, target);
+    match own_errors {
+        Some(errors) => errors.iter().for_each(|error| suite.words.add_text(error)),
+        None => suite.keeps_added_features = false,
+    }
+    manifest::unused(suite, target) != left_out
 }

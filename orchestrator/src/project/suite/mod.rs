@@ -26,6 +26,8 @@ pub struct Suite {
     /// The package's dependency on the harness.
     pub dependency: Dependency,
     pub words: Words,
+    /// Those that a dev-dependency adds to an ordinary one.
+    keeps_added_features: bool,
 }
 
 impl Harness {
@@ -67,6 +69,7 @@ impl Suite {
         (!words.has("twinprof_shim")).then(|| Self {
             harness,
             dependency: dependency.clone(),
+            keeps_added_features: true,
             words,
         })
     }

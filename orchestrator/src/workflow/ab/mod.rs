@@ -44,8 +44,8 @@ pub fn ab(request: &Request, workload: &Workload, sources: &[Source; 2]) -> Resu
     let settings = Settings { runs: Some(SAMPLED_RUNS), machine, ..Settings::default() };
     let mut chosen = request.backends.for_workload(workload, &settings)?;
     let mut all = chosen.build_each(workload, |backend| Sides::build(backend, sources))?;
-    let builds = Vec::from_iter(all.iter().flat_map(|sides| &sides.loaded));
-    if let Some(fixed) = super::cases::fix(workload, &builds)? {
+    let listings = all.iter_mut().filter_map(|sides| sides.cases.take()).map(Vec::from).collect();
+    if let Some(fixed) = super::cases::fix(workload, listings)? {
         for (index, loaded) in all.iter_mut().flat_map(|sides| &mut sides.loaded).enumerate() {
             *loaded = fixed.apply(index, loaded)?;
         }

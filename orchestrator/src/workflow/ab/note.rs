@@ -61,7 +61,7 @@ pub fn write_note_on_cases(trials: &CaseTrials, note: &str, folder: &Path) -> Re
     let mut results = Vec::new();
     for case in &trials.cases {
         results.extend(case.times.iter().map(|(backend, Timed { time, pairing, .. }, _)| {
-            let what = format!("{} {backend} {}", case.name, pairing.metric().name);
+            let what = format!("{} {backend} {}", trials.label(case), pairing.metric().name);
             EntryResult::new(what, time.change, Some(time.interval), time.verdict)
         }));
     }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::analysis::between_builds;
 use crate::capture::backend::{Backend, Loaded};
+use crate::capture::cases::Cases;
 use crate::capture::pairs::PairedRuns;
 use crate::profile::{BackendName, BuildFacts, Caveat, CrateRoot, names};
 use crate::project::artifact::Artifact;
@@ -11,10 +12,14 @@ use crate::project::path_from;
 use crate::project::source::Source;
 use crate::system::digest::Hasher;
 use crate::system::{folders, progress};
+use crate::workflow::cases;
+use crate::workflow::choice::BrokenByTheChange;
 
 pub struct Sides<'a> {
     pub backend: &'static dyn Backend,
     pub loaded: [Loaded; 2],
+    /// Only for a suite.
+    pub cases: Option<[Cases; 2]>,
     pub shipped: [Hasher; 2],
     sources: &'a [Source; 2],
 }
@@ -24,11 +29,16 @@ impl<'a> Sides<'a> {
         let build = |source: &Source| {
             let (workload, name) = (&source.workload.name, backend.name());
             progress(format_args!("{workload} · {name} · building {source}"));
-            Loaded::build(backend, source).with_context(|| format!("on the side of {source}"))
+            let loaded = Loaded::build(backend, source)?;
+            anyhow::Ok((cases::list(&source.workload, &loaded)?, loaded))
         };
-        let loaded = [build(&sources[0])?, build(&sources[1])?];
+        let [base, other] = sources;
+        let (base_cases, base) = build(base).with_context(|| format!("on the side of {base}"))?;
+        let (other_cases, other) =
+            build(other).with_context(|| BrokenByTheChange(other.to_string()))?;
+        let (loaded, cases) = ([base, other], base_cases.zip(other_cases).map(Into::into));
         let shipped = [loaded[0].runnable.shipped()?, loaded[1].runnable.shipped()?];
-        Ok(Self { backend, loaded, shipped, sources })
+        Ok(Self { backend, loaded, cases, shipped, sources })
     }
 
     pub fn name(&self) -> BackendName {

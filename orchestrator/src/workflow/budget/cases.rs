@@ -1,90 +1,105 @@
 //! Works out which cases of which suites a `budget` command means. Each has a budget of its own.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 
 use super::measure::Meter;
 use super::rebuild::{Action, BudgetedWorkload, Wanted, stored_flags};
 use crate::project::budget_file::BudgetFile;
+use crate::project::workload::Workload;
 use crate::system::progress;
 use crate::workflow::cases::{Pattern, find_suites};
 
-pub struct CaseBudgets {
-    pub folder: PathBuf,
-    /// Each with the name of its budget.
-    pub subjects: Subjects,
+/// Each with the name of its budget.
+type Budgets = Vec<(String, Result<BudgetedWorkload>)>;
+
+/// `None` unless the command has `--benches`, or its workload is a suite.
+pub fn wanted(
+    wanted: &Wanted,
+    action: &Action,
+    file: &BudgetFile,
+    meter: &mut Meter,
+) -> Result<Option<Budgets>> {
+    let (flags, is_set) = (&wanted.flags, matches!(action, Action::Set(_)));
+    let names_one = wanted.name.is_some() || flags.bench.is_some() || flags.package.is_some();
+    let suites = match &wanted.benches {
+        // Even the budgets of a suite that is gone, so that those cannot pass.
+        Some(_) if !is_set && !names_one => None,
+        Some(_) => Some(find_suites(wanted.name.as_deref(), flags, &wanted.here)?.all),
+        None if !is_set
+            && flags.bench.is_none()
+            && wanted.name.is_none()
+            && flags.case.is_none() =>
+        {
+            return Ok(None);
+        }
+        None => match wanted.workload() {
+            Ok(workload) if workload.suite().is_some() => Some(vec![workload]),
+            _ => return Ok(None),
+        },
+    };
+    let case = suites.iter().flatten().find_map(|suite| suite.spec.case.as_deref());
+    let pattern = Pattern::new(wanted.benches.as_deref(), case);
+    if let Some(suites) = suites.as_ref().filter(|_| is_set) {
+        return new_budgets(wanted, action, suites, pattern, file, meter).map(Some);
+    }
+
+    let with_case = |name| Some((name, stored_flags(file.get(name)?, file).ok()?.case?));
+    let mut stored = Vec::from_iter(file.names().filter_map(|name| with_case(name.as_str())));
+    stored.retain(|(name, case)| {
+        suites
+            .as_ref()
+            .is_none_or(|all| all.iter().any(|suite| suite.with_case(case).name == *name))
+    });
+    ensure!(
+        !stored.is_empty(),
+        "no case has a budget; `twinprof budget set --benches` gives each one"
+    );
+    let chosen = pattern.choose(stored, |(_, case)| case)?.into_iter();
+    Ok(Some(
+        chosen
+            .map(|(name, _)| (name.to_owned(), wanted.as_it_was_set(name, file, action)))
+            .collect(),
+    ))
 }
 
-type Subjects = Vec<(String, Result<BudgetedWorkload>)>;
-
-/// Also any one budget that only its own name leads to. `None` if the command is about other
-/// workloads, or about every budget.
-pub fn wanted(wanted: &Wanted, action: &Action, meter: &mut Meter) -> Result<Option<CaseBudgets>> {
-    let (folder, is_set) = (wanted.project_folder()?, matches!(action, Action::Set(_)));
-    let file = BudgetFile::open(&folder)?;
-    let stored_case = |name: &str| stored_flags(file.get(name)?, &file).ok()?.case;
-    if let Some(name) = &wanted.only_in(&file, action) {
-        let subjects = vec![(name.clone(), Ok(wanted.as_it_was_set(name, &file, action)?))];
-        return Ok(Some(CaseBudgets { folder, subjects }));
-    }
-    let flags = &wanted.flags;
-    let names_one =
-        is_set || wanted.name.is_some() || flags.bench.is_some() || flags.case.is_some();
-    let suites = match (&wanted.benches, names_one.then(|| wanted.workload())) {
-        (Some(_), _) => find_suites(wanted.name.as_deref(), flags, &wanted.here)?.all,
-        (None, Some(Ok(workload))) if workload.suite().is_some() => vec![workload],
-        _ => return Ok(None),
-    };
-    let pattern = Pattern::new(wanted.benches.as_deref(), suites[0].spec.case.as_deref());
-
-    let (mut cases, mut subjects) = (Vec::new(), Subjects::new());
-    for suite in &suites {
-        let names = if is_set {
-            let subject = wanted.subject(suite.clone(), &file, action);
-            subject.and_then(|subject| meter.case_names(&subject))
-        } else {
-            let is_of_suite = |name: &&String, case: &String| **name == suite.with_case(case).name;
-            Ok(file
-                .names()
-                .filter_map(|name| stored_case(name).filter(|it| is_of_suite(&name, it)))
-                .collect())
-        };
-        match names {
+/// For the cases that have none, so that the command can be repeated once a suite has grown.
+fn new_budgets(
+    wanted: &Wanted,
+    action: &Action,
+    suites: &[Workload],
+    pattern: Pattern,
+    file: &BudgetFile,
+    meter: &mut Meter,
+) -> Result<Budgets> {
+    let (mut cases, mut budgets) = (Vec::new(), Budgets::new());
+    for suite in suites {
+        match wanted.subject(suite.clone(), file, action).and_then(|it| meter.case_names(&it)) {
             Ok(names) => cases.extend(names.into_iter().map(|name| (suite.with_case(&name), name))),
-            Err(error) => subjects.push((suite.name.clone(), Err(error))),
+            Err(error) => budgets.push((suite.name.clone(), Err(error))),
         }
     }
     if cases.is_empty() {
-        ensure!(
-            !subjects.is_empty(),
-            "no case has a budget; `twinprof budget set --benches` gives each one"
-        );
-        return Ok(Some(CaseBudgets { folder, subjects }));
+        return Ok(budgets);
     }
     let mut cases = pattern.choose(cases, |(_, name)| name)?;
-    // So that the command can be repeated once a suite has grown.
-    let (all, is_new) = (cases.len(), |name: &str| file.get(name).is_none());
-    if is_set && cases.iter().any(|(workload, _)| is_new(&workload.name)) {
-        cases.retain(|(workload, _)| is_new(&workload.name));
-        if cases.len() < all {
-            progress(format_args!("{} of the cases have a budget already", all - cases.len()));
-        }
-    } else {
-        ensure!(
-            !is_set,
-            "each of these cases has a budget already. `twinprof budget tighten` lowers them, and \
-             `twinprof budget accept --benches --why TEXT` raises them"
-        );
-    }
-    for (workload, _) in cases {
+    cases.retain(|(workload, _)| file.get(&workload.name).is_none());
+    ensure!(
+        !cases.is_empty(),
+        "each of these cases has a budget already. `twinprof budget tighten` lowers them, and \
+         `twinprof budget accept --benches --why TEXT` raises them"
+    );
+    for (mut workload, _) in cases {
         let name = workload.name.clone();
-        let subject = if is_set {
-            wanted.subject(workload, &file, action)
-        } else {
-            wanted.as_it_was_set(&name, &file, action)
-        };
-        subjects.push((name, subject));
+        progress(format_args!("{name} · choosing the iterations"));
+        let counted =
+            wanted.subject(workload.clone(), file, action).and_then(|it| meter.count(&it));
+        // They are stored among the budget's flags, so that every check does the same work.
+        let budgeted = counted.and_then(|counted| {
+            workload.given.iterations = counted.iterations.try_into().ok();
+            workload.spec.iterations = workload.given.iterations;
+            wanted.subject(workload, file, action)
+        });
+        budgets.push((name, budgeted));
     }
-    Ok(Some(CaseBudgets { folder, subjects }))
+    Ok(budgets)
 }

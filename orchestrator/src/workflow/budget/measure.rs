@@ -11,8 +11,9 @@ use crate::capture::settings::Settings;
 use crate::profile::{BackendName, Profile, Recipe};
 use crate::project::source::Source;
 use crate::project::spec::WorkloadSpec;
+use crate::system::failure::run_failure;
 use crate::system::progress;
-use crate::workflow::cases::{brief, count_case};
+use crate::workflow::cases::{CountedCase, count_case, failed_groups};
 
 #[derive(Default)]
 pub struct Meter {
@@ -36,40 +37,35 @@ impl Meter {
             let size = loaded.runnable.shipped()?.bytes;
             return Measured::new(Measurement::of(&profile, build).with_size(size), profile);
         }
-        let (cases, counting) = self.suite(subject)?;
-        let name = workload.spec.case.as_deref().context(
+        progress(format_args!("{} · {} · counting", workload.name, subject.backend.name()));
+        let profile = self.count(subject)?.profile;
+        Measured::new(Measurement::of(&profile, build), profile)
+    }
+
+    /// One case, for as many iterations as its workload says, or else as suit it.
+    pub fn count(&mut self, subject: &BudgetedWorkload) -> Result<CountedCase> {
+        let ((cases, counting), spec) = (self.suite(subject)?, &subject.workload.spec);
+        let name = spec.case.as_deref().context(
             "a suite has a budget for each case; remove this one, and run `twinprof budget set --benches`",
         )?;
         // A case that is gone must not be taken for another whose name holds its own.
-        let Some(case) = cases.all.iter().find(|case| case.name == name) else {
-            let failures =
-                cases.failed_groups.iter().map(|(it, why)| format!("; {it} fails: {}", brief(why)));
-            anyhow::bail!(
-                "the suite has no such case{}; if it is gone, remove its budget",
-                String::from_iter(failures)
-            );
-        };
-        progress(format_args!("{} · {} · counting", workload.name, subject.backend.name()));
-        let counted = count_case(cases, counting, case, workload.spec.iterations.map(Into::into))?;
-        let now = Measurement::of(&counted.profile, build).for_one_of(counted.iterations);
-        Measured::new(now, counted.profile)
+        let case = cases.all.iter().find(|case| case.name == name).with_context(|| {
+            let gone = "the suite has no such case; if it is gone, remove its budget".to_owned();
+            [vec![gone], failed_groups(cases)].concat().join("\n")
+        })?;
+        count_case(cases, counting, case, spec.iterations.map(Into::into))
     }
 
     pub fn case_names(&mut self, subject: &BudgetedWorkload) -> Result<Vec<String>> {
         let (cases, _) = self.suite(subject)?;
-        for (group, why) in &cases.failed_groups {
-            progress(format_args!(
-                "! The cases of {group} get no budget, since it fails: {}",
-                brief(why)
-            ));
-        }
+        failed_groups(cases).iter().for_each(|why| progress(format_args!("! {why}")));
         ensure!(!cases.all.is_empty(), "it has no case that can be listed");
         Ok(cases.all.iter().map(|case| case.name.clone()).collect())
     }
 
     fn suite(&mut self, subject: &BudgetedWorkload) -> Result<&(Cases, Counting)> {
         let (workload, backend) = (&subject.workload, subject.backend);
-        let spec = WorkloadSpec { case: None, ..workload.spec.clone() };
+        let spec = WorkloadSpec { case: None, iterations: None, ..workload.spec.clone() };
         let key = (backend.name(), backend.recipe(workload)?, spec);
         self.latest_suite.take_if(|(latest, _)| *latest != key);
         let (_, built) = self.latest_suite.get_or_insert_with(|| {
@@ -77,7 +73,7 @@ impl Meter {
             let listed = built.and_then(|(loaded, counting)| Ok((Cases::list(loaded)?, counting)));
             (key, listed.map_err(|error| format!("{error:#}")))
         });
-        built.as_ref().map_err(|why| crate::system::failure::run_failure!("{why}"))
+        built.as_ref().map_err(|why| run_failure!("{why}"))
     }
 }
 

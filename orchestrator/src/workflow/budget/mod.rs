@@ -15,7 +15,6 @@ use crate::project::ledger::Ledger;
 use crate::project::workload::Workload;
 use crate::project::{git, lock_records, machine};
 use crate::system::files;
-use cases::CaseBudgets;
 use measure::{Measured, Meter};
 use rebuild::BudgetedWorkload;
 pub use rebuild::{Action, Wanted};
@@ -23,10 +22,18 @@ pub use rebuild::{Action, Wanted};
 /// Also returns why each budget that was not checked was not.
 pub fn budget(wanted: &Wanted, action: &Action) -> Result<(BudgetReports, Vec<anyhow::Error>)> {
     let mut meter = Meter::default();
-    if let Some(CaseBudgets { folder, subjects }) = cases::wanted(wanted, action, &mut meter)? {
-        let file = BudgetFile::open(&folder)?;
+    let file = BudgetFile::open(&wanted.project_folder()?)?;
+    let by_own_name = match wanted.only_in(&file, action) {
+        Some(name) => Some(vec![(name.clone(), Ok(wanted.as_it_was_set(&name, &file, action)?))]),
+        None => cases::wanted(wanted, action, &file, &mut meter)?,
+    };
+    if let Some(subjects) = by_own_name {
         let has_other_budgets = file.names().count() > 1;
-        let (each, errors) = apply_to_each(action, subjects, &file, meter);
+        let (each, mut errors) = apply_to_each(action, subjects, &file, meter);
+        // As in `benches`, a case that cannot run there gets its reason, and fails no other.
+        if matches!(action, Action::Set(_)) && errors.len() < each.len() {
+            errors.clear();
+        }
         return Ok((BudgetReports { each, has_other_budgets }, errors));
     }
     let is_for_all = matches!(action, Action::Check | Action::Tighten);
@@ -96,6 +103,7 @@ fn apply(
     let mut report = BudgetReport {
         backend: subject.backend.name(),
         namespace,
+        iterations: workload.spec.iterations.map(Into::into),
         outcome: BudgetOutcome::Within,
         grown: old.grown(&now, &standings),
         standings,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Pattern, brief};
+use super::{Pattern, brief, failed_groups};
 use crate::capture::backend::Loaded;
 use crate::capture::cases::{Case, Cases};
 use crate::profile::Note;
@@ -19,29 +19,30 @@ const PHASE_NS: f64 = 40e6;
 /// A remembered number of iterations is given up once it makes a run this many times too long.
 const TOO_LONG: u64 = 30;
 
-pub struct Fixed {
+pub struct FixedWork {
     /// For each build.
     listings: Vec<Cases>,
     work: Vec<(Case, u64)>,
     pub notes: Vec<Note>,
 }
 
-/// `None` unless the workload is a suite. Of several cases, one that fails in any of `builds` is
-/// left out of all.
-pub fn fix(workload: &Workload, builds: &[&Loaded]) -> Result<Option<Fixed>> {
-    if workload.suite().is_none() {
-        return Ok(None);
-    }
-    let listings: Vec<_> =
-        builds.iter().map(|build| Cases::list(build.changed(|_| {})?)).collect::<Result<_>>()?;
-    let first = listings.first().context("nothing was built")?;
+/// `None` unless the workload is a suite.
+pub fn list(workload: &Workload, build: &Loaded) -> Result<Option<Cases>> {
+    workload.suite().map(|_| Cases::list(build.changed(|_| {})?)).transpose()
+}
+
+/// `listings` has, for each back end, the one build or else the base and the other side. `None` if
+/// it is empty. Of several cases, one that fails on any back end is left out of all, unless it fails
+/// on the other side alone.
+pub fn fix(workload: &Workload, listings: Vec<Vec<Cases>>) -> Result<Option<FixedWork>> {
+    let Some(first) = listings.iter().flatten().next() else { return Ok(None) };
     let pattern = Pattern::new(None, workload.spec.case.as_deref());
-    let failed = first.failed_groups.iter().map(|(it, why)| format!("{it} fails: {}", brief(why)));
-    let mut left_out = Vec::from_iter(failed);
+    let mut left_out = failed_groups(first);
     let chosen = pattern
         .choose(first.all.clone(), |case| &case.name)
         .inspect_err(|_| left_out.iter().for_each(|why| progress(format_args!("! {why}"))))?;
-    if chosen.len() == 1 {
+    let is_named = chosen.len() == 1 && workload.spec.case.is_some();
+    if is_named {
         left_out.clear();
     }
 
@@ -52,10 +53,17 @@ pub fn fix(workload: &Workload, builds: &[&Loaded]) -> Result<Option<Fixed>> {
             let backend = cases.loaded.backend.name();
             cases.try_out(case).with_context(|| format!("{} fails on {backend}", case.name))
         };
-        let tried = listings.iter().try_for_each(try_out);
+        let tried = listings.iter().try_for_each(|sides| try_out(&sides[0]));
+        let mut others = listings.iter().flat_map(|sides| &sides[1..]);
+        let tried = tried.and_then(|()| {
+            others.clone().try_for_each(|it| it.own(case).map(drop)).context(case.name.clone())
+        });
         match tried.and_then(|()| iterations(workload, first, case, wanted_ns)) {
-            Ok(iterations) => work.push((case.clone(), iterations)),
-            Err(error) if chosen.len() == 1 => return Err(error),
+            Ok(iterations) => {
+                others.try_for_each(try_out).context("after the change")?;
+                work.push((case.clone(), iterations));
+            }
+            Err(error) if is_named => return Err(error),
             Err(error) => left_out.push(brief(&error)),
         }
     }
@@ -64,11 +72,13 @@ pub fn fix(workload: &Workload, builds: &[&Loaded]) -> Result<Option<Fixed>> {
         return Err(run_failure!("{} has no case that runs{why}", workload.name));
     }
     let note = |why| Note::new("case_left_out", format!("Left out of every run: {why}"));
-    Ok(Some(Fixed { listings, work, notes: left_out.into_iter().map(note).collect() }))
+    let (listings, notes) =
+        (listings.into_iter().flatten().collect(), left_out.into_iter().map(note));
+    Ok(Some(FixedWork { listings, work, notes: notes.collect() }))
 }
 
-impl Fixed {
-    /// `build` is the one that had this `index` in [`fix`], or another of the same source.
+impl FixedWork {
+    /// `build` is the one that had this `index` among all those in [`fix`], or another of the same source.
     pub fn apply(&self, index: usize, build: &Loaded) -> Result<Loaded> {
         let work = Vec::from_iter(self.work.iter().map(|(case, iterations)| (case, *iterations)));
         let fixed = self.listings[index].fix(build, &work)?;

@@ -1,5 +1,6 @@
 //! Finds the suites that a command means.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -21,8 +22,8 @@ pub struct Suites {
     pub left_out: Option<Note>,
 }
 
-/// The one that is named; else those of the package that is named or that `here` is in; else, if
-/// that has none, those of the whole workspace.
+/// The one that is named; else those of the package that is named or that `here` is in; else those of
+/// the whole workspace.
 pub fn find_suites(name: Option<&str>, flags: &WorkloadSpec, here: &Path) -> Result<Suites> {
     let find = |flags| {
         let mut workload = Workload::find(name, flags, here)?;
@@ -41,12 +42,16 @@ pub fn find_suites(name: Option<&str>, flags: &WorkloadSpec, here: &Path) -> Res
 
     let manifest = flags.clone().relative_to(here).manifest_path;
     let folder = manifest_folder(manifest.as_deref())?.unwrap_or(here.to_owned());
-    let mut benches = CargoTarget::benches(&workspace(&folder)?, flags.package.as_deref())?;
+    let workspace = workspace(&folder)?;
+    let mut benches = CargoTarget::benches(&workspace, flags.package.as_deref())?;
     let is_suite = |bench: &CargoTarget| Suite::of(bench).is_some();
-    let around = benches.iter().filter(|it| is_suite(it) && folder.starts_with(it.folder()));
-    if let Some(nearest) = around.map(|bench| bench.folder().to_owned()).max() {
-        benches.retain(|bench| bench.folder() == nearest);
-    }
+    let packages = workspace.packages.iter().filter_map(|it| it.manifest_path.parent());
+    let nearest = packages.filter(|it| flags.package.is_none() && folder.starts_with(it)).max();
+    let is_elsewhere = |bench: &mut CargoTarget| nearest.is_some_and(|it| bench.folder() != it);
+    let elsewhere = benches.extract_if(.., is_elsewhere).filter(is_suite);
+    let elsewhere = BTreeSet::from_iter(
+        elsewhere.map(|it| format!("\n  twinprof benches -p {}", it.package.name)),
+    );
     let (suites, others): (Vec<_>, Vec<_>) = benches.into_iter().partition(is_suite);
     let others = Vec::from_iter(others.into_iter().map(|bench| bench.target.name)).join(", ");
     let about_others = format!("twinprof knows no harness of these benches: {others}.");
@@ -54,7 +59,9 @@ pub fn find_suites(name: Option<&str>, flags: &WorkloadSpec, here: &Path) -> Res
         let aside = if others.is_empty() { String::new() } else { format!(" {about_others}") };
         bail!(
             "there is no criterion or divan suite here.{aside} `twinprof init` adds a workload that \
-             calls the library"
+             calls the library{}{}",
+            if elsewhere.is_empty() { "" } else { ". Other packages have suites:" },
+            String::from_iter(elsewhere)
         );
     }
     let of_bench = |bench: CargoTarget| {

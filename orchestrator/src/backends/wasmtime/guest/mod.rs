@@ -21,6 +21,7 @@ use super::engine::{Mode, THREAD_STACK_BYTES, engine, fuel_interval};
 use super::entry::Entry;
 use super::trace::GuestStack;
 use super::wire::{Failure, GuestPlan, GuestReport};
+use crate::backends::wasm_entry;
 use crate::capture::launcher::{EXITED_EARLY, timed_out};
 use crate::capture::protocol::Outcome;
 use crate::profile::Sampler;
@@ -97,6 +98,9 @@ fn cause(error: &wasmtime::Error, outcome: &Outcome, timeout: Duration) -> Strin
         timed_out(timeout)
     } else if let Some(import) = error.downcast_ref::<UnknownImportError>() {
         let name = format!("{}.{}", import.module(), import.name());
+        if import.name().starts_with("pthread_") {
+            return wasm_entry::STARTS_A_THREAD.to_owned();
+        }
         let remedy = if name.contains("wbindgen") || name.contains("wbg") {
             "It is wasm-bindgen's, and needs JavaScript: measure the package with `twinprof record v8 \
              --script FILE.mjs`, keep that call out of the workload"
