@@ -161,11 +161,12 @@ impl CaseTime {
         self.median(|sample| sample.measured_ns)
     }
 
-    /// A round number of iterations that takes about `wanted_ns`, set-up included.
+    /// A round number of iterations that measures about `wanted_ns`, unless it would then take over
+    /// five times as long with its set-up.
     pub fn iterations_for(&self, wanted_ns: f64) -> u64 {
         /// Each batch costs two boundaries, and in a counted run each of those reads all counters.
         const MAX_BATCHES: f64 = 1000.0;
-        let by_time = wanted_ns / self.median(|it| it.loop_ns.max(it.measured_ns)).max(0.1);
+        let by_time = wanted_ns / self.median(|it| it.measured_ns.max(it.loop_ns / 5)).max(0.1);
         let has_many = self.samples.iter().any(|sample| sample.batches as f64 > MAX_BATCHES)
             || self.samples.iter().all(|sample| sample.batches == sample.iterations);
         let most = if has_many {
@@ -197,7 +198,7 @@ mod tests {
             CaseTime { samples: vec![sample], throughput: None }.iterations_for(3e8)
         };
         assert_eq!(iterations(1_000_000, 1), 2_000_000);
-        assert_eq!(iterations(100_000_000, 10), 20_000);
+        assert_eq!(iterations(100_000_000, 10), 200_000);
         assert_eq!(iterations(1_000_000, 10_000), 1000);
         assert_eq!(iterations(u64::MAX, 1), 1);
     }

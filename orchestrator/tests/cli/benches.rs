@@ -165,11 +165,9 @@ fn a_case_is_a_workload_whose_captures_can_be_compared() {
     let record =
         |more: &str| json(&repository, &format!("record {more} --bench by_criterion --runs 1"));
     // Its set-up takes ten times as long as its work.
-    let native = record("native --case by.value");
-    assert!(
-        native.value("mylib::work", "cumulative")
-            > 3 * native.value_or_zero("mylib::Costly::make", "cumulative")
-    );
+    let native = record("native --case by.value --iterations 20000");
+    let set_up = native.value_or_zero("mylib::Costly::make", "cumulative");
+    assert!(native.value("mylib::spin", "cumulative") > 3 * set_up, "{}", native.0);
     assert_eq!(
         record("native --case boxes --alloc --iterations 100").total_of("alloc_objects"),
         700
