@@ -73,7 +73,9 @@ impl<'a> ScopedProfile<'a> {
                 // The host is no function of the program: its time is its wasm caller's.
                 let hidden = view.scope != Scope::Raw && names::is_host(&name);
                 if hidden { Part::Hidden } else { Part::Listed }
-            } else if !name.starts_with('[') && namespace.contains(&name, &function.file) {
+            } else if (!name.starts_with('[') || name.starts_with(names::EXPORT_PREFIX))
+                && namespace.contains(&name, &function.file)
+            {
                 // `[js NAME]` and its like are not Rust, whatever folder their file is in.
                 Part::Listed
             } else {

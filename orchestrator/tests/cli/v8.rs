@@ -214,7 +214,10 @@ fn without_a_listing_the_profile_has_physical_functions_and_says_so() {
 #[test]
 fn a_node_that_is_missing_or_old_is_named_and_the_other_back_ends_still_record() {
     let (sandbox, wat) = (Sandbox::new(), include_str!("modules/simd.wat"));
-    sandbox.stand_in("old", r#"echo '{"version": "18.20.0", "v8": "10.2", "path": "old"}'"#);
+    sandbox.stand_in(
+        "old",
+        r#"echo '{"version": "18.20.0", "v8": "10.2", "path": "old", "has_thread_clock": false}'"#,
+    );
     record_module(&sandbox, "v8", wat, "--node bin/old")
         .failed(2, &["18.20.0 is too old", "Install"]);
     record_module(&sandbox, "v8", wat, "--node bin/none").failed(2, &["bin/none", "Install"]);
@@ -256,7 +259,7 @@ fn a_bench_has_a_third_column_in_each_view_and_doctor_knows_v8() {
     assert_eq!(diff.comparison("v8", "instructions").at("total/verdict"), "same");
     repository.run("report -o page.html").succeeded();
     assert!(repository.read("page.html").contains("\"backend\":\"v8\""));
-    let findings = repository.run("doctor --format json").report();
+    let findings = repository.sandbox.json("doctor");
     assert!(
         findings.named("findings", "v8").unwrap()["found"].to_string().contains("records in V8")
     );
@@ -270,7 +273,8 @@ fn a_bench_has_a_third_column_in_each_view_and_doctor_knows_v8() {
 #[ignore = "needs Node 26 and the wasm32 target"]
 fn a_package_gets_a_verdict_and_each_of_its_scripts_a_budget() {
     let project = Repository::new(".");
-    let manifest = "[lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\nwasm-bindgen = \"0.2\"\n";
+    let manifest =
+        "[lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\nwasm-bindgen = \"0.2\"\n[workspace]\n";
     project.sandbox.package("repo", "pack", manifest);
     // With our own versions, the tool that the other tests have built will do.
     project.write("Cargo.lock", include_str!("../../../Cargo.lock"));

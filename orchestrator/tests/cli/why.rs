@@ -30,7 +30,7 @@ fn a_wide_multiply_comes_first_and_its_helper_is_named() {
     sandbox
         .run("backends latest other")
         .failed(2, &["different workloads (wide_multiply and two_parts)"]);
-    sandbox.run("backends other").failed(2, &["no native capture"]);
+    sandbox.run("backends other").failed(2, &["needs two back ends"]);
 }
 
 const LIBRARY: &str = "use std::hint::black_box;

@@ -17,9 +17,10 @@ use crate::workflow::cases::{CountedCase, count_case, failed_groups};
 
 #[derive(Default)]
 pub struct Meter {
-    latest_suite: Option<(SuiteKey, Result<(Cases, Counting), String>)>,
+    latest_suite: Option<(SuiteKey, Result<SuiteBuild, String>)>,
 }
 
+type SuiteBuild = (Cases, Counting);
 type SuiteKey = (BackendName, Recipe, WorkloadSpec);
 
 pub struct Measured {
@@ -63,7 +64,7 @@ impl Meter {
         Ok(cases.all.iter().map(|case| case.name.clone()).collect())
     }
 
-    fn suite(&mut self, subject: &BudgetedWorkload) -> Result<&(Cases, Counting)> {
+    fn suite(&mut self, subject: &BudgetedWorkload) -> Result<&SuiteBuild> {
         let (workload, backend) = (&subject.workload, subject.backend);
         let spec = WorkloadSpec { case: None, iterations: None, ..workload.spec.clone() };
         let key = (backend.name(), backend.recipe(workload)?, spec);

@@ -94,5 +94,6 @@ pub fn draw() {
 /// Does what `web_sys::window().expect(…)` does.
 #[wasm_bindgen]
 pub fn find_window(global: JsValue) {
-    global.dyn_into::<Window>().ok().expect("no window");
+    let window = global.dyn_into::<Window>().ok();
+    window.expect("no window");
 }
