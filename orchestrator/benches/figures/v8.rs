@@ -43,7 +43,9 @@ pub fn measure_accuracy() {
                 .run(&format!("record {backend} @{workload} --runs 1 --sampler none"))
                 .succeeded();
             ["instructions", "calls", "copied_bytes"].map(|metric| {
-                sandbox.json(&format!("summary --metric {metric} --ns {workload},core,alloc,std"))
+                sandbox.json(&format!(
+                    "summary --backend {backend} --metric {metric} --ns {workload},core,alloc,std"
+                ))
             })
         });
         let counts = |summary: &crate::support::Report| {
