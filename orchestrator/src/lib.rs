@@ -3,6 +3,7 @@
 //! The interface is the `twinprof` command. Data moves one way through the modules: build,
 //! capture, `Profile`, pprof file, analysis, rendering.
 
+#![cfg(unix)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 mod analysis;

@@ -2,26 +2,36 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::channel::{send, Record};
+use crate::live::{Block, LiveHeap, WordMap};
 use crate::stacks::{send_memory_map, send_stack, ThreadName};
 use crate::thread::{Thread, MAX_FRAMES};
 
-/// By the thread's number, followed by the return addresses.
-type Sites = HashMap<Box<[usize]>, Site, BuildHasherDefault<WordHasher>>;
+#[derive(Default)]
+struct Counts {
+    /// Since the last boundary: by the thread's number, followed by the return addresses.
+    sites: WordMap<Box<[usize]>, Site>,
+    /// How many sites have been sent since the workload began.
+    sent: usize,
+    /// How many calls of `setup` are under way.
+    setups: usize,
+    /// Only what was allocated outside `setup`.
+    heap: LiveHeap,
+}
 
 struct Site {
+    /// Its place among all the sites that are sent.
+    number: usize,
     count: u64,
     bytes: u64,
     thread: ThreadName,
 }
 
-static SITES: Mutex<Option<Sites>> = Mutex::new(None);
+static COUNTS: Mutex<Option<Counts>> = Mutex::new(None);
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
 static PEAK_BYTES: AtomicIsize = AtomicIsize::new(0);
 
@@ -46,7 +56,15 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Counted<A> {
 
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        counted(self.0.realloc(block, layout, size), layout.size(), size)
+        // Once it is freed, another thread may be given the same address.
+        let known = forget(block);
+        let moved = self.0.realloc(block, layout, size);
+        if let Some(known) = known.filter(|_| moved.is_null()) {
+            IS_COUNTING.set(true);
+            counts().get_or_insert_default().heap.add(block as usize, known);
+            IS_COUNTING.set(false);
+        }
+        counted(moved, layout.size(), size)
     }
 
     #[inline(never)]
@@ -54,6 +72,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Counted<A> {
         if !IS_COUNTING.get() {
             LIVE_BYTES.fetch_sub(layout.size() as isize, Relaxed);
         }
+        forget(block);
         self.0.dealloc(block, layout);
     }
 }
@@ -70,32 +89,60 @@ fn counted(block: *mut u8, old_size: usize, size: usize) -> *mut u8 {
         PEAK_BYTES.fetch_max(live, Relaxed);
     }
     let mut buffer = [MaybeUninit::uninit(); MAX_FRAMES + 1];
-    add(Thread::current().number_and_stack(&mut buffer), size as u64);
+    add(Thread::current().number_and_stack(&mut buffer), block as usize, size as u64);
     IS_COUNTING.set(false);
     block
 }
 
-fn add(key: &[usize], bytes: u64) {
-    let mut sites = sites();
-    let sites = sites.get_or_insert_with(Sites::default);
-    match sites.get_mut(key) {
-        Some(site) => (site.count, site.bytes) = (site.count + 1, site.bytes + bytes),
-        None => drop(sites.insert(key.into(), Site { count: 1, bytes, thread: Thread::name() })),
+fn add(key: &[usize], address: usize, bytes: u64) {
+    let mut counts = counts();
+    let Counts { sites, sent, setups, heap } = counts.get_or_insert_default();
+    let site = if let Some(site) = sites.get_mut(key) {
+        (site.count, site.bytes) = (site.count + 1, site.bytes + bytes);
+        site.number
+    } else {
+        let number = *sent + sites.len();
+        sites.insert(key.into(), Site { number, count: 1, bytes, thread: Thread::name() });
+        number
+    };
+    if *setups == 0 {
+        heap.add(address, Block { site, bytes });
     }
+}
+
+fn forget(block: *mut u8) -> Option<Block> {
+    if IS_COUNTING.get() {
+        return None;
+    }
+    counts().as_mut()?.heap.remove(block as usize)
 }
 
 /// Sends what was counted since the last boundary, and then this one. twinprof knows from the
 /// boundaries which phase that was, and whether it was `setup`.
 pub fn send_boundary(boundary: Record, payload: &[u8]) {
     IS_COUNTING.set(true);
-    let mut sites = sites();
-    for (key, site) in sites.take().into_iter().flatten() {
+    let mut held = counts();
+    let counts = held.get_or_insert_default();
+    let mut sites = Vec::from_iter(std::mem::take(&mut counts.sites));
+    sites.sort_unstable_by_key(|(_, site)| site.number);
+    counts.sent += sites.len();
+    for (key, site) in sites {
         send_stack(Record::Allocations, &[site.count, site.bytes], &site.thread, &key[1..]);
     }
     match boundary {
         // What the runtime holds before the workload begins is not the workload's.
-        Record::Begin => LIVE_BYTES.store(0, Relaxed),
-        Record::End => send_memory_map(),
+        Record::Begin => {
+            LIVE_BYTES.store(0, Relaxed);
+            *counts = Counts::default();
+        }
+        Record::SetupBegin => counts.setups += 1,
+        Record::SetupEnd => counts.setups = counts.setups.saturating_sub(1),
+        Record::End => {
+            let words =
+                counts.heap.by_site().flat_map(|(site, [now, peak])| [site as u64, now, peak]);
+            send(Record::LiveBytes, &Vec::from_iter(words.flat_map(u64::to_le_bytes)));
+            send_memory_map();
+        }
         _ => {}
     }
     let peak = PEAK_BYTES.swap(LIVE_BYTES.load(Relaxed), Relaxed);
@@ -104,23 +151,6 @@ pub fn send_boundary(boundary: Record, payload: &[u8]) {
     IS_COUNTING.set(false);
 }
 
-fn sites() -> MutexGuard<'static, Option<Sites>> {
-    SITES.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// std's hasher would take longer than all the rest of the counting.
-#[derive(Default)]
-struct WordHasher(u64);
-
-impl Hasher for WordHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        for word in bytes.chunks_exact(8) {
-            let word = u64::from_le_bytes(word.try_into().unwrap_or_default());
-            self.0 = self.0.rotate_left(5).wrapping_add(word.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        }
-    }
-
-    fn finish(&self) -> u64 {
-        self.0.rotate_left(26)
-    }
+fn counts() -> MutexGuard<'static, Option<Counts>> {
+    COUNTS.lock().unwrap_or_else(PoisonError::into_inner)
 }

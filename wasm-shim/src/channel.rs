@@ -17,23 +17,40 @@ pub enum Record {
     Allocations = 12,
     PeakLiveBytes = 13,
     Report = 14,
+    Size = 15,
+    LiveBytes = 16,
+}
+
+#[cfg(target_family = "wasm")]
+pub fn send(record: Record, payload: &[u8]) {
+    call_host(record, payload.as_ptr().cast_mut(), payload.len());
+}
+
+/// Only a wasm host answers, by overwriting the number.
+#[allow(dead_code)] // Only the shim itself asks.
+#[cfg_attr(not(target_family = "wasm"), allow(unused_mut, unused_variables))]
+pub fn ask(record: Record, number: u64) -> u64 {
+    let mut payload = number.to_le_bytes();
+    #[cfg(target_family = "wasm")]
+    call_host(record, payload.as_mut_ptr(), payload.len());
+    u64::from_le_bytes(payload)
 }
 
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
-pub fn send(record: Record, payload: &[u8]) {
+fn call_host(record: Record, payload: *mut u8, length: usize) {
     #[link(wasm_import_module = "twinprof_v1")]
     extern "C" {
         #[link_name = "record"]
-        fn twinprof_record(kind: u32, payload: *const u8, length: usize);
+        fn twinprof_record(kind: u32, payload: *mut u8, length: usize);
     }
-    // SAFETY: the host only reads `length` bytes at `payload`, and only during the call.
-    unsafe { twinprof_record(record as u32, payload.as_ptr(), payload.len()) }
+    // SAFETY: the host uses `length` bytes at `payload` during the call, and writes only for `ask`.
+    unsafe { twinprof_record(record as u32, payload, length) }
 }
 
 /// An import of our own would keep the module from running anywhere else, so this borrows the one
 /// WASI call that no workload can use.
 #[cfg(all(target_os = "wasi", target_env = "p1"))]
-pub fn send(record: Record, payload: &[u8]) {
+fn call_host(record: Record, payload: *mut u8, length: usize) {
     #[link(wasm_import_module = "wasi_snapshot_preview1")]
     extern "C" {
         fn sock_send(
@@ -48,21 +65,44 @@ pub fn send(record: Record, payload: &[u8]) {
     if let Some(socket) =
         SOCKET.get_or_init(|| std::env::var("TWINPROF_CHANNEL_V1").ok()?.parse().ok())
     {
-        let part = [payload.as_ptr() as usize, payload.len()];
-        // SAFETY: the host reads the one part and writes `sent`, and only during the call.
+        let part = [payload as usize, length];
+        // SAFETY: the host uses the one part and `sent` during the call, and writes only for `ask`.
         unsafe { sock_send(*socket, &part, 1, record as u32, &mut 0) };
+    }
+}
+
+/// A component can import nothing of ours either. It asks for more pages than a memory can have,
+/// which always fails, and twinprof reads the number: a tag in the top byte, and three more.
+#[cfg(all(target_arch = "wasm32", target_os = "wasi", target_env = "p2"))]
+fn call_host(record: Record, payload: *mut u8, length: usize) {
+    static SIZE_FACTOR: std::sync::OnceLock<Option<f64>> = std::sync::OnceLock::new();
+    let read = || u64::from_str_radix(&std::env::var("TWINPROF_SIZE_V1").ok()?, 16).ok();
+    let Some(factor) = *SIZE_FACTOR.get_or_init(|| read().map(f64::from_bits)) else { return };
+    let say = |pages: [u8; 4]| core::arch::wasm32::memory_grow(0, usize::from_le_bytes(pages));
+    // SAFETY: there are `length` bytes at `payload`.
+    for piece in unsafe { std::slice::from_raw_parts(payload, length) }.chunks(3) {
+        let byte = |index| piece.get(index).copied().unwrap_or(0);
+        say([byte(0), byte(1), byte(2), 0x80 | piece.len() as u8]);
+    }
+    say([record as u8, 0, 0, 0x80]);
+    if matches!(record, Record::Size) && factor != 1.0 {
+        let number = payload.cast::<u64>();
+        // SAFETY: only `ask` sends this record, with a number that may be overwritten.
+        unsafe { number.write_unaligned((number.read_unaligned() as f64 * factor).round() as u64) };
     }
 }
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 pub use pipe::*;
 
-#[cfg(not(any(
-    all(target_arch = "wasm32", target_os = "unknown"),
-    all(target_os = "wasi", target_env = "p1"),
-    target_os = "linux",
-    target_os = "macos"
-)))]
+#[cfg(all(
+    target_family = "wasm",
+    not(all(target_arch = "wasm32", target_os = "unknown")),
+    not(all(target_os = "wasi", any(target_env = "p1", target_env = "p2")))
+))]
+fn call_host(_: Record, _: *mut u8, _: usize) {}
+
+#[cfg(not(any(target_family = "wasm", target_os = "linux", target_os = "macos")))]
 pub fn send(_: Record, _: &[u8]) {}
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]

@@ -4,7 +4,7 @@
 //! twinprof_shim::workload!(run);
 //!
 //! fn run() -> String {
-//!     let text = twinprof_shim::setup(|| "some input ".repeat(1000));
+//!     let text = twinprof_shim::setup(|| "some input ".repeat(twinprof_shim::size(1000)));
 //!     twinprof_shim::phase("shout", || text.to_uppercase())
 //! }
 //! ```
@@ -19,6 +19,8 @@
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
 mod allocations;
 mod channel;
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+mod live;
 mod output;
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
 mod stacks;
@@ -133,6 +135,14 @@ pub fn setup<T>(prepare: impl FnOnce() -> T) -> T {
 /// Each call costs a few microseconds, so a phase should last a millisecond or more.
 pub fn phase<T>(name: &str, work: impl FnOnce() -> T) -> T {
     between(Record::PhaseBegin, name.as_bytes(), Record::PhaseEnd, work)
+}
+
+/// Returns `usual`, unless `twinprof scale` asks for a multiple of it.
+///
+/// Use it for what the input grows with, such as a number of rows, and not for a number of repeats.
+pub fn size(usual: usize) -> usize {
+    // Without this only the native build could be compiled for one size.
+    black_box(channel::ask(Record::Size, usual as u64).try_into().unwrap_or(usize::MAX))
 }
 
 #[doc(hidden)]

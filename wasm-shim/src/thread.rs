@@ -108,10 +108,12 @@ unsafe fn frame_record(frame: usize) -> [usize; 2] {
     );
     #[cfg(target_arch = "aarch64")]
     std::arch::asm!(
-        "ldp {caller}, {address}, [{frame}]",
+        "ldp {caller}, x30, [{frame}]",
+        // XPACLRI, which takes pointer authentication's signature off the address.
+        "hint #7",
         frame = in(reg) frame,
         caller = out(reg) caller,
-        address = out(reg) return_address,
+        out("lr") return_address,
         options(readonly, nostack, preserves_flags),
     );
     [caller, return_address]

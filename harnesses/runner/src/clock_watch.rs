@@ -35,7 +35,7 @@ pub fn watch<T>(sends_boundaries: bool, work: impl FnOnce() -> T) -> (T, Seen) {
     feature = "watch-clock",
     any(
         all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")),
-        all(target_os = "wasi", target_env = "p1")
+        target_os = "wasi"
     )
 ))]
 mod interposed {

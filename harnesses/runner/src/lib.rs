@@ -8,6 +8,9 @@ mod allocations;
 mod channel;
 mod clock_watch;
 mod host;
+#[cfg(all(feature = "count-allocations", target_os = "linux"))]
+#[path = "../../../wasm-shim/src/live.rs"]
+mod live;
 mod plan;
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
 #[path = "../../../wasm-shim/src/stacks.rs"]

@@ -13,6 +13,9 @@ pub fn measure() {
         println!("| {backend}, {sampler} | {} |", percent(summary.misplaced_share()));
     }
 
+    let component = sandbox.json("record wasm @calibration --target wasm32-wasip2");
+    println!("| wasm, timer, a wasip2 component | {} |", percent(component.misplaced_share()));
+
     println!();
     crate::table(&["library frame above recursion", "kept", "stated as truncated"]);
     for (specimen, depth) in [("deep", "300 frames of 100 bytes"), ("abyss", "15,000 frames")] {

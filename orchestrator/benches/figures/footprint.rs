@@ -13,8 +13,8 @@ use crate::support::{Outcome, Report, Sandbox, repository};
 struct Watched {
     summary: Report,
     whole: Duration,
-    /// From the announcement of the last run to the exit.
-    since_last_run: Duration,
+    /// From the announcement of the last runs to the exit, less those runs.
+    after_runs_s: f64,
     peak_bytes: f64,
 }
 
@@ -25,16 +25,17 @@ fn watch(sandbox: &Sandbox, line: &str) -> Watched {
     let output = std::fs::File::create(sandbox.path("summary.json")).unwrap();
     let mut child = command.stdout(output).stderr(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let last_run = lines
-        .filter(|line| line.contains(" · run "))
-        .map(|_| Instant::now())
-        .fold(started, Instant::max);
+    let first_of_them = |line: String| line.split(" · run").nth(1)?.split(' ').nth(1)?.parse().ok();
+    let announced = lines.filter_map(first_of_them).map(|first: usize| (first, Instant::now()));
+    let (first, last_run) = announced.last().unwrap();
 
     let usage = crate::usage::wait(child, started);
     let (whole, since_last_run) = (started.elapsed(), last_run.elapsed());
     let stdout = std::fs::read_to_string(sandbox.path("summary.json")).unwrap();
     let summary = Outcome { code: Some(0), stdout, stderr: String::new() }.report();
-    Watched { summary, whole, since_last_run, peak_bytes: usage.peak_mb * 1e6 }
+    let runs = summary.list("runs")[first - 1..].iter().map(|run| run["wall_ns"].as_f64().unwrap());
+    let after_runs_s = since_last_run.as_secs_f64() - runs.sum::<f64>() / 1e9;
+    Watched { summary, whole, after_runs_s, peak_bytes: usage.peak_mb * 1e6 }
 }
 
 pub fn measure() {
@@ -45,9 +46,7 @@ pub fn measure() {
         sandbox.run(&line).succeeded();
         let (mut delay, mut peak) = (0.0_f64, 0.0_f64);
         for watched in (0..5).map(|_| watch(&sandbox, &line)) {
-            let last_run =
-                watched.summary.list("runs").last().unwrap()["wall_ns"].as_f64().unwrap();
-            delay = delay.max(watched.since_last_run.as_secs_f64() - last_run / 1e9);
+            delay = delay.max(watched.after_runs_s);
             peak = peak.max(watched.peak_bytes);
         }
         println!("| {backend} | {delay:.2} s | {:.0} MB |", peak / 1e6);
@@ -63,15 +62,18 @@ pub fn measure() {
     ] {
         let times = (0..4).map(|_| {
             let started = Instant::now();
-            let summaries: Vec<Value> =
-                serde_json::from_str(&Outcome::of(&mut command).succeeded()).unwrap();
+            let outcome = Outcome::of(&mut command);
+            // Only the first counted run's time is reported, and the others do the same work.
+            let counted_runs = outcome.stderr.matches(" · counting").count();
+            let summaries: Vec<Value> = serde_json::from_str(&outcome.succeeded()).unwrap();
             let whole = started.elapsed().as_secs_f64();
             let runs = summaries.iter().flat_map(|each| {
                 each["runs"]
                     .as_array()
                     .unwrap()
                     .iter()
-                    .chain([&each["cold_run"], &each["counted_run"]])
+                    .chain([&each["cold_run"]])
+                    .chain(std::iter::repeat_n(&each["counted_run"], counted_runs))
             });
             (whole, whole - runs.filter_map(|run| run["wall_ns"].as_f64()).sum::<f64>() / 1e9)
         });

@@ -1,15 +1,21 @@
 //! Measures the figures of docs/performance.md. Arguments choose sections; none means all.
 
 mod accuracy;
+mod bisect;
 mod footprint;
+mod layouts;
 mod native;
 mod overhead;
 mod paired;
 mod peers;
+#[allow(dead_code, unused_imports, reason = "only its timer is used")]
+#[path = "../../src/system/platform/mod.rs"]
+mod platform;
 mod readers;
 #[allow(dead_code, reason = "shared with the tests, which use more of it")]
 #[path = "../../tests/cli/repository.rs"]
 mod repository;
+mod size;
 mod suites;
 #[allow(dead_code, reason = "shared with the tests, which use more of it")]
 #[path = "../../tests/cli/support.rs"]
@@ -18,13 +24,21 @@ mod usage;
 mod v8;
 mod verdicts;
 
-const SECTIONS: [(&str, fn()); 14] = [
+const SECTIONS: [(&str, fn()); 22] = [
     ("overhead", overhead::measure),
     ("accuracy", accuracy::measure),
     ("verdicts", verdicts::measure),
     ("native", native::measure),
     ("fallback", native::measure_fallback),
     ("paired", paired::measure),
+    ("layouts-spread", layouts::measure_spread),
+    ("layouts-moved", layouts::measure_moved),
+    ("layouts-planted", layouts::measure_planted),
+    ("layouts-time", layouts::measure_planted_time),
+    ("bisect", bisect::measure),
+    ("size", size::measure),
+    ("tune", size::measure_tune),
+    ("causes", size::measure_causes),
     ("readers", readers::measure),
     ("footprint", footprint::measure),
     ("contexts", footprint::measure_many_contexts),

@@ -28,7 +28,7 @@ pub fn measure() {
     for (workload, file) in [
         ("@markdown", "markdown-workload"),
         ("@json", "json-workload"),
-        ("%interpreter", "examples/interpreter"),
+        ("%interpreter", "interpreter"),
     ] {
         let counted = move || {
             let summary = record(format!("wasm {workload} --sampler none"));
@@ -53,6 +53,7 @@ pub fn measure() {
                 #[cfg(feature = "bench-peers")]
                 ("wasmtime's GuestProfiler", 2, peer(Peer::GuestProfiler)),
                 ("wasm, plain again (the noise)", 0, wasm(workload, "none")),
+                ("an empty signal handler", 2, peer(Peer::EmptyHandler)),
                 ("timer", 0, wasm(workload, "timer")),
                 ("epoch", 0, wasm(workload, "epoch")),
                 ("fuel", 0, wasm(workload, "fuel")),

@@ -11,6 +11,8 @@ pub enum Peer {
     #[cfg(feature = "bench-peers")]
     GuestProfiler,
     FuelCounter,
+    /// A signal at 1 kHz whose handler does nothing, which no timer can cost less than.
+    EmptyHandler,
 }
 
 pub struct Compiled(Peer, Module);
@@ -19,7 +21,9 @@ impl Compiled {
     pub fn new(peer: Peer, bytes: &[u8]) -> Self {
         let mut config = Config::new();
         config
-            .epoch_interruption(![Peer::Plain, Peer::FuelCounter].contains(&peer))
+            .epoch_interruption(
+                ![Peer::Plain, Peer::FuelCounter, Peer::EmptyHandler].contains(&peer),
+            )
             .consume_fuel(peer == Peer::FuelCounter);
         Self(peer, Module::from_binary(&Engine::new(&config).unwrap(), bytes).unwrap())
     }
@@ -33,13 +37,17 @@ impl Compiled {
         let mut store = Store::new(&engine, ());
         let (_running, _stopped) = channel::<()>();
         match peer {
-            Peer::Plain => {}
+            Peer::Plain | Peer::EmptyHandler => {}
             Peer::FuelCounter => store.set_fuel(u64::MAX).unwrap(),
             #[cfg(feature = "bench-peers")]
             Peer::GuestProfiler => profile(&mut store, module, _stopped),
         }
         let instance = linker.instantiate(&mut store, module).unwrap();
         let main = instance.get_typed_func::<(i32, i32), i32>(&mut store, "main").unwrap();
+        extern "C" fn do_nothing(_: i32, _: *mut libc::siginfo_t, _: *mut std::ffi::c_void) {}
+        let every = std::time::Duration::from_millis(1);
+        let _timer = (*peer == Peer::EmptyHandler)
+            .then(|| crate::platform::start_timer(do_nothing, every).unwrap());
         let start = clock_gettime(ClockId::ThreadCPUTime);
         assert_eq!(main.call(&mut store, (0, 0)).unwrap(), 0);
         let spent = clock_gettime(ClockId::ThreadCPUTime) - start;

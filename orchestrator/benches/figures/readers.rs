@@ -28,15 +28,28 @@ fn stack(number: u64) -> impl DoubleEndedIterator<Item = u64> {
     })
 }
 
+/// From 10 to 120 frames, which have little in common beyond the first few.
+fn varied_stack(number: u64) -> Vec<u64> {
+    let mut random = fastrand::Rng::with_seed(number);
+    (0..random.u64(10..=120))
+        .map(|depth| if depth < 4 { depth } else { random.u64(..FUNCTIONS) })
+        .collect()
+}
+
 fn name(function: u64) -> String {
     format!("library::module_{}::Type::function_{function}", function % 97)
 }
 
-fn write_pprof(sandbox: &Sandbox, file: &str, stacks: usize) {
+fn write_pprof(sandbox: &Sandbox, file: &str, stacks: usize, stack: fn(u64) -> Vec<u64>) {
     let mut out = BufWriter::new(File::create(sandbox.path("stacks.folded")).unwrap());
     for number in 0..stacks as u64 {
-        writeln!(out, "{} {}", Vec::from_iter(stack(number).map(name)).join(";"), 1 + number % 7)
-            .unwrap();
+        writeln!(
+            out,
+            "{} {}",
+            Vec::from_iter(stack(number).into_iter().map(name)).join(";"),
+            1 + number % 7
+        )
+        .unwrap();
     }
     drop(out);
     sandbox.run(&format!("convert stacks.folded -o {file}")).succeeded();
@@ -100,8 +113,9 @@ fn row(what: &str, usage: Usage, other: Option<Usage>) {
 
 pub fn measure() {
     let sandbox = Sandbox::new();
-    write_pprof(&sandbox, "large.pb.gz", STACKS);
-    write_pprof(&sandbox, "tenth.pb.gz", STACKS / 10);
+    write_pprof(&sandbox, "large.pb.gz", STACKS, |number| stack(number).collect());
+    write_pprof(&sandbox, "deep.pb.gz", STACKS, varied_stack);
+    write_pprof(&sandbox, "tenth.pb.gz", STACKS / 10, |number| stack(number).collect());
     write_text(&sandbox, "large.txt", TEXT_BYTES);
     write_text(&sandbox, "tenth.txt", TEXT_BYTES / 10);
     let summary = |file: &str| sandbox.command(&format!("summary {file}"));
@@ -129,6 +143,11 @@ pub fn measure() {
     row("`go tool pprof -top`, 300,000 stacks", go, None);
     row("`summary`", ours, Some(go));
     row("`summary`, a tenth of them", tenth, Some(ours));
+    // Go takes minutes, so it gets one turn.
+    let [go] = fastest(1, [with(go_pprof(), &["-top", "deep.pb.gz"])]);
+    let [ours] = fastest(ROUNDS, [summary("deep.pb.gz")]);
+    row("`go tool pprof -top`, 300,000 deep and varied stacks", go, None);
+    row("`summary`", ours, Some(go));
     let [peer, ours, tenth] = fastest(
         ROUNDS,
         [

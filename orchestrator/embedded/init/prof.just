@@ -37,6 +37,31 @@ prof-diff before after *flags:
 prof-ab *args:
     @{{ twinprof }} ab "$@"
 
+# GOOD [BAD]: find the commits at which an exact count stepped
+[no-exit-message, positional-arguments]
+prof-bisect *args:
+    @{{ twinprof }} bisect "$@"
+
+# [FILE]: show whose bytes a build is made of
+[no-exit-message, positional-arguments]
+prof-size *args:
+    @{{ twinprof }} size "$@"
+
+# Search build settings for a faster or smaller build
+[no-exit-message, positional-arguments]
+prof-tune *args:
+    @{{ twinprof }} tune "$@"
+
+# Name the functions that grow faster than the input
+[no-exit-message, positional-arguments]
+prof-scale *args:
+    @{{ twinprof }} scale "$@"
+
+# [--pid PID | -- COMMAND...]: follow memory, threads, descriptors and CPU over time
+[no-exit-message, positional-arguments]
+prof-resources *args:
+    @{{ twinprof }} resources "$@"
+
 # [PATTERN]: measure one iteration of each criterion and divan case
 [no-exit-message, positional-arguments]
 prof-benches *args:
@@ -51,6 +76,11 @@ prof-report *args:
 [no-exit-message, positional-arguments]
 prof-budget *args="check":
     @{{ twinprof }} budget "$@"
+
+# Print the working loop in a page
+[no-exit-message, positional-arguments]
+prof-guide *args:
+    @{{ twinprof }} guide "$@"
 
 # Takes the leading arguments as the capture and then as a value for each of `file_flags`.
 [no-exit-message, positional-arguments]

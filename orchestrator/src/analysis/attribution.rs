@@ -74,8 +74,9 @@ impl ScopedProfile<'_> {
         let [mut total, mut outside, mut unplaced, mut surely_outside] =
             [(); 4].map(|()| zero.clone());
         let (mut lost, mut without_samples) = (0, 0);
-        // So that a function counts once in a sample, however it recurses.
-        let mut last_sample_seen_in = vec![usize::MAX; rows.len()];
+        // With the last sample that each row was in, so that it counts once however it recurses.
+        let mut cumulative = vec![(usize::MAX, 0, 0); rows.len()];
+        let listed = self.listed_rows();
 
         let values = self.profile.values(metric).unwrap_or_default();
         let (counts, spreads) = (self.profile.counts(metric), self.profile.spreads(metric));
@@ -107,36 +108,41 @@ impl ScopedProfile<'_> {
                 without_samples += value;
             }
 
-            let (mut charged, mut below) = (false, Below::default());
-            for (frame, role) in self.frames(sample.stack) {
+            listed.for_each(sample.stack, |row| {
+                let (last_sample, sum, margins) = &mut cumulative[row];
+                if std::mem::replace(last_sample, index) != index {
+                    (*sum, *margins) = (*sum + value, *margins + margin);
+                }
+            });
+            let mut below = Below::default();
+            let mut frames = self.frames(sample.stack);
+            let innermost = frames.find(|(_, role)| {
                 if role.part != Part::Listed {
-                    below.pass(role);
-                    continue;
+                    below.pass(*role);
                 }
+                role.part == Part::Listed
+            });
+            if let Some((frame, role)) = innermost {
                 let row = &mut rows[role.row];
-                if std::mem::replace(&mut last_sample_seen_in[role.row], index) != index {
-                    row.cumulative += value;
-                    row.cumulative_margin += margin;
-                }
-                if !std::mem::replace(&mut charged, true) {
-                    add(&mut row.charged);
-                    *row.lines.entry(frame).or_default() += value;
-                    match below.callee {
-                        None => row.own += value,
-                        Some(callee) => {
-                            let helper = self.helper(sample.stack, frame).unwrap_or(callee);
-                            *row.rest.entry((below.bucket(), callee)).or_default() += value;
-                            *row.helpers.entry((below.bucket(), helper)).or_default() += value;
-                        }
+                add(&mut row.charged);
+                *row.lines.entry(frame).or_default() += value;
+                match below.callee {
+                    None => row.own += value,
+                    Some(callee) => {
+                        let helper = self.helper(sample.stack, frame).unwrap_or(callee);
+                        *row.rest.entry((below.bucket(), callee)).or_default() += value;
+                        *row.helpers.entry((below.bucket(), helper)).or_default() += value;
                     }
                 }
-            }
-            if !charged {
+            } else {
                 add(&mut outside);
                 if why_unplaced.is_none() {
                     add(&mut surely_outside);
                 }
             }
+        }
+        for (row, (_, sum, margins)) in rows.iter_mut().zip(cumulative) {
+            (row.cumulative, row.cumulative_margin) = (sum, margins);
         }
         let left_out = self.left_out_by_selection(metric);
         unplaced.value += left_out;

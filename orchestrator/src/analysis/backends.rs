@@ -2,6 +2,7 @@
 //! extra is.
 
 mod align;
+mod causes;
 #[cfg(test)]
 mod tests;
 
@@ -17,10 +18,13 @@ use super::unplaced::NOTABLE_SHARE;
 use super::verdict::{RowPair, judge};
 use super::{View, caveats};
 use crate::profile::{BackendName, Caveat, Facts, Metric, Profile, Selection};
+pub use causes::Cause;
 
 pub const OWN_CODE: &str = "its own code";
 /// A ratio nearer to 1 than this claims no difference.
 const NOTABLE_RATIO: f64 = 1.25;
+/// From this ratio on, a cause is looked for.
+const MUCH_SLOWER: f64 = 1.5;
 
 /// Every list of times is in nanoseconds, and in the order of `names`.
 pub struct Backends<'a> {
@@ -58,6 +62,8 @@ pub struct Extra {
     pub proof: Proof,
     /// Those that have the sign of `time`, largest first.
     pub parts: Vec<ExtraPart>,
+    /// Only where it is proved to be much slower.
+    pub cause: Option<Cause>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -98,11 +104,19 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
         times: (0..sides.len()).map(|side| charged(side, *name)).collect(),
         extras: Vec::new(),
     }));
+    let (evidence, nothing) =
+        (Vec::from_iter(scoped.iter().map(causes::evidence)), Default::default());
     for other in 1..sides.len() {
         let calibration = Calibration::of([profiles[0], profiles[other]]);
         let extras = extras(names[other], [&sides[0], &sides[other]], &functions, &calibration);
         for (row, extra) in functions.iter_mut().zip(extras) {
-            row.extras.push(extra);
+            let is_much_slower = row.times[other] as f64 >= MUCH_SLOWER * row.times[0] as f64;
+            let cause = (extra.proof == Proof::Proved && is_much_slower).then(|| {
+                let both =
+                    [0, other].map(|side| evidence[side].get(&*row.name).unwrap_or(&nothing));
+                causes::cause(both, causes::operations(&scoped[other]))
+            });
+            row.extras.push(Extra { cause, ..extra });
         }
     }
     functions.retain(|row| row.times.iter().any(|time| *time != 0));
@@ -200,6 +214,7 @@ fn extras(
             ratio: time_ratio(baseline, time).filter(|_| !is_misleading),
             proof,
             parts: extra_parts(rows, sides, extra.signum()),
+            cause: None,
         });
     }
     extras

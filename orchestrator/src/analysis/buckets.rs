@@ -11,8 +11,11 @@ pub const OTHER: &str = "other";
 /// The innermost frame in one of these decides, since Rust reaches JavaScript only through other
 /// crates and glue. Among other buckets the outermost frame decides.
 pub const BEYOND_WASM: [&str; 3] = [JAVASCRIPT, GLUE, GC];
-const JAVASCRIPT: &str = "javascript";
-const GLUE: &str = "glue";
+pub const COPY: &str = "copy";
+pub const ENGINE: &str = "engine";
+pub const HOST: &str = "host";
+pub const JAVASCRIPT: &str = "javascript";
+pub const GLUE: &str = "glue";
 const GC: &str = "gc";
 const SHIM_CRATE: &str = "twinprof_shim";
 const HARNESS_CRATE: &str = "twinprof_harness";
@@ -22,11 +25,11 @@ const HARNESS_CRATE: &str = "twinprof_harness";
 pub type UserBuckets = IndexMap<String, Vec<String>>;
 
 #[rustfmt::skip]
-const BUILT_IN: [(&str, &[&str]); 11] = [
+const BUILT_IN: [(&str, &[&str]); 12] = [
     (JAVASCRIPT, &["[js]", "[js *"]),
     (GLUE, &["[glue]", "[glue *"]),
     (GC, &["[gc]"]),
-    ("engine", &["[v8]", "[v8 *"]),
+    (ENGINE, &["[v8]", "[v8 *"]),
     (ALLOCATION, &[
         "alloc::alloc", "core::alloc", "std::alloc", "std::sys::alloc", "dlmalloc",
         "alloc::raw_vec::finish_grow", "*::grow_one", "*::grow_amortized", "*::finish_grow",
@@ -35,7 +38,7 @@ const BUILT_IN: [(&str, &[&str]); 11] = [
         "_int_*alloc", "_int_free*", "_*libc_*alloc", "_*libc_free", "mi_*", "_rjem_*",
         "[host memory.grow]",
     ]),
-    ("copy", &[
+    (COPY, &[
         "mem*cpy", "memmove", "memset", "_*mem*cpy*", "_*memmove*", "_*memset*",
         "core::ptr::copy*", "core::ptr::write_bytes", "core::intrinsics::copy*",
         "core::intrinsics::write_bytes", "<[T]>::copy_from_slice", "[host memory.*",
@@ -48,7 +51,8 @@ const BUILT_IN: [(&str, &[&str]); 11] = [
     ("hashing", &["core::hash", "std::hash", "hashbrown::map::make_hash*"]),
     ("formatting", &["core::fmt", "alloc::fmt", "alloc::string::ToString"]),
     ("kernel", &[names::KERNEL]),
-    ("host", &["[host*"]),
+    (HOST, &["[host*"]),
+    ("adapter", &[names::ADAPTER]),
 ];
 
 /// What a function says about the cost of the calls that pass through it.
@@ -72,6 +76,10 @@ pub fn classify<'a>(name: &str, home: Option<Home<'a>>, user: &'a UserBuckets) -
         (None, Some(Home::Crate(dependency))) => Kind::Bucket(dependency),
         (None, Some(Home::Std)) => Kind::Std,
     }
+}
+
+pub fn matches_any(patterns: &[&str], name: &str) -> bool {
+    names::anchors(name).chain([name]).any(|path| patterns.iter().any(|it| matches(it, path)))
 }
 
 fn matches(pattern: &str, path: &str) -> bool {

@@ -58,20 +58,28 @@ pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
     let profile = scoped.profile;
     let (mut truncated, mut pruned, mut lost, mut kernel, mut unknown) = (0, 0, 0, 0, 0);
     let (mut on_other_threads, mut caller_unknown) = (0, 0);
+    let functions = profile.functions().iter();
+    let may_lack_callers = functions.clone().any(|it| it.name == names::UNKNOWN_CALLER);
+    let is_unknown = Vec::from_iter(
+        functions.map(|it| names::is_unknown(&it.name) || names::is_unknown(&it.system_name)),
+    );
     for (stack, value) in profile.weighted_stacks(metric) {
-        let mut functions = profile.frames(stack).map(|f| profile.function(f.function));
+        let mut functions = profile.frames(stack).map(|frame| frame.function);
         let Some(leaf) = functions.next() else { continue };
-        match &*functions.next_back().unwrap_or(leaf).name {
+        match &*profile.function(functions.next_back().unwrap_or(leaf)).name {
             names::TRUNCATED => truncated += value,
             names::PRUNED => pruned += value,
             names::LOST => lost += value,
             names::KERNEL => kernel += value,
             _ => {}
         }
-        if names::is_unknown(&leaf.name) || names::is_unknown(&leaf.system_name) {
+        if is_unknown[leaf.index()] {
             unknown += value;
         }
-        if profile.frames(stack).any(|f| profile.function(f.function).name == names::UNKNOWN_CALLER)
+        if may_lack_callers
+            && profile
+                .frames(stack)
+                .any(|f| profile.function(f.function).name == names::UNKNOWN_CALLER)
         {
             caller_unknown += value;
         }

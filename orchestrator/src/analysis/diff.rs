@@ -8,7 +8,10 @@ use super::noise::Calibration;
 use super::scoped::ScopedProfile;
 use super::verdict::{MIN_RUNS, RowPair, RowVerdict, Verdict, judge, judge_counts, untested};
 use super::{View, caveats};
-use crate::profile::{BackendName, Caveat, Facts, Metric, MetricKind, Profile, Selection};
+use crate::profile::{BackendName, Caveat, Facts, Metric, MetricKind, Note, Profile, Selection};
+
+/// How far the order of its functions alone can move a program's time.
+pub const BY_LAYOUT: f64 = 0.04;
 
 /// The two sides of a diff, for one back end.
 #[derive(Clone, Copy)]
@@ -130,6 +133,7 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
             if are_different {
                 comparison.drop_verdicts_for_different_workloads();
             }
+            found.extend(facts.and_then(|(a, b)| within_layout(&comparison, [a, b])));
             comparisons.push(comparison);
         }
         found.extend(caveats::of_sides(["before", "after"].into_iter().zip(&scoped), &metrics));
@@ -162,6 +166,22 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         comparisons,
         caveats,
     })
+}
+
+fn within_layout(comparison: &Comparison, facts: [&Facts; 2]) -> Option<Caveat> {
+    let Comparison { total, kind, method, .. } = comparison;
+    let [before, after] = facts.map(|facts| facts.build.artifact_digest.as_ref());
+    let change = total.difference() / total.before.max(1) as f64;
+    let message = format!(
+        "The time differs by {:+.1}%, and merely linking the same code again can do up to {:.0}%. \
+         `twinprof ab` times many layouts, and can tell a change from that.",
+        100.0 * change,
+        100.0 * BY_LAYOUT
+    );
+    let is_timed = (*kind, *method) == (MetricKind::SampledTime, Method::Sampled);
+    let has_layouts = [BackendName::NATIVE, BackendName::WASM].contains(&facts[0].backend);
+    (is_timed && has_layouts && before != after && change != 0.0 && change.abs() <= BY_LAYOUT)
+        .then(|| Caveat::Noted(Note::new("within_layout", message)))
 }
 
 /// A file that has nothing but sample counts can at least show their plain differences.
@@ -283,7 +303,9 @@ fn compare<'a>(
         metric,
         kind,
         method,
-        is_cost: view.metric.is_some() || ![Metric::CALLS, Metric::COPIED_BYTES].contains(metric),
+        is_cost: view.metric.is_some()
+            || ![Metric::CALLS, Metric::COPIED_BYTES, Metric::INUSE_SPACE, Metric::PEAK_SPACE]
+                .contains(metric),
         total,
         functions,
         changed,

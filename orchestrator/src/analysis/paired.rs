@@ -1,22 +1,22 @@
-//! Judges pairs of runs, and decides when there are enough of them.
+//! Judges pairs of runs. The pairs of one layout count as one observation.
 
 use std::time::Duration;
 
-use anyhow::Result;
-
 use super::Verdict;
-use super::statistics::{Estimate, median, signed_rank_interval};
+use super::statistics::{Estimate, median, signed_rank_interval, variance, widening};
 use super::verdict::SAME_WITHIN;
 
 pub const CONFIDENCE: f64 = 0.99;
-/// Fewer give no interval worth having, so these are run whatever the time.
-const MIN_PAIRS: usize = 3;
-const MAX_PAIRS: usize = 1000;
-/// The pair counts at which it may stop early. Each check adds to the false alarms, so there are few.
-const CHECKPOINTS: [usize; 7] = [12, 20, 32, 50, 100, 200, 400];
-/// An interval is tight enough within this margin, or within this part of a clear change.
-const TIGHT: f64 = 0.003;
-const TIGHT_PART_OF_CHANGE: f64 = 0.2;
+pub const MAX_PAIRS: usize = 1000;
+/// How many standard errors the margin of a 99% interval is.
+const NORMAL_99: f64 = 2.58;
+/// A change of this many 99% margins is found in 9 of 10 trials: (2.58 + 1.28) / 2.58.
+const MARGINS_TO_FIND: f64 = 1.5;
+/// Few pairs need more of them to lose their widening, however little they vary.
+const LEAST_MORE_TIME: f64 = 3.0;
+
+/// The base's value, then the other side's.
+pub type PairOfRuns = [f64; 2];
 
 /// Changes are fractions: -0.03 is 3% less.
 #[derive(Clone, Copy, Debug)]
@@ -27,22 +27,43 @@ pub struct PairedChange {
     /// The interval of the change: at 99%, unless several were corrected for their number.
     pub interval: [f64; 2],
     pub pairs: usize,
+    /// How many times wider the interval is for being from few observations, by Student's t.
+    pub widening: f64,
     /// In how many the second side took less.
     pub won: usize,
+    /// The standard deviation of the observations.
+    pub spread: f64,
     pub verdict: Verdict,
 }
 
+/// What an unclear result could have shown, and what more would take.
+#[derive(Clone, Copy)]
+pub struct Resolution {
+    /// The least change that 9 of 10 such trials would find.
+    pub detectable: f64,
+    /// A smaller, round one.
+    pub smaller: f64,
+    pub time_for_smaller: Duration,
+    /// Whether that many pairs are within the limit of a trial.
+    pub is_within_reach: bool,
+}
+
+pub fn log_ratio([before, after]: &PairOfRuns) -> f64 {
+    (after.max(1.0) / before.max(1.0)).ln()
+}
+
 impl PairedChange {
-    /// `None` for fewer than two pairs.
-    pub fn of(pairs: &[[f64; 2]]) -> Option<Self> {
-        Self::at(CONFIDENCE, pairs)
+    /// Each pair is an observation. `None` for fewer than two.
+    #[cfg(test)]
+    pub fn of(pairs: &[PairOfRuns]) -> Option<Self> {
+        Self::across(&Vec::from_iter(pairs.iter().map(|pair| vec![*pair])), CONFIDENCE)
     }
 
-    fn at(confidence: f64, pairs: &[[f64; 2]]) -> Option<Self> {
-        let ratios = Vec::from_iter(
-            pairs.iter().map(|[before, after]| (after.max(1.0) / before.max(1.0)).ln()),
-        );
-        // Ranks are robust to a disturbed run, but below eight pairs they cannot reach 99%.
+    /// `None` for fewer than two layouts.
+    pub fn across(layouts: &[Vec<PairOfRuns>], confidence: f64) -> Option<Self> {
+        let of_layout = |pairs: &Vec<_>| median(&Vec::from_iter(pairs.iter().map(log_ratio)));
+        let ratios = Vec::from_iter(layouts.iter().filter_map(of_layout));
+        // Ranks are robust to a disturbed run, but fewer than eight cannot reach 99%.
         let [low, centre, high] = signed_rank_interval(&ratios, confidence)
             .or_else(|| {
                 let estimate = Estimate::of(&ratios)?;
@@ -57,12 +78,15 @@ impl PairedChange {
             _ if low > 0.0 => Verdict::Worse,
             _ => Verdict::Unclear,
         };
+        let pairs = layouts.concat();
         Some(Self {
             before: median(&Vec::from_iter(pairs.iter().map(|pair| pair[0])))?,
             change: centre,
             interval: [low, high],
             pairs: pairs.len(),
-            won: ratios.iter().filter(|ratio| **ratio < 0.0).count(),
+            widening: widening(ratios.len(), confidence),
+            won: pairs.iter().filter(|pair| log_ratio(pair) < 0.0).count(),
+            spread: variance(&ratios)?.sqrt(),
             verdict,
         })
     }
@@ -72,37 +96,25 @@ impl PairedChange {
         self.before * (1.0 + self.change)
     }
 
-    /// Stopping as soon as the interval excludes 0 would inflate false alarms, so this uses its width.
-    fn is_tight(&self) -> bool {
-        let margin = (self.interval[1] - self.interval[0]) / 2.0;
-        margin <= TIGHT.max(TIGHT_PART_OF_CHANGE * self.change.abs())
+    pub fn margin(&self) -> f64 {
+        (self.interval[1] - self.interval[0]) / 2.0
     }
-}
 
-pub trait PairSource {
-    /// The base's time, then the other side's.
-    fn next_pair(&mut self) -> Result<[f64; 2]>;
+    pub fn standard_error(&self) -> f64 {
+        self.margin() / self.widening / NORMAL_99
+    }
 
-    fn elapsed(&self) -> Duration;
-}
-
-/// Takes pairs until the interval is tight, or until another pair would not fit in `allowed`.
-pub fn measure_pairs(
-    source: &mut impl PairSource,
-    allowed: Duration,
-    confidence: f64,
-) -> Result<PairedChange> {
-    let (mut pairs, started) = (Vec::new(), source.elapsed());
-    loop {
-        pairs.push(source.next_pair()?);
-        let each = (source.elapsed() - started) / pairs.len() as u32;
-        let is_over = pairs.len() >= MAX_PAIRS
-            || pairs.len() >= MIN_PAIRS && source.elapsed() + each > allowed;
-        if (is_over || CHECKPOINTS.contains(&pairs.len()))
-            && let Some(change) =
-                PairedChange::at(confidence, &pairs).filter(|change| is_over || change.is_tight())
-        {
-            return Ok(change);
+    /// Its pairs took `spent`. A margin falls with the square root of the time.
+    pub fn resolution(&self, spent: Duration) -> Resolution {
+        let detectable = MARGINS_TO_FIND * self.margin();
+        let round = [0.5, 0.2, 0.1, 0.05, 0.02, 0.01].into_iter().find(|it| *it < detectable / 1.5);
+        let smaller = round.unwrap_or(SAME_WITHIN / 2.0).min(detectable);
+        let factor = (detectable / self.widening / smaller).powi(2).clamp(LEAST_MORE_TIME, 1e6);
+        Resolution {
+            detectable,
+            smaller,
+            time_for_smaller: spent.mul_f64(factor),
+            is_within_reach: factor * self.pairs as f64 <= MAX_PAIRS as f64,
         }
     }
 }
@@ -111,108 +123,21 @@ pub fn measure_pairs(
 mod tests {
     use super::*;
 
-    const TRIALS: u64 = 3000;
-
-    /// A machine whose clock moves only by the runs that it is asked for.
-    struct FakeMachine {
-        random: u64,
-        speed: f64,
-        clock: Duration,
-        /// As in real paired runs, each side starts one of every two pairs.
-        next_first: Option<usize>,
-        true_change: f64,
-        noise: fn(&mut Self) -> f64,
-    }
-
-    impl FakeMachine {
-        fn uniform(&mut self) -> f64 {
-            self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            let mixed = (self.random ^ self.random >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            ((mixed >> 11) as f64 + 0.5) / (1_u64 << 53) as f64
-        }
-
-        fn normal(&mut self) -> f64 {
-            (-2.0 * self.uniform().ln()).sqrt() * (std::f64::consts::TAU * self.uniform()).cos()
-        }
-
-        fn run(&mut self, work: f64) -> f64 {
-            // It drifts by 20% in all, and wanders as it goes.
-            self.speed *= (0.003 + 0.002 * self.normal()).exp();
-            let seconds = 0.5 * work * self.speed * (self.noise)(self).clamp(-2.0, 2.0).exp();
-            self.clock += Duration::from_secs_f64(seconds);
-            seconds * 1e9
-        }
-    }
-
-    impl PairSource for FakeMachine {
-        fn next_pair(&mut self) -> Result<[f64; 2]> {
-            let (mut times, work) = ([0.0; 2], [1.0, 1.0 + self.true_change]);
-            let coin = usize::from(self.uniform() < 0.5);
-            let first = self.next_first.take().unwrap_or_else(|| 1 - *self.next_first.insert(coin));
-            for side in [first, 1 - first] {
-                times[side] = self.run(work[side]);
-            }
-            Ok(times)
-        }
-
-        fn elapsed(&self) -> Duration {
-            self.clock
-        }
-    }
-
-    type Noise = fn(&mut FakeMachine) -> f64;
-    const NOISES: [(&str, Noise); 4] = [
-        ("quiet, so that it stops early", |machine| 0.001 * machine.normal()),
-        ("normal", |machine| 0.01 * machine.normal()),
-        ("outliers", |machine| {
-            0.005 * machine.normal() + f64::from(machine.uniform() < 0.05) * 0.7
-        }),
-        ("heavy tails", |machine| 0.004 * machine.normal() / machine.normal()),
-    ];
-
-    fn trials(noise: Noise, true_change: f64, seconds: u64) -> Vec<PairedChange> {
-        let trial = |random| {
-            let mut machine = FakeMachine {
-                random,
-                speed: 1.0,
-                clock: Duration::ZERO,
-                next_first: None,
-                true_change,
-                noise,
-            };
-            measure_pairs(&mut machine, Duration::from_secs(seconds), CONFIDENCE).unwrap()
-        };
-        (0..TRIALS).map(trial).collect()
-    }
-
-    fn share(trials: &[PairedChange], counts: impl Fn(&PairedChange) -> bool) -> f64 {
-        trials.iter().filter(|trial| counts(trial)).count() as f64 / TRIALS as f64
+    #[test]
+    fn more_pairs_of_the_same_layouts_do_not_narrow_the_interval() {
+        let layouts = |pairs| [0.97, 0.98, 0.99, 1.01].map(|ratio| vec![[1e9, 1e9 * ratio]; pairs]);
+        let [few, many] = [1, 50].map(|it| PairedChange::across(&layouts(it), CONFIDENCE).unwrap());
+        assert_eq!((few.interval, few.verdict), (many.interval, Verdict::Unclear));
+        assert_eq!((many.pairs, many.won), (200, 150));
     }
 
     #[test]
-    fn equal_sides_raise_few_false_alarms_and_intervals_cover_the_truth() {
-        for ((name, noise), seconds) in
-            NOISES.into_iter().flat_map(|noise| [(noise, 5), (noise, 30)])
-        {
-            let false_alarms =
-                share(&trials(noise, 0.0, seconds), |trial| trial.verdict.is_change());
-            assert!(false_alarms <= 0.015, "{name}, {seconds} s: {false_alarms}");
-            let covers =
-                |trial: &PairedChange| trial.interval[0] <= 0.03 && 0.03 <= trial.interval[1];
-            let covered = share(&trials(noise, 0.03, seconds), covers);
-            // 99%, less three standard errors of this many trials.
-            assert!(covered >= 0.9845, "{name}, {seconds} s: {covered}");
-        }
-    }
-
-    #[test]
-    fn a_real_change_is_found_and_a_quiet_machine_stops_early() {
-        for (name, noise) in NOISES {
-            let found = share(&trials(noise, -0.05, 30), |trial| trial.verdict == Verdict::Better);
-            assert!(found > 0.9, "{name}: {found}");
-        }
-        let quiet = trials(NOISES[0].1, 0.0, 100);
-        assert!(share(&quiet, |trial| trial.pairs <= 32 && trial.verdict == Verdict::Same) > 0.95);
+    fn the_time_for_a_smaller_change_goes_by_the_spread() {
+        let three = PairedChange::of(&[-0.02, 0.0, 0.02].map(|log: f64| [1e9, 1e9 * log.exp()]));
+        // Tables give t = 9.925 for 99% and 2 degrees of freedom, and z = 2.576.
+        assert!((three.unwrap().widening - 9.925 / 2.576).abs() < 0.01);
+        let noisy = PairedChange { pairs: 900, ..three.unwrap() };
+        assert!(!noisy.resolution(Duration::from_secs(3)).is_within_reach);
     }
 
     #[test]

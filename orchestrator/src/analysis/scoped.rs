@@ -146,6 +146,18 @@ impl<'a> ScopedProfile<'a> {
         frames.map(|frame| (*frame, self.roles[frame.function.index()])).chain(caller)
     }
 
+    /// For walking very many stacks: it takes a fraction of the memory that `frames` goes through.
+    pub fn listed_rows(&self) -> ListedRows<'_> {
+        let (mut rows, mut ends) = (Vec::new(), vec![0]);
+        for chain in self.profile.locations() {
+            let chain = &chain[if self.physical_only { chain.len() - 1 } else { 0 }..];
+            let roles = chain.iter().map(|frame| self.roles[frame.function.index()]);
+            rows.extend(roles.filter(|role| role.part == Part::Listed).map(|role| role.row as u32));
+            ends.push(rows.len() as u32);
+        }
+        ListedRows { scoped: self, rows, ends }
+    }
+
     /// Both with the same namespace.
     pub fn pair(profiles: [&'a Profile; 2], view: &View) -> [Self; 2] {
         let view = view.shared_by(&profiles);
@@ -237,6 +249,29 @@ impl<'a> ScopedProfile<'a> {
         let chain = &self.profile.locations()[self.profile.stack(stack).first()?.index()];
         let physical = chain.last().filter(|_| !chain.contains(&listed))?;
         Some(self.roles[physical.function.index()].row)
+    }
+}
+
+pub struct ListedRows<'a> {
+    scoped: &'a ScopedProfile<'a>,
+    /// Those of each location, one after the other.
+    rows: Vec<u32>,
+    ends: Vec<u32>,
+}
+
+impl ListedRows<'_> {
+    /// The row of each listed frame.
+    pub fn for_each(&self, stack: StackId, mut visit: impl FnMut(usize)) {
+        for location in self.scoped.profile.stack(stack) {
+            let [start, end] = [0, 1].map(|side| self.ends[location.index() + side] as usize);
+            self.rows[start..end].iter().for_each(|row| visit(*row as usize));
+        }
+        if let Some(Some(caller)) = self.scoped.other_threads.get(&stack) {
+            let role = self.scoped.roles[caller.role];
+            if role.part == Part::Listed {
+                visit(role.row);
+            }
+        }
     }
 }
 

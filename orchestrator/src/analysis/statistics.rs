@@ -10,6 +10,11 @@ pub fn median(values: &[f64]) -> Option<f64> {
     Some(upper.midpoint(sorted[(sorted.len() - 1) / 2]))
 }
 
+/// The sample variance. `None` for fewer than two values.
+pub fn variance(values: &[f64]) -> Option<f64> {
+    Some(Estimate::of(values)?.variance * values.len() as f64)
+}
+
 /// The mean of some runs, with its standard error.
 #[derive(Clone, Copy)]
 pub struct Estimate {
@@ -67,6 +72,13 @@ impl Estimate {
     fn distribution(self) -> Option<StudentsT> {
         StudentsT::new(0.0, 1.0, self.degrees_of_freedom).ok().filter(|_| self.variance > 0.0)
     }
+}
+
+/// Student's t for so many observations, over the normal distribution's z.
+pub fn widening(observations: usize, confidence: f64) -> f64 {
+    let quantile = confidence.midpoint(1.0);
+    let z = statrs::distribution::Normal::standard().inverse_cdf(quantile);
+    StudentsT::new(0.0, 1.0, observations as f64 - 1.0).map_or(1.0, |t| t.inverse_cdf(quantile) / z)
 }
 
 /// The two-sided chance of two counts this uneven, if `after` was expected to be `ratio` times

@@ -72,8 +72,9 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     let namespace = scoped.namespace.modules.clone();
 
     let mut caveats = facts.map_or(Vec::new(), caveats::of_runs);
+    let about_time = [Caveat::BusyMachine { share: 0.0 }, Caveat::LostSamples { share: 0.0 }];
     caveats.retain(|caveat| {
-        kind != MetricKind::Exact || !matches!(caveat, Caveat::BusyMachine { .. })
+        kind != MetricKind::Exact || about_time.iter().all(|it| it.code() != caveat.code())
     });
     caveats.extend(caveats::of_namespace(&scoped));
     caveats.extend(caveats::of_metric(&scoped, metric));
@@ -134,12 +135,15 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
 /// For each row. A function that was only ever inlined has none.
 fn calls(scoped: ScopedProfile) -> Vec<Option<Calls>> {
     let is_counted = scoped.profile.kind(&Metric::CALLS) == MetricKind::Exact;
+    if !is_counted {
+        return vec![None; scoped.names.len()];
+    }
     let with_inlined = scoped.attribute(&Metric::INSTRUCTIONS).rows;
     let scoped = scoped.into_physical();
     let [calls, instructions] =
         [Metric::CALLS, Metric::INSTRUCTIONS].map(|m| scoped.attribute(&m).rows);
     let of_row = |((calls, work), all_work): ((&Row, &Row), &Row)| {
-        (is_counted && calls.own > 0).then(|| Calls {
+        (calls.own > 0).then(|| Calls {
             count: calls.own,
             instructions_each: work.own as f64 / calls.own as f64,
             is_mostly_inlined: work.cumulative < all_work.cumulative / 2,

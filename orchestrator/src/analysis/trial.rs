@@ -1,6 +1,8 @@
 //! The result of `ab`: two builds of one workload, timed in pairs and counted exactly.
 
-use super::{Change, Diff, PairedChange, Verdict};
+use std::time::Duration;
+
+use super::{Change, Diff, PairedChange, Resolution, Verdict};
 use crate::profile::{BackendName, Caveat, MachineFacts, Metric, MetricKind, SizePolicy};
 
 pub struct Trial {
@@ -16,6 +18,8 @@ pub struct Trial {
     pub crossings: Option<FunctionChanges>,
     /// Both sides gave the same output, and not an empty one.
     pub output_identical: bool,
+    /// The user said that the change is meant to alter the output.
+    pub output_may_differ: bool,
     /// A size policy that the user configured is broken.
     pub breaks_size_policy: bool,
     /// `budget tighten` would work for this workload, as it was built here.
@@ -35,6 +39,10 @@ pub struct Timed {
     pub pairing: Pairing,
     pub time: PairedChange,
     pub peak_memory: Option<PairedChange>,
+    /// `None` where only the ordinary builds were timed.
+    pub layouts: Option<usize>,
+    /// On its pairs.
+    pub spent: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +69,19 @@ pub struct FunctionChanges {
 impl Pairing {
     pub fn metric(self) -> Metric {
         if self == Self::ByWallTime { Metric::named("wall", "nanoseconds") } else { Metric::CPU }
+    }
+}
+
+impl Timed {
+    /// Only for an unclear verdict.
+    pub fn resolution(&self) -> Option<Resolution> {
+        (self.time.verdict == Verdict::Unclear).then(|| self.time.resolution(self.spent))
+    }
+
+    #[cfg(test)]
+    pub fn for_tests(pairing: Pairing, pairs: &[[f64; 2]]) -> Self {
+        let (time, spent) = (PairedChange::of(pairs).unwrap(), Duration::from_secs(10));
+        Self { pairing, time, peak_memory: None, layouts: None, spent }
     }
 }
 
@@ -101,6 +122,11 @@ impl FunctionChanges {
 impl Trial {
     pub fn output_differs(&self) -> bool {
         self.caveats.iter().any(Caveat::is_different_output)
+    }
+
+    /// Whether the two sides did different jobs, so that their times get no verdict.
+    pub fn is_void(&self) -> bool {
+        self.output_differs() && !self.output_may_differ
     }
 
     pub fn instructions(&self) -> Option<Change> {
@@ -149,8 +175,7 @@ mod tests {
     #[test]
     fn a_fifth_more_size_needs_more_than_a_hundredth_less_time() {
         let objects = |after_ns: f64| {
-            let time = PairedChange::of(&[[1000.0, after_ns]; 10]).unwrap();
-            let timed = Some(Timed { pairing: Pairing::Sequential, time, peak_memory: None });
+            let timed = Some(Timed::for_tests(Pairing::Sequential, &[[1000.0, after_ns]; 10]));
             SizePolicy::default()
                 .objection(&BackendTrial { backend: BackendName::WASM, size: [100, 120], timed })
                 .is_some()

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::attribution::{Attribution, Row, Series};
 use super::noise::{Calibration, MachineNoise};
-use super::statistics::{Estimate, count_p_value, holm, median};
+use super::statistics::{Estimate, count_p_value, holm, median, variance};
 use super::unplaced::UNSEEN;
 
 /// Fewer runs than this say too little about their own spread.
@@ -14,6 +14,8 @@ pub const MIN_RUNS: usize = 3;
 const TOTAL_FLOOR: f64 = 0.10;
 /// The least that a row must move by, beyond what drift explains.
 const ROW_FLOOR: f64 = 0.25;
+/// A steady value's standard deviation over the runs is at most this part of it.
+const STEADY: f64 = 0.07;
 const ROWS_FOR_DRIFT: usize = 8;
 const WELL_SAMPLED: i64 = 30;
 /// A row with fewer samples on both sides together could not pass, so it is not tested.
@@ -220,6 +222,14 @@ fn ratio([before, after]: Both) -> f64 {
     if before.value == after.value { 1.0 } else { after.value as f64 / before.value as f64 }
 }
 
+/// What waits for a cache that others share takes another time in each run.
+fn is_steady(series: &Series) -> bool {
+    let runs = Vec::from_iter(series.by_run.iter().map(|&value| value as f64));
+    let mean = runs.iter().sum::<f64>() / runs.len() as f64;
+    let one_sample = series.value as f64 / series.samples.max(1) as f64;
+    variance(&runs).is_some_and(|variance| variance.sqrt() <= one_sample.max(STEADY * mean))
+}
+
 /// Whether `ratio` is further from 1 than `floor`, upward or downward.
 fn beyond(ratio: f64, floor: f64) -> bool {
     ratio.ln().abs() > floor.ln_1p()
@@ -278,7 +288,7 @@ impl Evidence<'_> {
             _ => self.count_p_value(self.totals, 1.0),
         };
         let ratio = ratio(self.totals);
-        let beyond_the_machine = beyond(ratio / self.null_ratio(self.totals), TOTAL_FLOOR);
+        let beyond_the_machine = self.is_beyond_the_machine(self.totals, TOTAL_FLOOR);
         if p_value < COUNT_RISK && beyond(ratio, floor) && beyond_the_machine {
             Verdict::exact(before.value, after.value)
         } else {
@@ -305,7 +315,7 @@ impl Evidence<'_> {
         let mut verdicts: Vec<_> = rows.iter().map(untested).collect();
         for (test, &index) in tested.iter().enumerate() {
             let row = rows[index];
-            let is_large = beyond(ratio(row) / self.null_ratio(row), self.row_floor);
+            let is_large = self.is_beyond_the_machine(row, self.row_floor);
             if beyond_counting[test] && beyond_spread[test] && is_large {
                 verdicts[index].verdict = Verdict::exact(row[0].value, row[1].value);
             }
@@ -314,10 +324,19 @@ impl Evidence<'_> {
         verdicts
     }
 
+    /// A cache can be lost for a whole capture, so even a steady value must move further than that.
+    fn is_beyond_the_machine(&self, row: Both, floor: f64) -> bool {
+        let (ratio, by_cache) = (ratio(row), self.noise.by_cache);
+        let null_for_cache = ratio.max(by_cache.min(1.0)).min(by_cache.max(1.0));
+        beyond(ratio / self.null_ratio(row), floor) && beyond(ratio / null_for_cache, floor)
+    }
+
     /// The null hypothesis of a row's tests: of the ratios that machine noise could cause, the one
     /// nearest to the row's own.
     fn null_ratio(&self, row: Both) -> f64 {
-        ratio(row).max(self.noise.range[0]).min(self.noise.range[1])
+        let MachineNoise { range, range_with_cache, .. } = self.noise;
+        let [least, most] = if row.into_iter().all(is_steady) { range } else { range_with_cache };
+        ratio(row).max(least).min(most)
     }
 
     /// Samples differ in weight, so these are the counts that the values stand for.

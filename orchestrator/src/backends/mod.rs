@@ -6,6 +6,7 @@ mod native;
 mod v8;
 mod wasm_build;
 mod wasm_entry;
+mod wasm_stack;
 pub mod wasmtime;
 
 use anyhow::{Context, Result};
@@ -21,6 +22,9 @@ pub const ALL: &[&dyn Backend] = &[
     #[cfg(test)]
     &fake::Fake,
 ];
+
+/// The one that builds wasm-bindgen packages as they ship.
+pub const FOR_PACKAGES: &dyn Backend = &v8::V8;
 
 pub fn names() -> Vec<BackendName> {
     ALL.iter().map(|backend| backend.name()).collect()

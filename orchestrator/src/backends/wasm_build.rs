@@ -1,6 +1,8 @@
 //! Builds a workload as a wasm module, for any engine.
 
-use anyhow::{Context, Result, ensure};
+use std::path::Path;
+
+use anyhow::{Context, Result};
 
 use crate::instrument::{self, AllocatorSymbols};
 use crate::profile::{Note, Recipe};
@@ -9,6 +11,7 @@ use crate::project::recipe::Platform;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
 use crate::project::{self, wasm_opt};
+use crate::symbols::Unstripped;
 use crate::system::scratch::Scratch;
 use crate::system::text;
 
@@ -26,12 +29,13 @@ pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
         let scratch = Scratch::new()?;
         let optimized = scratch.path().join(artifact.path().file_name().unwrap_or_default());
         wasm_opt::optimize(artifact.path(), &optimized, flags)?;
-        artifact.files = PrivateCopy::new(&optimized, &[], None)?.into();
+        let store = source.workload.cargo_target().map(project::build::artifact_store);
+        artifact.files = PrivateCopy::new(&optimized, &[], store.as_deref())?.into();
         artifact.facts.artifact_digest = Some(artifact.files.digest.clone());
         artifact.notes.push(Note::new(
             "no_debug_info",
             "This is the code that wasm-opt ships, which has no debug info: inlined functions count \
-             as their callers, and lines are unknown. Record without --wasm-opt to see them.",
+             as their callers, and lines are unknown. Add `--wasm-opt=` to record without it.",
         ));
     }
     Ok(artifact)
@@ -41,7 +45,7 @@ pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
 pub fn recipe_for_allocations(ordinary: &Artifact) -> Result<Option<Recipe>> {
     let Some(mut recipe) = ordinary.facts.recipe.clone() else { return Ok(None) };
     let steps = recipe.after_linking.len();
-    recipe.after_linking.retain(|step| !step.starts_with(&wasm_opt::step("")));
+    recipe.after_linking.retain(|step| !step.starts_with(Recipe::WASM_OPT));
     if recipe.after_linking.len() < steps && !recipe.uses_lto() {
         return Ok(Some(recipe));
     }
@@ -53,26 +57,15 @@ pub fn recipe_for_allocations(ordinary: &Artifact) -> Result<Option<Recipe>> {
     Ok(Some(recipe))
 }
 
-/// Reads a binary module, or one in the text format.
-pub fn read_module(artifact: &Artifact) -> Result<Vec<u8>> {
-    let name = artifact.path().file_name().unwrap_or_default();
-    let (mut bytes, shown) = (artifact.read()?, name.display());
-    let component = format!(
-        "{shown} is a component, and twinprof runs core modules only; build for wasm32-wasip1 \
-         instead of wasm32-wasip2"
-    );
+/// Reads a binary module or component, or one in the text format.
+pub fn read_module(path: &Path) -> Result<Vec<u8>> {
+    let name = path.file_name().unwrap_or_default();
+    let (mut bytes, shown) = (Unstripped::read(path)?.bytes, name.display());
     if !bytes.starts_with(b"\0asm") {
         let text = text::decode(&bytes)
             .with_context(|| format!("{shown} is neither a wasm module nor wat text"))?;
-        ensure!(!is_component_text(&text), component);
         bytes = (wat::Parser::new().parse_str(Some(name.as_ref()), text))
             .with_context(|| format!("{shown} is neither a wasm module nor valid wat"))?;
     }
-    ensure!(!wasmparser::Parser::is_component(&bytes), component);
     Ok(bytes)
-}
-
-fn is_component_text(text: &str) -> bool {
-    let mut code = text.lines().map(str::trim).filter(|line| !line.starts_with(";;"));
-    code.find(|line| !line.is_empty()).is_some_and(|line| line.starts_with("(component"))
 }

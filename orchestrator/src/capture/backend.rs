@@ -1,6 +1,7 @@
 //! What a back end must be able to do: build a workload, start a run, sample it and count it.
 
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
@@ -15,6 +16,7 @@ use crate::profile::{
 use crate::project::artifact::Artifact;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
+use crate::symbols::Unstripped;
 use crate::system::digest::Hasher;
 
 pub trait Backend: Sync {
@@ -48,6 +50,11 @@ pub trait Backend: Sync {
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>>;
 
+    /// To take it apart. `path` is an artifact's.
+    fn read(&self, path: &Path) -> Result<Unstripped> {
+        Unstripped::read(path)
+    }
+
     /// For `doctor`: tries what it needs, and changes nothing.
     fn examine(&self) -> Vec<Finding>;
 }
@@ -61,6 +68,12 @@ pub trait Runnable {
     /// The same code under another invocation, where that is cheaper than loading it anew.
     fn reload(&self, _: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
         None
+    }
+
+    /// The same work with its code in a random order, for timing only. `None` where an edit cannot
+    /// make other code faster or slower by moving it.
+    fn in_layout(&self, _seed: u32) -> Result<Option<Box<dyn Runnable>>> {
+        Ok(None)
     }
 
     /// One unprofiled run. With `sync_span`, it must stop before that span of its timeline, until
@@ -120,9 +133,8 @@ pub trait Recorder {
     /// The first run, which is shown apart as the cold one.
     fn warm_up(&mut self) -> Result<WarmUp>;
 
-    /// Whether all runs must be in one call of `sample`.
-    fn needs_one_session(&self) -> bool {
-        false
+    fn sessions(&self) -> Sessions {
+        Sessions::ForEachRun
     }
 
     /// Makes the runs with these numbers, and adds their samples.
@@ -135,6 +147,15 @@ pub trait Recorder {
 
     /// Adds to the facts of the finished capture, or corrects them.
     fn amend(&mut self, facts: &mut Facts) -> Result<()>;
+}
+
+/// How many runs one call of [`Recorder::sample`] gets.
+#[derive(Clone, Copy)]
+pub enum Sessions {
+    ForEachRun,
+    /// The sampler is slow to start, but its temporary file must stay small.
+    Few,
+    One,
 }
 
 pub struct WarmUp {
@@ -191,22 +212,19 @@ impl Loaded {
     pub fn announce(&self, step: impl std::fmt::Display) {
         let (workload, backend) = (&self.artifact.facts.workload, self.backend.name());
         if !self.is_quiet {
-            crate::system::progress(format_args!("{workload} · {backend} · {step}"));
+            crate::system::step(format_args!("{workload} · {backend} · {step}"));
         }
     }
 
     /// The facts of a capture in which nothing has been measured yet.
     pub fn facts(&self, settings: &Settings) -> Facts {
         Facts {
-            format: Facts::format_for(self.backend.name()),
-            twinprof: env!("CARGO_PKG_VERSION").to_owned(),
-            backend: self.backend.name(),
-            build: self.artifact.facts.clone(),
             machine: settings.machine.clone(),
             pinned_core: settings.core,
             command: settings.command.clone(),
             notes: self.artifact.notes.clone(),
-            ..Facts::default()
+            artifact_path: self.artifact.path().to_str().map(str::to_owned),
+            ..Facts::of_build(self.backend.name(), self.artifact.facts.clone())
         }
     }
 }

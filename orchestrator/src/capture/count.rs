@@ -17,6 +17,12 @@ const VARYING_RUNS: u32 = 4;
 pub struct Counting {
     pub instructions: bool,
     pub allocations: bool,
+    /// `setup` is counted too.
+    pub with_setup: bool,
+    /// With `allocations`: what is live at the end, and at the peak.
+    pub live_bytes: bool,
+    /// To compare sizes: filled bytes count as copied, and one seed is enough.
+    pub for_growth: bool,
     /// The build to count allocations in, if it is not the ordinary one.
     pub allocations_in: Option<Loaded>,
 }
@@ -31,7 +37,7 @@ impl Counting {
     ) -> Result<Self> {
         let allocations_in =
             if allocations { loaded.rebuild_for_allocations(source)? } else { None };
-        Ok(Self { instructions, allocations, allocations_in })
+        Ok(Self { instructions, allocations, allocations_in, ..Self::default() })
     }
 
     /// The same, with its own build changed as the ordinary one was.
@@ -62,23 +68,29 @@ pub fn add_counts(
     let sampled_metrics = builder.metrics().count();
     let instructions = counting.instructions && loaded.backend.counts_instructions();
     let allocations = counting.allocations && counting.allocations_in.is_none();
+    let Counting { with_setup, live_bytes, for_growth, .. } = *counting;
+    let request =
+        CountRequest { instructions, allocations, with_setup, live_bytes, for_growth, seed: 0 };
     if instructions || allocations {
         loaded.announce("counting");
-        let request = CountRequest { instructions, allocations, seed: 0 };
         facts.counting = count_build(loaded, request, settings, builder, &mut facts.notes)?;
     }
     if let Some(other) = counting.allocations_in.as_ref().filter(|_| counting.allocations) {
         loaded.announce("counting allocations");
-        let request = CountRequest { instructions: false, allocations: true, seed: 0 };
+        let request = CountRequest { instructions: false, allocations: true, ..request };
         let counted = count_build(other, request, settings, builder, &mut facts.notes)?;
         if instructions {
             facts.counting.why_no_allocations = counted.why_no_allocations;
+            facts.counting.why_no_live_bytes = counted.why_no_live_bytes;
         } else {
             facts.counting = counted;
         }
         facts.notes.extend(other.artifact.notes.iter().cloned());
         facts.notes.dedup();
     }
+    facts.notes.extend(facts.counting.why_no_live_bytes.iter().map(|why| {
+        Note::new("no_live_bytes", format!("inuse_space and peak_space are unknown: {why}."))
+    }));
     let counted = builder.metrics().skip(sampled_metrics);
     facts.exact_metrics = counted.map(|metric| metric.name.to_string()).collect();
     Ok(())
@@ -94,7 +106,7 @@ fn count_build(
 ) -> Result<CountingFacts> {
     let start = builder.sample_count();
     let first = loaded.runnable.count(request, settings, builder)?;
-    if !first.may_vary {
+    if !first.may_vary || request.for_growth {
         return Ok(first.facts);
     }
     let mut repeats = builder.repeats_of(start);

@@ -7,7 +7,7 @@ const TOLERATED_EXCESS: f64 = 0.1;
 /// A boundary costs a microsecond or two, which shows in spans shorter than this.
 const SHORT_SPAN_NS: u64 = 50_000;
 const MANY_SPANS: u64 = 100;
-const SHIM_CHANNEL: &str = "twinprof_shim::channel::";
+const CHANNELS: [&str; 2] = ["twinprof_shim::channel::", "twinprof_harness::channel::"];
 
 pub fn of_recording(profile: &Profile) -> Vec<Note> {
     let last_run = profile.facts.as_ref().and_then(|facts| facts.runs.last());
@@ -53,8 +53,9 @@ pub fn short_phases(run: &RunFacts, share: Option<f64>) -> Option<Note> {
 }
 
 fn share_in_shim(profile: &Profile) -> Option<f64> {
-    let is_shim =
-        Vec::from_iter(profile.functions().iter().map(|f| f.name.starts_with(SHIM_CHANNEL)));
+    let is_shim = Vec::from_iter(
+        profile.functions().iter().map(|f| CHANNELS.iter().any(|it| f.name.starts_with(it))),
+    );
     let cpu = Metric::CPU;
     let in_shim = (profile.weighted_stacks(&cpu))
         .filter(|(stack, _)| profile.frames(*stack).any(|frame| is_shim[frame.function.index()]));

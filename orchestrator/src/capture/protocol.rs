@@ -14,6 +14,9 @@ use crate::system::digest::Hasher;
 
 /// Holds `descriptor:launcher's pid` on native, and the descriptor alone under WASI.
 pub const CHANNEL_VARIABLE: &str = "TWINPROF_CHANNEL_V1";
+/// For a component, which gets no answers: what the shim's `size` multiplies by, as the bits of an
+/// `f64` in hexadecimal.
+pub const SIZE_VARIABLE: &str = "TWINPROF_SIZE_V1";
 /// Under WASI, the descriptor to which the shim sends.
 pub const WASI_SOCKET: u32 = 0x7477_696e;
 /// On wasm, the module and name of the function that the shim imports.
@@ -36,6 +39,8 @@ pub enum Record {
     Allocations = 12,
     PeakLiveBytes = 13,
     Report = 14,
+    Size = 15,
+    LiveBytes = 16,
 }
 
 impl Record {
@@ -43,8 +48,32 @@ impl Record {
     pub fn from_number(number: u32) -> Option<Self> {
         use Record::*;
         let boundaries = [Begin, End, SetupBegin, SetupEnd, PhaseBegin, PhaseEnd];
-        let others = [Panic, Error, Done, MemoryMap, Sample, Allocations, PeakLiveBytes, Report];
-        boundaries.into_iter().chain(others).find(|record| *record as u32 == number)
+        let of_stacks = [MemoryMap, Sample, Allocations, PeakLiveBytes, LiveBytes];
+        let others = [Panic, Error, Done, Report, Size];
+        boundaries
+            .into_iter()
+            .chain(of_stacks)
+            .chain(others)
+            .find(|record| *record as u32 == number)
+    }
+}
+
+/// A component's shim sends a record in pieces, each as the number of pages for a `memory.grow`.
+#[derive(Debug, PartialEq)]
+pub enum Grown {
+    /// So many of these are the payload's next.
+    Bytes([u8; 3], usize),
+    /// With the record's kind.
+    End(u32),
+}
+
+impl Grown {
+    pub fn of(pages: u32) -> Option<Self> {
+        match pages.to_le_bytes() {
+            [.., 0x80] => Some(Self::End(pages & 0xff_ffff)),
+            [bytes @ .., tag @ 0x81..=0x83] => Some(Self::Bytes(bytes, usize::from(tag & 3))),
+            _ => None,
+        }
     }
 }
 
@@ -79,6 +108,8 @@ pub struct Outcome {
     pub has_two_senders: bool,
     /// The lines in which a suite answers its plan.
     pub reports: Vec<String>,
+    /// The argument of the first call of `size`.
+    pub usual_size: Option<u64>,
 }
 
 impl Transcript {
@@ -119,9 +150,11 @@ impl Transcript {
             }
             Record::Report => self.outcome.reports.push(text().into_owned()),
             Record::Sample => self.reported.add_sample(payload),
+            Record::Size => self.outcome.usual_size = self.outcome.usual_size.or(number(payload)),
+            Record::LiveBytes => self.reported.add_live_bytes(payload),
             // These two are about the interval that the next boundary will end.
-            Record::Allocations | Record::PeakLiveBytes if measured_phase.is_none() => {}
-            Record::Allocations => self.reported.add_allocations(payload, measured_phase.flatten()),
+            Record::Allocations => self.reported.add_allocations(payload, measured_phase),
+            Record::PeakLiveBytes if measured_phase.is_none() => {}
             Record::PeakLiveBytes => self.reported.add_peak(payload),
         }
         self.hold_if_due();
@@ -159,6 +192,15 @@ impl Transcript {
 fn read_array<const N: usize>(pipe: &mut impl Read) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     pipe.read_exact(&mut bytes).map(|()| bytes)
+}
+
+pub fn number(payload: &[u8]) -> Option<u64> {
+    payload.first_chunk().copied().map(u64::from_le_bytes)
+}
+
+/// What the shim's `size` returns. host/records.mjs rounds alike.
+pub fn scaled_size(usual: u64, factor: f64) -> u64 {
+    if factor == 1.0 { usual } else { (usual as f64 * factor).round() as u64 }
 }
 
 fn digest(payload: &[u8]) -> Option<OutputDigest> {

@@ -9,9 +9,14 @@ pub struct Reported {
     pub memory_map: Option<String>,
     /// Each with its time.
     pub samples: Vec<(u64, ReportedStack)>,
-    /// The count and the bytes, by phase and stack.
+    /// The count, the bytes, and those that were live at the end and at the peak, by phase and stack.
     #[serde(with = "indexmap::map::serde_seq")]
-    pub allocations: IndexMap<(Option<String>, ReportedStack), [u64; 2]>,
+    pub allocations: IndexMap<(Option<String>, ReportedStack), [u64; 4]>,
+    /// For each record of allocations, its place in `allocations`, unless it was of `setup`.
+    #[serde(skip)]
+    places: Vec<Option<usize>>,
+    /// An older shim does not send them.
+    pub has_live_bytes: bool,
     pub peak_live_bytes: Option<u64>,
 }
 
@@ -28,16 +33,32 @@ impl Reported {
         self.samples.extend(parse(payload).map(|([time_ns], stack)| (time_ns, stack)));
     }
 
-    pub fn add_allocations(&mut self, payload: &[u8], phase: Option<String>) {
-        if let Some(([count, bytes], stack)) = parse(payload) {
-            let [all, all_bytes] = self.allocations.entry((phase, stack)).or_default();
-            (*all, *all_bytes) = (all.saturating_add(count), all_bytes.saturating_add(bytes));
+    pub fn add_allocations(&mut self, payload: &[u8], measured_phase: Option<Option<String>>) {
+        let place = parse(payload).zip(measured_phase).map(|(([count, bytes], stack), phase)| {
+            let entry = self.allocations.entry((phase, stack));
+            let place = entry.index();
+            add([count, bytes, 0, 0], entry.or_default());
+            place
+        });
+        self.places.push(place);
+    }
+
+    pub fn add_live_bytes(&mut self, payload: &[u8]) {
+        self.has_live_bytes = true;
+        for &[record, at_end, at_peak] in Vec::from_iter(words(payload)).as_chunks().0 {
+            if let Some(&Some(place)) = self.places.get(record as usize) {
+                add([0, 0, at_end, at_peak], &mut self.allocations[place]);
+            }
         }
     }
 
     pub fn add_peak(&mut self, payload: &[u8]) {
         self.peak_live_bytes = self.peak_live_bytes.max(words(payload).next());
     }
+}
+
+fn add(more: [u64; 4], sums: &mut [u64; 4]) {
+    *sums = std::array::from_fn(|index| sums[index].saturating_add(more[index]));
 }
 
 fn parse<const N: usize>(payload: &[u8]) -> Option<([u64; N], ReportedStack)> {

@@ -49,6 +49,14 @@ pub struct Schedule {
     pub runs: u32,
 }
 
+impl Schedule {
+    /// As many runs as give no more samples together than a long one may.
+    pub fn runs_in_small_file(self, sampled_ns: u64) -> u32 {
+        let samples = f64::from(self.hz) * Duration::from_nanos(sampled_ns).as_secs_f64();
+        ((SAMPLES_PER_RUN / samples) as u32).clamp(1, self.runs)
+    }
+}
+
 impl Settings {
     /// The sampler that was asked for, if it is one of `offered`.
     pub fn sampler_among(&self, offered: &[Sampler]) -> Option<Sampler> {

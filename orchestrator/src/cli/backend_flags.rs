@@ -20,6 +20,11 @@ pub fn choice() -> impl TypedValueParser<Value = BackendChoice> {
     })
 }
 
+pub fn one() -> impl TypedValueParser<Value = BackendName> {
+    let names = backends::names().into_iter().map(|name| name.0);
+    PossibleValuesParser::new(names).try_map(|text| backends::named(&text).map(|each| each.name()))
+}
+
 /// A back end that has exact counts.
 pub fn counting() -> impl TypedValueParser<Value = BackendName> {
     let names = ALL.iter().filter(|each| each.counts_instructions()).map(|each| each.name().0);

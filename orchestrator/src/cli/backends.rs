@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::view_flags::ViewFlags;
 use crate::analysis::compare_backends;
 use crate::project::captures::Capture;
+use crate::system::text::shell_words;
 use crate::workflow::open::{native_first, open_backends};
 
 /// Show which functions are slower in wasmtime or V8 than natively, and why
@@ -23,5 +24,14 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let stored = open_backends(&flags.capture, &flags.others, flags.view.part())?;
-    flags.view.output.format.print(&compare_backends(&native_first(&stored)?, &flags.view.view()?)?)
+    let compared = compare_backends(&native_first(&stored)?, &flags.view.view()?)?;
+    let top = compared
+        .functions
+        .first()
+        .map(|row| shell_words(&[flags.capture.to_string(), row.name.clone()]));
+    flags
+        .view
+        .output
+        .format
+        .print(&compared, &[&top.map_or("tune".to_owned(), |top| format!("lines {top}"))])
 }

@@ -38,6 +38,6 @@ pub fn run(flags: Flags) -> Result<()> {
         backends: flags.backend,
         only_list: flags.list,
     })?;
-    flags.format.print(&table)?;
+    flags.format.print(&table, &["doctor"])?;
     if table.has_failed() { Err(run_failure!("no case ran")) } else { Ok(()) }
 }

@@ -6,8 +6,9 @@ use crate::project::cargo;
 use crate::project::spec::WorkloadSpec;
 use crate::project::workload::Workload;
 use crate::system::interrupt;
+use crate::system::text::shell_word;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "What to build")]
 pub struct BuildFlags {
     /// A workload of twinprof.toml, or the name of a package or a target
@@ -27,11 +28,43 @@ pub struct BenchesFlag {
     pub benches: Option<String>,
 }
 
+/// The `record` command to suggest for a workload, without its flags.
+pub fn record_command(Workload { spec, .. }: &Workload) -> &'static str {
+    match (&spec.script, &spec.module) {
+        (Some(_), _) => "record v8",
+        (_, Some(_)) => "record wasm",
+        _ => "record both",
+    }
+}
+
 impl BuildFlags {
     /// Once in each command that builds.
     pub fn apply(&self) -> Result<()> {
         cargo::show_warnings(self.show_warnings);
         Ok(interrupt::watch()?)
+    }
+
+    pub fn with_case(mut self, case: Option<String>) -> Self {
+        self.spec.case = case;
+        self
+    }
+
+    /// To end a command that is suggested next: each flag after a space.
+    pub fn as_typed(&self) -> Result<String> {
+        let here = std::env::current_dir()?;
+        let spec = self.spec.clone().relative_to(&here);
+        let workload = self.workload.iter().map(|name| format!("-w {}", shell_word(name)));
+        let parts = workload.chain([spec.other_flags(&here), spec.work_flags(&here)]);
+        Ok(parts.filter(|part| !part.is_empty()).map(|part| format!(" {part}")).collect())
+    }
+
+    /// The same for those of a stored `record` command. Empty if it cannot be read.
+    pub fn recorded_in(command: &[String]) -> String {
+        let words = ["twinprof"].into_iter().chain(command.iter().map(String::as_str));
+        match <super::Cli as clap::Parser>::try_parse_from(words).map(|cli| cli.command) {
+            Ok(Some(super::Command::Record(flags))) => flags.build.as_typed().unwrap_or_default(),
+            _ => String::new(),
+        }
     }
 
     pub fn workload(self) -> Result<Workload> {

@@ -6,6 +6,7 @@ use super::view_flags::ViewFlags;
 use crate::analysis::callers_in_each;
 use crate::project::captures::Capture;
 use crate::render::AllCallers;
+use crate::system::text::shell_words;
 use crate::workflow::open::open;
 
 /// Show who causes a function's or a bucket's cost, and what it calls
@@ -25,6 +26,7 @@ pub fn run(flags: Flags) -> Result<()> {
     let view = flags.view.view()?;
     let stored =
         view.having_metric(open(&flags.capture, &flags.view.part())?, |stored| &stored.profile)?;
+    let view = flags.view.view_of(stored.len())?;
     let (mut each, mut missing) = (Vec::new(), None);
     let profiles = Vec::from_iter(stored.iter().map(|stored| &stored.profile));
     for (stored, found) in stored.iter().zip(callers_in_each(&profiles, &flags.function, &view)) {
@@ -44,9 +46,11 @@ pub fn run(flags: Flags) -> Result<()> {
         return Err(error);
     }
     let missing = missing.map(|error| format!("Not shown {error:#}"));
-    flags.view.output.format.print(&AllCallers {
-        each,
-        missing,
-        is_named: matches!(flags.capture, Capture::Named(_)),
-    })
+    // A bucket has no lines, but its costliest caller has.
+    let caller = each[0].callers.shown.iter().find_map(|(link, _)| link.function.clone());
+    let function = if each[0].is_bucket { caller } else { Some(flags.function) };
+    let next =
+        function.map(|it| format!("lines {}", shell_words(&[flags.capture.to_string(), it])));
+    let page = AllCallers { each, missing, is_named: matches!(flags.capture, Capture::Named(_)) };
+    flags.view.output.format.print(&page, next.as_deref().as_slice())
 }

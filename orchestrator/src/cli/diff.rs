@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::view_flags::ViewFlags;
 use crate::analysis;
 use crate::project::captures::Capture;
+use crate::system::text::shell_words;
 use crate::workflow::open::{open_both, pair};
 
 /// Show what changed between two captures, and whether that is more than noise
@@ -25,11 +26,11 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
-    let view = flags.view.view()?;
     let [before, after] = open_both([&flags.before, &flags.after], &flags.view.part())?;
     let (pairs, unpaired) = pair([&flags.before, &flags.after], &before, &after)?;
-    let mut diff = analysis::diff(&pairs, &view)?;
+    let mut diff = analysis::diff(&pairs, &flags.view.view_of(pairs.len())?)?;
     diff.caveats.extend(unpaired);
-    flags.view.output.format.print(&diff)?;
+    let captures = shell_words(&[flags.before.to_string(), flags.after.to_string()]);
+    flags.view.output.format.print(&diff, &[&format!("report {captures} -o report.html")])?;
     Ok(super::gate(flags.fail_on_worse && diff.is_worse()))
 }

@@ -16,5 +16,5 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     interrupt::watch()?;
-    flags.format.print(&examine()[..])
+    flags.format.print(&examine()[..], &["guide"])
 }

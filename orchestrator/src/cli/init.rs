@@ -19,7 +19,7 @@ pub struct Flags {
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
     /// For a library that needs an operating system
-    #[arg(long, value_name = "TRIPLE", value_parser = ["wasm32-unknown-unknown", "wasm32-wasip1"])]
+    #[arg(long, value_name = "TRIPLE", value_parser = ["wasm32-unknown-unknown", "wasm32-wasip1", "wasm32-wasip2"])]
     target: Option<String>,
     /// For a library that does not compile for wasm
     #[arg(long, conflicts_with = "target")]

@@ -20,5 +20,5 @@ pub fn run(flags: Flags) -> Result<()> {
     let here = std::env::current_dir()?;
     let mut entries = Ledger::open(&Config::find(&here)?.project_folder(&here))?.entries;
     entries.retain(|entry| entry.mentions(&flags.text.join(" ")));
-    flags.format.print(&entries[..])
+    flags.format.print(&entries[..], if entries.is_empty() { &[] } else { &["ab --note IDEA"] })
 }

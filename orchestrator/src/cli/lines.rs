@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::build_flags::BuildFlags;
 use super::view_flags::ViewFlags;
 use crate::project::captures::Capture;
 use crate::workflow::lines::annotate;
@@ -22,5 +23,9 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let stored = open(&flags.capture, &flags.view.part())?;
-    flags.view.output.format.print(&annotate(&stored, &flags.function, &flags.view.view()?)?)
+    let facts = stored.first().and_then(|stored| stored.profile.facts.as_ref());
+    let next = facts
+        .map(|facts| format!("ab{}  # after an edit", BuildFlags::recorded_in(&facts.command)));
+    let lines = annotate(&stored, &flags.function, &flags.view.view()?)?;
+    flags.view.output.format.print(&lines, next.as_deref().as_slice())
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::view_flags::FormatFlag;
+use crate::system::text::shell_word;
 use crate::workflow::list::list;
 
 /// Show the named captures
@@ -14,5 +15,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    flags.format.print(&list()[..])
+    let all = list();
+    let next = all.first().map(|newest| format!("summary {}", shell_word(&newest.name)));
+    flags.format.print(&all[..], next.as_deref().as_slice())
 }

@@ -4,22 +4,30 @@ mod ab;
 mod backend_flags;
 mod backends;
 mod benches;
+mod bisect;
 mod budget;
 mod build_flags;
 mod callers;
+mod clean;
 mod completions;
 mod convert;
 mod diff;
 mod doctor;
+mod guide;
+mod help;
 mod init;
 mod ledger;
 mod lines;
 mod list;
 mod record;
 mod report;
+mod resources;
+mod scale;
+mod size;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod tune;
 mod view_flags;
 
 use std::io::{ErrorKind, Write};
@@ -27,33 +35,34 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::backends::wasmtime;
 use crate::capture::launcher;
 use crate::project::runner;
 use crate::system::failure::RunFailure;
+use crate::system::status;
+use crate::system::terminal::{self, Look};
+use crate::{render, workflow};
 
 const GATE_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const RUN_FAILED: u8 = 3;
 
-/// Profile one workload natively, in wasmtime and in V8, in terms of your library's own functions.
-///
-/// A CAPTURE is a file's path if it holds `/` or `.` (`-` is stdin), and otherwise a name, kept
-/// under target/twinprof/captures.
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "\
-Example: twinprof init && twinprof record both
-
-Exit codes: 0 done; 1 a gate failed; 2 bad usage or input; 3 the build, the workload or a profiler \
-failed."
-)]
+#[command(version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    /// When to use colour; auto uses it in a terminal, unless NO_COLOR is set
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto",
+        help_heading = "Terminal"
+    )]
+    color: ColorChoice,
 }
 
 #[derive(Subcommand)]
@@ -69,9 +78,16 @@ enum Command {
     Report(report::Flags),
     Convert(convert::Flags),
     Ab(Box<ab::Flags>),
+    Bisect(Box<bisect::Flags>),
+    Size(Box<size::Flags>),
+    Tune(Box<tune::Flags>),
+    Scale(Box<scale::Flags>),
+    Resources(Box<resources::Flags>),
     Budget(Box<budget::Flags>),
     Ledger(ledger::Flags),
     List(list::Flags),
+    Clean(clean::Flags),
+    Guide(guide::Flags),
     Doctor(doctor::Flags),
     Completions(completions::Flags),
     #[command(name = launcher::SUBCOMMAND, hide = true)]
@@ -93,8 +109,39 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    let Cli { command, .. } = parse();
+    let outcome = command.map_or_else(overview, run);
+    status::clear();
+    outcome.unwrap_or_else(report_error)
+}
+
+/// Help and errors are printed while parsing, so `--color` is read before the rest.
+fn parse() -> Cli {
+    let words = arguments();
+    let flags =
+        Vec::from_iter(words.iter().take_while(|it| *it != "--").flat_map(|it| it.splitn(2, '=')));
+    let given =
+        flags.windows(2).rfind(|pair| pair[0] == "--color").and_then(|it| it[1].parse().ok());
+    let color = given.unwrap_or_default();
+    terminal::choose_color(color);
+    let command = Cli::command().color(color).override_help(help::text(Look::of_stdout()));
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+/// Outside a project there is nothing to find.
+fn overview() -> Result<ExitCode> {
+    let here = std::env::current_dir()?;
+    if !here.ancestors().any(|folder| folder.join("Cargo.toml").exists()) {
+        status::say(help::text(Look { has_color: false, ..Look::of_stdout() }));
+        return Ok(BAD_INPUT.into());
+    }
+    print(&render::overview(&workflow::overview::overview(&here)?, Look::of_stdout()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run(command: Command) -> Result<ExitCode> {
     let done = |()| ExitCode::SUCCESS;
-    let outcome = match Cli::parse().command {
+    match command {
         Command::Benches(flags) => benches::run(*flags).map(done),
         Command::Record(flags) => record::run(*flags).map(done),
         Command::Summary(flags) => summary::run(flags).map(done),
@@ -105,23 +152,29 @@ pub fn main() -> ExitCode {
         Command::Report(flags) => report::run(flags).map(done),
         Command::Convert(flags) => convert::run(flags).map(done),
         Command::Ab(flags) => ab::run(*flags),
+        Command::Bisect(flags) => bisect::run(*flags).map(done),
+        Command::Size(flags) => size::run(*flags).map(done),
+        Command::Tune(flags) => tune::run(*flags).map(done),
+        Command::Scale(flags) => scale::run(*flags),
+        Command::Resources(flags) => resources::run(*flags).map(done),
+        Command::Clean(flags) => clean::run(flags).map(done),
         Command::Budget(flags) => budget::run(*flags),
         Command::Ledger(flags) => ledger::run(flags).map(done),
         Command::List(flags) => list::run(flags).map(done),
         Command::Init(flags) => init::run(flags).map(done),
         Command::Completions(flags) => completions::run(flags, Cli::command()).map(done),
+        Command::Guide(flags) => guide::run(flags).map(done),
         Command::Doctor(flags) => doctor::run(flags).map(done),
         Command::Launch { plan, report } => launcher::supervise(&plan, &report).map(done),
         Command::Guest { compiled, request, reply } => {
             wasmtime::serve_guest(compiled, &request, &reply).map(done)
         }
         Command::Runner { command } => runner::serve(command).map(done),
-    };
-    outcome.unwrap_or_else(report_error)
+    }
 }
 
 fn report_error(error: anyhow::Error) -> ExitCode {
-    crate::system::progress(format_args!("error: {error:#}"));
+    status::say(format_args!("error: {error:#}"));
     ExitCode::from(if error.is::<RunFailure>() { RUN_FAILED } else { BAD_INPUT })
 }
 
@@ -139,6 +192,7 @@ fn gate(has_failed: bool) -> ExitCode {
 
 /// A reader that has seen enough, as `head` has, is no failure.
 fn print(text: &str) -> Result<()> {
+    status::clear();
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -15,6 +15,7 @@ use crate::profile::{BackendName, MAX_STACK_BYTES, Sampler};
 use crate::project::captures::Capture;
 use crate::project::machine;
 use crate::system::cores::Cores;
+use crate::system::platform::{Os, System};
 use crate::workflow::choice::BackendChoice;
 use crate::workflow::open::{native_first, siblings};
 use crate::workflow::record::{ExtraFiles, Request, record};
@@ -56,7 +57,7 @@ pub struct Flags {
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
-    build: BuildFlags,
+    pub build: BuildFlags,
     #[command(flatten)]
     perf: PerfFlags,
 }
@@ -80,8 +81,9 @@ pub fn run(flags: Flags) -> Result<()> {
     flags.check()?;
     let best_core =
         || Cores::of_this_process().best().context("--pin needs Linux; leave it out here");
-    let (format, capture) = (flags.output.format, flags.capture);
-    let view = ViewFlags::from(flags.output).view()?;
+    let (output, capture) = (ViewFlags::from(flags.output), flags.capture);
+    // A bad configuration should be known before the wait.
+    output.view()?;
     let PerfFlags { perf_data, perf_text, stack_bytes } = flags.perf;
     let recorded = record(Request {
         settings: Settings {
@@ -101,11 +103,12 @@ pub fn run(flags: Flags) -> Result<()> {
         extra_files: ExtraFiles { firefox: flags.firefox, perf_data, perf_text },
     })?;
 
+    let view = output.view_of(recorded.len())?;
     let mut summaries = summaries(&recorded, &siblings(&capture, &recorded), &view)?;
     let view = View { top: Some(BACKEND_ROWS), ..view };
     summaries.backends = native_first(&recorded).and_then(|all| compare_backends(&all, &view)).ok();
     summaries.backends.take_if(|compared| compared.functions.is_empty());
-    super::summary::print(summaries, &capture, format)
+    super::summary::print(summaries, &capture, &output)
 }
 
 impl Flags {
@@ -130,7 +133,7 @@ impl Flags {
             );
         }
         ensure!(
-            !self.alloc || !has_native || cfg!(target_os = "linux"),
+            !self.alloc || !has_native || Os::HAS_LINUX_TOOLS,
             "native --alloc needs Linux; use `record wasm --alloc` here"
         );
         ensure!(

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::view_flags::{FormatFlag, ViewFlags};
+use super::view_flags::ViewFlags;
 use crate::project::captures::Capture;
 use crate::render::{Format, Summaries};
 use crate::workflow::open::open;
@@ -21,15 +21,21 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let stored = open(&flags.capture, &flags.view.part())?;
-    print(summaries(&stored, &[], &flags.view.view()?)?, &flags.capture, flags.view.output.format)
+    let summaries = summaries(&stored, &[], &flags.view.view_of(stored.len())?)?;
+    print(summaries, &flags.capture, &flags.view)
 }
 
-pub fn print(summaries: Summaries, capture: &Capture, format: FormatFlag) -> Result<()> {
+pub fn print(summaries: Summaries, capture: &Capture, flags: &ViewFlags) -> Result<()> {
+    let format = flags.output.format;
     let next_for =
         Some(capture.to_string()).filter(|capture| format.format == Format::Text && capture != "-");
-    format.print(&Summaries {
-        is_named: matches!(capture, Capture::Named(_)),
-        next_for,
-        ..summaries
-    })
+    format.print(
+        &Summaries {
+            is_named: matches!(capture, Capture::Named(_)),
+            is_brief: flags.is_brief(summaries.each.len()),
+            next_for,
+            ..summaries
+        },
+        &[],
+    )
 }

@@ -18,14 +18,33 @@ fn every_command_has_an_example_that_parses() {
     }
 }
 
+#[test]
+fn the_help_has_each_command_once_with_an_example_that_parses() {
+    let examples = help::QUESTIONS.iter().flat_map(|question| question.commands).map(|it| it.0);
+    let mut listed = Vec::new();
+    for example in examples {
+        let words = ["twinprof"].into_iter().chain(example.split(' '));
+        assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+        listed.extend(example.split(' ').next());
+    }
+    let cli = Cli::command();
+    let shown = cli.get_subcommands().filter(|command| !command.is_hide_set());
+    let mut all = Vec::from_iter(shown.map(|command| command.get_name()));
+    all.sort_unstable();
+    listed.sort_unstable();
+    assert_eq!(listed, all);
+}
+
 /// Errors advise these flags whatever the command was.
 #[test]
 fn every_command_that_runs_a_workload_takes_every_flag_for_that() {
     let spec = <WorkloadSpec as clap::Args>::augment_args(clap::Command::new("spec"));
     let cli = Cli::command();
     let find = |name| cli.find_subcommand(name).unwrap();
-    for command in
-        ["record", "ab", "benches"].map(find).into_iter().chain(find("budget").get_subcommands())
+    for command in ["record", "ab", "benches", "bisect", "size", "tune", "scale", "resources"]
+        .map(find)
+        .into_iter()
+        .chain(find("budget").get_subcommands())
     {
         for flag in spec.get_arguments() {
             assert!(command.get_arguments().any(|own| own == flag), "{command} lacks {flag}");

@@ -7,11 +7,14 @@ use crate::profile::Selection;
 use crate::profile::names::Generics;
 use crate::project::config::Config;
 use crate::render::{Format, Page};
+use crate::system::terminal::Look;
 use crate::workflow::choice::BackendChoice;
 use crate::workflow::open::Part;
 
 /// As many as leave room for the rest on one screen.
 pub const DEFAULT_TOP: usize = 15;
+/// The same, where there are several tables.
+const BRIEF_TOP: usize = 6;
 
 #[derive(Default, clap::Args)]
 pub struct ViewFlags {
@@ -41,14 +44,14 @@ pub struct ScopeFlags {
     no_inline: bool,
     #[command(flatten)]
     pub part: PartFlags,
-    /// cpu, instructions, calls, copied_bytes, alloc_objects, alloc_space, fuel, or a file's own
+    /// cpu, instructions, calls, copied_bytes, alloc_objects, alloc_space, inuse_space, peak_space, fuel, or a file's own
     #[arg(long)]
     metric: Option<String>,
 }
 
 #[derive(Default, clap::Args)]
 pub struct OutputFlags {
-    /// How many functions to list; 0 is all [default: 15, and all in JSON]
+    /// How many functions to list; 0 is all [default: as fit a screen, and all in JSON]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
@@ -63,8 +66,10 @@ pub struct FormatFlag {
 }
 
 impl FormatFlag {
-    pub fn print(self, page: &(impl Page + ?Sized)) -> Result<()> {
-        super::print(&page.render(self.format))
+    /// Text ends with the commands `next`, each given without `twinprof`, unless the page has its own.
+    pub fn print(self, page: &(impl Page + ?Sized), next: &[&str]) -> Result<()> {
+        let next = Vec::from_iter(next.iter().map(|command| format!("twinprof {command}")));
+        super::print(&page.render_for(self.format, Look::of_stdout(), &next))
     }
 }
 
@@ -98,6 +103,15 @@ impl ViewFlags {
     pub fn view(&self) -> Result<View> {
         let default_top = if self.output.format.format == Format::Json { 0 } else { DEFAULT_TOP };
         self.scope.view(self.output.top.unwrap_or(default_top))
+    }
+
+    /// Whether text, at its usual length, should make room for so many tables.
+    pub fn is_brief(&self, tables: usize) -> bool {
+        tables > 1 && self.output.top.is_none() && self.output.format.format == Format::Text
+    }
+
+    pub fn view_of(&self, tables: usize) -> Result<View> {
+        if self.is_brief(tables) { self.scope.view(BRIEF_TOP) } else { self.view() }
     }
 
     pub fn part(&self) -> Part {

@@ -4,22 +4,30 @@ use memchr::memmem;
 
 use crate::profile::Recipe;
 
-/// Each with the parameter that holds the new size, if it allocates.
-const HOOKS: [(&str, Option<u32>); 4] = [
-    ("__rust_alloc", Some(0)),
-    ("__rust_alloc_zeroed", Some(0)),
-    ("__rust_realloc", Some(3)),
-    ("__rust_dealloc", None),
+/// The parameters of one of those functions.
+#[derive(Clone, Copy)]
+pub struct Hook {
+    /// Holds the block that it frees.
+    pub freed: Option<u32>,
+    /// Holds the size of the block that it returns.
+    pub size: Option<u32>,
+}
+
+const HOOKS: [(&str, Hook); 4] = [
+    ("__rust_alloc", Hook { freed: None, size: Some(0) }),
+    ("__rust_alloc_zeroed", Hook { freed: None, size: Some(0) }),
+    ("__rust_realloc", Hook { freed: Some(0), size: Some(3) }),
+    ("__rust_dealloc", Hook { freed: Some(0), size: None }),
 ];
 /// Since Rust 1.88 their symbols are mangled as items of a crate `__rustc`, with the compiler's hash.
 const MANGLED_START: &[u8] = b"_RNvCs";
 const MANGLED_CRATE: &[u8] = b"_7___rustc";
 const LONGEST_HASH: usize = 12;
 
-/// If `name` is that of a function that allocates, the parameter that holds the size.
-pub fn size_parameter(name: &str) -> Option<u32> {
+pub fn hook(name: &str) -> Option<Hook> {
+    let name = crate::profile::names::without_module(name);
     let bare = name.strip_prefix("__rustc::").unwrap_or(name);
-    HOOKS.iter().find(|(hook, _)| *hook == bare)?.1
+    Some(HOOKS.iter().find(|(hook, _)| *hook == bare)?.1)
 }
 
 /// How one compiler spells them.

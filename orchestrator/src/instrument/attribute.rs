@@ -12,6 +12,7 @@ use wasmparser::{BinaryReader, Operator, OperatorsReader};
 use super::allocator;
 use super::contexts::{Caller, Context};
 use super::counters::{Callee, CountingPlan, Counts, Crossing};
+use super::heap::LiveBytes;
 use super::layout::{FIRST_NODE, FunctionLayout, Layout};
 use crate::profile::{Labels, LabelsId, LocationId, Metric, ProfileBuilder, Sample, names};
 use crate::symbols::{WasmSymbols, add_location};
@@ -28,6 +29,9 @@ const ENTRY_COST: u64 = 1;
 pub struct Wanted {
     pub instructions: bool,
     pub allocations: bool,
+    pub live_bytes: bool,
+    /// Filled bytes count as copied.
+    pub fills: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -69,6 +73,9 @@ pub fn add_samples(
     if let Some(crossings) = counts.crossings.as_ref().filter(|_| wanted.instructions) {
         attributor.add_crossings(crossings);
     }
+    if wanted.live_bytes {
+        attributor.add_live_bytes();
+    }
     Ok(())
 }
 
@@ -78,7 +85,7 @@ pub fn why_uncountable(layout: &Layout, symbols: &mut WasmSymbols) -> Option<Str
         starts.chain(function.calls.iter().copied()).filter(|&at| at > 0).any(|at| {
             let chain = symbols.frames(function.index, Some(at as u32));
             let mut inlined = chain.iter().rev().skip(1);
-            inlined.any(|frame| allocator::size_parameter(&frame.function.name).is_some())
+            inlined.any(|frame| allocator::hook(&frame.function.name).is_some())
         })
     };
     if !layout.has_allocation_hooks() {
@@ -168,6 +175,22 @@ impl Attributor<'_, '_> {
         }
     }
 
+    fn add_live_bytes(&mut self) {
+        let (counts, metrics) = (self.counts, [Metric::INUSE_SPACE, Metric::PEAK_SPACE]);
+        for metric in &metrics {
+            self.builder.declare(metric);
+        }
+        for LiveBytes { phase, node, at_end, at_peak } in &counts.live_bytes {
+            let context =
+                &counts.contexts[counts.contexts.partition_point(|it| it.address < *node)];
+            let hook = self.entry_location(&self.layout.functions[context.function as usize]);
+            let locations = [vec![hook], self.callers(context, false)].concat();
+            let labels = self.builder.labels(Labels { phase: phase.clone(), ..Labels::default() });
+            let sample = Sample { stack: self.builder.stack(&locations), labels };
+            self.builder.sample(sample, metrics.iter().zip([*at_end as i64, *at_peak as i64]));
+        }
+    }
+
     /// Innermost first. With `prune`, they end at the library.
     fn callers(&mut self, context: &Context, prune: bool) -> Vec<LocationId> {
         let in_library = self.plan.shapes[context.function as usize].source.in_library;
@@ -214,7 +237,7 @@ impl Attributor<'_, '_> {
         let entries = runs[0];
         let mut entry =
             Work { instructions: entries * ENTRY_COST, calls: entries, ..Work::default() };
-        if function.size_parameter.is_some() {
+        if function.size_parameter().is_some() {
             (entry.allocations, entry.allocated_bytes) =
                 (entries, node[function.allocated_bytes_counter()]);
         }
@@ -230,8 +253,10 @@ impl Attributor<'_, '_> {
             for (&offset, &bytes) in
                 function.copies.iter().zip(&node[function.first_copy_counter()..])
             {
-                by_location.entry(self.location(function, offset)).or_default().copied_bytes +=
-                    bytes;
+                if self.wanted.fills || function.fills.binary_search(&offset).is_err() {
+                    by_location.entry(self.location(function, offset)).or_default().copied_bytes +=
+                        bytes;
+                }
             }
         }
 

@@ -1,7 +1,7 @@
 //! The code that counting adds.
 //!
-//! A caller publishes its call site's slot in a global. The callee finds its node there and keeps
-//! it in a local, so nothing is needed on return, and exceptions and tail calls need no care.
+//! A caller passes its call site's slot, as a parameter or else in a global. The callee finds its node
+//! there and keeps it in a local, so nothing is needed on return, and exceptions and tail calls need no care.
 
 use std::convert::Infallible;
 
@@ -10,8 +10,10 @@ use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::{BlockType, BranchHint, Function, MemArg, ValType};
 use wasmparser::Operator;
 
+use super::allocator::Hook;
 use super::flow::Site;
-use super::layout::{FunctionLayout, Layout, TABLE, TABLE_BITS};
+use super::heap;
+use super::layout::{FunctionLayout, Layout, MAILBOX, MAILBOX_SIGNAL, TABLE, TABLE_BITS};
 
 /// The indexes of what counting adds to a module.
 #[derive(Clone, Copy)]
@@ -22,6 +24,7 @@ pub struct Additions {
     pub lookup: u32,
     pub memory: u32,
     pub slot: u32,
+    pub logs_heap: bool,
 }
 
 impl Additions {
@@ -38,19 +41,29 @@ pub fn counting(
     tag: i32,
     additions: Additions,
 ) -> Result<(Function, Vec<BranchHint>), Error<Infallible>> {
-    let (mut locals, mut node) = (Vec::new(), function.parameters);
+    let (mut locals, mut node) = (Vec::new(), function.parameters + u32::from(function.takes_slot));
     for declaration in function.body.get_locals_reader()? {
         let (count, kind) = declaration?;
         locals.push((count, reencoder.val_type(kind)?));
         node += count;
     }
     locals.extend([(1, ValType::I32), (1, ValType::I64)]);
+    let logged = function.hook.filter(|_| additions.logs_heap);
+    locals.extend(logged.map(|_| (4, ValType::I32)));
     let mut body = Body { code: Function::new(locals), hints: Vec::new(), additions, node };
-    body.enter(tag, function.parameters, layout.in_tables.contains(&function.index));
-    if let Some(size) = function.size_parameter {
+    if function.takes_slot {
+        body.enter_with_slot(tag, function.parameters);
+    } else {
+        body.enter(tag, function.parameters, layout.in_tables.contains(&function.index));
+    }
+    if let Some(size) = function.size_parameter() {
         let amount = body.amount();
         body.code.instructions().local_get(size).i64_extend_i32_u().local_set(amount);
         body.add_amount(function.allocated_bytes_counter());
+    }
+    let logs_result = logged.is_some_and(|hook| hook.size.is_some());
+    if let Some(hook) = logged {
+        body.begin_hook(hook);
     }
 
     let segments = &function.flow.segments;
@@ -61,7 +74,13 @@ pub fn counting(
         ends_in_trap.map(|(s, &ends_in_trap)| (s.site, ends_in_trap)).collect();
 
     for operator in function.body.get_operators_reader()?.into_iter_with_offsets() {
-        let (operator, offset) = operator?;
+        let (mut operator, offset) = operator?;
+        if let Operator::LocalGet { local_index }
+        | Operator::LocalSet { local_index }
+        | Operator::LocalTee { local_index } = &mut operator
+        {
+            *local_index += u32::from(function.takes_slot && *local_index >= function.parameters);
+        }
         if let Some(&counter) = counters.get(&Site::Before(offset)) {
             body.add_one(counter);
         }
@@ -70,10 +89,15 @@ pub fn counting(
             body.add_one(counter);
         }
         if let Ok(call) = function.calls.binary_search(&offset) {
-            body.publish_slot(8 * function.first_slot() + 4 * call);
+            let is_parameter = matches!(operator,
+                Operator::Call { function_index } | Operator::ReturnCall { function_index }
+                    if layout.takes_slot(function_index));
+            body.pass_slot(8 * function.first_slot() + 4 * call, is_parameter);
         }
-        if let Operator::MemoryCopy { dst_mem, src_mem } = operator {
-            let wide = layout.memories[dst_mem as usize] && layout.memories[src_mem as usize];
+        if let Operator::MemoryCopy { dst_mem: to, src_mem: from }
+        | Operator::MemoryFill { mem: to @ from } = operator
+        {
+            let wide = layout.memories[to as usize] && layout.memories[from as usize];
             let copy = function.copies.partition_point(|&earlier| earlier < offset);
             body.add_length(function.first_copy_counter() + copy, wide);
         }
@@ -86,8 +110,17 @@ pub fn counting(
                 body.add_one(counter);
                 body.code.instructions().br(relative_depth + 1).end();
             }
+            (_, Operator::Return) if logs_result => body.return_from_hook(),
+            (_, &Operator::ReturnCall { function_index }) if logs_result => {
+                body.code.instructions().call(reencoder.function_index(function_index)?);
+                body.return_from_hook();
+            }
             _ => drop(body.code.instruction(&reencoder.instruction(operator)?)),
         }
+    }
+    if logs_result {
+        body.return_from_hook();
+        body.code.instructions().end();
     }
     Ok((body.code, body.hints))
 }
@@ -122,15 +155,66 @@ impl Body {
         }
     }
 
+    /// The slot is the local after the `parameters`.
+    fn enter_with_slot(&mut self, tag: i32, parameters: u32) {
+        let Self { additions, node, .. } = *self;
+        self.code
+            .instructions()
+            .local_get(parameters)
+            .i32_load(additions.at(0))
+            .local_tee(node)
+            .i32_eqz();
+        self.unlikely();
+        let mut code = self.code.instructions();
+        code.if_(BlockType::Empty);
+        (0..=parameters).for_each(|parameter| _ = code.local_get(parameter));
+        code.return_call(additions.lookup + tag as u32).end();
+    }
+
+    /// The locals of a hook's event, and a spare one.
+    fn event(&self) -> ([u32; 4], u32) {
+        ([self.node, self.node + 2, self.node + 3, self.node + 4], self.node + 5)
+    }
+
+    fn log_event(&mut self) {
+        let ((event, spare), Additions { memory, find, .. }) = (self.event(), self.additions);
+        heap::log_event(&mut self.code.instructions(), event, spare, memory, find);
+    }
+
+    /// The body may overwrite its parameters. If it has a result, a block around it catches that.
+    fn begin_hook(&mut self, hook: Hook) {
+        let ([_, freed, _, size], _) = self.event();
+        for (parameter, local) in [(hook.freed, freed), (hook.size, size)] {
+            if let Some(parameter) = parameter {
+                self.code.instructions().local_get(parameter).local_set(local);
+            }
+        }
+        if hook.size.is_some() {
+            self.code.instructions().block(BlockType::Result(ValType::I32));
+        } else {
+            self.log_event();
+        }
+    }
+
+    fn return_from_hook(&mut self) {
+        let ([_, _, block, _], _) = self.event();
+        self.code.instructions().local_tee(block);
+        self.log_event();
+        self.code.instructions().return_();
+    }
+
     /// Of the branch that comes next.
     fn unlikely(&mut self) {
         let branch_func_offset = self.code.byte_len() as u32;
         self.hints.push(BranchHint { branch_func_offset, branch_hint_value: 0 });
     }
 
-    fn publish_slot(&mut self, byte: usize) {
+    fn pass_slot(&mut self, byte: usize, is_parameter: bool) {
         let mut code = self.code.instructions();
-        code.local_get(self.node).i32_const(byte as i32).i32_add().global_set(self.additions.slot);
+        code.local_get(self.node).i32_const(byte as i32).i32_add();
+        if !is_parameter {
+            code.global_set(self.additions.slot);
+        }
     }
 
     fn add_one(&mut self, word: usize) {
@@ -165,8 +249,16 @@ impl Body {
 pub fn retry(function: &FunctionLayout, tag: i32, additions: Additions) -> Function {
     let mut retry = Function::new([]);
     let mut code = retry.instructions();
+    // The global must never be left at such a slot, where another function would put its node.
+    if function.takes_slot {
+        code.global_get(additions.slot).local_get(function.parameters).global_set(additions.slot);
+    }
     code.i32_const(tag).call(additions.lookup).drop();
-    (0..function.parameters).for_each(|parameter| _ = code.local_get(parameter));
+    if function.takes_slot {
+        code.global_set(additions.slot);
+    }
+    (0..function.parameters + u32::from(function.takes_slot))
+        .for_each(|parameter| _ = code.local_get(parameter));
     code.return_call(function.index + 1).end();
     retry
 }
@@ -194,4 +286,26 @@ pub fn lookup(additions: Additions) -> Function {
 
     code.local_get(slot).local_get(node).i32_store(additions.at(0)).local_get(node).end();
     function
+}
+
+/// `find` within a component, where no import reaches the host.
+pub fn find_by_mailbox(additions: Additions) -> Function {
+    let [first, second] = [MAILBOX, MAILBOX + 4].map(|word| additions.at(word.into()));
+    let mut function = Function::new([]);
+    let mut code = function.instructions();
+    code.i32_const(0).local_get(0).i32_store(first).i32_const(0).local_get(1).i32_store(second);
+    code.i32_const(MAILBOX_SIGNAL.cast_signed()).memory_grow(additions.memory).drop();
+    code.i32_const(0).i32_load(first).end();
+    function
+}
+
+/// Stands for an export within a component. The host cannot reset the slot there, and the next call
+/// from outside would seem to come from the last one's last call.
+pub fn restoring_slot(function: &FunctionLayout, additions: Additions) -> Function {
+    let (mut wrapper, saved) = (Function::new([(1, ValType::I32)]), function.parameters);
+    let mut code = wrapper.instructions();
+    code.global_get(additions.slot).local_set(saved);
+    (0..function.parameters).for_each(|parameter| _ = code.local_get(parameter));
+    code.call(function.index + 1).local_get(saved).global_set(additions.slot).end();
+    wrapper
 }

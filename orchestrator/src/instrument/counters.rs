@@ -11,6 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::contexts::{Caller, Context, Contexts, Shape, Source};
+use super::heap::{Heap, LiveBytes};
 use super::layout::{FIRST_NODE, Layout};
 use crate::profile::{BuildFacts, Namespace};
 use crate::symbols::{SourceFrame, WasmSymbols};
@@ -19,6 +20,7 @@ use crate::symbols::{SourceFrame, WasmSymbols};
 pub struct CountingPlan {
     pub shapes: Vec<Shape>,
     pub has_library: bool,
+    pub with_setup: bool,
     /// Receives a copy of all the nodes for each phase, as little-endian words.
     pub file: PathBuf,
 }
@@ -31,6 +33,9 @@ pub struct Counts {
     pub words: usize,
     /// `None` unless the engine counts them.
     pub crossings: Option<Vec<(Crossing, u64)>>,
+    pub live_bytes: Vec<LiveBytes>,
+    /// The argument of the first call of the shim's `size`.
+    pub usual_size: Option<u64>,
 }
 
 /// A call between the module and its host, in either direction.
@@ -52,10 +57,12 @@ pub enum Callee {
 
 pub struct Counters {
     contexts: Contexts,
+    pub heap: Heap,
     /// The nodes as they were at the last boundary. Only their counters mean anything here.
     settled: Vec<u64>,
     by_phase: IndexMap<Option<String>, Vec<u64>>,
     crossings: Option<IndexMap<Crossing, u64>>,
+    with_setup: bool,
     file: PathBuf,
 }
 
@@ -82,15 +89,24 @@ impl CountingPlan {
         Self {
             shapes: shapes.collect(),
             has_library: !build.namespace.is_empty(),
+            with_setup: false,
             file: PathBuf::new(),
         }
     }
 }
 
 impl Counters {
-    pub fn new(CountingPlan { shapes, file, .. }: CountingPlan) -> Self {
+    pub fn new(CountingPlan { shapes, with_setup, file, .. }: CountingPlan) -> Self {
         let (settled, by_phase) = Default::default();
-        Self { contexts: Contexts::new(shapes), settled, by_phase, crossings: None, file }
+        Self {
+            contexts: Contexts::new(shapes),
+            heap: Heap::default(),
+            settled,
+            by_phase,
+            crossings: None,
+            with_setup,
+            file,
+        }
     }
 
     /// For an engine that will report every crossing.
@@ -104,7 +120,7 @@ impl Counters {
         *self.crossings.get_or_insert_default().entry(crossing).or_default() += count;
     }
 
-    /// Answers the module's `find` import with a node's address.
+    /// Answers the module's `find` with a node's address.
     pub fn find(&mut self, tag: u32, slot: u32) -> u32 {
         self.contexts.find(tag - 1, slot)
     }
@@ -117,6 +133,10 @@ impl Counters {
     /// Forgets all that was counted so far.
     pub fn restart(&mut self, nodes: &[u8]) {
         self.settle(nodes, None);
+        self.heap = Heap::default();
+        if self.with_setup {
+            return;
+        }
         self.by_phase.clear();
         if let Some(crossings) = &mut self.crossings {
             crossings.clear();
@@ -128,7 +148,7 @@ impl Counters {
         let (words, _) = nodes.as_chunks();
         self.settled.resize(words.len(), 0);
         let now = words.iter().map(|word| u64::from_le_bytes(*word));
-        let Some(phase) = measured_phase else {
+        let Some(phase) = measured_phase.or(self.with_setup.then_some(None)) else {
             self.settled.clear();
             self.settled.extend(now);
             return;
@@ -141,7 +161,7 @@ impl Counters {
         }
     }
 
-    pub fn finish(self) -> Result<Counts> {
+    pub fn finish(self, usual_size: Option<u64>) -> Result<Counts> {
         // Contexts may have been added since the last boundary.
         let words = self.nodes().len() / size_of::<u64>();
         let write = || {
@@ -158,6 +178,8 @@ impl Counters {
             phases: self.by_phase.into_keys().collect(),
             words,
             crossings: self.crossings.map(Vec::from_iter),
+            live_bytes: self.heap.finish(),
+            usual_size,
         })
     }
 }

@@ -1,5 +1,5 @@
 //! Counts a wasm module's work exactly, by rewriting it to keep counters for each calling context.
-//! Any engine can run the result.
+//! Any engine can run the result. A component gets one run for each of its own core modules.
 //!
 //! `flow` and `spanning` decide which parts of a function need a counter, `layout` where things go
 //! in the counters' memory, and `rewrite` makes the new module. While it runs, `contexts` hands out
@@ -11,32 +11,42 @@ mod body;
 mod contexts;
 mod counters;
 mod flow;
+mod heap;
 mod layout;
+#[path = "../../embedded/shim/live.rs"]
+mod live;
 mod rewrite;
 mod spanning;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use anyhow::{Result, ensure};
 
 use crate::profile::{BuildFacts, CountingFacts, ProfileBuilder, RunFacts};
-use crate::symbols::WasmSymbols;
+use crate::symbols::{OwnModule, is_component, own_modules, replace_own_modules};
 use crate::system::scratch::Scratch;
 pub use allocator::AllocatorSymbols;
 use attribute::Wanted;
 pub use counters::{Callee, Counters, CountingPlan, Counts};
+pub use heap::{HEAP_LOG, LOG_IS_FULL, take_heap_events};
 use layout::Layout;
-pub use layout::{MEMORY_BYTES, ROOT_SLOT};
+pub use layout::{MAILBOX, MAILBOX_SIGNAL, MEMORY_BYTES, ROOT_SLOT, is_counters_memory};
 pub use rewrite::{FIND_IMPORT, MEMORY_EXPORT, SLOT_EXPORT};
 
 /// Parts of the names through which std, ahash, foldhash and getrandom get their seeds.
 const SEED_SOURCES: [&str; 3] = ["random", "Random", "foldhash::"];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct CountRequest {
     pub instructions: bool,
     pub allocations: bool,
+    pub with_setup: bool,
+    /// With `allocations`: what is live at the end, and at the peak.
+    pub live_bytes: bool,
+    /// Filled bytes count as copied.
+    pub for_growth: bool,
     /// Runs with the same seed get the same random bytes and addresses, where that can be arranged.
     pub seed: u32,
 }
@@ -47,13 +57,14 @@ pub struct Counted {
     pub may_vary: bool,
 }
 
-/// What every count of one module needs, and takes longer to work out than a short run does.
+/// What every count of one file needs, and takes longer to work out than a short run does. All is by
+/// the module's place among the file's own.
 #[derive(Default)]
 pub struct Prepared {
-    plan: OnceCell<CountingPlan>,
-    why_uncountable: OnceCell<Option<String>>,
-    /// By seed.
-    rewritten: RefCell<BTreeMap<u32, Vec<u8>>>,
+    plans: RefCell<BTreeMap<usize, CountingPlan>>,
+    why_uncountable: RefCell<BTreeMap<usize, Option<String>>>,
+    /// The whole file. Also by seed, and by whether it logs its heap.
+    rewritten: RefCell<BTreeMap<(usize, u32, bool), Vec<u8>>>,
 }
 
 /// Adds exact metrics to `builder`. A failure costs only those, and the facts say why.
@@ -65,7 +76,7 @@ pub fn count(
     build: &BuildFacts,
     request: CountRequest,
     builder: &mut ProfileBuilder,
-    run: impl FnOnce(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
+    run: impl FnMut(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
 ) -> Counted {
     try_count(module, prepared, build, request, builder, run).unwrap_or_else(|error| {
         let mut facts = CountingFacts::default();
@@ -88,57 +99,89 @@ pub fn fixed_random_bytes(seed: u32) -> Vec<u8> {
 }
 
 /// Whether every allocation still goes through the functions in which they are counted.
-pub fn can_count_allocations(module: &[u8]) -> bool {
-    let Ok(mut symbols) = WasmSymbols::new(module) else { return false };
-    let layout = Layout::new(module, &symbols);
-    layout.is_ok_and(|layout| attribute::why_uncountable(&layout, &mut symbols).is_none())
+pub fn can_count_allocations(file: &[u8]) -> bool {
+    let can_count = |module: &OwnModule| {
+        let Ok(mut symbols) = module.symbols() else { return false };
+        let layout = Layout::new(module.bytes, &symbols);
+        layout.is_ok_and(|layout| attribute::why_uncountable(&layout, &mut symbols).is_none())
+    };
+    own_modules(file).is_ok_and(|modules| modules.iter().all(can_count))
 }
 
 fn try_count(
-    module: &[u8],
+    file: &[u8],
     prepared: &Prepared,
     build: &BuildFacts,
-    CountRequest { instructions, allocations, seed }: CountRequest,
+    CountRequest { instructions, allocations, with_setup, live_bytes, for_growth, seed }: CountRequest,
     builder: &mut ProfileBuilder,
-    run: impl FnOnce(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
+    mut run: impl FnMut(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
 ) -> Result<Counted> {
-    let mut symbols = WasmSymbols::new(module)?;
-    let layout = Layout::new(module, &symbols)?;
-    let scratch = Scratch::new()?;
-    let mut plan =
-        prepared.plan.get_or_init(|| CountingPlan::new(&layout, &mut symbols, build)).clone();
-    plan.file = scratch.file("counters");
-    let mut rewritten = prepared.rewritten.borrow_mut();
-    let rewritten = match rewritten.entry(seed) {
-        Entry::Occupied(known) => known.into_mut(),
-        Entry::Vacant(place) => place.insert(rewrite::rewrite(module, &layout, seed)?),
-    };
-    let (counts, facts) = run(rewritten, &plan)?;
-    ensure!(!counts.contexts.is_empty(), "no function of the module was called");
-
-    let check = || {
-        prepared.why_uncountable.get_or_init(|| attribute::why_uncountable(&layout, &mut symbols))
-    };
-    let why_no_allocations = allocations.then(check).cloned().flatten();
-    let wanted = Wanted { instructions, allocations: allocations && why_no_allocations.is_none() };
-    attribute::add_samples(&layout, &plan, &counts, wanted, &mut symbols, builder)?;
-    let is_seeded = |name: &str| SEED_SOURCES.iter().any(|part| name.contains(part));
-    // A seed may be drawn in `setup`, which has contexts but no samples, or in an inlined function.
-    let mut entered = Vec::from_iter(counts.contexts.iter().map(|context| context.function));
-    entered.sort_unstable();
-    entered.dedup();
-    let may_vary = builder.functions().any(|function| is_seeded(&function.name))
-        || entered.into_iter().any(|function| {
-            is_seeded(
-                &symbols.without_dwarf(layout.functions[function as usize].index).function.name,
-            )
+    let mut modules = Vec::new();
+    for module in own_modules(file)? {
+        let symbols = module.symbols()?;
+        modules.push((Layout::new(module.bytes, &symbols)?, symbols));
+    }
+    let mut facts = CountingFacts::default();
+    if allocations {
+        let mut known = prepared.why_uncountable.borrow_mut();
+        // A component's other modules may be in another language.
+        let has_any = modules.iter().any(|(layout, _)| layout.has_allocation_hooks());
+        let each = modules.iter_mut().enumerate();
+        let mut each = each.filter(|(_, (layout, _))| !has_any || layout.has_allocation_hooks());
+        facts.why_no_allocations = each.find_map(|(place, (layout, symbols))| {
+            known
+                .entry(place)
+                .or_insert_with(|| attribute::why_uncountable(layout, symbols))
+                .clone()
         });
-    let facts = CountingFacts {
-        time: Some(facts.time),
-        output: facts.output,
-        contexts: counts.contexts.len(),
-        why_no_allocations,
-        ..CountingFacts::default()
+    }
+    let allocations = allocations && facts.why_no_allocations.is_none();
+    let why_no_live_bytes = match &modules[..] {
+        [(layout, _)] if layout.has_hook_for_freeing() => None,
+        [_] => Some("the module has no function named __rust_dealloc"),
+        _ => Some("the component has several core modules, and so no one heap"),
     };
+    facts.why_no_live_bytes =
+        why_no_live_bytes.filter(|_| allocations && live_bytes).map(str::to_owned);
+    let live_bytes = allocations && live_bytes && why_no_live_bytes.is_none();
+
+    // Every run comes first, so that a failure leaves no samples of a part.
+    let (scratch, mut runs) = (Scratch::new()?, Vec::new());
+    for (place, (layout, symbols)) in modules.iter_mut().enumerate() {
+        let mut plans = prepared.plans.borrow_mut();
+        let plan = plans.entry(place).or_insert_with(|| CountingPlan::new(layout, symbols, build));
+        let plan =
+            CountingPlan { file: scratch.file(&place.to_string()), with_setup, ..plan.clone() };
+        let mut rewritten = prepared.rewritten.borrow_mut();
+        let rewritten = match rewritten.entry((place, seed, live_bytes)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(replace_own_modules(file, |each, module| {
+                if each != place {
+                    return Ok(module.to_vec());
+                }
+                rewrite::rewrite(layout, seed, live_bytes, is_component(file))
+            })?),
+        };
+        let (counts, ran) = run(rewritten, &plan)?;
+        (facts.time, facts.output) = (Some(ran.time), ran.output);
+        facts.contexts += counts.contexts.len();
+        facts.usual_size = counts.usual_size;
+        runs.push((plan, counts));
+    }
+    ensure!(facts.contexts > 0, "no function of the module was called");
+
+    let wanted = Wanted { instructions, allocations, live_bytes, fills: for_growth };
+    let is_seeded = |name: &str| SEED_SOURCES.iter().any(|part| name.contains(part));
+    let mut may_vary = false;
+    for ((layout, symbols), (plan, counts)) in modules.iter_mut().zip(&runs) {
+        attribute::add_samples(layout, plan, counts, wanted, symbols, builder)?;
+        // A seed may be drawn in `setup`, which has contexts but no samples, or in an inlined function.
+        let entered = BTreeSet::from_iter(counts.contexts.iter().map(|context| context.function));
+        may_vary |= entered.into_iter().any(|function| {
+            let index = layout.functions[function as usize].index;
+            is_seeded(&symbols.without_dwarf(index).function.name)
+        });
+    }
+    may_vary |= builder.functions().any(|function| is_seeded(&function.name));
     Ok(Counted { facts, may_vary })
 }

@@ -1,4 +1,5 @@
-//! Rewrites a module to count: one more import, memory and global, helpers, and new bodies.
+//! Rewrites a module to count: one more import, memory and global, helpers, and new bodies. Within a
+//! component, the import is the module's first function instead.
 
 use std::convert::Infallible;
 
@@ -11,7 +12,7 @@ use wasm_encoder::{
 };
 
 use super::body::{self, Additions};
-use super::layout::{Layout, MEMORY_BYTES, ROOT_SLOT};
+use super::layout::{FunctionLayout, Layout, MEMORY_BYTES, ROOT_SLOT};
 
 /// Takes a function's tag and a call slot, and returns the node of that context.
 pub const FIND_IMPORT: (&str, &str) = ("twinprof:counting", "find");
@@ -25,19 +26,33 @@ const SMALLEST_STACK_BYTES: i32 = 64 << 10;
 
 type Step = Result<(), Error<Infallible>>;
 
-pub fn rewrite(module: &[u8], layout: &Layout, seed: u32) -> Result<Vec<u8>> {
+pub fn rewrite(
+    layout: &Layout,
+    seed: u32,
+    logs_heap: bool,
+    is_in_component: bool,
+) -> Result<Vec<u8>> {
     let additions = Additions {
         find: layout.imported_functions,
         lookup: layout.imported_functions + 1 + layout.functions.len() as u32,
         memory: layout.memories.len() as u32,
         slot: layout.globals,
+        logs_heap,
     };
-    let mut rewriter =
-        Rewriter { layout, additions, seed, code: CodeSection::new(), hints: BranchHints::new() };
+    let mut rewriter = Rewriter {
+        layout,
+        additions,
+        seed,
+        is_in_component,
+        code: CodeSection::new(),
+        hints: BranchHints::new(),
+    };
     let mut rewritten = Module::new();
     let outcome = rewriter.rewrite_bodies();
-    (outcome.and_then(|()| rewriter.parse_core_module(&mut rewritten, Default::default(), module)))
-        .map_err(|error| anyhow!("the module cannot be instrumented: {error}"))?;
+    (outcome.and_then(|()| {
+        rewriter.parse_core_module(&mut rewritten, Default::default(), layout.module)
+    }))
+    .map_err(|error| anyhow!("the module cannot be instrumented: {error}"))?;
     Ok(rewritten.finish())
 }
 
@@ -45,14 +60,18 @@ struct Rewriter<'a> {
     layout: &'a Layout<'a>,
     additions: Additions,
     seed: u32,
+    is_in_component: bool,
     code: CodeSection,
     hints: BranchHints,
 }
 
-impl Rewriter<'_> {
+impl<'a> Rewriter<'a> {
     /// Comes first, since the hints about the code must precede it.
     fn rewrite_bodies(&mut self) -> Step {
         let (layout, additions) = (self.layout, self.additions);
+        if self.is_in_component {
+            self.code.function(&body::find_by_mailbox(additions));
+        }
         for (tag, function) in (1..).zip(&layout.functions) {
             let (body, hints) = body::counting(self, layout, function, tag, additions)?;
             self.code.function(&body);
@@ -62,7 +81,26 @@ impl Rewriter<'_> {
         for (tag, function) in (1..).zip(&layout.functions) {
             self.code.function(&body::retry(function, tag, additions));
         }
+        for function in self.wrapped() {
+            self.code.function(&body::restoring_slot(function, additions));
+        }
         Ok(())
+    }
+
+    /// Their wrappers come last, in this order.
+    fn wrapped(&self) -> Vec<&'a FunctionLayout<'a>> {
+        let Layout { entries, functions, imported_functions, .. } = self.layout;
+        let entries = entries.iter().filter(|_| self.is_in_component);
+        entries.map(|index| &functions[(index - imported_functions) as usize]).collect()
+    }
+
+    /// The new index under which a function is entered from outside.
+    fn entry(&mut self, index: u32) -> Result<u32, Error<Infallible>> {
+        let first_wrapper = self.additions.lookup + 1 + self.layout.functions.len() as u32;
+        match self.layout.entries.get_index_of(&index).filter(|_| self.is_in_component) {
+            Some(place) => Ok(first_wrapper + place as u32),
+            None => self.function_index(index),
+        }
     }
 
     /// Without an operating system, hashers take their seeds from the address of a local. The linker
@@ -74,13 +112,27 @@ impl Rewriter<'_> {
         is_stack.then_some(top - STACK_BYTES_PER_SEED * self.seed as i32)
     }
 
-    fn add_types(&self, types: &mut TypeSection) {
+    fn add_types(&mut self, types: &mut TypeSection) -> Step {
         types.ty().function([ValType::I32, ValType::I32], [ValType::I32]);
         types.ty().function([ValType::I32], [ValType::I32]);
+        for original in self.layout.with_slot.values() {
+            let mut parameters = self.val_types(original.params().to_vec())?;
+            parameters.push(ValType::I32);
+            types.ty().function(parameters, self.val_types(original.results().to_vec())?);
+        }
+        Ok(())
+    }
+
+    fn signature(&self, function: &FunctionLayout) -> u32 {
+        let added =
+            self.layout.with_slot.get_index_of(&function.signature).filter(|_| function.takes_slot);
+        added.map_or(function.signature, |place| self.layout.types + 2 + place as u32)
     }
 
     fn add_import(&self, imports: &mut ImportSection) {
-        imports.import(FIND_IMPORT.0, FIND_IMPORT.1, EntityType::Function(self.layout.types));
+        if !self.is_in_component {
+            imports.import(FIND_IMPORT.0, FIND_IMPORT.1, EntityType::Function(self.layout.types));
+        }
     }
 
     fn add_memory(&self, memories: &mut MemorySection) {
@@ -124,7 +176,7 @@ impl Reencode for Rewriter<'_> {
         out: &mut TypeSection,
         old: wasmparser::TypeSectionReader,
     ) -> Step {
-        utils::parse_type_section(self, out, old).map(|()| self.add_types(out))
+        utils::parse_type_section(self, out, old).and_then(|()| self.add_types(out))
     }
 
     fn parse_import_section(
@@ -138,12 +190,17 @@ impl Reencode for Rewriter<'_> {
     fn parse_function_section(
         &mut self,
         out: &mut FunctionSection,
-        old: wasmparser::FunctionSectionReader,
+        _: wasmparser::FunctionSectionReader,
     ) -> Step {
-        utils::parse_function_section(self, out, old)?;
-        out.function(self.layout.types + 1);
+        if self.is_in_component {
+            out.function(self.layout.types);
+        }
         for function in &self.layout.functions {
-            out.function(function.signature);
+            out.function(self.signature(function));
+        }
+        out.function(self.layout.types + 1);
+        for function in self.layout.functions.iter().chain(self.wrapped()) {
+            out.function(self.signature(function));
         }
         Ok(())
     }
@@ -179,10 +236,21 @@ impl Reencode for Rewriter<'_> {
         out: &mut ExportSection,
         old: wasmparser::ExportSectionReader,
     ) -> Step {
-        utils::parse_export_section(self, out, old)?;
+        for export in old {
+            match export? {
+                wasmparser::Export { name, kind: wasmparser::ExternalKind::Func, index } => {
+                    out.export(name, ExportKind::Func, self.entry(index)?);
+                }
+                other => self.parse_export(out, other)?,
+            }
+        }
         out.export(MEMORY_EXPORT, ExportKind::Memory, self.additions.memory);
         out.export(SLOT_EXPORT, ExportKind::Global, self.additions.slot);
         Ok(())
+    }
+
+    fn start_section(&mut self, start: u32) -> Result<u32, Error<Infallible>> {
+        self.entry(start)
     }
 
     fn parse_code_section(

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BackendName, Note, Recipe};
+use super::{BackendName, Note, Operations, Recipe};
 use crate::system::digest::Hasher;
 
 /// The newest capture format. Raise this when a file would be misread by an older release. Added
@@ -61,6 +61,11 @@ pub struct Facts {
     /// What the back end knows that this capture lacks. Views show each as a caveat.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operations: Option<Operations>,
+    /// The private copy that ran. Later builds may have pushed it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub artifact_path: Option<String>,
 }
 
 /// It stored no such list, and counted whichever of these a capture has.
@@ -86,6 +91,11 @@ pub struct CountingFacts {
     pub why_no_allocations: Option<String>,
     /// The most heap that a native workload held while it was measured.
     pub peak_live_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_no_live_bytes: Option<String>,
+    /// The argument of the workload's first call of `size`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usual_size: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -145,6 +155,8 @@ pub struct RunFacts {
     pub queued_ns: Option<u64>,
     /// The time of the calibration loop just after the run: how slow the machine itself was.
     pub pace_ns: Option<u64>,
+    /// Likewise, of a loop that waits for the cache.
+    pub cache_pace_ns: Option<u64>,
     /// CPU time of the workload's child processes, which is not in `cpu_ns`.
     pub children_cpu_ns: u64,
     pub peak_memory_bytes: u64,
@@ -198,6 +210,12 @@ impl Facts {
     /// Format 2 only adds back ends, so a capture that the first release can read stays format 1.
     pub fn format_for(backend: BackendName) -> u32 {
         if [BackendName::NATIVE, BackendName::WASM].contains(&backend) { 1 } else { FORMAT_VERSION }
+    }
+
+    /// Before anything is measured.
+    pub fn of_build(backend: BackendName, build: BuildFacts) -> Self {
+        let (format, twinprof) = (Self::format_for(backend), env!("CARGO_PKG_VERSION").to_owned());
+        Self { format, twinprof, backend, build, ..Self::default() }
     }
 
     pub fn engine(&self) -> Option<String> {

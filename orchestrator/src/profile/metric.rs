@@ -41,6 +41,9 @@ impl Metric {
     pub const COPIED_BYTES: Self = Self::new("copied_bytes", Unit::Bytes);
     pub const ALLOC_OBJECTS: Self = Self::new("alloc_objects", Unit::Count);
     pub const ALLOC_SPACE: Self = Self::new("alloc_space", Unit::Bytes);
+    pub const INUSE_SPACE: Self = Self::new("inuse_space", Unit::Bytes);
+    pub const PEAK_SPACE: Self = Self::new("peak_space", Unit::Bytes);
+    pub const SIZE: Self = Self::new("size", Unit::Bytes);
 
     const fn new(name: &'static str, unit: Unit) -> Self {
         Self { name: Cow::Borrowed(name), unit, decimals: 0 }

@@ -10,9 +10,12 @@ mod finding;
 mod metric;
 pub mod names;
 mod namespace;
+mod operations;
 mod recipe;
 mod repeats;
+mod resources;
 mod size_policy;
+mod variation;
 
 pub use backend_name::BackendName;
 pub use budget::{Budget, CEILINGS, Counts, SIZE};
@@ -26,8 +29,11 @@ pub use facts::{
 pub use finding::Finding;
 pub use metric::{Metric, MetricKind, Unit};
 pub use namespace::{Home, Namespace, is_std_file};
+pub use operations::{Operations, line_of};
 pub use recipe::Recipe;
+pub use resources::{History, Moment};
 pub use size_policy::SizePolicy;
+pub use variation::Variation;
 
 macro_rules! index_type {
     ($($name:ident),*) => {$(
@@ -152,6 +158,12 @@ impl Profile {
         self.stack(stack).iter().flat_map(|location| &self.locations[location.index()])
     }
 
+    /// The line that the innermost physical frame of a stack counts for.
+    pub fn leaf_line(&self, stack: StackId) -> Option<(String, u32)> {
+        let chain = &self.locations[self.stack(stack).first()?.index()];
+        line_of(chain.iter().map(|frame| (self.function(frame.function), frame.line)))
+    }
+
     pub fn function(&self, function: FunctionId) -> &Function {
         &self.functions[function.index()]
     }
@@ -200,7 +212,10 @@ impl Profile {
     }
 
     /// The samples that have any of `metric`.
-    pub fn weighted_stacks(&self, metric: &Metric) -> impl Iterator<Item = (StackId, i64)> {
+    pub fn weighted_stacks<'a>(
+        &'a self,
+        metric: &Metric,
+    ) -> impl Iterator<Item = (StackId, i64)> + use<'a> {
         let all = self.samples.iter().zip(self.values(metric).unwrap_or_default());
         all.filter(|(_, value)| **value != 0).map(|(sample, value)| (sample.stack, *value))
     }

@@ -29,6 +29,9 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    /// How that step after linking begins.
+    pub const WASM_OPT: &str = "wasm-opt ";
+
     /// Names the folder of what it compiles. The steps after linking share that folder, and cargo
     /// keeps triples and profiles apart by itself.
     pub fn compilation_id(&self) -> String {
@@ -37,9 +40,13 @@ impl Recipe {
         Hasher::new().add(serde_json::json!(compiled).to_string().as_bytes()).hex()
     }
 
+    pub fn uses_wasm_opt(&self) -> bool {
+        self.after_linking.iter().any(|step| step.starts_with(Self::WASM_OPT))
+    }
+
     pub fn uses_lto(&self) -> bool {
-        let by_profile = self.profile_settings.get("lto");
-        by_profile.is_some_and(|lto| !["false", "off", "n", "no"].contains(&lto.as_str()))
+        let by_profile = self.overrides.get("lto").or(self.profile_settings.get("lto"));
+        by_profile.is_some_and(|lto| !["false", "off", "n", "no"].contains(&lto.trim_matches('"')))
     }
 
     /// Each setting that differs, as `name: ours → theirs`.

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 
 use super::invocation::Invocation;
+use super::saved_link::SavedLink;
 use crate::profile::{BuildFacts, Note, Profile};
 use crate::system::digest::Hasher;
 use crate::system::lock::Lock;
@@ -16,6 +17,7 @@ use crate::system::scratch::Scratch;
 /// Copies outlive their command, since a kept perf.data names its program by path. These many stay.
 const KEPT_COPIES: usize = 12;
 const UNFINISHED: &str = "unfinished";
+const DERIVED: &str = ".derived";
 
 #[derive(Clone)]
 pub struct Artifact {
@@ -26,6 +28,8 @@ pub struct Artifact {
     pub workspace_root: Option<PathBuf>,
     /// What its captures should say of it.
     pub notes: Vec<Note>,
+    /// Only for a program that lld linked.
+    pub link: Option<Rc<SavedLink>>,
 }
 
 impl Artifact {
@@ -107,6 +111,20 @@ impl PrivateCopy {
 
     pub fn folder(&self) -> &Path {
         self.main.parent().unwrap_or(&self.main)
+    }
+
+    /// A file that is made from these, once, and is kept for as long as they are. `make` writes it.
+    pub fn derived(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let kept = self.folder().join(DERIVED).join(name);
+        if !kept.exists() {
+            let folder = self.folder().join(DERIVED);
+            let cannot_write = || format!("cannot write to {}; free some space", folder.display());
+            fs::create_dir_all(&folder).with_context(cannot_write)?;
+            let scratch = Scratch::within(&folder).with_context(cannot_write)?;
+            make(&scratch.file(name))?;
+            fs::rename(scratch.file(name), &kept).with_context(cannot_write)?;
+        }
+        Ok(kept)
     }
 }
 

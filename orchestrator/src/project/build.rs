@@ -7,23 +7,28 @@ use anyhow::{Context, Result};
 
 use super::artifact::{Artifact, PrivateCopy};
 use super::cargo_target::{CargoTarget, Kind};
-use super::invocation::{Invocation, LIBRARY_PATH};
+use super::invocation::Invocation;
 use super::recipe;
 use super::runner::Runner;
+use super::saved_link::SavedLink;
 use super::source::Source;
 use super::spec::{DEFAULT_WASM_TARGET, Preopen};
 use super::suite::mirror::{Mirror, reconsider_dependencies};
 use super::suite::{self, Suite};
 use super::toolchain::Toolchain;
 use super::workload::Origin;
-use super::{cargo, library};
+use super::{cargo, library, storage};
 use crate::profile::{BuildFacts, Namespace, Recipe};
 use crate::symbols;
 use crate::system::digest::Hasher;
 use crate::system::failure::run_failure;
 use crate::system::lock::Lock;
+use crate::system::platform::{Os, System};
 use crate::system::text::shell_words;
-use crate::system::{files, progress};
+use crate::system::{files, say};
+
+/// Parts the cause of a failed build from its remedies.
+pub const ERRORS_ARE_ABOVE: &str = "; cargo's errors are above";
 
 /// Compiles and links. The steps after linking are the back end's.
 pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
@@ -39,7 +44,7 @@ pub struct BuildFailure {
 impl BuildFailure {
     /// Shows cargo's errors.
     pub fn into_error(self) -> anyhow::Error {
-        self.errors.iter().for_each(progress);
+        self.errors.iter().for_each(say);
         run_failure!("{}", self.summary)
     }
 
@@ -67,6 +72,7 @@ pub fn try_build(source: &Source, recipe: &Recipe) -> Result<Result<Artifact, Bu
             invocation: Invocation::new(&workload.spec),
             workspace_root: None,
             notes: Vec::new(),
+            link: None,
         })),
     }
 }
@@ -78,11 +84,22 @@ pub fn artifact_store(target: &CargoTarget) -> PathBuf {
 
 /// Each way of compiling each checkout has a folder of its own. cargo tells builds apart by neither
 /// the checkout nor a wrapper's flags, and would judge one fresh for the other.
-fn build_folder(target: &CargoTarget, recipe: &Recipe, is_suite: bool) -> PathBuf {
+///
+/// It does tell profiles apart, so variants share a folder, and with it their build scripts and macros.
+fn build_folder(
+    target: &CargoTarget,
+    recipe: &Recipe,
+    is_suite: bool,
+    is_variant: bool,
+) -> PathBuf {
     let checkout = Hasher::new().add(target.workspace_root.as_os_str().as_encoded_bytes());
     let checkout = if is_suite { checkout.add(b"mirrored") } else { checkout };
-    let name = checkout.add(recipe.compilation_id().as_bytes()).hex();
-    target.target_folder.join("twinprof/build").join(name)
+    let (store, recipe) = if is_variant {
+        (storage::VARIANTS, &Recipe { overrides: Default::default(), ..recipe.clone() })
+    } else {
+        ("twinprof/build", recipe)
+    };
+    target.target_folder.join(store).join(checkout.add(recipe.compilation_id().as_bytes()).hex())
 }
 
 fn compile(
@@ -93,7 +110,11 @@ fn compile(
 ) -> Result<Result<Artifact, BuildFailure>> {
     let workload = &source.workload;
     let toolchain = Toolchain::of(target.folder())?;
-    let folder = build_folder(target, recipe, suite.is_some());
+    let is_variant = workload.variation.changes_compiling();
+    let folder = build_folder(target, recipe, suite.is_some(), is_variant);
+    if is_variant {
+        storage::trim_variants(&folder)?;
+    }
     // Held until the private copy is made.
     let lock = Lock::exclusive(&folder, &format!("is building in {}", folder.display()))?;
     let revision = source.revision();
@@ -135,13 +156,15 @@ fn compile(
         let launch = runner.launch(&command)?;
         invocation.arguments.extend(launch.arguments);
         invocation.cargo_variables = launch.environment;
-        for (_, value) in invocation.cargo_variables.iter_mut().filter(|(n, _)| n == LIBRARY_PATH) {
+        for (_, value) in
+            invocation.cargo_variables.iter_mut().filter(|(n, _)| n == Os::LIBRARY_PATH)
+        {
             *value = format!("{}:{value}", files.folder().display());
         }
     }
     if let Some(mirror) = &mirror {
         invocation.cargo_variables.iter_mut().for_each(|(_, it)| *it = mirror.original(it));
-        if recipe.triple == suite::WASM_TARGET {
+        if recipe.triple.starts_with("wasm32-wasi") {
             // It reads the project's files by the paths that it would have natively.
             let root = Preopen::from(target.workspace_root.display().to_string());
             let package = Preopen { host: target.folder().to_owned(), guest: ".".to_owned() };
@@ -169,6 +192,7 @@ fn compile(
         invocation,
         workspace_root: Some(target.workspace_root.clone()),
         notes: Vec::new(),
+        link: SavedLink::find(&folder, &main).map(Into::into),
     }))
 }
 
@@ -205,25 +229,30 @@ fn command(
     }
     cargo.envs(&recipe.variables);
 
-    let (lines, remapping) = mirror.map(Mirror::for_rustc).unwrap_or_default();
-    let flags = [&recipe.added_rustflags[..], &remapping].concat();
-    if !flags.is_empty() {
-        let configuration = recipe::cargo_configuration(target, &recipe.variables, toolchain)?;
-        let users = configuration.build.rustc_wrapper.map(|path| path.display().to_string());
-        let [users, flags] = [users.as_slice(), &flags].map(shell_words);
-        // A wrapper adds to the user's rustflags, where any source of flags would replace them.
-        let wrapper = folder.join("add-rustflags");
-        files::write_if_changed(
-            &wrapper,
-            &format!("#!/bin/sh\n{lines}exec {users} \"$@\" {flags}\n"),
-            0o755,
-        )?;
-        cargo.env("RUSTC_WRAPPER", wrapper);
+    let (mut lines, remapping) = mirror.map(Mirror::for_rustc).unwrap_or_default();
+    // One wrapper serves every target: with another, cargo would ask rustc about itself again.
+    let (host, saving) = (&toolchain.host, SavedLink::for_rustc(&target.target.name, folder));
+    lines += &format!("case \" $* \" in *\" --target {host} \"*)\n{saving};; esac\n");
+    if !recipe.added_rustflags.is_empty() {
+        // As cargo's own rustflags do, these leave build scripts and macros alone.
+        let added = shell_words(&recipe.added_rustflags);
+        lines += &format!("case \" $* \" in *\" --target \"*) set -- \"$@\" {added} ;; esac\n");
     }
+    let configuration = recipe::cargo_configuration(target, &recipe.variables, toolchain)?;
+    let users = configuration.build.rustc_wrapper.map(|path| path.display().to_string());
+    let [users, flags] = [users.as_slice(), &remapping].map(shell_words);
+    // A wrapper adds to the user's rustflags, where any source of flags would replace them.
+    let wrapper = folder.join("add-rustflags");
+    files::write_if_changed(
+        &wrapper,
+        &format!("#!/bin/sh\n{lines}exec {users} \"$@\" {flags}\n"),
+        0o755,
+    )?;
+    cargo.env("RUSTC_WRAPPER", wrapper);
     Ok(cargo)
 }
 
-/// The workload's own file, and the Rust libraries that it links dynamically.
+/// The workload's own file; and the Rust libraries that it links dynamically, and its dSYM.
 fn products(
     target: &CargoTarget,
     artifacts: &[cargo_metadata::Artifact],
@@ -231,12 +260,14 @@ fn products(
     let own = artifacts.iter().find(|artifact| {
         artifact.package_id == target.package.id && artifact.target == target.target
     })?;
-    let module = || own.filenames.iter().find(|file| file.extension() == Some("wasm"));
+    let kinds = [Some("wasm"), Some(std::env::consts::DLL_EXTENSION)];
+    let module = || own.filenames.iter().find(|file| kinds.contains(&file.extension()));
     let main = own.executable.as_ref().or_else(module)?;
     let libraries = artifacts.iter().filter(|artifact| artifact.target.is_dylib());
     let libraries = (libraries.flat_map(|artifact| &artifact.filenames))
         .filter(|file| file.extension() == Some(std::env::consts::DLL_EXTENSION));
-    Some((main.into(), libraries.map(PathBuf::from).collect()))
+    let dsym = own.filenames.iter().filter(|file| file.extension() == Some("dSYM"));
+    Some((main.into(), libraries.chain(dsym).map(PathBuf::from).collect()))
 }
 
 /// A copy of a wasm module that has every name of its merged functions, if it has any such.
@@ -248,11 +279,14 @@ fn with_merged_names(
     if main.extension() != Some("wasm".as_ref()) {
         return Ok(None);
     }
-    let mut module = std::fs::read(main)?;
-    let linked_bytes = module.len();
+    let linked = std::fs::read(main)?;
     let libraries = Vec::from_iter(artifacts.iter().flat_map(|artifact| &artifact.filenames));
-    symbols::append_aliases(&mut module, &libraries);
-    if module.len() == linked_bytes {
+    let module = symbols::replace_own_modules(&linked, |_, module| {
+        let mut annotated = module.to_vec();
+        symbols::append_aliases(&mut annotated, &libraries);
+        Ok(annotated)
+    })?;
+    if module == linked {
         return Ok(None);
     }
     let copy = folder.join(main.file_name().unwrap_or_default());
@@ -272,9 +306,11 @@ fn failure(
         return BuildFailure { errors: Vec::new(), summary };
     }
     let cause = outcome.because_of_dependency(&target.package.name);
+    let first_error = outcome.errors.first().and_then(|error| error.lines().next());
     let summary = format!(
-        "{} does not build for {triple}{cause}; cargo's errors are above",
-        target.target.name
+        "{} does not build for {triple}{cause}{}{ERRORS_ARE_ABOVE}",
+        target.target.name,
+        first_error.map_or(String::new(), |line| format!(" ({line})"))
     );
     let mut failure = BuildFailure { errors: outcome.errors, summary };
     if let Some(suite) = suite.filter(|_| *triple == toolchain.host && cause.is_empty()) {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, Message};
 
-use crate::system::{process, progress};
+use crate::system::{process, say, step};
 
 /// cargo right-aligns the verb of a status line in this many columns.
 const STATUS_WIDTH: usize = 12;
@@ -94,12 +94,10 @@ pub fn run_hiding(cargo: &mut Command, statuses: &'static [&str]) -> Result<Outc
 impl Outcome {
     pub fn report_warnings(&self) {
         match self.warnings.len() {
-            _ if SHOWS_WARNINGS.load(Relaxed) => self.warnings.iter().for_each(progress),
+            _ if SHOWS_WARNINGS.load(Relaxed) => self.warnings.iter().for_each(say),
             0 => {}
-            1 => progress("1 compiler warning; --show-warnings prints it"),
-            count => {
-                progress(format_args!("{count} compiler warnings; --show-warnings prints them"))
-            }
+            1 => say("1 compiler warning; --show-warnings prints it"),
+            count => say(format_args!("{count} compiler warnings; --show-warnings prints them")),
         }
     }
 
@@ -118,7 +116,7 @@ fn show_progress(stderr: impl BufRead, hidden: &[&str]) -> Vec<String> {
         let starts_message = line.starts_with("warning") || line.starts_with("error");
         match (status(&line), messages.last_mut()) {
             (Some(verb), _) if HIDDEN_STATUSES.contains(&verb) || hidden.contains(&verb) => {}
-            (Some(_), _) => progress(&line),
+            (Some(_), _) => step(&line),
             (None, Some(message)) if !starts_message => message.extend(["\n", &line]),
             (None, _) => messages.push(line.into_owned()),
         }

@@ -99,6 +99,11 @@ impl CargoTarget {
                 "--script needs a wasm-bindgen package, which has `crate-type = [\"cdylib\"]` under \
                  [lib]; choose one with -p"
             ),
+            [] if spec.library => {
+                bail!(
+                    "no package here has `crate-type = [\"cdylib\"]` under [lib]; leave out --lib"
+                )
+            }
             [] => bail!(
                 "there is nothing to run here. `twinprof init` adds a workload that calls the \
                  library; for a wasm-bindgen package, use `twinprof record v8 --script FILE.mjs`"
@@ -171,7 +176,7 @@ fn candidates<'a>(
         let targets = package.targets.iter();
         all.extend(targets.filter_map(|target| Some((package, target, Kind::of(target)?))));
     }
-    all.retain(|(_, _, kind)| (*kind == Kind::Cdylib) == spec.script.is_some());
+    all.retain(|(_, _, kind)| (*kind == Kind::Cdylib) == (spec.script.is_some() || spec.library));
 
     let mut found = all.clone();
     if let Some(wanted) = &spec.package {

@@ -51,7 +51,7 @@ fn root_around(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 
-fn ask(folder: &Path, arguments: &[&str]) -> Option<String> {
+pub(super) fn ask(folder: &Path, arguments: &[&str]) -> Option<String> {
     process::answer(command(folder).args(arguments))
 }
 
@@ -83,13 +83,17 @@ impl Repository {
             "{revision} is a range; give its two ends as two arguments"
         );
         let commit = format!("{revision}^{{commit}}");
-        ask(&self.root, &["rev-parse", "--verify", "--end-of-options", &commit]).with_context(|| {
-            format!(
-                "git knows no revision {revision:?} in {}; check the name, commit something, or \
-                 fetch it if the clone is shallow",
-                self.root.display()
-            )
-        })
+        ask(&self.root, &["rev-parse", "--verify", "--end-of-options", &commit]).with_context(
+            || {
+                let remedy = self.shallow_remedy().unwrap_or("check the name, or commit something");
+                format!("git knows no revision {revision:?} in {}; {remedy}", self.root.display())
+            },
+        )
+    }
+
+    pub(super) fn shallow_remedy(&self) -> Option<&'static str> {
+        let is_shallow = ask(&self.root, &["rev-parse", "--is-shallow-repository"])? == "true";
+        is_shallow.then_some("the clone is shallow, so run `git fetch --unshallow`")
     }
 }
 

@@ -7,9 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::spec::{Preopen, Tier, WorkloadSpec};
+use crate::system::platform::{Os, System};
 
-pub const LIBRARY_PATH: &str =
-    if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_MAX_MEMORY_MIB: u32 = 2048;
 
@@ -32,6 +31,8 @@ pub struct Invocation {
     pub script: Option<PathBuf>,
     pub tier: Tier,
     pub node: Option<PathBuf>,
+    /// What the shim's `size` multiplies by, on wasm.
+    pub size_factor: f64,
 }
 
 impl Invocation {
@@ -50,6 +51,7 @@ impl Invocation {
             script: spec.script.clone(),
             tier: spec.tier.unwrap_or_default(),
             node: spec.node.clone(),
+            size_factor: 1.0,
         }
     }
 
@@ -64,7 +66,7 @@ impl Invocation {
         let is_portable = |(name, value): &&(String, String)| {
             let is_toolchains =
                 ["RUSTUP_", "RUST_RECURSION", "SSL_CERT_"].iter().any(|s| name.starts_with(s))
-                    || ["CARGO", "CARGO_HOME", "PATH", LIBRARY_PATH].contains(&name.as_str());
+                    || ["CARGO", "CARGO_HOME", "PATH", Os::LIBRARY_PATH].contains(&name.as_str());
             !is_toolchains && (!value.starts_with('/') || !self.preopens.is_empty())
         };
         let all = self.cargo_variables.iter().filter(is_portable).chain(&self.given_variables);

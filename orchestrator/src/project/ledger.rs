@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::profile::{Entry, LEDGER_FORMAT};
 use crate::system::files::PendingFile;
-use crate::system::{progress, text};
+use crate::system::{say, text};
 
 const FILE_NAME: &str = "twinprof-ledger.jsonl";
 
@@ -43,7 +43,7 @@ impl Ledger {
         let attributes_path = self.path.with_file_name(".gitattributes");
         let attributes = text::read_if_present(&attributes_path)?;
         if !self.path.exists() && !attributes.contains(FILE_NAME) {
-            progress(format_args!(
+            say(format_args!(
                 "Starting {FILE_NAME}. Commit it, and the line in .gitattributes by which it merges."
             ));
             let attributes = text::with_line(&attributes, &format!("{FILE_NAME} merge=union"));

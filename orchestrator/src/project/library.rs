@@ -1,10 +1,13 @@
 //! Works out from a build which crates are the user's library.
 
+use std::path::Path;
+
 use cargo_metadata::{Artifact, Dependency, Target};
 
 use super::cargo_target::{CargoTarget, Kind};
 use super::suite::Harness;
 use crate::profile::{CrateRoot, Namespace};
+use crate::system::text;
 
 pub const SHIM_PACKAGE: &str = "twinprof-shim";
 const SHIM_CRATE: &str = "twinprof_shim";
@@ -71,4 +74,11 @@ fn package_name(artifact: &Artifact) -> &str {
     let (url, fragment) = artifact.package_id.repr.rsplit_once('#').unwrap_or_default();
     let last_segment = || url.split('?').next()?.rsplit('/').next();
     fragment.split_once('@').map(|(name, _)| name).or_else(last_segment).unwrap_or_default()
+}
+
+/// The name of the package that holds a crate.
+pub fn package_of(root: &CrateRoot) -> Option<String> {
+    let mut manifests = Path::new(&root.file).ancestors().map(|folder| folder.join("Cargo.toml"));
+    let manifest: toml::Table = manifests.find_map(|it| text::read(&it).ok())?.parse().ok()?;
+    Some(manifest.get("package")?.get("name")?.as_str()?.to_owned())
 }

@@ -1,25 +1,15 @@
 //! The machine that a capture is made on.
 
 use std::fs::read_to_string;
-use std::process::Command;
 
 use crate::profile::MachineFacts;
-use crate::system::{proc, process};
+use crate::system::platform::{self, Os, System};
 
 pub fn facts() -> MachineFacts {
-    let load_on_macos = || sysctl("vm.loadavg")?.split_whitespace().find_map(|w| w.parse().ok());
     MachineFacts {
-        cpu: proc::cpu_model().or_else(|| sysctl("machdep.cpu.brand_string")),
+        cpu: Os::cpu_model(),
         cores: std::thread::available_parallelism().map_or(0, usize::from),
-        load: proc::load_average().or_else(load_on_macos),
-    }
-}
-
-fn sysctl(name: &str) -> Option<String> {
-    if cfg!(target_os = "macos") {
-        process::answer(Command::new("sysctl").args(["-n", name]))
-    } else {
-        None
+        load: platform::load_average(),
     }
 }
 

@@ -14,6 +14,7 @@ use super::spec::DEFAULT_WASM_TARGET;
 use super::toolchain::Toolchain;
 use super::workload::Workload;
 use crate::profile::Recipe;
+use crate::system::platform::{Os, System};
 use crate::system::text;
 
 /// twinprof sets these itself. Debug info is full, because `line-tables-only` loses the paths of
@@ -45,7 +46,9 @@ pub fn of(workload: &Workload, platform: Platform) -> Result<Recipe> {
         profile: profile.to_owned(),
         profile_settings: Profiles::of(target, profile).settings(&workload.build_variables),
         features: workload.spec.feature_names(),
+        overrides: workload.variation.profile.clone(),
         rustflags: rustflags.flags,
+        added_rustflags: workload.variation.rustflags.clone(),
         variables: workload.build_variables.clone(),
         ..Recipe::default()
     })
@@ -78,9 +81,8 @@ pub fn config_arguments(target: &CargoTarget, recipe: &Recipe) -> Vec<String> {
     for table in [profile.clone()].into_iter().chain(packages) {
         arguments.extend(DEBUG_SETTINGS.map(|(key, value)| format!("{table}.{key}={value}")));
     }
-    if cfg!(target_os = "linux") {
-        arguments.push(format!("{profile}.split-debuginfo=\"off\""));
-    }
+    let split = if recipe.triple.starts_with("wasm") { "off" } else { Os::SPLIT_DEBUG_INFO };
+    arguments.push(format!("{profile}.split-debuginfo=\"{split}\""));
     arguments
         .extend(recipe.overrides.iter().map(|(key, value)| format!("{profile}.{key}={value}")));
     arguments

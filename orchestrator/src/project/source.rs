@@ -56,8 +56,12 @@ impl Source {
 impl std::fmt::Display for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match &self.checked_out {
-            Some((revision, _)) => revision.fmt(f),
-            None => f.write_str("the working tree"),
+            Some((revision, _)) => revision.fmt(f)?,
+            None => f.write_str("the working tree")?,
         }
+        if self.workload.is_varied() {
+            write!(f, " with {}", self.workload.variation)?;
+        }
+        Ok(())
     }
 }

@@ -48,10 +48,11 @@ pub struct WorkloadSpec {
     /// The cargo profile [default: release, or bench for a bench]
     #[arg(long)]
     pub profile: Option<String>,
-    /// wasm32-unknown-unknown (the default), or wasm32-wasip1 (a suite's) to print, read files or tell time
+    /// wasm32-unknown-unknown (the default); wasm32-wasip1 (a suite's) to print, read files or tell time; or
+    /// wasm32-wasip2 for a component
     #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
-    /// Run wasm-opt on the module with these flags, such as -O3
+    /// Run wasm-opt on the module with these flags, such as -O3; with none, do not run it
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     pub wasm_opt: Option<String>,
     /// A crate or module that is the library; may be repeated
@@ -60,6 +61,10 @@ pub struct WorkloadSpec {
     /// Commands that would use several back ends use only the native one.
     #[arg(skip)]
     pub native_only: bool,
+    /// The package's cdylib, with nothing to run it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub library: bool,
 
     /// End a run that takes longer than this [default: 600, and 60 for `benches` and --benches]
     #[arg(long, value_name = "SECS", value_parser = parse_seconds, help_heading = HOW_TO_RUN)]
@@ -190,7 +195,7 @@ impl WorkloadSpec {
             features: [configured.features, self.features].concat(),
             profile: self.profile.or(configured.profile),
             target: self.target.or(configured.target),
-            wasm_opt: self.wasm_opt.or(configured.wasm_opt),
+            wasm_opt: self.wasm_opt.or(configured.wasm_opt).filter(|flags| !flags.is_empty()),
             namespace: unless_empty(self.namespace, configured.namespace),
             timeout: self.timeout.or(configured.timeout),
             env: variables.into_iter().collect(),
@@ -209,6 +214,7 @@ impl WorkloadSpec {
             module: self.module.or(configured.module),
             script: self.script.or(configured.script),
             native_only: configured.native_only,
+            library: self.library,
         }
     }
 

@@ -41,6 +41,17 @@ impl Toolchain {
         cargo_config2::PathAndArgs::new(rustc(&self.folder).get_program())
     }
 
+    /// A command that runs this compiler.
+    pub fn compiler(&self) -> Command {
+        rustc(&self.folder)
+    }
+
+    /// The lld that comes with it, which may be missing.
+    pub fn bundled_lld(&self) -> Option<PathBuf> {
+        let libraries = answer(rustc(&self.folder).args(["--print", "target-libdir"]))?;
+        Some(Path::new(&libraries).with_file_name("bin").join("rust-lld"))
+    }
+
     /// How debug info starts the paths of this very std, and the folder that stands for.
     pub fn std_source(&self) -> Option<(String, PathBuf)> {
         let sysroot = answer(rustc(&self.folder).args(["--print", "sysroot"]))?;

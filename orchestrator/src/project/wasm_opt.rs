@@ -6,17 +6,33 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
+use crate::profile::Recipe;
+use crate::symbols;
 use crate::system::failure::run_failure;
 use crate::system::process;
 
 /// As a recipe lists it.
 pub fn step(flags: &str) -> String {
-    format!("wasm-opt {flags}")
+    format!("{}{flags}", Recipe::WASM_OPT)
 }
 
 /// Writes the code that would ship, with its functions' names. DWARF goes first, since wasm-opt
 /// skips the passes that would damage it.
 pub fn optimize(input: &Path, output: &Path, flags: &str) -> Result<()> {
+    let file = std::fs::read(input)?;
+    if !symbols::is_component(&file) {
+        return optimize_module(input, output, flags);
+    }
+    // wasm-opt reads only core modules.
+    let optimized = symbols::replace_own_modules(&file, |_, module| {
+        std::fs::write(output, module)?;
+        optimize_module(output, output, flags)?;
+        Ok(std::fs::read(output)?)
+    })?;
+    Ok(std::fs::write(output, optimized)?)
+}
+
+fn optimize_module(input: &Path, output: &Path, flags: &str) -> Result<()> {
     let flags =
         shlex::split(flags).with_context(|| format!("--wasm-opt {flags:?} has an open quote"))?;
     let mut wasm_opt = Command::new("wasm-opt");
@@ -36,4 +52,9 @@ pub fn optimize(input: &Path, output: &Path, flags: &str) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// `None` if it is not installed.
+pub fn version() -> Option<String> {
+    process::answer(Command::new("wasm-opt").arg("--version"))
 }

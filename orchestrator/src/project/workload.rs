@@ -10,7 +10,7 @@ use super::config::Config;
 use super::spec::{DEFAULT_WASM_TARGET, WorkloadSpec};
 use super::suite::{self, Suite};
 use super::toolchain::Toolchain;
-use crate::profile::SizePolicy;
+use crate::profile::{SizePolicy, Variation};
 use crate::system::digest::Hasher;
 
 #[derive(Clone)]
@@ -26,6 +26,10 @@ pub struct Workload {
     /// Where its budget and the ledger are.
     pub project_folder: PathBuf,
     pub size_policy: Option<SizePolicy>,
+    /// It has a table in twinprof.toml.
+    pub is_configured: bool,
+    /// What is tried on top of the user's own settings.
+    pub variation: Variation,
 }
 
 #[derive(Clone)]
@@ -98,6 +102,8 @@ impl Workload {
             build_variables: super::build_variables::of_this_process(),
             project_folder,
             size_policy: config.size,
+            is_configured: configured.is_some(),
+            variation: Variation::default(),
         };
         workload.settle_suite()?;
         Ok(workload)
@@ -147,6 +153,16 @@ impl Workload {
         workload
     }
 
+    pub fn varied(&self, variation: &Variation) -> Self {
+        let mut workload = Self { variation: variation.clone(), ..self.clone() };
+        workload.spec.wasm_opt = variation.wasm_opt.clone().or(workload.spec.wasm_opt);
+        workload
+    }
+
+    pub fn is_varied(&self) -> bool {
+        self.variation != Variation::default()
+    }
+
     /// `None` for a module that was built elsewhere.
     pub fn cargo_target(&self) -> Option<&CargoTarget> {
         match &self.origin {
@@ -181,12 +197,30 @@ impl Workload {
         let contents = files.filter(is_code).flat_map(std::fs::read);
         contents.fold(Hasher::new(), |hasher, contents| hasher.add(&contents))
     }
+
+    /// Of the files that a revision of `repository` may take from outside itself:
+    /// the workload's own, its folders, and path dependencies beyond the repository.
+    pub fn outside_inputs_digest(&self, repository: &Path) -> Hasher {
+        let target = self.cargo_target().into_iter();
+        let dependencies =
+            target.clone().flat_map(|it| super::direct_path_dependencies(&it.package));
+        let paths = (dependencies.filter(|folder| !folder.starts_with(repository)))
+            .chain(target.map(|it| it.folder().join("Cargo.toml")))
+            .chain(self.own_source())
+            .chain(self.spec.dir.iter().map(|preopen| preopen.host.clone()));
+        paths.flat_map(|path| super::files_in(&path)).fold(Hasher::new(), |hasher, file| {
+            hasher
+                .add(file.as_os_str().as_encoded_bytes())
+                .add(&std::fs::read(&file).unwrap_or_default())
+        })
+    }
 }
 
 /// Whether `flags` name a workload, and so overrule the default one. A manifest below the
 /// configuration's folder is itself a choice of package.
 pub fn is_chosen(flags: &WorkloadSpec, start: &Path, config: &Config) -> bool {
     flags.choices() > 0
+        || flags.library
         || flags.package.is_some()
         || flags.manifest_path.is_some() && start != config.folder
 }

@@ -1,10 +1,12 @@
 //! What `backends` says.
 
+use indexmap::IndexSet;
+
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{helper_name, shorten};
 use super::numbers::{signed, time};
 use super::{Page, json, selected, with_caveats};
-use crate::analysis::{BackendRow, Backends, Extra, ExtraPart, Proof, time_ratio};
+use crate::analysis::{BackendRow, Backends, Cause, Extra, ExtraPart, Proof, time_ratio};
 use crate::profile::Metric;
 
 /// A part with less of the extra than this is not worth naming.
@@ -52,6 +54,10 @@ pub fn blocks(backends: &Backends) -> Document {
     if backends.functions.iter().flat_map(|row| &row.extras).all(|e| e.proof == Proof::Noise) {
         blocks.push(Block::line("No difference is proved. Record more runs, on a quiet machine."));
     }
+    let causes = backends.functions.iter().flat_map(|row| &row.extras).filter_map(|it| it.cause);
+    let remedy = |it: Cause| Some(format!("For {}: {}", it.description(), it.remedy()?));
+    let remedies = Vec::from_iter(IndexSet::<_>::from_iter(causes).into_iter().filter_map(remedy));
+    blocks.extend((!remedies.is_empty()).then_some(Block::Lines(remedies)));
     blocks
 }
 
@@ -99,7 +105,7 @@ fn table(backends: &Backends) -> Table {
     if backends.names.len() == 2 {
         columns.extend([("extra", Role::Number), ("ratio", Role::Number)]);
     }
-    columns.push(("the extra is in", Role::Text));
+    columns.push(("why", Role::Text));
     Table::new(columns, rows)
 }
 
@@ -110,10 +116,20 @@ fn remarks(row: &BackendRow) -> Vec<String> {
         let why = if is_unplaced { "see the caveats" } else { "record more runs" };
         return vec![format!("not proved: {why}")];
     }
-    if let [only] = &row.extras[..] {
+    if let [only @ Extra { cause: None, .. }] = &row.extras[..] {
         return places(only);
     }
-    let largest_part = |extra: &Extra| extra.parts.first().map(part_name).unwrap_or_default();
+    let largest_part = |extra: &Extra| {
+        let part = extra.parts.first();
+        match (extra.cause, part.map(part_name).unwrap_or_default()) {
+            (None, place) => place,
+            (Some(Cause::Unknown), place) => format!("unknown, in {place}"),
+            (Some(cause), place) if part.is_some_and(|it| it.helper.is_some()) => {
+                format!("{} ({place})", cause.description())
+            }
+            (Some(cause), _) => cause.description().to_owned(),
+        }
+    };
     let first = largest_part(proved[0]);
     if proved.len() == row.extras.len()
         && proved.iter().all(|e| e.time > 0 && largest_part(e) == first)

@@ -39,7 +39,7 @@ impl Page for BenchTable {
             .flat_map(|row| row.errors.iter().map(|(what, why)| (&*row.name, &**what, &**why)));
         body.extend(reasons(errors));
         let mut document = with_caveats(&self.caveats, body);
-        document.extend(Some(next_steps(self)).filter(|steps| !steps.is_empty()).map(Block::List));
+        document.extend(Some(next_steps(self)).filter(|steps| !steps.is_empty()).map(Block::Next));
         document
     }
 
@@ -120,13 +120,11 @@ fn next_steps(table: &BenchTable) -> Vec<String> {
     let best = table.rows.iter().rev().max_by_key(|row| ran_on(row).len());
     let Some((row, ran)) = best.map(|row| (row, ran_on(row))).filter(|(_, ran)| !ran.is_empty())
     else {
-        return Vec::from_iter(
-            table.backends.is_empty().then(|| "Next: twinprof benches".to_owned()),
-        );
+        return Vec::from_iter(table.backends.is_empty().then(|| "twinprof benches".to_owned()));
     };
     let backends =
         if ran.len() > 1 && ran.len() == table.backends.len() { "all" } else { ran[0].0 };
-    let record = format!("Next: twinprof record {backends} {}", flags_for(&row.bench, &row.name));
+    let record = format!("twinprof record {backends} {}", flags_for(&row.bench, &row.name));
     let has_counts = table.rows.iter().any(|row| row.instructions.is_some());
     [record]
         .into_iter()
@@ -169,10 +167,16 @@ impl Page for CaseTrials {
         let mut document = with_caveats(&self.caveats, body);
         let unclear = self.with_verdict(Verdict::Unclear).find(|case| !case.times.is_empty());
         document.extend(unclear.map(|case| {
-            Block::line(format!(
-                "To give one all the time: twinprof ab {}",
-                flags_for(&case.bench, &case.name)
-            ))
+            let seen = case.times.iter().find_map(|(_, timed, _)| timed.resolution()).map(|it| {
+                format!(
+                    "In {} it could have seen a change of {:.1}%.",
+                    self.label(case),
+                    100.0 * it.detectable
+                )
+            });
+            let flags = flags_for(&case.bench, &case.name);
+            let next = format!("To give one all the time: twinprof ab {flags}");
+            Block::Lines(seen.into_iter().chain([next]).collect())
         }));
         document
     }

@@ -125,11 +125,13 @@ fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
     }
     let flag = if advice_needs_name { format!(" -w {}", shell_word(name)) } else { String::new() };
     if report.is_breached {
-        document.push(Block::line(format!(
-            "If this is intended: twinprof budget accept{flag} --why \"the reason\""
-        )));
+        let accept = format!("twinprof budget accept{flag} --why \"the reason\"");
+        document.extend([
+            Block::line("Mend it, or if it is intended, accept it."),
+            Block::Next(vec![accept]),
+        ]);
     } else if has_slack(report) {
-        document.push(Block::line(format!("Lock in the gain: twinprof budget tighten{flag}")));
+        document.push(Block::Next(vec![format!("twinprof budget tighten{flag}")]));
     }
     document
 }

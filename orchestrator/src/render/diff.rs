@@ -20,16 +20,39 @@ impl Page for Diff<'_> {
 }
 
 fn document(diff: &Diff) -> Document {
-    let mut body = vec![Block::Heading(heading(diff), Vec::new()), Block::Table(totals(diff))];
+    let mut body = vec![
+        Block::Heading(vec![headline(diff)], vec![heading(diff).join(" · ")]),
+        Block::Table(totals(diff)),
+    ];
     for comparison in diff.comparisons.iter().filter(|comparison| comparison.is_cost) {
-        body.extend(functions(comparison, &diff.namespace));
+        body.extend(functions(comparison, &diff.namespace, usize::MAX));
     }
     let mut document = with_caveats(&diff.caveats, body);
     document.extend(closing(diff));
     document
 }
 
-fn heading(diff: &Diff) -> Vec<String> {
+pub fn headline(diff: &Diff) -> String {
+    let costs = || diff.comparisons.iter().filter(|comparison| comparison.is_cost);
+    let sentence = |(verdict, word): (Verdict, &str)| {
+        let each = Vec::from_iter(costs().filter(|it| it.total.verdict == verdict).map(|it| {
+            format!("{} {}", label(it), relative_change(it.total.before, it.total.after))
+        }));
+        (!each.is_empty()).then(|| format!("{word}: {}.", each.join(", ")))
+    };
+    let found = [(Verdict::Worse, "WORSE"), (Verdict::Better, "BETTER")].map(sentence);
+    let found = Vec::from_iter(found.into_iter().flatten());
+    match costs().any(|comparison| comparison.changed > 0) {
+        _ if !found.is_empty() => found.join(" "),
+        true => "NO CHANGE SHOWN in total, but some functions changed.".to_owned(),
+        false if costs().any(Comparison::is_judged) => "NO CHANGE SHOWN.".to_owned(),
+        false => {
+            "NO VERDICT: these profiles allow no test, so any difference may be noise.".to_owned()
+        }
+    }
+}
+
+pub fn heading(diff: &Diff) -> Vec<String> {
     let both = |part: fn(&Facts) -> Option<String>, always_both: bool| {
         let [before, after] = diff.facts.map(|facts| facts.and_then(part));
         let (before, after) = before.zip(after)?;
@@ -55,7 +78,7 @@ pub fn label(comparison: &Comparison) -> String {
     comparison.backend.map_or(name.to_string(), |backend| format!("{backend} {name}"))
 }
 
-fn totals(diff: &Diff) -> Table {
+pub fn totals(diff: &Diff) -> Table {
     let is_informative = |comparison: &&Comparison| {
         let Change { before, after, .. } = comparison.total;
         let is_zero = (before, after) == (0, 0) && diff.comparisons.len() > 1;
@@ -97,7 +120,7 @@ pub fn verdict(comparison: &Comparison) -> String {
     }
 }
 
-fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
+pub fn functions(comparison: &Comparison, namespace: &[String], most: usize) -> Vec<Block> {
     let Comparison { metric, changed, unchanged, .. } = *comparison;
     let is_judged = comparison.is_judged();
     let is_shown =
@@ -105,7 +128,8 @@ fn functions(comparison: &Comparison, namespace: &[String]) -> Vec<Block> {
     let names = shorten(comparison.functions.iter().map(|(name, _)| &**name), namespace);
     let named =
         names.into_iter().map(Cell::Function).zip(comparison.functions.iter().map(|(_, c)| c));
-    let mut shown: Vec<(Cell, &Change)> = named.filter(|(_, change)| is_shown(change)).collect();
+    let mut shown: Vec<(Cell, &Change)> =
+        named.filter(|(_, change)| is_shown(change)).take(most).collect();
     let left_out = changed.saturating_sub(shown.len());
     shown.extend(
         is_shown(&comparison.outside).then(|| ("outside the library".into(), &comparison.outside)),
@@ -171,7 +195,7 @@ fn closing(diff: &Diff) -> Option<Block> {
         counts_work
             .then_some("Instructions and fuel are work, not time: a cache miss counts as one."),
         is_open.then_some(
-            "A profile shows where time moved. To learn whether time was saved: twinprof ab",
+            "A profile shows where time moved. `twinprof ab` shows whether time was saved.",
         ),
     ];
     let lines: Vec<String> = lines.into_iter().flatten().map(str::to_owned).collect();

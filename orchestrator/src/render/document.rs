@@ -13,6 +13,10 @@ pub enum Block {
     List(Vec<String>),
     Table(Table),
     Caveats(Vec<String>),
+    /// The commands to run next, with which a page ends.
+    Next(Vec<String>),
+    /// Where it can be, it is hidden under its title.
+    Folded(String, Document),
 }
 
 pub struct Table {
@@ -28,6 +32,8 @@ pub struct Column {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Number,
+    /// A number that a narrow window does without.
+    Detail,
     /// Shortened in its middle when the table is too wide.
     Name,
     Text,
@@ -55,6 +61,12 @@ impl Table {
     ) -> Self {
         let columns = columns.into_iter().map(|(title, role)| Column::new(title, role));
         Self { columns: columns.collect(), rows: rows.into_iter().collect() }
+    }
+}
+
+impl Role {
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Number | Self::Detail)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Lays a document out as GitHub's Markdown, in which users' text stays text.
 
-use super::document::{Block, Cell, Document, Role, Table};
+use super::document::{Block, Cell, Document, Table};
+use super::markup;
 use crate::system::text::printable;
 
 pub fn write(document: &Document) -> String {
@@ -22,6 +23,16 @@ pub fn write(document: &Document) -> String {
                 .join("\n>\n")
         }
         Block::Table(table) => table_text(table),
+        Block::Next(all) => {
+            format!("Next: {}", Vec::from_iter(all.iter().map(|it| code(it))).join(" · "))
+        }
+        Block::Folded(title, inner) => {
+            format!(
+                "<details><summary>{}</summary>\n\n{}\n</details>",
+                markup::escape(title),
+                write(inner)
+            )
+        }
     });
     Vec::from_iter(blocks.map(|block| block + "\n")).join("\n")
 }
@@ -32,10 +43,12 @@ fn table_text(Table { columns, rows }: &Table) -> String {
         format!("| {} |", cells.join(" | "))
     };
     let titles = columns.iter().map(|column| escape(&column.title));
-    let rules =
-        columns.iter().map(|c| if c.role == Role::Number { "--:" } else { ":--" }.to_owned());
+    let rules = columns.iter().map(|c| if c.role.is_number() { "--:" } else { ":--" }.to_owned());
     let cell = |cell: &Cell| match cell {
-        Cell::Function(name) | Cell::Source(name) if !name.trim().is_empty() => code(name),
+        Cell::Function(name) | Cell::Source(name) if !name.trim().is_empty() => {
+            // In a table even a code span ends at a bare `|`.
+            code(name).replace('|', "\\|")
+        }
         _ => escape(&cell.text()),
     };
     let body = rows.iter().map(|row| line(row.iter().map(cell).collect()));
@@ -62,6 +75,5 @@ fn escape(text: &str) -> String {
 fn code(name: &str) -> String {
     let longest_run = name.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
-    // In a table even a code span ends at a bare `|`.
-    format!("{fence}{padding}{}{padding}{fence}", printable(name).replace('|', "\\|"))
+    format!("{fence}{padding}{}{padding}{fence}", printable(name))
 }

@@ -2,11 +2,14 @@
 
 mod backends;
 mod benches;
+mod bisect;
 mod budget;
 mod callers;
 mod diff;
 mod doctor;
 mod document;
+mod guide;
+mod help;
 mod html;
 mod json;
 mod lines;
@@ -15,19 +18,32 @@ mod markdown;
 mod markup;
 mod names;
 mod numbers;
+mod overview;
+mod resources;
+mod scale;
+mod size;
 mod summary;
 mod svg;
 mod text;
+mod text_line;
+mod text_table;
 mod trial;
+mod tune;
 mod verdict;
 mod write_up;
 
 use crate::analysis::{Backends, Diff, Summary};
 use crate::profile::{Caveat, Facts, MachineFacts, Metric, Profile, Selection};
+use crate::system::terminal::Look;
 pub use callers::AllCallers;
 use document::{Block, Document};
-pub use html::HtmlPage;
+pub use guide::Guide;
+pub use help::{Question, help};
+pub use html::{HtmlPage, plots};
 pub use list::Listed;
+pub use overview::{Overview, overview};
+pub use resources::ResourcesPage;
+pub use size::{SizeList, SizePage};
 pub use svg::flame_graphs;
 pub use write_up::write_up;
 
@@ -48,9 +64,14 @@ pub struct Summaries<'a> {
     pub is_named: bool,
     /// The top rows of the back ends against one another, to end with.
     pub backends: Option<Backends<'a>>,
+    /// Only each one's table, so that several fit a screen.
+    pub is_brief: bool,
     /// The capture, if commands to run next should be suggested.
     pub next_for: Option<String>,
 }
+
+/// A result, with the flags that the command that it suggests must end in.
+pub struct WithFlags<'a, T>(pub &'a T, pub &'a str);
 
 /// What a written report is made from.
 pub struct Report<'a> {
@@ -66,7 +87,8 @@ pub struct Report<'a> {
 impl Report<'_> {
     fn title(&self) -> String {
         let name = |(summary, path): &(Summary, String)| {
-            summary.facts.map_or(path, |facts| &facts.build.workload).clone()
+            let file = path.rsplit('/').next().unwrap_or(path);
+            summary.facts.map_or(file, |facts| &facts.build.workload).to_owned()
         };
         self.summaries.each.first().map(name).unwrap_or_default()
     }
@@ -80,12 +102,24 @@ pub trait Page {
 
     fn json(&self) -> Self::Json;
 
-    fn render(&self, format: Format) -> String {
+    /// Only text has a look. It ends with `next`, unless the page suggests something itself.
+    fn render_for(&self, format: Format, look: Look, next: &[String]) -> String {
         match format {
-            Format::Text => text::write(&self.document()),
+            Format::Text => {
+                let mut document = self.document();
+                if !next.is_empty() && !matches!(document.last(), Some(Block::Next(_))) {
+                    document.push(Block::Next(next.to_vec()));
+                }
+                text::write(&document, look)
+            }
             Format::Markdown => markdown::write(&self.document()),
             Format::Json => json::pretty(&self.json()) + "\n",
         }
+    }
+
+    #[cfg(test)]
+    fn render(&self, format: Format) -> String {
+        self.render_for(format, Look::PLAIN, &[])
     }
 }
 

@@ -65,6 +65,14 @@ pub fn compact(value: f64) -> String {
     }
 }
 
+/// A bar for each value, from `floor` to the greatest.
+pub fn sparkline(values: &[f64], floor: f64) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let range = values.iter().copied().fold(floor, f64::max) - floor;
+    let height = |value: &f64| ((value - floor) / range * 7.0).round() as usize;
+    values.iter().map(|value| BARS[height(value).min(7)]).collect()
+}
+
 /// Without the sign for it.
 pub fn percent(part: f64, whole: i64) -> String {
     if whole == 0 { "-".to_owned() } else { format!("{:.1}", 100.0 * part / whole as f64) }

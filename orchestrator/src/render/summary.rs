@@ -1,12 +1,14 @@
 //! What a summary says.
 
+use indexmap::IndexSet;
+
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{file_and_line, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
-use super::{Page, Summaries, backends, json, selected, with_caveats};
+use super::{Page, Summaries, backends, json, selected, verdict};
 use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
 use crate::profile::names::last_two_parts;
-use crate::profile::{Metric, MetricKind, Unit};
+use crate::profile::{Caveat, Metric, MetricKind, Unit};
 use crate::system::text::shell_word;
 
 /// A function that spends more of its charge than this on its own code gets its hottest line.
@@ -29,24 +31,41 @@ impl Page for Summaries<'_> {
 }
 
 fn document(all: &Summaries) -> Document {
-    let Summaries { each, shared_caveat, .. } = all;
-    let mut document = with_caveats(shared_caveat.as_slice(), Vec::new());
-    for (summary, path) in each {
-        let heading = Block::Heading(facts(summary), vec![explanation(summary)]);
-        let body = [
-            Some(heading),
-            Some(Block::Table(table(summary))),
-            buckets(summary),
-            threads(summary),
-            summary.runs.as_ref().and_then(runs),
-        ];
-        document.extend(with_caveats(&summary.caveats, body.into_iter().flatten().collect()));
-        document.push(Block::line(format!("Profile: {path}")));
-    }
+    let first =
+        all.each.iter().flat_map(|(summary, _)| &summary.caveats).filter(|it| it.comes_first());
+    let first = distinct(all.shared_caveat.iter().chain(first));
+    let mut answers = all.each.iter().map(|(summary, _)| verdict::costliest(summary));
+    let mut document = Vec::from_iter((!first.is_empty()).then_some(Block::Caveats(first)));
+    document.push(Block::Heading(Vec::from_iter(answers.next()), answers.collect()));
+    document
+        .extend(all.each.iter().flat_map(|(summary, path)| blocks(summary, path, all.is_brief)));
     document.extend(all.backends.iter().flat_map(backends::blocks));
+    if all.is_brief {
+        let later =
+            distinct(all.each.iter().flat_map(|it| &it.0.caveats).filter(|it| !it.comes_first()));
+        document.extend((!later.is_empty()).then_some(Block::Caveats(later)));
+    }
     document
         .extend(all.next_for.as_ref().and_then(|capture| next_steps(all, &shell_word(capture))));
     document
+}
+
+fn distinct<'a>(caveats: impl Iterator<Item = &'a Caveat>) -> Vec<String> {
+    IndexSet::<_>::from_iter(caveats.map(Caveat::to_string)).into_iter().collect()
+}
+
+/// Without the caveats that come first.
+fn blocks(summary: &Summary, path: &str, is_brief: bool) -> Document {
+    let heading = Block::Heading(facts(summary), vec![explanation(summary)]);
+    let mut blocks = vec![heading, Block::Table(table(summary))];
+    if !is_brief {
+        let details = [buckets(summary), threads(summary), summary.runs.as_ref().and_then(runs)];
+        let later = distinct(summary.caveats.iter().filter(|it| !it.comes_first()));
+        blocks.extend(details.into_iter().flatten());
+        blocks.extend((!later.is_empty()).then_some(Block::Caveats(later)));
+        blocks.extend(summary.facts.map(|_| Block::line(format!("Profile: {path}"))));
+    }
+    blocks
 }
 
 fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
@@ -55,16 +74,15 @@ fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
         .into_iter()
         .next()?;
     let closer = format!("twinprof callers {capture} {}", shell_word(&top));
-    let compare = match capture {
-        _ if !all.is_named => None,
-        "after" => Some("twinprof diff before after".to_owned()),
-        _ => Some("after an edit, twinprof ab".to_owned()),
-    };
+    let backend = summary.facts.filter(|_| all.is_brief).map(|facts| facts.backend);
+    let whole = backend.map(|backend| format!("twinprof summary {capture} --backend {backend}"));
+    let compare =
+        (all.is_named && capture == "after").then(|| "twinprof diff before after".to_owned());
     let has_allocations =
         summary.metrics.iter().any(|(metric, _)| **metric == Metric::ALLOC_OBJECTS);
     let allocations = (has_allocations && *summary.metric == Metric::CPU)
         .then(|| format!("twinprof summary {capture} --metric alloc_objects"));
-    titled("Next", allocations.into_iter().chain([closer]).chain(compare))
+    Some(Block::Next(whole.into_iter().chain(allocations).chain([closer]).chain(compare).collect()))
 }
 
 pub fn facts(summary: &Summary) -> Vec<String> {
@@ -72,7 +90,10 @@ pub fn facts(summary: &Summary) -> Vec<String> {
     let total = format!("{} {}", metric.name, amount(*total as f64, metric));
     let samples = summary.samples.map(|samples| plural(samples.max(0) as usize, "sample"));
     let Some(facts) = summary.facts else {
-        return [total].into_iter().chain(samples).chain(selected(summary.selection)).collect();
+        let total = (!metric.is_sample_count() || samples.is_none()).then_some(total);
+        let parts =
+            [Some("Another tool's profile".to_owned()), total, samples].into_iter().flatten();
+        return parts.chain(selected(summary.selection)).collect();
     };
 
     let wall = summary.runs.as_ref().map(|runs| {
@@ -132,7 +153,7 @@ fn explanation(summary: &Summary) -> String {
     }
 }
 
-fn table(summary: &Summary) -> Table {
+pub fn table(summary: &Summary) -> Table {
     let total = &summary.total;
     let reads_zero = |value: i64| percent(value.abs() as f64, *total) == "0.0";
     let (hidden, rows): (Vec<&SummaryRow>, Vec<&SummaryRow>) = (summary.rows.iter())
@@ -143,9 +164,9 @@ fn table(summary: &Summary) -> Table {
     let columns = [
         (true, if has_library { "charged" } else { "self" }, Role::Number),
         (has_margins, "±", Role::Number),
-        (has_library, "self", Role::Number),
-        (true, "cum.", Role::Number),
-        (has_calls, "calls × instr.", Role::Number),
+        (has_library, "self", Role::Detail),
+        (true, "cum.", Role::Detail),
+        (has_calls, "calls × instr.", Role::Detail),
         (true, "function", Role::Name),
         (true, if has_library { "where it goes" } else { "" }, Role::Text),
     ];
@@ -175,18 +196,18 @@ fn table(summary: &Summary) -> Table {
     let more_value = summary.left_out.1 + hidden.iter().map(|row| row.charged).sum::<i64>();
     let why_more = if summary.left_out.0 > 0 { " (--top 0)" } else { ", each under 0.05%" };
     let seen_outside = summary.outside - summary.unseen.iter().map(|(_, value)| value).sum::<i64>();
-    let outside =
-        if has_library { "outside the library (summary --all)" } else { "without a function" };
-    let mut rest = vec![(outside.to_owned(), seen_outside)];
-    rest.extend(summary.unseen.iter().map(|&(name, value)| (name.to_owned(), value)));
-    rest.retain(|(_, value)| *value != 0 && !reads_zero(*value));
+    let outside = if has_library { "outside the library" } else { "without a function" };
+    let mut rest = vec![(outside.to_owned(), seen_outside, has_library.then_some("summary --all"))];
+    rest.extend(summary.unseen.iter().map(|&(name, value)| (name.to_owned(), value, None)));
+    rest.retain(|(_, value, _)| *value != 0 && !reads_zero(*value));
     if more > 0 {
-        rest.insert(0, (format!("{more} more{why_more}"), more_value));
+        rest.insert(0, (format!("{more} more{why_more}"), more_value, None));
     }
-    let rest = rest.into_iter().map(|(label, value)| {
+    let rest = rest.into_iter().map(|(label, value, hint)| {
         let share = if reads_zero(value) { "<0.1".to_owned() } else { share(value) };
         let blank = || Cell::from("");
-        shown([(share + "%").into(), blank(), blank(), blank(), blank(), label.into(), blank()])
+        let hint = Cell::Remarks(Vec::from_iter(hint.map(str::to_owned)));
+        shown([(share + "%").into(), blank(), blank(), blank(), blank(), label.into(), hint])
     });
 
     let columns = columns.iter().filter(|column| column.0).map(|&(_, title, role)| (title, role));

@@ -174,8 +174,10 @@ impl Canvas {
                 .map(|start| &short_name[start..]);
             let fitting =
                 endings.clone().find(|ending| ending.chars().count() <= room).or(endings.last());
-            let text =
-                markup::escape(&super::text::without_middle(fitting.unwrap_or(short_name), room));
+            let text = markup::escape(&super::text_table::without_middle(
+                fitting.unwrap_or(short_name),
+                room,
+            ));
             self.body += &format!("<text x=\"{:.2}\" y=\"{}\">{text}</text>", x + 3.0, y + 12.5);
         }
         self.body += "</g>\n";

@@ -4,10 +4,13 @@ use super::document::{Block, Cell, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{amount, change, compact, relative_change, signed, size, time};
 use super::{Page, json, machine, with_caveats};
-use crate::analysis::{BackendTrial, Change, FunctionChanges, Pairing, Timed, Trial, Verdict};
-use crate::profile::Metric;
+use crate::analysis::{
+    BackendTrial, Change, FunctionChanges, Pairing, Resolution, Timed, Trial, Verdict,
+};
+use crate::profile::{Caveat, Metric};
 
 const SHOWN_FUNCTIONS: usize = 6;
+const LONG_RUN_NS: f64 = 300e6;
 
 impl Page for Trial {
     type Json = json::Ab;
@@ -32,16 +35,20 @@ impl Page for Trial {
                 (self.functions.iter().chain(&self.crossings))
                     .flat_map(|functions| functions_behind(functions, &self.namespace)),
             );
+            let limits = Vec::from_iter(timed(self).filter_map(resolution));
+            body.extend((!limits.is_empty()).then_some(Block::Lines(limits)));
             body.push(Block::List(method(self)));
         }
-        let mut document = with_caveats(&self.all_caveats(), body);
-        if timed(self).next().is_some() && !self.output_differs() {
+        let mut caveats = self.all_caveats();
+        // The headline says it, and there is nothing to check.
+        caveats.retain(|caveat| self.is_void() || !matches!(caveat, Caveat::OutputChanged { .. }));
+        let mut document = with_caveats(&caveats, body);
+        if timed(self).next().is_some() && !self.is_void() {
             let is_less = self.instructions().is_some_and(|total| total.verdict == Verdict::Better);
-            let mut lines = vec![format!("For the commit: {}", for_the_commit(self))];
+            document.push(Block::line(format!("For the commit: {}", for_the_commit(self))));
             if is_less && self.has_budget {
-                lines.push("Lock it in: twinprof budget tighten".to_owned());
+                document.push(Block::Next(vec!["twinprof budget tighten".to_owned()]));
             }
-            document.push(Block::Lines(lines));
         }
         document
     }
@@ -68,7 +75,7 @@ fn counted(trial: &Trial) -> impl Iterator<Item = (String, Change)> {
 }
 
 fn headline(trial: &Trial) -> String {
-    if trial.output_differs() {
+    if trial.is_void() {
         return "OUTPUT DIFFERS, so these times compare different jobs.".to_owned();
     }
     let sentence = |each: &BackendTrial| {
@@ -84,11 +91,35 @@ fn headline(trial: &Trial) -> String {
             Verdict::Unclear => format!("NO CHANGE SHOWN on {backend}."),
         }
     };
-    Vec::from_iter(trial.backends.iter().map(sentence)).join(" ")
+    let output = trial.output_differs().then(|| "The outputs differ.".to_owned());
+    Vec::from_iter(trial.backends.iter().map(sentence).chain(output)).join(" ")
+}
+
+fn resolution((each, timed): (&BackendTrial, &Timed)) -> Option<String> {
+    let Resolution { detectable, smaller, time_for_smaller, is_within_reach } =
+        timed.resolution()?;
+    let seen =
+        format!("On {} it could have seen a change of {:.1}%.", each.backend, 100.0 * detectable);
+    if !is_within_reach {
+        return Some(format!(
+            "{seen} No number of seconds would show {}% here; exact counts can.",
+            100.0 * smaller
+        ));
+    }
+    let seconds = time_for_smaller.as_secs_f64().max(1.0);
+    let step = 10_f64.powf((seconds.log10() - 1.0).floor().max(0.0));
+    let is_long = timed.layouts.is_some() && timed.time.before > LONG_RUN_NS;
+    Some(format!(
+        "{seen} To see {}% takes about `--backend {} --seconds {}`{}.",
+        100.0 * smaller,
+        each.backend,
+        (seconds / step).ceil() * step,
+        if is_long { ", or less with a shorter workload, which fits more layouts" } else { "" }
+    ))
 }
 
 fn times(trial: &Trial) -> Table {
-    let row = |(each, Timed { time: paired, pairing, .. }): (&BackendTrial, &Timed)| {
+    let row = |(each, Timed { time: paired, pairing, layouts, .. }): (&BackendTrial, &Timed)| {
         let [low, high] = paired.interval.map(|end| 100.0 * end);
         let limit = match paired.verdict {
             Verdict::Unclear if paired.change < 0.0 => {
@@ -104,11 +135,12 @@ fn times(trial: &Trial) -> Table {
             format!("{:+.1}%", 100.0 * paired.change),
             format!("{low:+.1} … {high:+.1}"),
             format!("{}/{}", paired.won, paired.pairs),
+            layouts.unwrap_or(1).to_string(),
             limit,
         ];
         cells.map(Cell::from).into()
     };
-    let numbers = ["before", "after", "change", "99% interval", "pairs won"]
+    let numbers = ["before", "after", "change", "99% interval", "pairs won", "layouts"]
         .map(|title| (title, Role::Number));
     Table::new(
         [("time", Role::Text)].into_iter().chain(numbers).chain([("", Role::Text)]),
@@ -230,21 +262,21 @@ fn for_the_commit(trial: &Trial) -> String {
     });
     let machine =
         Some(Vec::from_iter(machine(&trial.machine)).join(", ")).filter(|text| !text.is_empty());
-    Vec::from_iter(trial.backends.iter().map(part).chain(instructions).chain(machine)).join("; ")
+    let output = trial.output_differs().then(|| "the output differs".to_owned());
+    let parts = trial.backends.iter().map(part).chain(instructions);
+    Vec::from_iter(parts.chain(output).chain(machine)).join("; ")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::PairedChange;
     use crate::profile::{BackendName, MachineFacts};
     use crate::render::Format;
 
     /// The same wall time in V8, where 1,000 instructions became `after`.
     fn trial(after: i64, verdict: Verdict, margin: Option<f64>) -> Trial {
         let backend = BackendName("v8");
-        let time = PairedChange::of(&[[1e6; 2]; 10]).unwrap();
-        let timed = Some(Timed { pairing: Pairing::ByWallTime, time, peak_memory: None });
+        let timed = Some(Timed::for_tests(Pairing::ByWallTime, &[[1e6; 2]; 10]));
         Trial {
             workload: "demo".to_owned(),
             sides: Default::default(),
@@ -260,6 +292,7 @@ mod tests {
             }),
             crossings: None,
             output_identical: true,
+            output_may_differ: false,
             breaks_size_policy: false,
             has_budget: false,
             caveats: Vec::new(),
@@ -283,6 +316,18 @@ mod tests {
         let text = varying.render(Format::Text);
         assert!(text.contains("unclear: varies by ± 600") && !text.contains("exact"), "{text}");
         assert!(text.contains("v8 instructions no change shown") && varying.why_worse().is_none());
+    }
+
+    #[test]
+    fn an_unclear_verdict_says_what_it_could_have_seen_and_what_less_would_take() {
+        // Of eight pairs the interval is their range: ±2%, which finds 3%. A third of that takes
+        // nine times the 10 s, less the (3.50 / 2.58)² by which so few pairs widen it.
+        let pairs = [-2.0, -1.0, -1.0, 0.0, 0.0, 1.0, 1.0, 1.99].map(|by| [1e6, 1e6 + by * 1e4]);
+        let mut unclear = trial(1000, Verdict::Same, None);
+        unclear.backends[0].timed = Some(Timed::for_tests(Pairing::Sequential, &pairs));
+        let text = unclear.render(Format::Text);
+        let expected = "a change of 3.0%. To see 1% takes about `--backend v8 --seconds 49`.";
+        assert!(text.contains(expected), "{text}");
     }
 
     #[test]

@@ -4,6 +4,7 @@ use super::names::shorten;
 use super::numbers::{amount, percent, relative_change};
 use super::{Report, backends, diff};
 use crate::analysis::{Backends, Comparison, Proof, Summary};
+use crate::profile::{Metric, Unit};
 
 pub fn sentences(report: &Report) -> Vec<String> {
     let mut sentences = Vec::new();
@@ -14,6 +15,7 @@ pub fn sentences(report: &Report) -> Vec<String> {
                 let first_sentence = message.split(". ").next().unwrap_or_default();
                 sentences.push(format!("{}.", first_sentence.trim_end_matches('.')));
             }
+            sentences.push(diff::headline(diff));
             sentences.extend(
                 diff.comparisons.iter().filter(|comparison| comparison.is_cost).map(changed),
             );
@@ -48,13 +50,14 @@ fn changed(comparison: &Comparison) -> String {
     )
 }
 
-fn costliest(summary: &Summary) -> String {
+pub fn costliest(summary: &Summary) -> String {
     let backend = summary.facts.map_or(String::new(), |facts| format!(" on {}", facts.backend));
-    let whole = format!(
-        "{} of {}{backend}",
-        amount(summary.total as f64, summary.metric),
-        summary.metric.name
-    );
+    let (total, name) = (amount(summary.total as f64, summary.metric), &summary.metric.name);
+    let whole = match summary.metric {
+        metric if *metric == Metric::CPU => format!("{total} of CPU time{backend}"),
+        metric if metric.unit == Unit::Count => format!("{total} {name}{backend}"),
+        _ => format!("{total} ({name}){backend}"),
+    };
     let names = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace);
     match summary.rows.first().zip(names.first()) {
         Some((row, name)) => format!(
@@ -64,6 +67,7 @@ fn costliest(summary: &Summary) -> String {
         None if summary.total == 0 || summary.samples == Some(0) => {
             format!("The profile is empty: it has no samples{backend}.")
         }
+        None if summary.namespace.is_empty() => format!("No function has any part of {whole}."),
         None => format!("No function of the library has any part of {whole}."),
     }
 }

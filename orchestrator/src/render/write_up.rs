@@ -1,34 +1,69 @@
-//! The Markdown report: what a pull request needs to say.
+//! The Markdown report: what a pull request needs to say on one screen, and the rest folded.
 
 use super::document::{Block, Document, Role, Table};
 use super::numbers::{amount, grouped, plural};
-use super::{Page, Report, backends, markdown, verdict};
-use crate::profile::{Facts, Profile};
+use super::{Page, Report, backends, diff, markdown, summary, verdict, with_caveats};
+use crate::analysis::{Diff, Method};
+use crate::profile::{Caveat, Facts, Profile};
 use crate::system::text::shell_word;
 
+/// Of a table that is not folded.
+const OPEN_ROWS: usize = 5;
+
 pub fn write_up(report: &Report) -> String {
-    let title = |text: &str| Block::Title(text.to_owned());
-    let mut document: Document = vec![
-        title(&format!("Profile of {}", report.title())),
+    let mut document = match &report.diff {
+        Some(diff) => change(diff),
+        None => costs(report),
+    };
+    document.push(Block::Lines(validated(report)));
+    let folded = |title: &str, inner| Block::Folded(title.to_owned(), inner);
+    document.extend(report.diff.iter().map(|diff| folded("Every change", diff.document())));
+    let title = if report.diff.is_some() { "Top functions, after" } else { "Top functions" };
+    document.push(folded(title, report.summaries.document()));
+    document.extend(report.backends.iter().map(|it| folded(&backends::title(it), it.document())));
+    document.push(folded("How it was measured", method(report)));
+    markdown::write(&document)
+}
+
+/// The functions are those of the surest measure that shows any: exact counts come first.
+fn change(diff: &Diff) -> Document {
+    let mut body = vec![
+        Block::Title(diff::headline(diff)),
+        Block::List(diff::heading(diff)),
+        Block::Table(diff::totals(diff)),
+    ];
+    let telling = diff.comparisons.iter().filter(|it| it.is_cost && it.changed > 0);
+    if let Some(surest) = telling.min_by_key(|it| it.method != Method::Counted) {
+        body.extend(diff::functions(surest, &diff.namespace, OPEN_ROWS).into_iter().take(1));
+    }
+    with_first_caveats(&diff.caveats, body)
+}
+
+/// The others are with the folded tables, and are only counted here.
+fn with_first_caveats(caveats: &[Caveat], mut body: Document) -> Document {
+    let (first, others): (Vec<_>, Vec<_>) = caveats.iter().cloned().partition(Caveat::comes_first);
+    if !others.is_empty() {
+        body.push(Block::line(format!("Folded below: {}.", plural(others.len(), "lesser caveat"))));
+    }
+    with_caveats(&first, body)
+}
+
+fn costs(report: &Report) -> Document {
+    let mut body = vec![
+        Block::Title(format!("Profile of {}", report.title())),
         Block::Lines(verdict::sentences(report)),
     ];
-    document.extend(
-        report
-            .diff
-            .iter()
-            .flat_map(|diff| [title("Before and after")].into_iter().chain(diff.document())),
-    );
-    document.push(title(if report.diff.is_some() {
-        "Top functions, after"
-    } else {
-        "Top functions"
-    }));
-    document.extend(report.summaries.document());
-    document.extend(report.backends.iter().flat_map(|compared| {
-        [title(&backends::title(compared))].into_iter().chain(compared.document())
-    }));
-    document.extend([title("What was validated"), Block::Lines(validated(report))]);
-    document.extend([title("How it was measured"), Block::Table(profiles(report))]);
+    let Some((first, _)) = report.summaries.each.first() else { return body };
+    let mut table = summary::table(first);
+    table.rows.truncate(OPEN_ROWS);
+    body.extend([Block::List(summary::facts(first)), Block::Table(table)]);
+    let caveats =
+        Vec::from_iter(report.summaries.shared_caveat.iter().chain(&first.caveats).cloned());
+    with_first_caveats(&caveats, body)
+}
+
+fn method(report: &Report) -> Document {
+    let mut document = vec![Block::Table(profiles(report))];
     let facts = || report.profiles.iter().filter_map(|(_, profile)| profile.facts.as_ref());
     document.extend(
         distinct(facts().map(machine))
@@ -42,7 +77,7 @@ pub fn write_up(report: &Report) -> String {
     document.push(Block::Code(distinct(commands.map(|words| {
         format!("twinprof {}", Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" "))
     }))));
-    markdown::write(&document)
+    document
 }
 
 fn distinct(all: impl Iterator<Item = String>) -> Vec<String> {
@@ -50,8 +85,12 @@ fn distinct(all: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 fn machine(Facts { machine, build, .. }: &Facts) -> String {
-    let parts =
-        super::machine(machine).chain([plural(machine.cores, "core")]).chain(build.rustc.clone());
+    let parts = machine
+        .cpu
+        .clone()
+        .into_iter()
+        .chain([plural(machine.cores, "core")])
+        .chain(build.rustc.clone());
     Vec::from_iter(parts).join(", ")
 }
 
@@ -67,12 +106,15 @@ fn profiles(report: &Report) -> Table {
                 .map(|total| format!("{} {}", amount(total as f64, metric), metric.name)),
             profile.sample_count(metric).map(grouped),
             facts.map(|facts| facts.runs.len().to_string()),
+            facts.and_then(|facts| Some(format!("{:.1}", facts.machine.load?))),
         ];
         cells.map(|cell| cell.unwrap_or_default().into()).into()
     };
     let texts = ["profile", "back end", "revision"].map(|title| (title, Role::Text));
     Table::new(
-        texts.into_iter().chain(["total", "samples", "runs"].map(|title| (title, Role::Number))),
+        texts
+            .into_iter()
+            .chain(["total", "samples", "runs", "load"].map(|title| (title, Role::Number))),
         report.profiles.iter().map(row),
     )
 }
@@ -93,7 +135,7 @@ fn validated(report: &Report) -> Vec<String> {
             plural(first.bytes as usize, "byte"),
             first.fnv1a
         ),
-        _ => return vec!["Nothing: these profiles record no output to compare.".to_owned()],
+        _ => return vec!["These profiles record no output to compare.".to_owned()],
     };
     [checked]
         .into_iter()

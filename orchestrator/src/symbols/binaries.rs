@@ -13,8 +13,9 @@ use rustc_hash::FxHashMap;
 use super::call_targets::{CallTargets, Target};
 use super::missing_frames::{Gap, Missing, Search};
 use super::perf_map::PerfMap;
-use super::{ElfSymbols, SourceFrame, add_location};
+use super::{NativeSymbols, SourceFrame, add_location};
 use crate::profile::{Caveat, LocationId, ProfileBuilder, names};
+use crate::system::platform::{Os, System};
 
 pub type SectionData = Rc<[u8]>;
 
@@ -59,7 +60,7 @@ struct Binary {
     /// Each executable segment's place in the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
     unwind_sections: ExplicitModuleSectionInfo<SectionData>,
-    symbols: ElfSymbols,
+    symbols: NativeSymbols,
     call_targets: Option<CallTargets>,
 }
 
@@ -83,8 +84,7 @@ impl Binaries {
         let id = BinaryId(entry.index());
         entry.or_insert_with_key(|(path, wanted)| {
             let is_vdso = path == Path::new(names::VDSO);
-            let binary =
-                if is_vdso { Binary::parse(&super::vdso::image()?)? } else { Binary::read(path)? };
+            let binary = if is_vdso { Binary::parse(&Os::vdso()?)? } else { Binary::read(path)? };
             let is_same = match wanted {
                 // Older perf pads a short id with zeros.
                 Some(wanted) => binary.build_id.as_ref().is_some_and(|id| wanted.starts_with(id)),
@@ -289,7 +289,7 @@ impl Binary {
                 debug_frame: contents(".debug_frame"),
                 ..ExplicitModuleSectionInfo::default()
             },
-            symbols: ElfSymbols::new(&file),
+            symbols: NativeSymbols::new(&file, None),
             call_targets: CallTargets::new(&file),
         })
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-use object::{Object, ObjectSegment};
+use object::{BinaryFormat, Object, ObjectSegment};
 use samply_api::Api;
 use samply_api::debugid::DebugId;
 use samply_api::samply_symbols::{
@@ -15,7 +15,7 @@ use samply_api::samply_symbols::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ElfSymbols, SourceFrame};
+use super::{NativeSymbols, SourceFrame, macho};
 use crate::profile::{Function, names};
 
 /// A chain for each address, innermost first, from the first candidate with this very id.
@@ -29,9 +29,12 @@ pub fn look_up(
     let existing: Vec<PathBuf> =
         candidates.iter().filter(|path| super::is_binary(path)).cloned().collect();
     let first = existing.first().cloned().ok_or(None)?;
+    // A dSYM has the same id as its program, and says more.
+    let with_dsyms =
+        existing.iter().flat_map(|path| macho::dsym_files(path)).chain(existing.clone());
     let stack = Vec::from_iter(addresses.iter().map(|address| [0, *address]));
     let request = json!({"memoryMap": [["", breakpad_id]], "stacks": [stack]}).to_string();
-    let manager = SymbolManager::with_helper(Files(existing.clone()));
+    let manager = SymbolManager::with_helper(Files(with_dsyms.collect()));
     // The files are read at once, so nothing is ever pending.
     let query = pin!(Api::new(&manager).query_api("/symbolicate/v5", &request));
     let Poll::Ready(response) = query.poll(&mut Context::from_waker(Waker::noop())) else {
@@ -47,7 +50,9 @@ pub fn look_up(
     let chain =
         |answer: &Answer| answer.inlines.iter().chain([answer]).filter_map(Answer::frame).collect();
     let mut chains: Vec<Vec<SourceFrame>> = answers.iter().map(chain).collect();
-    if let Some((mut symbols, base)) = existing.iter().find_map(|path| elf(path, breakpad_id)) {
+    if let Some((mut symbols, base)) =
+        existing.iter().find_map(|path| own_symbols(path, breakpad_id))
+    {
         for (chain, address) in chains.iter_mut().zip(addresses) {
             correct(chain, &mut symbols, base.wrapping_add((*address).into()));
         }
@@ -55,21 +60,27 @@ pub fn look_up(
     Ok(chains)
 }
 
-/// The symbols of an ELF file with this id, and the address that samply's are relative to.
-fn elf(path: &Path, breakpad_id: &str) -> Option<(ElfSymbols, u64)> {
+/// The symbols of an ELF or Mach-O file with this id, and the address that samply's are relative to.
+fn own_symbols(path: &Path, breakpad_id: &str) -> Option<(NativeSymbols, u64)> {
     let data = std::fs::read(path).ok()?;
-    let file = object::File::parse(&*data).ok().filter(|_| data.starts_with(b"\x7fELF"))?;
-    let wanted = DebugId::from_breakpad(breakpad_id).ok()?;
-    let id = file.build_id().ok()?.map(|id| DebugId::from_identifier(id, file.is_little_endian()));
-    if id.is_some_and(|id| id != wanted) {
+    let file = object::File::parse(&*data).ok()?;
+    let id = match file.format() {
+        BinaryFormat::Elf => {
+            file.build_id().ok()?.map(|id| DebugId::from_identifier(id, file.is_little_endian()))
+        }
+        BinaryFormat::MachO => Some(DebugId::from_identifier(&file.mach_uuid().ok()??, false)),
+        _ => return None,
+    };
+    if id.is_some() && id != DebugId::from_breakpad(breakpad_id).ok() {
         return None;
     }
-    Some((ElfSymbols::new(&file), file.segments().next()?.address()))
+    let first = file.segments().find(|segment| segment.name() != Ok(Some("__PAGEZERO")))?;
+    Some((NativeSymbols::new(&file, Some(path)), first.address()))
 }
 
 /// samply gives merged functions one name. It also drops the first underscore of a C function,
 /// which is right only for Mach-O.
-fn correct(chain: &mut Vec<SourceFrame>, symbols: &mut ElfSymbols, address: u64) {
+fn correct(chain: &mut Vec<SourceFrame>, symbols: &mut NativeSymbols, address: u64) {
     let ours = symbols.frames(address);
     if ours.last().is_some_and(|frame| frame.function.name.contains(names::ALIAS_SEPARATOR)) {
         *chain = ours;

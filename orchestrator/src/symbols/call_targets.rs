@@ -67,7 +67,9 @@ impl CallTargets {
             };
             slots.insert(slot, target);
         }
-        let stubs = file.sections().filter(|s| s.name().is_ok_and(|name| name.starts_with(".plt")));
+        let stubs = file
+            .sections()
+            .filter(|s| s.name().is_ok_and(|name| name.starts_with(".plt") || name == "__stubs"));
         Some(Self {
             architecture,
             text_address: text.address(),

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use gimli::{AttributeValue, DebugInfoOffset, Reader as _, UnitOffset, UnitRef, UnitSectionOffset};
+use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 
 use super::SourceFrame;
 use crate::profile::Function;
 
-type Reader = gimli::EndianRcSlice<gimli::LittleEndian>;
+pub type Reader = gimli::EndianRcSlice<gimli::LittleEndian>;
 /// Where the name is stored and, if that is not enough, where the function is described.
 type FunctionKey = (u64, Option<(UnitSectionOffset, UnitOffset)>);
 
@@ -22,16 +23,20 @@ pub struct DebugInfo {
     functions: FxHashMap<FunctionKey, Rc<Function>>,
 }
 
+pub fn read(section: impl Fn(&str) -> Option<Rc<[u8]>>) -> Option<gimli::Dwarf<Reader>> {
+    use gimli::SectionId::{DebugLoc, DebugLocLists};
+    let dwarf = gimli::Dwarf::load(|id| {
+        // Where local variables live is large, and of no use here.
+        let data = (id != DebugLoc && id != DebugLocLists).then(|| section(id.name()));
+        Ok::<_, ()>(Reader::new(data.flatten().unwrap_or_default(), gimli::LittleEndian))
+    });
+    dwarf.ok()
+}
+
 impl DebugInfo {
     /// `None` if there is no DWARF, or it cannot be read.
     pub fn load(section: impl Fn(&str) -> Option<Rc<[u8]>>) -> Option<Self> {
-        use gimli::SectionId::{DebugLoc, DebugLocLists};
-        let dwarf = gimli::Dwarf::load(|id| {
-            // Where variables live is large, and of no use here.
-            let data = (id != DebugLoc && id != DebugLocLists).then(|| section(id.name()));
-            Ok::<_, ()>(Reader::new(data.flatten().unwrap_or_default(), gimli::LittleEndian))
-        });
-        let dwarf = dwarf.ok()?;
+        let dwarf = read(section)?;
         let mut headers = dwarf.units();
         let starts = std::iter::from_fn(|| headers.next().ok()??.debug_info_offset());
         let units = Units { starts: starts.collect(), parsed: FxHashMap::default() };
@@ -41,6 +46,10 @@ impl DebugInfo {
             units,
             functions: FxHashMap::default(),
         })
+    }
+
+    pub fn of_file(file: &object::File) -> Option<Self> {
+        Self::load(|name| Some(Rc::from(file.section_by_name(name)?.uncompressed_data().ok()?)))
     }
 
     /// The functions at `address`, innermost first. Empty if DWARF does not cover it.
@@ -119,7 +128,7 @@ impl Units {
     }
 }
 
-fn file_path(unit: UnitRef<Reader>, index: u64) -> Option<String> {
+pub fn file_path(unit: UnitRef<Reader>, index: u64) -> Option<String> {
     let text = |reader: &Reader| Some(reader.to_string_lossy().ok()?.into_owned());
     let header = unit.line_program.as_ref()?.header();
     let file = header.file(index)?;

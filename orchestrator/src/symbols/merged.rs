@@ -13,6 +13,9 @@ use crate::profile::{Function, is_std_file, names};
 pub fn name_all(chain: &mut Vec<SourceFrame>, symbols: &[&str]) {
     let Some(physical) = chain.last() else { return };
     let Function { system_name: described, file, start_line, .. } = &*physical.function;
+    if symbols.iter().all(|symbol| symbol == described) {
+        return;
+    }
     let mut all = symbols.to_vec();
     if names::is_rust_symbol(described) {
         all.push(described);

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::ElfSymbols;
+use super::NativeSymbols;
 use super::call_targets::{BranchKind, CallSite, CallTargets, Target};
 
 /// Longer chains of tail calls are rare, and the search grows quickly.
@@ -27,7 +27,7 @@ pub struct Missing {
 }
 
 pub struct Search<'a> {
-    pub symbols: &'a ElfSymbols,
+    pub symbols: &'a NativeSymbols,
     pub code: &'a CallTargets,
     /// The start of the callee's function, or `Imported` if it is in another file.
     pub callee: Target,

@@ -1,16 +1,17 @@
 //! Names the code in a wasm module, from its DWARF and its name section.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use wasmparser::{BinaryReader, KnownCustom, Operator, OperatorsReader, Parser, Payload, TypeRef};
 
 use super::SourceFrame;
-use super::dwarf::DebugInfo;
+use super::dwarf::{self, DebugInfo};
 use super::wasm_aliases::{self, Aliases};
 use super::wasm_bindgen::{export_of, rename_wrappers};
 use super::wasm_names::function_names;
-use crate::profile::names;
+use crate::profile::{Function, names};
 
 pub struct WasmSymbols<'a> {
     module: &'a [u8],
@@ -20,7 +21,9 @@ pub struct WasmSymbols<'a> {
     body_starts: Vec<usize>,
     names: FxHashMap<u32, &'a str>,
     aliases: Aliases<'a>,
+    custom_sections: FxHashMap<&'a str, &'a [u8]>,
     debug_info: Option<DebugInfo>,
+    label: Option<String>,
 }
 
 impl<'a> WasmSymbols<'a> {
@@ -32,7 +35,9 @@ impl<'a> WasmSymbols<'a> {
             body_starts: Vec::new(),
             names: FxHashMap::default(),
             aliases: FxHashMap::default(),
+            custom_sections: FxHashMap::default(),
             debug_info: None,
+            label: None,
         };
         let mut custom_sections = FxHashMap::default();
         for payload in Parser::new(0).parse_all(module) {
@@ -59,7 +64,26 @@ impl<'a> WasmSymbols<'a> {
         }
         symbols.debug_info =
             DebugInfo::load(|name| custom_sections.get(name).copied().map(Rc::from));
-        Ok(symbols)
+        Ok(Self { custom_sections, ..symbols })
+    }
+
+    /// With a label, `frames` adds it to each name.
+    pub(super) fn in_module(self, label: Option<String>) -> Self {
+        Self { label, ..self }
+    }
+
+    pub fn imported_functions(&self) -> usize {
+        self.imported_functions.len()
+    }
+
+    pub fn has_names(&self) -> bool {
+        !self.names.is_empty()
+    }
+
+    /// Each with its addresses in memory.
+    pub fn statics(&self) -> Vec<(Function, Range<u64>)> {
+        let dwarf = dwarf::read(|name| self.custom_sections.get(name).copied().map(Rc::from));
+        dwarf.as_ref().map(super::statics::statics).unwrap_or_default()
     }
 
     pub fn has_debug_info(&self) -> bool {
@@ -87,12 +111,19 @@ impl<'a> WasmSymbols<'a> {
                         if own.is_empty() { aliases } else { &own },
                     );
                 }
+                None if chain.last().is_some_and(|it| it.function.system_name == *name) => {}
                 // Tools such as wasm-bindgen demangle the name section, each in its own way.
                 None if names::is_rust_symbol(name) => super::merged::name_all(&mut chain, &[name]),
                 None => {}
             }
         }
         rename_wrappers(&mut chain);
+        if let Some(label) = &self.label {
+            for frame in &mut chain {
+                let function = Rc::make_mut(&mut frame.function);
+                function.name = names::in_module(&function.name, label);
+            }
+        }
         chain
     }
 

@@ -1,7 +1,9 @@
-//! Which cores a run may use, and keeping it on one.
+//! Which cores a run may use.
 
 use std::fs::read_to_string;
 use std::path::Path;
+
+use super::platform::{Os, System};
 
 /// The cores that this process may run on. Empty where runs cannot be pinned.
 pub struct Cores {
@@ -12,7 +14,7 @@ pub struct Cores {
 
 impl Cores {
     pub fn of_this_process() -> Self {
-        Self::among(allowed(), Path::new("/sys/devices"))
+        Self::among(Os::allowed_cores(), Path::new("/sys/devices"))
     }
 
     /// Intel lists its performance cores, and Arm gives each core a capacity.
@@ -45,34 +47,6 @@ fn is_in_list(core: usize, list: &str) -> bool {
         first.parse().is_ok_and(|first| core >= first)
             && last.parse().is_ok_and(|last| core <= last)
     })
-}
-
-#[cfg(target_os = "linux")]
-fn allowed() -> Vec<usize> {
-    use rustix::thread::{CpuSet, sched_getaffinity};
-    let Ok(set) = sched_getaffinity(None) else { return Vec::new() };
-    (0..CpuSet::MAX_CPU).filter(|core| set.is_set(*core)).collect()
-}
-
-/// Keeps this thread, and whatever it starts from now on, on one core.
-#[cfg(target_os = "linux")]
-pub fn pin_this_thread(core: usize) -> std::io::Result<()> {
-    use rustix::thread::{CpuSet, sched_setaffinity};
-    let mut set = CpuSet::new();
-    if core < CpuSet::MAX_CPU {
-        set.set(core);
-    }
-    Ok(sched_setaffinity(None, &set)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn allowed() -> Vec<usize> {
-    Vec::new()
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn pin_this_thread(_: usize) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
 }
 
 #[cfg(test)]

@@ -43,6 +43,10 @@ impl PendingFile {
         Ok(file)
     }
 
+    pub fn executable(self) -> Self {
+        Self { mode: Some(0o755), ..self }
+    }
+
     /// Replaces the contents so far with what `write` writes.
     pub fn write(&self, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
         let attempt = || {

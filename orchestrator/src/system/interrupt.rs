@@ -28,7 +28,8 @@ pub fn watch() -> std::io::Result<()> {
         while let Some((_, cleanup)) = cleanups.pop_last() {
             cleanup();
         }
-        super::progress("Interrupted. Earlier captures are as they were.");
+        super::status::clear();
+        super::say("Interrupted. Earlier captures are as they were.");
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     });
     Ok(())

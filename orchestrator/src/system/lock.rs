@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::progress;
+use super::say;
 
 /// Held until it is dropped. It is on a folder itself, so it adds no file to the user's tree.
 #[must_use]
@@ -19,7 +19,7 @@ impl Lock {
             let file = File::open(folder)?;
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => {
-                    progress(format_args!("waiting for another twinprof, which {holder}"));
+                    say(format_args!("waiting for another twinprof, which {holder}"));
                     file.lock()?;
                 }
                 locked => locked?,

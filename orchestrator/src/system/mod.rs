@@ -1,5 +1,6 @@
 //! What every stage needs from the process and the file system: failing, interruption and files.
 
+pub mod compressed;
 pub mod cores;
 pub mod digest;
 pub mod exchange;
@@ -8,20 +9,14 @@ pub mod files;
 pub mod folders;
 pub mod interrupt;
 pub mod lock;
-pub mod proc;
+pub mod platform;
 pub mod process;
 pub mod scratch;
+pub mod status;
+pub mod terminal;
 pub mod text;
 
-use std::fmt::Display;
-use std::io::Write;
-
-/// Tells the user what is happening. A closed stderr is no reason to stop.
-pub fn progress(message: impl Display) {
-    let message = message.to_string().replace('\t', "    ");
-    let lines = Vec::from_iter(message.lines().map(text::printable));
-    let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
-}
+pub use status::{say, step};
 
 /// The candidate that `typed` most likely meant, if any is close.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use unicode_width::UnicodeWidthChar;
 
 pub fn read(path: &Path) -> Result<String> {
     let read = || decode(&std::fs::read(path)?);
@@ -58,4 +59,14 @@ pub fn printable(text: &str) -> String {
             || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
     text.replace(is_unsafe, "\u{fffd}")
+}
+
+/// The first of these that fit so many columns.
+pub fn within(characters: impl Iterator<Item = char>, room: usize) -> Vec<char> {
+    let mut used = 0;
+    let fits = |character: &char| {
+        used += character.width().unwrap_or(1);
+        used <= room
+    };
+    characters.take_while(fits).collect()
 }

@@ -13,7 +13,8 @@ use crate::capture::settings::Settings;
 use crate::profile::{BackendName, Caveat, Metric, Note};
 use crate::project::source::Source;
 use crate::system::failure::run_failure;
-use crate::system::progress;
+use crate::system::status::Countdown;
+use crate::system::{say, step};
 
 /// How long a case is sampled where there are no counts to name its costliest function.
 const SAMPLED_NS: f64 = 150e6;
@@ -50,26 +51,22 @@ pub fn benches(request: Request) -> Result<BenchTable> {
     let suites: Vec<_> = sources.map(|it| BuiltSuite::new(it, &backends)).collect::<Result<_>>()?;
     notes.extend(suites.iter().flat_map(BuiltSuite::notes));
     let all = Vec::from_iter(suites.iter().flat_map(|it| it.cases().map(move |case| (it, case))));
-    let warn = || notes.iter().for_each(|note| progress(format_args!("! {}", note.message)));
+    let warn = || notes.iter().for_each(|note| say(format_args!("! {}", note.message)));
     if all.is_empty() {
         warn();
         return Err(run_failure!("no suite has a case that can be listed"));
     }
     let chosen = request.pattern.choose(all, |(_, case)| &case.name).inspect_err(|_| warn())?;
 
-    let mut rows = Vec::new();
+    let (mut rows, countdown) = (Vec::new(), Countdown::new());
     for of_suite in chosen.chunk_by(|(a, _), (b, _)| std::ptr::eq(*a, *b)) {
         let suite = of_suite[0].0;
         let counter = if request.only_list { None } else { suite.counter() };
         for (_, case) in of_suite {
             let mut row = CaseRow::new(suite.source.workload.bench_name(), &case.name);
             if !request.only_list {
-                progress(format_args!(
-                    "case {} of {} · {}",
-                    rows.len() + 1,
-                    chosen.len(),
-                    case.name
-                ));
+                countdown.advance(rows.len() as f64, chosen.len() as f64);
+                step(format_args!("case {} of {} · {}", rows.len() + 1, chosen.len(), case.name));
                 suite.measure(case, counter.as_ref(), &mut row);
             }
             rows.push(row);
@@ -86,7 +83,7 @@ impl BuiltSuite {
     fn new(source: Source, backends: &[&'static dyn Backend]) -> Result<Self> {
         let (mut on, mut failed) = (Vec::new(), None);
         for &backend in backends {
-            progress(format_args!("{} · {} · building", source.workload.name, backend.name()));
+            step(format_args!("{} · {} · building", source.workload.name, backend.name()));
             let recipe = backend.recipe(&source.workload)?;
             // Two engines take one module, and its errors need to be shown only once.
             let built = match &failed {

@@ -7,7 +7,7 @@ use crate::capture::backend::Backend;
 use crate::capture::settings::Settings;
 use crate::profile::{BackendName, Note};
 use crate::project::workload::Workload;
-use crate::system::progress;
+use crate::system::say;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum BackendChoice {
@@ -61,9 +61,19 @@ impl Chosen {
         self.backends.retain(|each| each.name() != backend.name());
         let why = format!("{error:#}").replace('\n', " ");
         let message = format!("{} was left out: {why}", backend.name());
-        progress(format_args!("! {message}"));
+        say(format_args!("! {message}"));
         self.notes.push(Note::new("backend_left_out", message));
     }
+}
+
+/// The one that is named, or else the first that can count the workload's instructions.
+pub fn counting_backend(
+    named: Option<BackendName>,
+    workload: &Workload,
+) -> Result<&'static dyn Backend> {
+    let choice = named.map_or(BackendChoice::Both, BackendChoice::One);
+    let all = choice.for_workload(workload, &Settings::default())?.backends;
+    Ok(all.iter().copied().find(|each| each.counts_instructions()).unwrap_or(all[0]))
 }
 
 impl BackendChoice {

@@ -12,7 +12,7 @@ use super::outputs::write_one;
 use crate::analysis::View;
 use crate::formats::{firefox, folded, pprof};
 use crate::project::captures::Capture;
-use crate::system::progress;
+use crate::system::say;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Target {
@@ -47,7 +47,7 @@ pub fn convert(
     let metric = view.metric_in(&stored.profile)?.clone();
     stored.profile.set_default_metric(&metric);
     let profile = &stored.profile;
-    profile.caveats.iter().for_each(|caveat| progress(format_args!("! {caveat}")));
+    profile.caveats.iter().for_each(|caveat| say(format_args!("! {caveat}")));
 
     let write = |mut out: &mut dyn Write| match to {
         Target::Pprof => pprof::write_whole(profile, &mut out),

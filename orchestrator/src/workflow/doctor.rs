@@ -7,6 +7,7 @@ use crate::profile::Finding;
 use crate::project::machine;
 use crate::project::toolchain::Toolchain;
 use crate::system::cores::Cores;
+use crate::system::platform::{Os, System};
 
 pub fn examine() -> Vec<Finding> {
     let backends = backends::ALL.iter().flat_map(|backend| backend.examine());
@@ -35,6 +36,7 @@ fn toolchain() -> Vec<Finding> {
     let targets = [
         ("wasm32-unknown-unknown", ""),
         ("wasm32-wasip1", ", for workloads that print, read files or tell time"),
+        ("wasm32-wasip2", ", for components"),
     ];
     let version =
         Finding::fine("toolchain", format!("{} on {}", toolchain.version, toolchain.host));
@@ -57,14 +59,20 @@ fn hardware() -> Vec<Finding> {
             "Record with --pin, so that every run gets a performance core",
         ),
     };
-    let counters = match machine::has_hardware_counters() {
-        true => Finding::fine("hardware counters", "present"),
-        false => Finding::gap(
+    let counters = if !Os::HAS_LINUX_TOOLS {
+        Finding::fine("hardware counters", "not used on this system")
+    } else if machine::has_hardware_counters() {
+        Finding::fine("hardware counters", "present")
+    } else {
+        Finding::gap(
             "hardware counters",
-            "none",
+            "none that perf can read",
             "twinprof samples by the clock and needs none; for exact counts use wasm's --metric instructions",
-        ),
+        )
     };
+    let allocations = (!Os::HAS_LINUX_TOOLS).then(|| {
+        Finding::gap("native --alloc", "needs Linux", "Use `twinprof record wasm --alloc`")
+    });
     let load = match facts.load {
         Some(load) if load > facts.cores as f64 - 0.5 => Finding::gap(
             "load",
@@ -79,5 +87,6 @@ fn hardware() -> Vec<Finding> {
         ..=1 => Finding::fine("perf_event_paranoid", level),
         _ => Finding::gap("perf_event_paranoid", level, "perf needs 2 or less; samply, and perf's view of the kernel without root, need 1. An administrator can run `sysctl kernel.perf_event_paranoid=1`"),
     });
-    [Finding::fine("cpu", cpu), hybrid, counters, load].into_iter().chain(paranoid).collect()
+    let everywhere = [Finding::fine("cpu", cpu), hybrid, counters, load];
+    everywhere.into_iter().chain(paranoid).chain(allocations).collect()
 }

@@ -2,6 +2,7 @@
 
 pub mod ab;
 pub mod benches;
+pub mod bisect;
 pub mod budget;
 pub mod cases;
 pub mod choice;
@@ -12,6 +13,12 @@ pub mod lines;
 pub mod list;
 pub mod open;
 mod outputs;
+pub mod overview;
 pub mod record;
 pub mod report;
+pub mod resources;
+pub mod scale;
+pub mod size;
 pub mod summarize;
+mod timing;
+pub mod tune;

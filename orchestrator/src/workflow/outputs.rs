@@ -18,6 +18,7 @@ pub fn write_one(
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     if path == Path::new("-") {
+        crate::system::status::clear();
         let mut stdout = BufWriter::new(std::io::stdout().lock());
         let is_closed = |error: &anyhow::Error| {
             error
@@ -31,6 +32,14 @@ pub fn write_one(
     let file = PendingFile::create(path)?;
     file.write(|out| write(out))?;
     files::commit(vec![file])
+}
+
+/// As [`ensure_safe`], but a build may take the place of another module.
+pub fn ensure_safe_for_build(output: &Path, inputs: &[&Path]) -> Result<()> {
+    let is_input = |input: &&Path| input.canonicalize().ok() == output.canonicalize().ok();
+    let is_other_module =
+        output.extension() == Some("wasm".as_ref()) && !inputs.iter().any(is_input);
+    if is_other_module { Ok(()) } else { ensure_safe([output], inputs) }
 }
 
 pub fn ensure_safe<'a>(

@@ -21,6 +21,9 @@ use crate::project::workload::Workload;
 use crate::system::files::{self, PendingFile};
 use crate::{capture, profile::Profile};
 
+/// How long a run of one case is made.
+const CASE_RUN_NS: f64 = 300e6;
+
 pub struct Request {
     pub workload: Workload,
     pub backends: BackendChoice,
@@ -65,10 +68,11 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     let mut builds = chosen.build_each(&source.workload, |backend| {
         let loaded = Loaded::build(backend, &source)?;
         let counting = Counting::new(&loaded, &source, request.instructions, request.allocations)?;
+        let counting = Counting { live_bytes: true, ..counting };
         listings.extend(cases::list(&source.workload, &loaded)?.map(|cases| vec![cases]));
         Ok((loaded, counting))
     })?;
-    if let Some(fixed) = cases::fix(&source.workload, listings)? {
+    if let Some(fixed) = cases::fix(&source.workload, listings, CASE_RUN_NS)? {
         for (index, (loaded, counting)) in builds.iter_mut().enumerate() {
             *loaded = fixed.apply(index, loaded)?;
             *counting = counting.map(|build| fixed.apply(index, build))?;

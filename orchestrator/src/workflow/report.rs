@@ -7,14 +7,15 @@ use anyhow::{Result, bail};
 
 use super::open::{Part, Stored, native_first, open, open_both, pair};
 use super::outputs::write_one;
+use super::size;
 use super::summarize::summaries;
 use crate::analysis::{
     self, GraphLimits, Scope, View, compare_backends, graph, labels_of, select, summarize,
 };
-use crate::profile::{Caveat, Profile, Selection};
+use crate::profile::{Caveat, Metric, Profile, Selection};
 use crate::project::captures::Capture;
 use crate::render::{self, HtmlPage, Report};
-use crate::system::progress;
+use crate::system::say;
 
 const SVG_NODES: usize = 4000;
 /// What all the views of a page may hold together. With these it stays under 2 MB.
@@ -82,7 +83,7 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
         diff.caveats
             .iter()
             .filter(|caveat| caveat.comes_first())
-            .for_each(|caveat| progress(format_args!("! {caveat}")));
+            .for_each(|caveat| say(format_args!("! {caveat}")));
     }
     let described = || {
         anyhow::Ok(Report {
@@ -111,15 +112,22 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
     };
     let inputs = Vec::from_iter(earlier.iter().chain(&stored).map(|stored: &Stored| &*stored.path));
     write_one(output, &inputs, |out| Ok(out.write_all(text.as_bytes())?))?;
-    progress(format_args!("Wrote {}", output.display()));
+    say(format_args!("Wrote {}", output.display()));
     Ok(())
 }
 
 /// A view for each back end, phase, metric and scope. `view`'s own comes first.
 fn page(sides: &[(&Profile, Option<&Profile>)], view: &View) -> Result<HtmlPage> {
+    let size = |&(profile, before): &(&Profile, Option<&Profile>)| {
+        let is_whole = profile.selection.phase.is_none() && profile.selection.thread.is_none();
+        Some((size::of_capture(profile).filter(|_| is_whole)?, before.and_then(size::of_capture)))
+    };
+    let sizes = Vec::from_iter(sides.iter().filter_map(size));
+    let sizes = sizes.iter().map(|(profile, before)| (profile, before.as_ref()));
     let mut plan = Vec::new();
-    for &(profile, before) in sides {
-        let first = view.metric_in(profile)?;
+    for (profile, before) in sides.iter().copied().chain(sizes) {
+        let first =
+            profile.metric(&Metric::SIZE.name).map_or_else(|| view.metric_in(profile), Ok)?;
         let others =
             profile.metrics().filter(|metric| *metric != first && !metric.is_sample_count());
         let scopes = [view.scope.clone()].into_iter().chain(other_scope(profile, view));

@@ -19,6 +19,7 @@ pub fn summaries<'a>(
         each: each.collect::<Result<_>>()?,
         shared_caveat: between_backends(facts),
         is_named: false,
+        is_brief: false,
         backends: None,
         next_for: None,
     })

@@ -30,7 +30,7 @@ export async function openPage(browser, path) {
     return dialog.dismiss();
   });
   page.on("request", (request) => {
-    const isOwn = request.url() === url || request.url().startsWith("data:");
+    const isOwn = request.url().split("#")[0] === url || request.url().startsWith("data:");
     if (!isOwn) problems.push(`request: ${request.url()}`);
   });
   return { page, problems, load: () => page.goto(url) };

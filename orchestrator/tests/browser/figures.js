@@ -3,7 +3,10 @@
 import assert from "node:assert/strict";
 
 const SWITCHES = ["backend", "metric", "phase", "libraryOnly"];
-const NANOSECONDS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 };
+const SCALES = {
+  nanoseconds: { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 },
+  bytes: { bytes: 1, kB: 1e3, MB: 1e6, GB: 1e9 },
+};
 
 export function same(actual, expected, what) {
   const [shown, wanted] = [actual, expected].map((value) => JSON.stringify(value));
@@ -58,8 +61,9 @@ function checkAmount(figure, value, unit, what) {
   const [, digits, suffix] = /^(\S+) ?(.*)$/.exec(figure.amount);
   const number = Number(digits.replaceAll(",", ""));
   const isRight =
-    unit === "nanoseconds"
-      ? Math.abs(number * NANOSECONDS[suffix] - value) <= Math.abs(value) * 0.0051 + 0.01
+    unit in SCALES
+      ? Math.abs(number * SCALES[unit][suffix] - value) <= Math.abs(value) * 0.0051 + 0.01 &&
+        (Math.abs(number) < 1000 || suffix === "s")
       : Math.abs(number - value) <= 0.5 && suffix === (unit === "count" ? "" : unit);
   assert.ok(isRight, `${what}: ${value} ${unit} is shown as ${figure.amount}`);
 }

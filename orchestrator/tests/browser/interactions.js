@@ -141,7 +141,7 @@ export async function checkCallers(page, { names }, { functions, calls }) {
   await checkPanel(chosen);
 }
 
-export async function checkColours(page, { flame }) {
+export async function checkColours(page, { diff, views }, { backend, metric, phase }) {
   const background = () =>
     page.evaluate(() => window.getComputedStyle(document.body).backgroundColor);
   const light = await background();
@@ -150,12 +150,73 @@ export async function checkColours(page, { flame }) {
   await page.locator("#theme").click();
 
   const toggle = page.locator("#differential");
-  same(await toggle.isVisible(), flame.beforeTotal !== null, "colouring by change is offered");
-  if (flame.beforeTotal === null) return;
-  const byKind = await picture(page);
+  const isOfView = (each) => each.metric === metric && each.backend === backend;
+  const isCompared = phase === views[0].phase && (diff?.comparisons.some(isOfView) ?? false);
+  same(await toggle.isVisible(), isCompared, "colouring by change is offered");
+  if (!isCompared) return;
+  const first = await picture(page);
   await toggle.click();
-  assert.ok((await picture(page)) !== byKind, "colouring by change did not repaint the graph");
-  assert.match(await page.locator("#flame-note").textContent(), /raw differences/);
+  assert.ok((await picture(page)) !== first, "changing the colours did not repaint the graph");
+}
+
+/** Reads each top frame's pixels: orange for worse in the table, blue for better, and else grey. */
+export async function checkChangeColours(page, { diff, views, names }) {
+  const seen = new Set();
+  for (const comparison of diff?.comparisons ?? []) {
+    const view = views.find(
+      ({ backend, metric }) => backend === comparison.backend && metric === comparison.metric,
+    );
+    if (!view) continue;
+    await setSwitches(page, view);
+    const toggle = page.locator("#differential");
+    if ((await toggle.getAttribute("aria-pressed")) === "false") await toggle.click();
+    await page.mouse.move(0, 0);
+    const left = [0];
+    for (const [depth, name, , value] of view.flame.nodes) {
+      const start = left[depth];
+      [left[depth], left[depth + 1]] = [start + value, start];
+      if (depth > 8 || value < view.flame.total / 50) continue;
+      const place = [(start + value / 2) / view.flame.total, (depth + 1) * ROW_HEIGHT + 1];
+      const [red, , blue] = await page.locator("#flame-canvas").evaluate((canvas, [share, y]) => {
+        return [...canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data];
+      }, place);
+      const shown = red - blue > 25 ? "worse" : blue - red > 25 ? "better" : "grey";
+      const verdict = comparison.functions.find((row) => row.name === names[name])?.verdict;
+      const expected = ["worse", "better"].includes(verdict) ? verdict : "grey";
+      same(shown, expected, `the colour of ${names[name]} in ${comparison.metric}`);
+      seen.add(shown);
+    }
+  }
+  console.log(`colours seen: ${[...seen].sort().join(" ")}`);
+}
+
+export async function checkAddress(page, { views }) {
+  const state = async () => [
+    await page.locator("#profile").getAttribute("data-view"),
+    await page.locator("#flame").getAttribute("data-zoom"),
+    await page.locator("#search").inputValue(),
+    await page.locator("#calls").textContent(),
+  ];
+  const url = page.url().split("#")[0];
+  await page.goto(`${url}#backend=gone&zoom=1`);
+  await page.reload();
+  const { backend, metric, phase, libraryOnly } = views[0];
+  const first = [JSON.stringify([backend, metric, phase, libraryOnly]), "0"];
+  same((await state()).slice(0, 2), first, "the view for an address that names none");
+
+  await setSwitches(page, views.at(-1));
+  const switched = await state();
+  for (const key of ["ArrowDown", "Enter"]) await page.locator("#flame").press(key);
+  await page.locator("#search").fill("a & #b");
+  const zoomed = await state();
+  await page.locator("nav a").first().click();
+  await page.reload();
+  same(await state(), zoomed, "the page after a reload");
+  if (zoomed[1] !== switched[1]) {
+    await page.goBack();
+    same(await state(), switched, "the page after Back");
+  }
+  await page.keyboard.press("Escape");
 }
 
 export async function checkHostileNames(page, { names, views }) {
@@ -193,9 +254,12 @@ export async function checkHostileNames(page, { names, views }) {
 }
 
 export async function checkNarrow(page) {
-  await page.setViewportSize({ width: 380, height: 800 });
-  const excess = await page.evaluate(
-    () => document.documentElement.scrollWidth - window.innerWidth,
-  );
-  assert.ok(excess <= 0, `the page is ${excess} px wider than the window`);
+  for (const width of [760, 380]) {
+    await page.setViewportSize({ width, height: 800 });
+    const nothingIsCutOff = () =>
+      [document.documentElement, ...document.querySelectorAll(".scroller, .card")].every(
+        (each) => each.scrollWidth <= each.clientWidth,
+      );
+    await page.waitForFunction(nothingIsCutOff, null, { timeout: 20_000 });
+  }
 }

@@ -44,7 +44,9 @@ async function checkPage(browser, path, expected, screenshot) {
   await check("zoom", () => interactions.checkZoom(page, view));
   await check("search", () => interactions.checkSearch(page, data, view));
   await check("callers", () => interactions.checkCallers(page, data, view));
-  await check("colours", () => interactions.checkColours(page, view));
+  await check("colours", () => interactions.checkColours(page, data, view));
+  await check("changes", () => interactions.checkChangeColours(page, data));
+  await check("address", () => interactions.checkAddress(page, data));
   await check("hostile names", () => interactions.checkHostileNames(page, data));
   await check("narrow window", () => interactions.checkNarrow(page));
 }

@@ -1,5 +1,6 @@
 //! `ab` on users' repositories. The planted changes are large, so that no machine can hide them.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
@@ -17,7 +18,7 @@ fn committed() -> Repository {
 }
 
 #[test]
-#[ignore = "needs the wasm32 target"]
+#[ignore = "needs Linux and the wasm32 target"]
 fn a_change_is_proved_on_both_back_ends_with_the_users_tree_and_index_untouched() {
     let repository = Repository::with_library("sub folder");
     Outcome::of(
@@ -42,6 +43,7 @@ fn a_change_is_proved_on_both_back_ends_with_the_users_tree_and_index_untouched(
             (&"better".into(), &true.into()),
             "{time}"
         );
+        assert!(time["layouts"].as_u64() >= Some(3), "{}", trial.0);
     }
     let instructions = trial.comparison("wasm", "instructions");
     assert_eq!(instructions.changes(), [("mylib::work", "better")]);
@@ -83,6 +85,72 @@ fn identical_code_is_not_timed_and_different_output_exits_1() {
         different.stdout.starts_with("! The output differs")
             && !different.stdout.contains("For the commit")
     );
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn layouts_move_code_and_heap_are_kept_and_need_lld() {
+    let repository = Repository::with_library(".");
+    // Where a function and a block of the heap lie within their pages, which ASLR leaves alone.
+    let logs_addresses = r#"use std::io::Write;
+        twinprof_shim::workload!(|| {
+            let (code, heap) = (mylib::work as fn() -> u64 as usize, Box::new([0_u8; 3000]));
+            let mut log = std::fs::File::options().append(true).create(true).open(LOG).unwrap();
+            log.write_all(format!("{} {}\n", code % 4096, heap.as_ptr() as usize % 4096).as_bytes()).unwrap();
+            mylib::work().to_le_bytes()
+        });"#;
+    let log = repository.sandbox.path("addresses");
+    repository.write("examples/run.rs", &logs_addresses.replace("LOG", &format!("{log:?}")));
+    repository.set_work(1_000_000, 7);
+    repository.commit();
+    repository.set_work(2_000_000, 7);
+    let places = |flags: &str, column: usize| {
+        let _ = std::fs::remove_file(&log);
+        repository.run(&format!("ab --backend native {flags}")).succeeded();
+        let lines = std::fs::read_to_string(&log).unwrap();
+        BTreeSet::from_iter(lines.lines().map(|line| line.split(' ').nth(column))).len()
+    };
+    assert!(places("--one-layout --seconds 1", 0) <= 2);
+    let layouts = || {
+        let files = walkdir::WalkDir::new(repository.path("target")).into_iter().flatten();
+        let first = files.filter(|file| file.file_name() == "layout-1");
+        Vec::from_iter(first.map(|file| file.metadata().unwrap().modified().unwrap()))
+    };
+    assert!(places("--seconds 3", 0) >= 6);
+    let made = layouts();
+    assert!(places("--seconds 3", 1) >= 8);
+    assert!(made.len() == 2 && layouts() == made);
+
+    let mut with_gnu_ld = repository.command(&format!("{NATIVE} --format json"));
+    let trial = Outcome::of(with_gnu_ld.env("RUSTFLAGS", "-Clink-arg=-fuse-ld=bfd")).report();
+    assert!(trial.caveat("one_layout").unwrap().contains("-fuse-ld=lld"));
+    assert_eq!(trial.comparison("native", "cpu").0["layouts"], 1);
+}
+
+#[test]
+#[ignore = "needs the wasm32 target"]
+fn bisect_finds_a_step_that_is_older_than_the_workload_and_leaves_the_tree_alone() {
+    let repository = Repository::with_library(".");
+    let workload = repository.read("examples/run.rs");
+    std::fs::remove_file(repository.path("examples/run.rs")).unwrap();
+    for steps in [1_000_000, 1_000_001, 1_500_000, 1_500_001] {
+        repository.set_work(steps, 7);
+        repository.commit();
+    }
+    repository.write("examples/run.rs", &workload);
+    let files = files_outside_target(&repository.path(""));
+
+    let found = repository.run("bisect HEAD~3 --format json").report();
+    assert_eq!(found.list("steps").len(), 1);
+    assert_eq!(found.at("steps/0/commit"), repository.git(&["rev-parse", "HEAD~"]).trim());
+    assert_eq!(found.at("steps/0/functions/0/name"), "mylib::work");
+    let ratio = found.number("steps/0/after") / found.number("steps/0/before");
+    assert!((ratio - 1.5).abs() < 1e-3 && found.caveat("borrowed_workload").is_some());
+    assert_eq!(files_outside_target(&repository.path("")), files);
+
+    let again = repository.run("bisect HEAD~3");
+    assert!(!again.stderr.contains("Compiling"), "{}", again.stderr);
+    assert!(again.succeeded().starts_with("1 STEP in 3 commits: instructions +50.0% at "));
 }
 
 #[test]

@@ -101,9 +101,7 @@ fn a_module_without_names_gets_numbers_and_a_caveat() {
 }
 
 #[test]
-fn what_is_no_core_module_is_refused() {
-    record("(component)", "").failed(2, &["is a component", "wasm32-wasip1"]);
-    record("\0asm\x0d\0\x01\0", "").failed(2, &["is a component"]);
+fn what_is_no_module_is_refused() {
     record("\0asm\x01\0\0\0\x01", "").failed(2, &["m.wat is not a module that can run"]);
     record("(module (func (result i32)))", "").failed(2, &["m.wat", "type mismatch"]);
     record("hello", "").failed(2, &["neither a wasm module nor valid wat"]);

@@ -85,7 +85,7 @@ fn remapped_paths_an_imported_memory_and_wide_arithmetic_give_the_usual_answers(
 }
 
 #[test]
-#[ignore = "needs the wasm32 target"]
+#[ignore = "needs Linux and the wasm32 target"]
 fn allocations_are_counted_under_a_librarys_own_allocator() {
     let repository = Repository::with_library(".");
     let library = "#[global_allocator] static A: std::alloc::System = std::alloc::System;
@@ -140,7 +140,7 @@ fn a_forked_childs_phases_are_not_the_workloads() {
 }
 
 #[test]
-#[ignore = "needs the oldest Rust"]
+#[ignore = "needs Linux and the oldest Rust"]
 fn the_oldest_toolchain_builds_the_shim_and_the_in_process_sampler() {
     let repository = Repository::with_library(".");
     repository.edit("Cargo.toml", "[dev-dependencies]", "[package.metadata]");

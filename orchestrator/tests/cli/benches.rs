@@ -215,8 +215,7 @@ fn ab_times_only_the_case_that_changed_and_its_budget_alone_is_exceeded() {
         "{}",
         check.stdout
     );
-    let advice =
-        check.stdout.lines().find_map(|line| line.split_once("intended: twinprof ")).unwrap();
+    let advice = check.stdout.lines().find_map(|line| line.split_once("Next: twinprof ")).unwrap();
     Outcome::of(repository.command("").args(shlex::split(advice.1).unwrap())).succeeded();
     repository.run("budget check --benches").succeeded();
 

@@ -139,11 +139,13 @@ fn the_tutorials_edit_shows_in_the_diff_and_a_wrong_edit_is_said_first() {
 
     let diff = sandbox.json("diff before after --fail-on-worse");
     assert_eq!(diff.0["comparisons"][0]["metric"], "instructions");
-    for (backend, metric) in [("native", "cpu"), ("wasm", "cpu"), ("wasm", "instructions")] {
-        let comparison = diff.comparison(backend, metric);
-        assert_eq!(
-            comparison.changes()[0],
-            ("tutorial::StopWords::contains", "better"),
+    let lookup = "tutorial::StopWords::contains";
+    assert_eq!(diff.comparison("wasm", "instructions").changes()[0], (lookup, "better"));
+    for comparison in ["native", "wasm"].map(|backend| diff.comparison(backend, "cpu")) {
+        // On a machine whose speed swings, time gets no verdict.
+        let [before, after] = ["before", "after"].map(|side| comparison.value(lookup, side));
+        assert!(
+            after < before / 2 && !comparison.changes().contains(&(lookup, "worse")),
             "{}",
             comparison.0
         );

@@ -88,7 +88,7 @@ fn ctrl_c_or_a_time_out_under_a_sampler_leaves_nothing_either() {
             sandbox.command(&format!("record native %hangs --sampler {sampler} --timeout 2"));
         command.env("PID_FILE", sandbox.path("pid")).env("TMPDIR", sandbox.path("tmp"));
         Outcome::of(command.env("WARM_UP_FILE", sandbox.path("warm")))
-            .failed(3, &["run 1 of", "timed out"]);
+            .failed(3, &[" of 5", "timed out"]);
         assert!(test_kill_process(hanging_workload(&sandbox)).is_err());
         assert_eq!(fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0);
     }
@@ -108,8 +108,12 @@ fn interrupt(sampler: &str) {
     kill_process(Pid::from_child(&twinprof), Signal::INT).unwrap();
     assert_eq!(twinprof.wait().unwrap().signal(), Some(Signal::INT.as_raw()));
     // Whoever inherits the ended process may be slow to reap it.
-    let status = format!("/proc/{}/stat", workload.as_raw_pid());
-    let has_ended = || fs::read_to_string(&status).map_or(true, |status| status.contains(") Z "));
+    let has_ended = || {
+        let mut ps = std::process::Command::new("ps");
+        let state =
+            Outcome::of(ps.args(["-o", "stat=", "-p", &workload.as_raw_pid().to_string()])).stdout;
+        state.is_empty() || state.trim().starts_with('Z')
+    };
     eventually("the workload to end", || has_ended().then_some(()));
     assert_eq!(fs::read_to_string(sandbox.path("kept/old.pb.gz")).unwrap(), "earlier");
     assert_eq!(

@@ -63,11 +63,12 @@ fn a_workload_that_fails_is_a_failure_whatever_the_profiler_says() {
             format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap()),
         );
         Outcome::of(command.env("WARM_UP_FILE", sandbox.path("warm")))
-            .failed(3, &["run 1 of", "cannot handle 42"]);
+            .failed(3, &[" of 5", "cannot handle 42"]);
     }
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn auto_falls_back_and_says_why_but_a_named_sampler_does_not() {
     let sandbox = Sandbox::new();
     sandbox.refuse_perf_and_samply();
@@ -96,6 +97,9 @@ fn a_missing_profiler_is_named_with_its_package() {
     sandbox
         .stand_in("cargo", &format!("PATH='{}' exec cargo \"$@\"", std::env::var("PATH").unwrap()));
     for (sampler, remedy) in [("perf", "linux-perf"), ("samply", "cargo install")] {
+        if sampler == "perf" && !cfg!(target_os = "linux") {
+            continue;
+        }
         let mut command = sandbox.command(&format!("record native %instant --sampler {sampler}"));
         Outcome::of(command.env("PATH", sandbox.path("bin"))).failed(3, &["not installed", remedy]);
     }
@@ -122,6 +126,7 @@ fn the_real_samplys_refusal_is_passed_on() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn the_in_process_sampler_needs_no_shim_and_leaves_the_lock_file_alone() {
     let sandbox = Sandbox::new();
     sandbox.package(".", "bare", "");
@@ -160,6 +165,7 @@ fn a_frame_larger_than_the_copy_of_the_stack_is_said_with_its_remedy() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn doctor_tries_each_sampler_and_gives_every_gap_a_remedy() {
     let sandbox = Sandbox::new();
     sandbox.refuse_perf_and_samply();

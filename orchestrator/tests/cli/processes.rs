@@ -5,6 +5,7 @@ use crate::support::{Outcome, Sandbox, without_perf_privileges};
 const ALLOCATIONS: [&str; 2] = ["alloc_objects", "alloc_space"];
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn native_allocations_are_exact_by_stack_with_setup_left_out() {
     let sandbox = Sandbox::new();
     let summary = sandbox.json("record native %mostly_setup --alloc --sampler none --runs 1");
@@ -17,7 +18,7 @@ fn native_allocations_are_exact_by_stack_with_setup_left_out() {
 }
 
 #[test]
-#[ignore = "needs the wasm32 target"]
+#[ignore = "needs Linux and the wasm32 target"]
 fn native_and_wasm_count_the_same_allocations_in_a_phase() {
     let sandbox = Sandbox::new();
     sandbox.run("record both @json --alloc --sampler none --no-exact --runs 1").succeeded();
@@ -32,6 +33,7 @@ fn native_and_wasm_count_the_same_allocations_in_a_phase() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_users_own_allocator_is_used_and_counted_by_phase_and_thread() {
     let sandbox = Sandbox::new();
     sandbox.run("record native %own_allocator --alloc --sampler none --runs 1").succeeded();
@@ -50,6 +52,7 @@ fn a_users_own_allocator_is_used_and_counted_by_phase_and_thread() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn alloc_without_the_macro_says_how_to_add_it() {
     Sandbox::new()
         .run("record native %plain --alloc --sampler none")
@@ -103,6 +106,7 @@ fn a_run_records_what_its_process_used_and_a_summary_shows_the_cold_run_and_star
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_pinned_run_has_one_core() {
     let summary = Sandbox::new().json("record native %cores --sampler none --runs 1 --pin");
     assert_eq!(summary.0["runs"][0]["output"]["bytes"], 1);

@@ -68,7 +68,7 @@ fn its_captures_and_its_ledger_give_the_same_json() {
 }
 
 #[test]
-#[ignore = "needs the wasm32 target"]
+#[ignore = "needs Linux and the wasm32 target"]
 fn a_workload_on_its_shim_records_and_its_budget_is_checked() {
     let sandbox = project();
     let [then, now] = then_and_now(&sandbox, "record both --sampler none --runs 1 --alloc");

@@ -38,24 +38,47 @@ fn check_in_chromium(
 }
 
 #[test]
-#[ignore = "needs perf, the wasm32 target and Chromium"]
-fn the_page_works_in_chromium_and_its_figures_are_the_jsons() {
+#[ignore = "needs perf, Node 26, the wasm32 target and Chromium"]
+fn the_page_of_three_back_ends_works_in_chromium_and_its_figures_are_the_jsons() {
     let sandbox = Sandbox::new();
-    for name in ["before", "after"] {
-        sandbox.run(&format!("record both {name} @json --runs 1")).succeeded();
-    }
+    sandbox.run("record all @json --runs 1").succeeded();
     let views = [
         "--backend native",
+        "--backend v8",
         "--backend wasm --all",
-        "--backend wasm --metric instructions --phase parse",
+        "--backend wasm --metric copied_bytes --phase parse",
     ];
-    check_in_chromium(
-        &sandbox,
-        "before after",
-        &views,
-        Some("diff before after"),
-        Some("backends after"),
+    check_in_chromium(&sandbox, "latest", &views, None, Some("backends latest"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_real_win_and_a_real_regression_have_the_same_sign_in_the_graph_and_the_table() {
+    let sandbox = Sandbox::new();
+    sandbox.write("slow.pb.gz", include_bytes!("captures/format-1-before.pb.gz"));
+    sandbox.write("fast.pb.gz", include_bytes!("captures/format-1-after.pb.gz"));
+    for (captures, headline) in
+        [("slow.pb.gz fast.pb.gz", "BETTER: "), ("fast.pb.gz slow.pb.gz", "WORSE: ")]
+    {
+        let log =
+            check_in_chromium(&sandbox, captures, &[""], Some(&format!("diff {captures}")), None);
+        assert!(log.contains("colours seen: better grey worse"), "{log}");
+        let page = fs::read_to_string(sandbox.path("page.html")).unwrap();
+        assert!(page.contains(&format!("\"verdict\":[\"{headline}")));
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn another_tools_file_is_titled_by_its_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "deep/app.cpuprofile",
+        include_bytes!("../../src/formats/tests/samples/v8.cpuprofile"),
     );
+    check_in_chromium(&sandbox, "deep/app.cpuprofile", &[""], None, None);
+    let page = fs::read_to_string(sandbox.path("page.html")).unwrap();
+    assert!(page.contains("<title>app.cpuprofile · twinprof") && !page.contains("deep/"));
 }
 
 #[test]
@@ -120,10 +143,9 @@ fn the_write_up_reads_as_it_did() {
     let sandbox = Sandbox::new();
     sandbox.write("before.pb.gz", include_bytes!("captures/format-1-before.pb.gz"));
     sandbox.write("after.pb.gz", include_bytes!("captures/format-1-after.pb.gz"));
-    insta::assert_snapshot!(
-        "write_up",
-        report(&sandbox, "before.pb.gz after.pb.gz --top 3", "x.md")
-    );
+    let write_up = report(&sandbox, "before.pb.gz after.pb.gz --top 3", "x.md");
+    assert!(write_up.split("<details>").next().unwrap().lines().count() < 30);
+    insta::assert_snapshot!("write_up", write_up);
 }
 
 #[test]

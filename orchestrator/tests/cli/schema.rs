@@ -50,6 +50,7 @@ fn views_of_stored_profiles_follow_the_schema() {
         "lines other.folded f",
         "list",
         "doctor",
+        "guide",
     ];
     let run = |line| (line, printed(sandbox.run(&format!("{line} --format json"))));
     assert_eq!(violations(&sandbox, &lines.map(run)), "");
@@ -68,6 +69,13 @@ fn commands_that_run_a_workload_follow_the_schema() {
     cases.push(run("ab --backend wasm"));
     repository.set_work(22_000_000, 7);
     cases.extend(["budget check", "ab --backend wasm --seconds 1 --note more", "ledger"].map(run));
+    repository.commit();
+    cases.extend(["bisect HEAD~", "size", "tune --backend wasm --minutes 0.2"].map(run));
+    let sandbox = &repository.sandbox;
+    cases.extend(
+        ["scale %grows", "resources --seconds 1 -- sh -c sleep${IFS}2&wait"]
+            .map(|it| (it, sandbox.json(it).0)),
+    );
     repository.run("report latest latest -o page.html").succeeded();
     cases.push(("report", data_of_page(&repository.read("page.html"))));
     assert_eq!(violations(&repository.sandbox, &cases), "");

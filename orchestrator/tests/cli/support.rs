@@ -167,6 +167,15 @@ impl Report {
         self.list(list).iter().find(|item| item["name"] == name)
     }
 
+    /// In `backends`: of a function and its closures, the row with most time on wasm.
+    #[track_caller]
+    pub fn slowest_within(&self, function: &str) -> &Value {
+        let is_within =
+            |row: &&Value| row["name"].as_str().unwrap().split("::{").next() == Some(function);
+        let rows = self.list("functions").iter().filter(is_within);
+        rows.max_by_key(|row| row["wasm"].as_i64()).expect(function)
+    }
+
     /// Panics for a function that is not listed.
     #[track_caller]
     pub fn value(&self, function: &str, column: &str) -> i64 {

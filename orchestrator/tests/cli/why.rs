@@ -8,7 +8,7 @@ use crate::support::{Report, Sandbox};
 fn a_wide_multiply_comes_first_and_its_helper_is_named() {
     let sandbox = Sandbox::new();
     let recorded = sandbox.run("record both %wide_multiply --runs 3").succeeded();
-    assert!(recorded.contains("the extra is in"), "{recorded}");
+    assert!(recorded.contains("128-bit arithmetic"), "{recorded}");
     let compared = sandbox.json("backends latest");
     let first = &compared.0["functions"][0];
     assert_eq!(first["name"], "specimens::multiply_wide", "{}", compared.0);
@@ -31,6 +31,29 @@ fn a_wide_multiply_comes_first_and_its_helper_is_named() {
         .run("backends latest other")
         .failed(2, &["different workloads (wide_multiply and two_parts)"]);
     sandbox.run("backends other").failed(2, &["needs two back ends"]);
+}
+
+/// The other causes make a function slower by less, and on some processors not at all.
+#[test]
+#[ignore = "needs perf and the wasm32-wasip1 target"]
+fn planted_causes_are_named_and_their_twins_get_none() {
+    let sandbox = Sandbox::new();
+    sandbox.run("record both %causes --target wasm32-wasip1 --no-exact --runs 8").succeeded();
+    let compared = sandbox.json("backends latest --top 0");
+    let cause = |name: &str| {
+        let row = compared.slowest_within(&format!("specimens::causes::{name}"));
+        row["cause"].as_str().filter(|cause| *cause != "unknown")
+    };
+    assert_eq!(cause("simd"), Some("simd_off"), "{}", compared.0);
+    for (name, planted) in [("wide", "wide_integers"), ("float", "float_library")] {
+        // A busy machine can leave a ratio of five unproved, which gets no cause.
+        let is_proved =
+            compared.slowest_within(&format!("specimens::causes::{name}"))["within_noise"] == false;
+        assert_eq!(cause(name), is_proved.then_some(planted), "{}", compared.0);
+    }
+    for twin in ["simd", "wide", "float", "copies", "allocator", "indirect", "crossings"] {
+        assert_eq!(cause(&format!("no_{twin}")), None, "{twin}: {}", compared.0);
+    }
 }
 
 const LIBRARY: &str = "use std::hint::black_box;

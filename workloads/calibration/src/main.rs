@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use calibration::{bulk_copy, calls_inlined_leaf, looped, straight, tiny};
-use twinprof_shim::{phase, setup};
+use twinprof_shim::{phase, setup, size};
 
 const BUFFER_BYTES: usize = 512 << 10;
 
@@ -12,7 +12,7 @@ twinprof_shim::workload!(run);
 fn run() -> [u8; 8] {
     let mut buffer = setup(|| vec![1; BUFFER_BYTES]);
     let mut x = black_box(1);
-    for _ in 0..20 {
+    for _ in 0..setup(|| size(20)) {
         phase("arithmetic", || {
             for _ in 0..8_000 {
                 x = calls_inlined_leaf(looped(tiny(straight(x))));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-const RECORDS: u64 = 2_000;
+const RECORDS: usize = 2_000;
 const PASSES: usize = 100;
 
 twinprof_shim::workload!(run);
@@ -18,7 +18,7 @@ fn run() -> serde_json::Result<String> {
 }
 
 fn records() -> String {
-    let records: Vec<String> = (0..RECORDS).map(record).collect();
+    let records: Vec<String> = (0..twinprof_shim::size(RECORDS) as u64).map(record).collect();
     format!("[{}]", records.join(",\n"))
 }
 

@@ -10,7 +10,7 @@ const PASSES: usize = 64;
 twinprof_shim::workload!(run);
 
 fn run() -> String {
-    let text = twinprof_shim::setup(|| document::generate(SECTIONS));
+    let text = twinprof_shim::setup(|| document::generate(twinprof_shim::size(SECTIONS)));
     let options = Options::ENABLE_TABLES
         | Options::ENABLE_FOOTNOTES
         | Options::ENABLE_STRIKETHROUGH

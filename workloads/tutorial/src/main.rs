@@ -10,7 +10,8 @@ fn run() -> String {
 }
 
 fn text() -> String {
-    let scattered = (0..600_000_u64).map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52);
+    let words = twinprof_shim::size(600_000) as u64;
+    let scattered = (0..words).map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52);
     scattered.map(|number| word(number) + " ").collect()
 }
 

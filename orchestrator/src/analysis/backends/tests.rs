@@ -143,7 +143,10 @@ fn a_third_back_end_is_a_third_column_and_the_plain_fields_stay_wasms() {
 
     let text = compare_backends(&[&native, &wasm, &v8], &View::default()).unwrap();
     let text = text.render(Format::Text);
-    assert!(text.contains("v8: js push") && text.contains("wasm: __multi3"), "{text}");
+    assert!(
+        text.contains("v8: crossings to the host (js push)") && text.contains("wasm: 128-bit"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -173,4 +176,25 @@ fn the_output_is_the_same_only_if_every_back_end_has_it() {
     let differing = with_bytes([5, 5, 6]);
     assert!(differing.starts_with("! The output differs between native and v8 (5 bytes against 6"));
     assert!(!differing.contains("same output"));
+}
+
+#[test]
+fn a_cause_is_named_only_where_the_extra_time_is_in_it() {
+    let callees = [
+        ("__multi3", Cause::WideIntegers),
+        ("compiler_builtins::math::libm_math::fma::fma", Cause::FloatLibrary),
+        ("memcpy", Cause::BulkCopies),
+        ("__rust_realloc ; dlmalloc::malloc ; memcpy", Cause::Allocator),
+        ("[host clock_time_get]", Cause::Crossings),
+    ];
+    for (callee, cause) in callees {
+        let stack = format!("mylib::f ; {callee}");
+        let found = |own, called| {
+            let wasm = [("mylib::f", own), (&stack, called)];
+            rows(&[("mylib::f", 200), (&stack, 200)], &wasm)[0].extras[0].cause
+        };
+        assert_eq!(found(200, 1000), Some(cause));
+        assert_eq!(found(1000, 200), Some(Cause::Unknown), "{callee}");
+        assert_eq!(found(200, 250), None, "{callee}");
+    }
 }

@@ -82,6 +82,26 @@ fn a_tenth_of_the_time_made_twice_as_slow_is_found_and_nothing_else() {
 }
 
 #[test]
+fn a_lost_cache_explains_an_unsteady_function_but_not_a_steady_one() {
+    let capture = |cache_ms: u64, unsteady: i64, steady: i64| {
+        let (mut builder, mut facts) = (ProfileBuilder::default(), Facts::for_tests(&[1; 5]));
+        for (run, run_facts) in (1..).zip(&mut facts.runs) {
+            (run_facts.pace_ns, run_facts.cache_pace_ns) = (Some(1000), Some(cache_ms * 1000));
+            let unsteady = unsteady * (7 + i64::from(run)) / 10;
+            for (name, samples) in [("unsteady", unsteady), ("steady", steady), ("rest", 5000)] {
+                let values = [(Metric::SAMPLES, samples), (Metric::CPU, samples * MS as i64)];
+                builder.test_sample(&format!("mylib::{name}"), Some(run), &values);
+            }
+        }
+        builder.finish(&Metric::CPU, Some(facts))
+    };
+    let [before, evicted, quiet] =
+        [capture(1, 200, 200), capture(2, 500, 500), capture(1, 500, 500)];
+    assert_eq!(changes(&compared(&before, &evicted)), [("mylib::steady", Verdict::Worse)]);
+    assert_eq!(changes(&compared(&before, &quiet)).len(), 2);
+}
+
+#[test]
 fn a_function_does_not_get_worse_because_another_went_away() {
     let mut machine = machine(1);
     let (before, after) = (machine.capture(&[250.0, 250.0]), machine.capture(&[250.0]));

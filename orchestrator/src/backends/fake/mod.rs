@@ -33,7 +33,7 @@ const NOISE: f64 = 0.002;
 
 pub struct Fake;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Costs {
     /// By function. Each takes a microsecond.
@@ -44,6 +44,9 @@ struct Costs {
     output: String,
     /// Added to its size.
     padding: usize,
+    /// The share by which the ordinary build's layout changes its time. Others do up to as much.
+    luck: f64,
+    cannot_shuffle: bool,
     threads: u64,
     fails: When,
     output_varies: When,
@@ -55,6 +58,7 @@ enum When {
     #[default]
     Never,
     SharingCore,
+    Shuffled,
     Always,
 }
 
@@ -113,7 +117,8 @@ impl Backend for Fake {
         costs.instructions.values_mut().for_each(|count| *count *= factor);
         let hash = Hasher::new().add(&text).add(&factor.to_le_bytes());
         let random = RefCell::new(fastrand::Rng::with_seed(u64::from_str_radix(&hash.hex(), 16)?));
-        Ok(Box::new(Program { shipped: hash.add(&vec![0; 10_000 + costs.padding]), costs, random }))
+        let shipped = hash.add(&vec![0; 10_000 + costs.padding]);
+        Ok(Box::new(Program { shipped, costs, random, is_shuffled: false }))
     }
 
     fn examine(&self) -> Vec<Finding> {
@@ -125,17 +130,24 @@ struct Program {
     costs: Costs,
     shipped: Hasher,
     random: RefCell<fastrand::Rng>,
+    is_shuffled: bool,
 }
 
 impl Program {
     fn run(&self, shares_core: bool) -> Result<RunFacts> {
-        let happens = |when| when == When::Always || when == When::SharingCore && shares_core;
+        let happens = |when| match when {
+            When::Never => false,
+            When::SharingCore => shares_core,
+            When::Shuffled => self.is_shuffled,
+            When::Always => true,
+        };
         if happens(self.costs.fails) {
             return Err(run_failure!("the workload failed with exit code 101"));
         }
         let mut random = self.random.borrow_mut();
         let true_ns = 1e3 * self.costs.instructions.values().sum::<u64>() as f64;
-        let cpu_ns = (true_ns * (1.0 + NOISE * (2.0 * random.f64() - 1.0))) as u64;
+        let cpu_ns =
+            (true_ns * (1.0 + self.costs.luck + NOISE * (2.0 * random.f64() - 1.0))) as u64;
         let mut output = Hasher::new().add(self.costs.output.as_bytes());
         if happens(self.costs.output_varies) {
             output = output.add(&random.u64(..).to_le_bytes());
@@ -148,6 +160,14 @@ impl Program {
 impl Runnable for Program {
     fn shipped(&self) -> Result<Hasher> {
         Ok(self.shipped)
+    }
+
+    fn in_layout(&self, _: u32) -> Result<Option<Box<dyn Runnable>>> {
+        ensure!(!self.costs.cannot_shuffle, "the linker cannot shuffle");
+        let mut random = self.random.borrow_mut().fork();
+        let costs =
+            Costs { luck: self.costs.luck * (2.0 * random.f64() - 1.0), ..self.costs.clone() };
+        Ok(Some(Box::new(Self { costs, random: random.into(), is_shuffled: true, ..*self })))
     }
 
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {

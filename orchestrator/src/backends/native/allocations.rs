@@ -8,7 +8,7 @@ use crate::profile::{CountingFacts, Labels, Metric, ProfileBuilder, Sample};
 use crate::symbols::{Binaries, Ending, MemoryMap};
 
 /// The plan's program must be built with frame pointers and the shim's counting.
-pub fn count(plan: &Plan, builder: &mut ProfileBuilder) -> Result<CountingFacts> {
+pub fn count(plan: &Plan, live_bytes: bool, builder: &mut ProfileBuilder) -> Result<CountingFacts> {
     let report = launcher::run_once(plan)?;
     let (reported, mut binaries) = (&report.reported, Binaries::default());
     let Some(memory_map) = &reported.memory_map else {
@@ -19,7 +19,10 @@ pub fn count(plan: &Plan, builder: &mut ProfileBuilder) -> Result<CountingFacts>
     };
     let map = MemoryMap::parse(memory_map, &mut binaries);
 
-    let metrics = [Metric::ALLOC_OBJECTS, Metric::ALLOC_SPACE];
+    let mut metrics = vec![Metric::ALLOC_OBJECTS, Metric::ALLOC_SPACE];
+    if live_bytes && reported.has_live_bytes {
+        metrics.extend([Metric::INUSE_SPACE, Metric::PEAK_SPACE]);
+    }
     metrics.iter().for_each(|metric| _ = builder.declare(metric));
     for ((phase, stack), values) in &reported.allocations {
         let inside_calls = stack.addresses.iter().map(|address| address.saturating_sub(1));
@@ -36,6 +39,8 @@ pub fn count(plan: &Plan, builder: &mut ProfileBuilder) -> Result<CountingFacts>
         time: Some(report.timeline.total().timing()),
         contexts: reported.allocations.len(),
         peak_live_bytes: reported.peak_live_bytes,
+        why_no_live_bytes: (live_bytes && !reported.has_live_bytes)
+            .then(|| "this copy of the shim is too old. Run `twinprof init --update-shim`".into()),
         ..CountingFacts::default()
     })
 }

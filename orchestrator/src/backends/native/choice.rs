@@ -9,11 +9,13 @@ use super::samply::Samply;
 use crate::capture::settings::{PerfOptions, Settings};
 use crate::profile::{Finding, Sampler};
 use crate::system::failure::run_failure;
+use crate::system::platform::{Os, System};
 
 pub const SAMPLERS: [Sampler; 4] =
     [Sampler::Perf, Sampler::Samply, Sampler::InProcess, Sampler::None];
 /// In the order that `auto` tries them.
-const AUTOMATIC: &[Sampler] = SAMPLERS.split_at(3).0;
+const AUTOMATIC: &[Sampler] =
+    if Os::HAS_LINUX_TOOLS { SAMPLERS.split_at(3).0 } else { &[Sampler::Samply] };
 
 pub struct Chosen<'a> {
     pub kind: Sampler,
@@ -71,6 +73,9 @@ fn probe(
     may_cache: bool,
 ) -> Result<Box<dyn NativeSampler + '_>, Refusal> {
     Ok(match sampler {
+        Sampler::Perf | Sampler::InProcess if !Os::HAS_LINUX_TOOLS => {
+            return Err(Refusal::new("it needs Linux", "Use samply here"));
+        }
         Sampler::Perf => Box::new(Perf::probe(perf)?),
         Sampler::Samply => Box::new(Samply::probe()?),
         Sampler::InProcess => Box::new(InProcess::probe(may_cache)?),

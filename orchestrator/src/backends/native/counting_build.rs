@@ -10,12 +10,10 @@ use crate::project::build::try_build;
 use crate::project::library::shim_name;
 use crate::project::source::Source;
 use crate::project::suite::Suite;
+use crate::system::platform::{Os, System};
 
 pub fn build(source: &Source, ordinary: &Artifact) -> Result<Artifact> {
-    ensure!(
-        cfg!(target_os = "linux"),
-        "native --alloc needs Linux; use `record wasm --alloc` here"
-    );
+    ensure!(Os::HAS_LINUX_TOOLS, "native --alloc needs Linux; use `record wasm --alloc` here");
     let target = source.workload.cargo_target().context("it is no cargo target")?;
     let suite = source.workload.suite();
     let shim = suite.as_ref().map(Suite::key).or(shim_name(target)).with_context(|| {

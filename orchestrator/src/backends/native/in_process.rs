@@ -1,4 +1,4 @@
-//! Samples with pprof-rs, preloaded into the workload. Needs no permission.
+//! Samples with a library that is preloaded into the workload. Needs no permission.
 
 use std::path::PathBuf;
 
@@ -24,9 +24,6 @@ pub struct InProcess {
 
 impl InProcess {
     pub fn probe(may_cache: bool) -> Result<Self, Refusal> {
-        if !cfg!(target_os = "linux") {
-            return Err(Refusal::new("it needs Linux", "Use samply here"));
-        }
         // A cached library may have been built against another system's C library.
         Self::try_library(may_cache).or_else(|refusal| {
             if may_cache && preload::forget() { Self::try_library(may_cache) } else { Err(refusal) }
@@ -57,7 +54,6 @@ impl InProcess {
     }
 
     fn run(&self, plan: &Plan, hz: u32) -> Result<RunReport> {
-        let scratch = Scratch::new()?;
         // LD_PRELOAD cannot hold a space or a colon, and an open descriptor's path has neither.
         let library = std::fs::File::open(&self.library).context("its library is gone")?;
         let by_descriptor = format!(
@@ -75,9 +71,7 @@ impl InProcess {
             plan.set("TWINPROF_PRELOAD_OTHERS", others);
         }
         plan.set("LD_PRELOAD", preloaded);
-        // pprof-rs cannot make an interval of a whole second.
-        plan.set("TWINPROF_PRELOAD_HZ", hz.max(2).to_string());
-        plan.set("TWINPROF_PRELOAD_SCRATCH", scratch.file(""));
+        plan.set("TWINPROF_PRELOAD_HZ", hz.to_string());
         let report = launcher::run_together(vec![plan.clone()])?.remove(0);
         if report.ending == launcher::Ending::Signalled(libc::SIGPROF) {
             return Err(run_failure!(
@@ -111,8 +105,8 @@ impl NativeSampler for InProcess {
         let measured =
             report.reported.samples.iter().filter(|(at, _)| report.timeline.span_at(*at).is_some());
 
-        // pprof-rs takes the rate that was asked for as the one that it got. The cap keeps time in
-        // which the workload blocked the signal from being spread over the rest.
+        // The rate is seldom the one that was asked for. The cap keeps time in which the workload
+        // blocked the signal from being spread over the rest.
         let total = report.timeline.total();
         let busy_cores = total.cpu_ns.div_ceil(total.wall_ns.max(1));
         let heaviest_ns = 2 * busy_cores * SLOWEST_TICK_NS.max(1_000_000_000 / u64::from(hz));
@@ -120,11 +114,13 @@ impl NativeSampler for InProcess {
             total.cpu_ns.checked_div(measured.clone().count() as u64).unwrap_or(0).min(heaviest_ns);
 
         let samples = measured.map(|(time_ns, stack)| {
-            let addresses = stack.addresses.iter().enumerate();
+            let cut = stack.addresses.strip_suffix(&[0]);
+            let ending = if cut.is_some() { Ending::Broken } else { Ending::Orderly };
+            let addresses = cut.unwrap_or(&stack.addresses).iter().enumerate();
             let inside_calls =
                 addresses.map(|(depth, address)| address.saturating_sub((depth > 0).into()));
             let frames = map.resolve(&Vec::from_iter(inside_calls));
-            let locations = self.binaries.locations(&frames, Ending::Orderly, builder);
+            let locations = self.binaries.locations(&frames, ending, builder);
             NativeSample {
                 time_ns: *time_ns,
                 weight_ns,
@@ -136,8 +132,8 @@ impl NativeSampler for InProcess {
         Ok(vec![SampledRun::new(report, samples)])
     }
 
-    /// pprof-rs's tables are larger than most workloads and take tens of milliseconds to set up, so
-    /// what the unprofiled run's process used stands in.
+    /// The sampler stores and sends its samples in the workload's process, so what the unprofiled
+    /// run's process used stands in.
     fn amend(&self, facts: &mut Facts) {
         let Some(unprofiled) = &facts.warm_up else { return };
         for run in &mut facts.runs {

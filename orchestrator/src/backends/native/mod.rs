@@ -4,6 +4,7 @@ mod allocations;
 mod choice;
 mod counting_build;
 mod in_process;
+mod layout;
 mod perf;
 mod preload;
 mod recorder;
@@ -11,6 +12,7 @@ mod sampler;
 mod samply;
 mod tally;
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
@@ -75,7 +77,8 @@ impl Backend for Native {
     }
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
-        Ok(Box::new(Executable(artifact)))
+        let program = artifact.path().to_owned();
+        Ok(Box::new(Executable { artifact, program, padding: None, relinker: Rc::default() }))
     }
 
     fn examine(&self) -> Vec<Finding> {
@@ -83,15 +86,23 @@ impl Backend for Native {
     }
 }
 
-struct Executable(Rc<Artifact>);
+#[derive(Clone)]
+struct Executable {
+    artifact: Rc<Artifact>,
+    /// The artifact's own, or another layout of it.
+    program: PathBuf,
+    /// The value of a layout's [`layout::PADDING_VARIABLE`].
+    padding: Option<String>,
+    relinker: Rc<layout::Relinker>,
+}
 
 impl Executable {
     fn plan(&self, core: Option<usize>) -> Plan {
-        let invocation = &self.0.invocation;
+        let invocation = &self.artifact.invocation;
         let mut plan = Plan {
             folder: invocation.folder.clone().into(),
             core,
-            ..Plan::new(self.0.path(), invocation.timeout)
+            ..Plan::new(&self.program, invocation.timeout)
         };
         // With an export to invoke, the arguments are its parameters.
         if invocation.export.is_none() {
@@ -100,20 +111,32 @@ impl Executable {
         for (name, value) in invocation.native_environment() {
             plan.set(name, value);
         }
+        if let Some(padding) = &self.padding {
+            plan.set(layout::PADDING_VARIABLE, padding);
+        }
         plan
     }
 }
 
 impl Runnable for Executable {
     fn shipped(&self) -> Result<Hasher> {
-        Ok(crate::symbols::stripped(&self.0.read()?))
+        Ok(crate::symbols::stripped(&self.artifact.read()?))
+    }
+
+    fn reload(&self, artifact: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
+        Some(Box::new(Self { artifact: Rc::clone(artifact), ..self.clone() }))
+    }
+
+    fn in_layout(&self, seed: u32) -> Result<Option<Box<dyn Runnable>>> {
+        let program = self.relinker.layout(&self.artifact, seed)?;
+        Ok(Some(Box::new(Self { program, padding: Some(layout::padding(seed)), ..self.clone() })))
     }
 
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
         // Beside the original, since the temporary folder may forbid running programs.
-        let folder = Scratch::within(self.0.files.folder())?;
-        let copy = folder.path().join(self.0.path().file_name().unwrap_or_default());
-        files::copy_to_new_pages(self.0.path(), &copy)?;
+        let folder = Scratch::within(self.artifact.files.folder())?;
+        let copy = folder.path().join(self.artifact.path().file_name().unwrap_or_default());
+        files::copy_to_new_pages(&self.program, &copy)?;
         let start = sync_span.map_or(Start::AtOnce, Start::HeldBefore);
         let finish = move |report: RunReport| {
             drop(folder);
@@ -137,12 +160,13 @@ impl Runnable for Executable {
 
     fn count(
         &self,
-        _: CountRequest,
+        request: CountRequest,
         settings: &Settings,
         builder: &mut ProfileBuilder,
     ) -> Result<Counted> {
-        let timeout = self.0.invocation.counting_timeout();
-        let facts = allocations::count(&Plan { timeout, ..self.plan(settings.core) }, builder)?;
+        let timeout = self.artifact.invocation.counting_timeout();
+        let plan = Plan { timeout, ..self.plan(settings.core) };
+        let facts = allocations::count(&plan, request.live_bytes, builder)?;
         // Natively nothing fixes hash seeds, or the order of threads.
         Ok(Counted { facts, may_vary: true })
     }

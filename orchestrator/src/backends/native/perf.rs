@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 
 use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
+use crate::capture::backend::Sessions;
 use crate::capture::launcher::{self, Plan};
 use crate::capture::settings::PerfOptions;
 use crate::formats::perf_data;
@@ -81,7 +82,7 @@ impl<'a> Perf<'a> {
             file.write(|out| Ok(io::copy(&mut File::open(data)?, out).map(drop)?))?;
         }
         if let Some(file) = &self.options.kept_text {
-            crate::system::progress("perf script is writing its text");
+            crate::system::step("perf script is writing its text");
             file.write(|out| {
                 let mut script = Command::new("perf");
                 // With inlined frames it can take minutes.
@@ -139,8 +140,8 @@ impl NativeSampler for Perf<'_> {
     }
 
     /// A kept file should hold every run.
-    fn needs_one_session(&self) -> bool {
-        self.options.keeps_files()
+    fn sessions(&self) -> Sessions {
+        if self.options.keeps_files() { Sessions::One } else { Sessions::Few }
     }
 
     fn amend(&self, facts: &mut Facts) {
@@ -149,10 +150,7 @@ impl NativeSampler for Perf<'_> {
 }
 
 fn not_installed() -> Refusal {
-    let remedy = if cfg!(target_os = "linux") {
-        "Install linux-perf (Debian), linux-tools-generic (Ubuntu) or perf (Fedora, Arch, Nix)"
-    } else {
-        "It needs Linux: use samply here"
-    };
+    let remedy =
+        "Install linux-perf (Debian), linux-tools-generic (Ubuntu) or perf (Fedora, Arch, Nix)";
     Refusal::new("it is not installed", remedy)
 }

@@ -1,4 +1,4 @@
-//! Builds the library that carries pprof-rs, once, in twinprof's cache. Linked into the workload
+//! Builds the library that carries the in-process sampler, once, in twinprof's cache. Linked into the workload
 //! instead, its crates would enter the user's lock file.
 
 use std::fs;
@@ -12,13 +12,14 @@ use crate::system::digest::Hasher;
 use crate::system::files::{self, PendingFile};
 use crate::system::lock::Lock;
 use crate::system::scratch::Scratch;
-use crate::system::{folders, progress};
+use crate::system::{folders, step};
 
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 7] = [
     ("preload/Cargo.toml", include_str!("../../../embedded/preload.toml")),
     ("preload/Cargo.lock", include_str!("../../../embedded/preload.lock")),
     ("preload/src/lib.rs", include_str!("../../../embedded/preload/lib.rs")),
-    ("preload/src/link.rs", include_str!("../../../embedded/preload/link.rs")),
+    ("preload/src/sampler.rs", include_str!("../../../embedded/preload/sampler.rs")),
+    ("preload/src/unwind.rs", include_str!("../../../embedded/preload/unwind.rs")),
     ("wasm-shim/src/channel.rs", include_str!("../../../embedded/shim/channel.rs")),
     ("wasm-shim/src/stacks.rs", include_str!("../../../embedded/shim/stacks.rs")),
 ];
@@ -61,7 +62,7 @@ pub fn library(may_cache: bool) -> Result<(PathBuf, Option<Scratch>)> {
 }
 
 fn build(scratch: &Scratch) -> Result<PathBuf> {
-    progress("building the in-process sampler, which takes a minute");
+    step("building the in-process sampler, once");
     for (name, contents) in SOURCES {
         files::write_if_changed(&scratch.file(name), contents, 0o644)?;
     }

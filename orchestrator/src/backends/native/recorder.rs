@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 
 use super::choice::Chosen;
 use super::tally;
-use crate::capture::backend::{Recorder, WarmUp};
+use crate::capture::backend::{Recorder, Sessions, WarmUp};
 use crate::capture::launcher::{self, Plan};
 use crate::capture::samples::SampledRuns;
 use crate::profile::{Facts, Note, RunFacts, Sampler};
-use crate::symbols::ElfSymbols;
+use crate::symbols::NativeSymbols;
 
 /// Below this share of the CPU time, a loss gets no caveat.
 const NOTABLE_LOSS: f64 = 0.01;
@@ -67,8 +67,8 @@ impl Recorder for NativeRecorder<'_> {
         Ok(WarmUp { sampled_ns: facts.time.cpu_ns.max(all_cpu_ns / 4), facts })
     }
 
-    fn needs_one_session(&self) -> bool {
-        self.chosen.sampler.needs_one_session()
+    fn sessions(&self) -> Sessions {
+        self.chosen.sampler.sessions()
     }
 
     fn sample(
@@ -98,9 +98,8 @@ impl Recorder for NativeRecorder<'_> {
         let program = self.program();
         let data =
             std::fs::read(program).with_context(|| format!("cannot read {}", program.display()))?;
-        // On macOS it stays in the object files, where samply's reader finds it.
-        facts.build.debug_info =
-            object::File::parse(&*data).map_or(true, |file| ElfSymbols::has_debug_info(&file));
+        facts.build.debug_info = object::File::parse(&*data)
+            .map_or(true, |file| NativeSymbols::finds_debug_info(&file, program));
         if facts.warm_up.as_ref().is_some_and(|run| run.start_up_ns.is_none()) {
             facts.empty_process_ns = self.empty_process_ns();
         }

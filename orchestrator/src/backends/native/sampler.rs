@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::capture::backend::Sessions;
 use crate::capture::launcher::{self, Plan, RunReport};
 use crate::profile::{Facts, ProfileBuilder, StackId};
 
@@ -14,9 +15,8 @@ pub trait NativeSampler {
         builder: &mut ProfileBuilder,
     ) -> Result<Vec<SampledRun>>;
 
-    /// Whether all runs must be in one call of `record`.
-    fn needs_one_session(&self) -> bool {
-        false
+    fn sessions(&self) -> Sessions {
+        Sessions::ForEachRun
     }
 
     /// Adds to the facts of a finished capture, or corrects them.

@@ -11,6 +11,7 @@ use crate::capture::launcher::{self, Plan, RunReport};
 use crate::formats::firefox;
 use crate::profile::ProfileBuilder;
 use crate::system::failure::run_failure;
+use crate::system::platform::{Os, System};
 use crate::system::process::{self, QUICK_PROBE};
 use crate::system::scratch::Scratch;
 
@@ -31,11 +32,7 @@ impl Samply {
             )?;
             std::io::Result::Ok((output.status.success() && file.exists(), output.stderr))
         };
-        let remedy = if cfg!(target_os = "linux") {
-            "It needs kernel.perf_event_paranoid at 1 or less: an administrator can run `sysctl kernel.perf_event_paranoid=1`"
-        } else {
-            "Run `samply record ls` to see what it needs"
-        };
+        let remedy = Os::SAMPLY_REMEDY;
         match attempt() {
             Ok((true, _)) => Ok(Self),
             Ok((false, stderr)) => {

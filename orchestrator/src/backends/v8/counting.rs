@@ -17,8 +17,8 @@ use super::wire::{self, Driver};
 use crate::capture::protocol::{Record, Transcript};
 use crate::capture::timeline::Reading;
 use crate::instrument::{
-    Callee, Counters, CountingPlan, Counts, FIND_IMPORT, MEMORY_EXPORT, ROOT_SLOT, SLOT_EXPORT,
-    fixed_random_bytes,
+    Callee, Counters, CountingPlan, Counts, FIND_IMPORT, HEAP_LOG, LOG_IS_FULL, MEMORY_EXPORT,
+    ROOT_SLOT, SLOT_EXPORT, fixed_random_bytes,
 };
 use crate::profile::{RunFacts, names};
 use crate::system::scratch::Scratch;
@@ -26,6 +26,7 @@ use crate::system::scratch::Scratch;
 /// The requests of host/counting.mjs.
 const FIND: u32 = 1;
 const RECORD: u32 = 2;
+const HEAP_EVENTS: u32 = 3;
 
 /// Runs `rewritten`, which is `build`'s module with counters.
 pub fn run(
@@ -65,6 +66,8 @@ pub fn run(
         memory_export: MEMORY_EXPORT,
         slot_export: SLOT_EXPORT,
         root_slot: ROOT_SLOT,
+        heap_log: HEAP_LOG,
+        log_is_full: LOG_IS_FULL,
         first_node: counters.nodes().start,
         // wasmtime's WASI draws 32 bits for each byte, and keeps the last eight.
         random: fixed_random_bytes(seed).repeat(4).into_iter().skip(3).step_by(4).collect(),
@@ -76,7 +79,8 @@ pub fn run(
     drop(held_open);
     let served = server.join().map_err(|_| anyhow!("the thread that keeps the counts died"))?;
     let finished = finished?;
-    Ok((served?.finish()?, finished.session.facts(&finished.process)?))
+    let counts = served?.finish(finished.process.outcome.usual_size)?;
+    Ok((counts, finished.session.facts(&finished.process)?))
 }
 
 fn open_both_ends(pipe: &Path) -> io::Result<File> {
@@ -97,6 +101,9 @@ fn serve(
                 let node = counters.find(number(&mut requests)?, number(&mut requests)?);
                 let reply = [node, counters.nodes().end as u32].map(u32::to_le_bytes);
                 replies.write_all(reply.as_flattened())?;
+            }
+            HEAP_EVENTS => {
+                counters.heap.add_events(&part(&mut requests)?, &transcript.timeline.measuring());
             }
             RECORD => {
                 let record = Record::from_number(number(&mut requests)?);
@@ -120,6 +127,7 @@ fn serve(
                 } else {
                     counters.settle(&nodes, phase);
                 }
+                counters.heap.has_ended |= record == Some(Record::End);
                 if let Some(record) = record {
                     transcript.receive(record, &payload, Reading::default());
                 }

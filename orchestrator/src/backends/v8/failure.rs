@@ -3,11 +3,11 @@
 use super::js_names::{self, Author};
 use super::wire::{Cause, Failure, Frame};
 use crate::backends::wasm_entry::STARTS_A_THREAD;
+use crate::backends::wasm_stack::{self, is_panic_machinery};
 use crate::capture::launcher::EXITED_EARLY;
 use crate::project::invocation::Invocation;
 use crate::symbols::WasmSymbols;
 
-const SHOWN_FRAMES: usize = 30;
 /// V8's words for the trap that ends a panic.
 const UNREACHABLE: &str = "unreachable";
 const BROWSER_GLOBALS: [&str; 24] = [
@@ -57,7 +57,8 @@ impl FailureReport<'_> {
             }
             _ => String::new(),
         };
-        let parts = [self.cause(&frames), self.last_words.clone(), missing, stack(&frames)];
+        let stack = wasm_stack::text("stack", frames.iter().cloned());
+        let parts = [self.cause(&frames), self.last_words.clone(), missing, stack];
         let parts = parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty());
         Vec::from_iter(parts).join("\n")
     }
@@ -160,22 +161,4 @@ fn missing_global(name: &str) -> String {
         "needs the browser's `{name}`, which Node lacks. Keep that call out of the script, or have \
          the script set a stand-in as globalThis.{name}"
     )
-}
-
-/// A dozen frames of std lie between a panic and its trap, and say nothing about its cause.
-fn is_panic_machinery(name: &str) -> bool {
-    ["core::", "std::", "__rustc::"].iter().any(|start| name.starts_with(start))
-        && ["panic", "abort", "backtrace", "unwind"].iter().any(|part| name.contains(part))
-        || name.starts_with("panic_abort::")
-}
-
-fn stack(frames: &[(String, String)]) -> String {
-    let frames = frames.iter().skip_while(|(name, _)| is_panic_machinery(name));
-    let mut lines = Vec::from_iter(
-        frames.take(SHOWN_FRAMES + 1).map(|(name, place)| format!("  {name}{place}")),
-    );
-    if let Some(beyond) = lines.get_mut(SHOWN_FRAMES) {
-        "  …".clone_into(beyond);
-    }
-    if lines.is_empty() { String::new() } else { format!("stack:\n{}", lines.join("\n")) }
 }

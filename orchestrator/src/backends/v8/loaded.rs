@@ -60,7 +60,7 @@ impl LoadedModule {
             Variant::new(bytes, &artifact.files.folder().join(variant), &runner)
                 .with_context(|| format!("{name} is not a module that can run"))
         };
-        let shipped = load(wasm_build::read_module(&artifact)?, SHIPPED)?;
+        let shipped = load(wasm_build::read_module(artifact.path())?, SHIPPED)?;
         let profiled = fs::read(artifact.files.folder().join(PROFILED).join(MODULE)).ok();
         let with_debug_info = profiled.map(|bytes| load(bytes, PROFILED)).transpose()?;
         Ok(Self { artifact, runner, shipped, with_debug_info, for_counts: Rc::default() })

@@ -22,6 +22,7 @@ mod runner;
 mod stacks;
 mod wire;
 
+use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
@@ -34,6 +35,7 @@ use crate::project;
 use crate::project::artifact::Artifact;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
+use crate::symbols::{Unstripped, awaits_bindgen, is_component};
 use loaded::LoadedModule;
 use node::Node;
 
@@ -64,7 +66,14 @@ impl Backend for V8 {
     }
 
     fn is_available(&self, workload: &Workload, _: &Settings) -> Result<()> {
-        Node::find(workload.spec.node.as_deref())?;
+        let spec = &workload.spec;
+        let module = spec.module.as_ref().and_then(|path| wasm_build::read_module(path).ok());
+        let is_wasip2 = spec.target.as_ref().is_some_and(|target| target.ends_with("wasip2"));
+        ensure!(
+            !module.map_or(is_wasip2, |module| is_component(&module)),
+            "V8 runs no components; use the back end wasm, or --target wasm32-wasip1"
+        );
+        Node::find(spec.node.as_deref())?;
         Ok(())
     }
 
@@ -82,7 +91,11 @@ impl Backend for V8 {
 
     fn build(&self, source: &Source, recipe: &Recipe) -> Result<Artifact> {
         let linked = project::build::build(source, recipe)?;
-        after_linking::apply(linked, recipe, source.workload.cargo_target())
+        let mut recipe = recipe.clone();
+        if source.workload.spec.library && awaits_bindgen(&linked.read()?) {
+            recipe.after_linking.insert(0, after_linking::BINDGEN.to_owned());
+        }
+        after_linking::apply(linked, &recipe, source.workload.cargo_target())
     }
 
     fn build_for_allocations(
@@ -97,6 +110,12 @@ impl Backend for V8 {
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
         let node = Node::find(artifact.invocation.node.as_deref())?;
         Ok(Box::new(LoadedModule::new(artifact, node)?))
+    }
+
+    fn read(&self, path: &Path) -> Result<Unstripped> {
+        let profiled = path.with_file_name(after_linking::PROFILED).join(after_linking::MODULE);
+        let with_debug_info = std::fs::read(profiled).ok();
+        Ok(Unstripped { with_debug_info, ..wasm_build::read_module(path)?.into() })
     }
 
     fn examine(&self) -> Vec<Finding> {

@@ -16,7 +16,7 @@ use super::node::{KNOWN_GOOD, Node};
 use super::outline::Outline;
 use super::runner::{Purpose, Runner, Session};
 use super::stacks::{Resolver, Stack};
-use crate::capture::backend::{Recorder, WarmUp};
+use crate::capture::backend::{Recorder, Sessions, WarmUp};
 use crate::capture::launcher;
 use crate::capture::protocol::Transcript;
 use crate::capture::samples::SampledRuns;
@@ -200,8 +200,8 @@ impl Recorder for V8Recorder<'_> {
     }
 
     /// Listing the code takes longer than most runs.
-    fn needs_one_session(&self) -> bool {
-        true
+    fn sessions(&self) -> Sessions {
+        Sessions::One
     }
 
     fn sample(

@@ -76,6 +76,7 @@ impl Runner {
             warm_ups: 0,
             runs: 1,
             sampled: false,
+            size_factor: self.invocation.size_factor,
             counting: None,
             diagnosis: None,
         };

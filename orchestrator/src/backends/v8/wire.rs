@@ -13,6 +13,7 @@ pub struct HostPlan<'a> {
     pub warm_ups: u32,
     pub runs: u32,
     pub sampled: bool,
+    pub size_factor: f64,
     pub counting: Option<CountingPlan>,
     pub diagnosis: Option<DiagnosisPlan>,
 }
@@ -93,6 +94,8 @@ pub struct CountingPlan {
     pub memory_export: &'static str,
     pub slot_export: &'static str,
     pub root_slot: u32,
+    pub heap_log: u32,
+    pub log_is_full: u32,
     pub first_node: usize,
     pub random: Vec<u8>,
     #[serde(skip)]

@@ -1,17 +1,22 @@
 //! Configures wasmtime. The process that compiles and the one that runs must agree on all of it.
 
+use std::hash::BuildHasher;
 use std::num::NonZeroUsize;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
+use wasmtime::component::Component;
 use wasmtime::{
-    Config, Engine, Inlining, ModuleVersionStrategy, OperatorCost, VariableOperatorCost,
-    WasmBacktraceDetails,
+    Config, Engine, Inlining, Module, ModuleFunction, ModuleVersionStrategy, OperatorCost,
+    Precompiled, VariableOperatorCost, WasmBacktraceDetails,
 };
 
+use super::counted_memory::CountedMemories;
 use crate::profile::Sampler;
+use crate::symbols::is_component;
 
-pub const HAS_TIMER: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
 /// As much as a native main thread gets.
 const WASM_STACK_BYTES: usize = 8 << 20;
 /// Counting makes frames larger, and must not overflow a stack that was enough without it.
@@ -47,6 +52,82 @@ impl Mode {
 
 pub fn engine(mode: Mode) -> Result<Engine> {
     Ok(Engine::new(&config(mode))?)
+}
+
+/// Differs between engines that cannot run one another's compiled code.
+pub fn compiler_id(mode: Mode) -> Result<u64> {
+    Ok(FxBuildHasher.hash_one(engine(mode)?.precompile_compatibility_hash()))
+}
+
+#[derive(Clone)]
+pub enum Compiled {
+    Module(Module),
+    /// With the maker of its memories, which is in use if it is counted.
+    Component(Component, CountedMemories),
+}
+
+pub fn compile(file: &[u8], mode: Mode, output: &Path) -> Result<()> {
+    let compiled = if is_component(file) {
+        component_engine(mode, &CountedMemories::default())?.precompile_component(file)?
+    } else {
+        engine(mode)?.precompile_module(file)?
+    };
+    std::fs::write(output, compiled).context("cannot store the compiled module; free some space")
+}
+
+pub fn load(compiled: &Path, mode: Mode) -> Result<Compiled> {
+    let is_component = Engine::detect_precompiled_file(compiled)? == Some(Precompiled::Component);
+    // SAFETY: `compile` wrote the file, in a temporary folder of this user's or in the target folder,
+    // whose programs they run anyway. It gets its name only when it is whole, and never changes.
+    Ok(unsafe {
+        if is_component {
+            let memories = CountedMemories::default();
+            let engine = component_engine(mode, &memories)?;
+            Compiled::Component(Component::deserialize_file(&engine, compiled)?, memories)
+        } else {
+            Compiled::Module(Module::deserialize_file(&engine(mode)?, compiled)?)
+        }
+    })
+}
+
+fn component_engine(mode: Mode, memories: &CountedMemories) -> Result<Engine> {
+    let mut config = config(mode);
+    if mode.is_counted() {
+        config.with_host_memory(std::sync::Arc::new(memories.clone())).memory_init_cow(false);
+    }
+    Ok(Engine::new(&config)?)
+}
+
+impl Compiled {
+    pub fn engine(&self) -> &Engine {
+        match self {
+            Self::Module(module) => module.engine(),
+            Self::Component(component, _) => component.engine(),
+        }
+    }
+
+    /// The machine code.
+    pub fn text(&self) -> &[u8] {
+        match self {
+            Self::Module(module) => module.text(),
+            Self::Component(component, _) => component.text(),
+        }
+    }
+
+    pub fn functions(&self) -> Vec<ModuleFunction> {
+        match self {
+            Self::Module(module) => module.functions().collect(),
+            Self::Component(component, _) => component.functions().collect(),
+        }
+    }
+
+    /// Offsets in the machine code, in order, each with its instruction's offset in the file.
+    pub fn address_map(&self) -> Vec<(usize, Option<u32>)> {
+        match self {
+            Self::Module(module) => module.address_map().into_iter().flatten().collect(),
+            Self::Component(it, _) => it.address_map().into_iter().flatten().collect(),
+        }
+    }
 }
 
 pub fn config(mode: Mode) -> Config {

@@ -1,11 +1,14 @@
-//! Runs a wasm module in embedded wasmtime.
+//! Runs a wasm module or component in embedded wasmtime.
 //!
 //! twinprof's process compiles the module and reads the results. Each run happens in a process of
 //! its own, whose code is in `guest`; `wire` has what passes between the two.
 
+mod counted_memory;
 mod engine;
 mod entry;
 mod guest;
+mod layout;
+mod names;
 mod recorder;
 mod runner;
 mod sampled;
@@ -14,8 +17,9 @@ mod tests;
 mod trace;
 mod wire;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
+use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
@@ -30,14 +34,16 @@ use crate::project::artifact::Artifact;
 use crate::project::invocation::Invocation;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
+use crate::symbols::{Unstripped, is_component, replace_own_modules};
 use crate::system::digest::Hasher;
-use engine::{HAS_TIMER, Mode};
+use crate::system::scratch::Scratch;
+use engine::Mode;
 pub use guest::serve as serve_guest;
 use runner::{RunOptions, Runner};
 pub use wire::SUBCOMMAND as GUEST_SUBCOMMAND;
 
 const SAMPLERS: [Sampler; 4] = [Sampler::Timer, Sampler::Epoch, Sampler::Fuel, Sampler::None];
-const DEFAULT_SAMPLER: Sampler = if HAS_TIMER { Sampler::Timer } else { Sampler::Epoch };
+const DEFAULT_SAMPLER: Sampler = Sampler::Timer;
 
 pub struct Wasmtime;
 
@@ -54,14 +60,6 @@ impl Backend for Wasmtime {
         ensure!(
             workload.spec.script.is_none(),
             "a wasm-bindgen package needs JavaScript, which wasmtime lacks; use the back end v8"
-        );
-        Ok(())
-    }
-
-    fn is_available(&self, _: &Workload, settings: &Settings) -> Result<()> {
-        ensure!(
-            HAS_TIMER || settings.sampler != Some(Sampler::Timer),
-            "--sampler timer needs Linux on x86-64; use --sampler epoch here"
         );
         Ok(())
     }
@@ -88,25 +86,25 @@ impl Backend for Wasmtime {
     }
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
-        let bytes = wasm_build::read_module(&artifact)?.into();
-        let (unprofiled, compiled, for_counts) = Default::default();
-        Ok(Box::new(Module { bytes, artifact, unprofiled, compiled, for_counts }))
+        let bytes = wasm_build::read_module(artifact.path())?.into();
+        let (unprofiled, for_counts) = Default::default();
+        Ok(Box::new(Module { bytes, artifact, unprofiled, for_counts }))
+    }
+
+    fn read(&self, path: &Path) -> Result<Unstripped> {
+        Ok(wasm_build::read_module(path)?.into())
     }
 
     fn examine(&self) -> Vec<Finding> {
         let record_empty_module = || {
             let bytes = wat::parse_str(r#"(module (func (export "main")))"#)?;
-            let runner =
-                Runner::new(&bytes, &Invocation::default(), Mode::Sampled(DEFAULT_SAMPLER))?;
-            runner.run(RunOptions::default(), None)
+            let (scratch, mode) = (Scratch::new()?, Mode::Sampled(DEFAULT_SAMPLER));
+            engine::compile(&bytes, mode, &scratch.file("empty"))?;
+            Runner::new(scratch.file("empty"), &Invocation::default(), mode)?
+                .run(RunOptions::default(), None)
         };
         vec![match record_empty_module() {
-            Ok(_) if HAS_TIMER => Finding::fine("wasm", "records with the timer sampler"),
-            Ok(_) => Finding::gap(
-                "wasm",
-                format!("records with the {DEFAULT_SAMPLER} sampler, which is biased"),
-                "Use --metric instructions, or record on Linux on x86-64",
-            ),
+            Ok(_) => Finding::fine("wasm", "records with the timer sampler"),
             Err(error) => Finding::gap(
                 "wasm",
                 format!("{error:#}"),
@@ -116,30 +114,33 @@ impl Backend for Wasmtime {
     }
 }
 
-#[derive(Clone)]
 struct Module {
     bytes: Rc<[u8]>,
     artifact: Rc<Artifact>,
     /// Compiled when the first unprofiled run is prepared.
     unprofiled: OnceCell<Runner>,
-    /// With a hash of each one's bytes. The cases of a suite share these.
-    compiled: Rc<RefCell<Vec<(u64, Runner)>>>,
     for_counts: Rc<Prepared>,
 }
 
 impl Module {
-    /// `bytes` is this module, or an instrumented copy of it.
+    /// `bytes` is this module, or a rewritten copy of it. The compiled code is kept with the artifact.
     fn compile(&self, bytes: &[u8], mode: Mode) -> Result<Runner> {
+        let Artifact { files, invocation, .. } = &*self.artifact;
+        let compile = || {
+            let key = FxBuildHasher.hash_one((bytes, engine::compiler_id(mode)?));
+            let make = |output: &Path| engine::compile(bytes, mode, output);
+            Runner::new(files.derived(&format!("{key:016x}.cwasm"), make)?, invocation, mode)
+        };
         let name = self.artifact.path().file_name().unwrap_or_default().display();
-        let (mut compiled, hash) = (self.compiled.borrow_mut(), FxBuildHasher.hash_one(bytes));
-        let invocation = &self.artifact.invocation;
-        if let Some((_, runner)) = compiled.iter().find(|(of, it)| *of == hash && it.mode == mode) {
-            return Ok(runner.with_invocation(invocation));
-        }
-        let runner = Runner::new(bytes, invocation, mode)
-            .with_context(|| format!("{name} is not a module that can run"))?;
-        compiled.push((hash, runner.with_invocation(invocation)));
-        Ok(runner)
+        compile().with_context(|| match is_component(bytes) {
+            true => format!("cannot run the component {name}"),
+            false => format!("{name} is not a module that can run"),
+        })
+    }
+
+    fn with(&self, artifact: &Rc<Artifact>, unprofiled: OnceCell<Runner>) -> Box<dyn Runnable> {
+        let (bytes, for_counts) = (Rc::clone(&self.bytes), Rc::clone(&self.for_counts));
+        Box::new(Self { bytes, artifact: Rc::clone(artifact), unprofiled, for_counts })
     }
 }
 
@@ -149,11 +150,14 @@ impl Runnable for Module {
     }
 
     fn reload(&self, artifact: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
-        Some(Box::new(Self {
-            artifact: Rc::clone(artifact),
-            unprofiled: OnceCell::new(),
-            ..self.clone()
-        }))
+        Some(self.with(artifact, OnceCell::new()))
+    }
+
+    fn in_layout(&self, seed: u32) -> Result<Option<Box<dyn Runnable>>> {
+        let shuffled =
+            replace_own_modules(&self.bytes, |_, module| layout::shuffle_functions(module, seed))?;
+        let runner = self.compile(&shuffled, Mode::Sampled(Sampler::None))?;
+        Ok(Some(self.with(&self.artifact, runner.into())))
     }
 
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
@@ -176,6 +180,10 @@ impl Runnable for Module {
 
     fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
         let sampler = settings.sampler_among(&SAMPLERS).unwrap_or(DEFAULT_SAMPLER);
+        ensure!(
+            sampler != Sampler::Fuel || !is_component(&self.bytes),
+            "--sampler fuel takes core modules only; for figures that repeat, use --metric instructions"
+        );
         let runner = self.compile(&self.bytes, Mode::Sampled(sampler))?;
         let options = RunOptions {
             hz: settings.hz.unwrap_or(DEFAULT_HZ),

@@ -5,18 +5,18 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 
 use super::engine;
+use super::names::Names;
 use super::runner::{Finished, RunOptions, Runner};
 use super::sampled::StackResolver;
 use crate::capture::backend::{Recorder, WarmUp};
 use crate::capture::samples::SampledRuns;
 use crate::profile::{Facts, Metric, RunFacts, Sampler};
-use crate::symbols::WasmSymbols;
 
 pub struct WasmRecorder<'a> {
     runner: Runner,
     sampler: Sampler,
     options: RunOptions,
-    symbols: WasmSymbols<'a>,
+    symbols: Names<'a>,
     stacks: StackResolver,
     stubbed_imports: Vec<String>,
 }
@@ -30,14 +30,7 @@ impl<'a> WasmRecorder<'a> {
         options: RunOptions,
     ) -> Result<Self> {
         let (stacks, stubbed_imports) = Default::default();
-        Ok(Self {
-            runner,
-            sampler,
-            options,
-            symbols: WasmSymbols::new(module)?,
-            stacks,
-            stubbed_imports,
-        })
+        Ok(Self { runner, sampler, options, symbols: Names::new(module)?, stacks, stubbed_imports })
     }
 }
 

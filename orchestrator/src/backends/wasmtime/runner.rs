@@ -1,35 +1,34 @@
-//! Compiles a module once, then runs it in guest processes and explains their failures.
+//! Runs a compiled module in guest processes and explains their failures.
 
-use std::rc::Rc;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use wasmtime::Module;
+use anyhow::Result;
 
-use super::engine::{Mode, engine};
+use super::engine::{Compiled, Mode, load};
 use super::entry::Entry;
+use super::guest::component;
+use super::names::Names;
 use super::wire::{Failure, GuestPlan, GuestReport, SUBCOMMAND};
+use crate::backends::wasm_stack;
 use crate::capture::launcher::{self, Plan, RunReport, Start};
 use crate::capture::settings::DEFAULT_HZ;
 use crate::instrument::CountingPlan;
 use crate::profile::RunFacts;
 use crate::project::invocation::Invocation;
-use crate::symbols::WasmSymbols;
+use crate::symbols::SourceFrame;
 use crate::system::exchange::Exchange;
 use crate::system::failure::run_failure;
 use crate::system::files;
-use crate::system::scratch::Scratch;
 
 /// The guest stops itself at the time limit, to report its stack. The launcher is the backstop.
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
-const SHOWN_FRAMES: usize = 30;
 const COMPILED: &str = "module";
 
-#[derive(Clone)]
 pub struct Runner {
     invocation: Invocation,
     pub mode: Mode,
-    scratch: Rc<Scratch>,
+    compiled: PathBuf,
 }
 
 #[derive(Clone)]
@@ -52,21 +51,17 @@ pub struct Finished {
 }
 
 impl Runner {
-    pub fn new(bytes: &[u8], invocation: &Invocation, mode: Mode) -> Result<Self> {
-        let module = Module::from_binary(&engine(mode)?, bytes)?;
-        Entry::of(invocation, &module)?;
-        let scratch = Scratch::new()?;
-        std::fs::write(scratch.file(COMPILED), module.serialize()?)
-            .context("cannot store the compiled module; free some space or set TMPDIR")?;
-        Ok(Self { invocation: invocation.clone(), mode, scratch: scratch.into() })
-    }
-
-    pub fn with_invocation(&self, invocation: &Invocation) -> Self {
-        Self { invocation: invocation.clone(), ..self.clone() }
+    /// `compiled` is what `engine::compile` wrote for this `mode`.
+    pub fn new(compiled: PathBuf, invocation: &Invocation, mode: Mode) -> Result<Self> {
+        match load(&compiled, mode)? {
+            Compiled::Module(module) => drop(Entry::of(invocation, &module)?),
+            Compiled::Component(component, _) => component::check(&component, invocation)?,
+        }
+        Ok(Self { invocation: invocation.clone(), mode, compiled })
     }
 
     /// With `symbols`, which must be for the very bytes compiled, a failure shows its stack.
-    pub fn run(&self, options: RunOptions, symbols: Option<&mut WasmSymbols>) -> Result<Finished> {
+    pub fn run(&self, options: RunOptions, symbols: Option<&mut Names>) -> Result<Finished> {
         let (exchange, plan) = self.prepare(options)?;
         Self::finish(&exchange, launcher::run_once(&plan)?, symbols)
     }
@@ -86,7 +81,7 @@ impl Runner {
             sync_span,
         })?;
         let compiled = exchange.scratch.file(COMPILED);
-        files::copy_to_new_pages(&self.scratch.file(COMPILED), &compiled)?;
+        files::copy_to_new_pages(&self.compiled, &compiled)?;
         let [request, reply] = exchange.paths();
         let plan = Plan {
             arguments: vec![SUBCOMMAND.into(), compiled.into(), request.into(), reply.into()],
@@ -101,7 +96,7 @@ impl Runner {
     pub fn finish(
         exchange: &Exchange,
         mut process: RunReport,
-        symbols: Option<&mut WasmSymbols>,
+        symbols: Option<&mut Names>,
     ) -> Result<Finished> {
         let report: GuestReport = exchange.reply()?;
         if let Some(failure) = &report.failure {
@@ -113,32 +108,18 @@ impl Runner {
             return Err(run_failure!("{}", parts.join("\n")));
         }
         // The launcher knows these of the main thread, and the guest ran on another.
-        (process.calibration_ns, process.usage.queued_ns) =
-            (report.calibration_ns, report.queued_ns);
+        (process.calibration, process.usage.queued_ns) = (report.calibration, report.queued_ns);
         let stdout = report.has_stdout.then(|| process.stdout.clone());
         let facts = process.facts(&report.timeline, report.outcome.output.clone().or(stdout));
         Ok(Finished { facts, report })
     }
 }
 
-fn stack(failure: &Failure, symbols: &mut WasmSymbols) -> String {
-    let frames =
-        failure.stack.iter().flat_map(|frame| symbols.frames(frame.function, frame.offset));
-    // A dozen frames of std lie between a panic and its trap, and say nothing about its cause.
-    let is_panic_machinery = |name: &str| {
-        ["core::", "std::", "__rustc::"].iter().any(|start| name.starts_with(start))
-            && ["panic", "abort", "backtrace", "unwind"].iter().any(|part| name.contains(part))
-            || name.starts_with("panic_abort::")
-    };
-    let frames = frames.skip_while(|frame| is_panic_machinery(&frame.function.name));
-    let mut lines: Vec<String> = (frames.take(SHOWN_FRAMES + 1))
-        .map(|frame| match frame.line {
-            0 => format!("  {}", frame.function.name),
-            line => format!("  {} at {}:{line}", frame.function.name, frame.function.file),
-        })
-        .collect();
-    if let Some(beyond) = lines.get_mut(SHOWN_FRAMES) {
-        "  …".clone_into(beyond);
-    }
-    if lines.is_empty() { String::new() } else { format!("wasm stack:\n{}", lines.join("\n")) }
+fn stack(failure: &Failure, symbols: &mut Names) -> String {
+    let frames = failure.stack.iter().flat_map(|frame| symbols.frames(frame));
+    let named = frames.map(|SourceFrame { function, line }| {
+        let place = if line == 0 { String::new() } else { format!(" at {}:{line}", function.file) };
+        (function.name.clone(), place)
+    });
+    wasm_stack::text("wasm stack", named)
 }

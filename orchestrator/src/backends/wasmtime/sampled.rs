@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::names::Names;
 use super::trace::{GuestFrame, GuestStack};
 use super::wire::GuestReport;
 use crate::capture::samples::SampledRuns;
 use crate::capture::timeline::Reading;
 use crate::profile::{Labels, LocationId, ProfileBuilder, Sampler, StackId, names};
-use crate::symbols::{WasmSymbols, add_location};
+use crate::symbols::add_location;
 
 /// Remembers locations, so it must always be used with the same module and profile.
 #[derive(Default)]
@@ -22,7 +23,7 @@ impl StackResolver {
         run: u32,
         sampler: Sampler,
         hz: u32,
-        symbols: &mut WasmSymbols,
+        symbols: &mut Names,
         samples: &mut SampledRuns,
     ) {
         let (meter, interval): (fn(Reading) -> u64, u64) = match sampler {
@@ -61,22 +62,22 @@ impl StackResolver {
     fn resolve(
         &mut self,
         stack: &GuestStack,
-        symbols: &mut WasmSymbols,
+        symbols: &mut Names,
         builder: &mut ProfileBuilder,
     ) -> StackId {
         let (mut frames, mut locations) = (&stack.frames[..], Vec::new());
         if stack.in_host {
-            // The outermost frame that waits for the host is the true leaf. Anything inside it is
-            // what dead calls left on the stack.
-            let mut outermost_first = frames.iter().enumerate().rev();
-            let caller = outermost_first
-                .find_map(|(depth, frame)| Some((depth, symbols.host_work_at(frame.offset?)?)));
-            let (depth, name) = caller.unwrap_or((0, names::host(None)));
+            let (depth, name) = symbols.host_work(frames);
             frames = &frames[depth..];
             locations.push(builder.named_location(&name));
         }
-        for frame in frames {
-            let resolve = || add_location(builder, &symbols.frames(frame.function, frame.offset));
+        // An adapter is a cost only where it is running: as a caller, it would take in all below it.
+        let is_running = |depth| depth == 0 && !stack.in_host;
+        for (depth, frame) in frames.iter().enumerate() {
+            if symbols.is_adapter(frame) && !is_running(depth) {
+                continue;
+            }
+            let resolve = || add_location(builder, &symbols.frames(frame));
             locations.push(*self.locations.entry(*frame).or_insert_with(resolve));
         }
         if stack.truncated {

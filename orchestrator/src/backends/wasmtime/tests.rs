@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use wasmtime::{Config, Engine, Instance, Module, Store};
 
-use super::engine::{Mode, engine, fuel_costs};
+use super::engine::{Compiled, Mode, engine, fuel_costs};
 use super::entry::Entry;
 use super::guest::instance::Guest;
 use crate::instrument::{self, CountRequest};
@@ -33,7 +33,7 @@ fn count_in_process(bytes: &[u8], invocation: &Invocation, library: &[&str]) -> 
         ..Default::default()
     };
     let (mut builder, mut seen) = (ProfileBuilder::default(), Effects::default());
-    let request = CountRequest { instructions: true, allocations: false, seed: 0 };
+    let request = CountRequest { instructions: true, ..CountRequest::default() };
     let counted = instrument::count(
         bytes,
         &Default::default(),
@@ -43,8 +43,13 @@ fn count_in_process(bytes: &[u8], invocation: &Invocation, library: &[&str]) -> 
         |instrumented, plan| {
             let module = Module::from_binary(&engine(MODE)?, instrumented)?;
             let entry = Entry::of(invocation, &module)?;
-            let mut guest = Guest::new(&module, MODE, invocation, Some(plan.clone()))?;
-            let call = guest.instantiate(&module, &entry)?;
+            let mut guest = Guest::new(
+                &Compiled::Module(module.clone()),
+                MODE,
+                invocation,
+                Some(plan.clone()),
+            )?;
+            let call = guest.instantiate(&module, invocation, &entry)??;
             let instance = call.instance;
             call.run_with(|store, function, parameters, results| {
                 function.call(&mut *store, parameters, results)?;
@@ -81,7 +86,9 @@ fn generated_module(seed: u64) -> Option<Vec<u8>> {
         min_funcs: 4,
         max_funcs: 8,
         max_instructions: 400,
-        export_everything: true,
+        // Only a function that is not exported takes its slot as a parameter.
+        export_everything: !seed.is_multiple_of(5),
+        min_exports: 3,
         disallow_traps: seed.is_multiple_of(2),
         gc_enabled: seed % 4 == 1,
         exceptions_enabled: seed % 4 != 2,

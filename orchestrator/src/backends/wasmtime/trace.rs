@@ -13,8 +13,10 @@ const VERBATIM_FRAMES: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GuestFrame {
+    /// Among a component's core modules, after which wasmtime's own follow. Otherwise 0.
+    pub module: u32,
     pub function: u32,
-    /// Of the instruction, in the module's file. `None` before the function's first.
+    /// Of the instruction, in the file. `None` before the function's first.
     pub offset: Option<u32>,
 }
 
@@ -48,6 +50,7 @@ impl GuestStack {
 
     pub fn from_backtrace(backtrace: &WasmBacktrace) -> Self {
         let frames = backtrace.frames().iter().map(|frame| GuestFrame {
+            module: frame.module().functions().next().map_or(0, |it| it.module.as_u32()),
             function: frame.func_index(),
             offset: frame.module_offset().map(|offset| offset as u32),
         });

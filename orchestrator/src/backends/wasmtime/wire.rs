@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::engine::Mode;
 use super::trace::{GuestFrame, Trace};
+use crate::capture::calibration::LoopTimes;
 use crate::capture::protocol::Outcome;
 use crate::capture::timeline::Timeline;
 use crate::instrument::{CountingPlan, Counts};
@@ -32,7 +33,7 @@ pub struct GuestReport {
     /// Where the module has no way to print, an empty stdout says nothing about its output.
     pub has_stdout: bool,
     pub stubbed_imports: Vec<String>,
-    pub calibration_ns: Option<u64>,
+    pub calibration: Option<LoopTimes>,
     pub queued_ns: Option<u64>,
     pub trace: Trace,
     pub counts: Option<Counts>,

@@ -21,6 +21,10 @@ pub struct Plan {
     /// Whether to follow the threads' queueing during each run, and time the calibration loop after.
     pub watches_the_machine: bool,
     pub start: Start,
+    /// Whether it gets the shim's channel, which is one more descriptor.
+    pub is_workload: bool,
+    /// Its resources are followed from this time on.
+    pub followed_from: Option<Duration>,
 }
 
 /// How two runs that are pinned to one core synchronize their start.
@@ -52,6 +56,8 @@ impl Plan {
             core: None,
             watches_the_machine: false,
             start: Start::AtOnce,
+            is_workload: true,
+            followed_from: None,
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::process::Pid;
 
-use crate::system::proc;
+use crate::system::platform::{Os, System};
 
 /// A look costs the launcher some tens of microseconds, and a thread's last moments are missed.
 const INTERVAL: Duration = Duration::from_millis(25);
@@ -23,7 +23,7 @@ impl Queueing {
         let watcher = std::thread::spawn(move || {
             let mut by_thread = BTreeMap::new();
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                by_thread.extend(proc::threads(process).iter().map(|t| (t.thread, t.queued_ns)));
+                by_thread.extend(Os::threads(process).iter().map(|t| (t.thread, t.queued_ns)));
             }
             by_thread.remove(&process.as_raw_pid());
             by_thread.values().sum()

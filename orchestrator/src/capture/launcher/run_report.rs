@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::capture::calibration::LoopTimes;
 use crate::capture::protocol::Outcome;
 use crate::capture::reported::Reported;
 use crate::capture::timeline::Timeline;
-use crate::profile::{OutputDigest, ProcessUsage, RunFacts};
+use crate::profile::{History, OutputDigest, ProcessUsage, RunFacts};
 use crate::system::failure::run_failure;
 
 pub const EXITED_EARLY: &str = "exited before it finished; return from its function instead";
@@ -23,10 +24,12 @@ pub struct RunReport {
     pub ended_ns: u64,
     pub ending: Ending,
     pub usage: Usage,
-    pub calibration_ns: Option<u64>,
+    pub calibration: Option<LoopTimes>,
     pub timeline: Timeline,
     pub outcome: Outcome,
     pub reported: Reported,
+    /// If its resources were followed.
+    pub history: Option<History>,
     pub stdout: OutputDigest,
     pub stderr_tail: String,
 }
@@ -115,7 +118,8 @@ impl RunReport {
         RunFacts {
             time,
             queued_ns: self.usage.queued_ns.map(|queued| queued.min(off_the_core_ns)),
-            pace_ns: self.calibration_ns,
+            pace_ns: self.calibration.map(|times| times.arithmetic_ns),
+            cache_pace_ns: self.calibration.map(|times| times.cache_ns),
             children_cpu_ns: self.usage.children_cpu_ns,
             peak_memory_bytes: self.usage.peak_memory_bytes,
             process: Some(self.usage.process),

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
@@ -19,13 +19,14 @@ use super::queueing::Queueing;
 use super::run_report::{Ending, RunReport};
 use super::{orphans, usage};
 use crate::capture::calibration;
+use crate::capture::following::{GAUGE_VARIABLE, follow};
 use crate::capture::protocol::{CHANNEL_VARIABLE, Hold, Transcript};
 use crate::capture::timeline::{Reading, monotonic_ns};
-use crate::profile::OutputDigest;
-use crate::system::cores::pin_this_thread;
+use crate::profile::{History, OutputDigest};
 use crate::system::digest::Hasher;
 use crate::system::exchange::{read_json, write_json};
 use crate::system::interrupt::{self, Guard};
+use crate::system::platform::{Os, System};
 
 const STDERR_TAIL_BYTES: usize = 64 << 10;
 /// The pipes close with the run, unless it left behind a daemon that holds them.
@@ -34,7 +35,7 @@ const PIPE_PATIENCE: Duration = Duration::from_secs(5);
 pub fn supervise(job: &Path, report: &Path) -> Result<()> {
     let job: Job = read_json(job)?;
     interrupt::watch()?;
-    orphans::adopt();
+    Os::adopt_orphans();
     let _guard = interrupt::on_interrupt(|| orphans::end_all_but(&[]));
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -71,6 +72,7 @@ struct Running<'a> {
     group: Group,
     started_ns: u64,
     queueing: Option<Queueing>,
+    history: Option<Receiver<History>>,
     ended_ns: Receiver<u64>,
     transcript: Receiver<Transcript>,
     stdout: Receiver<io::Result<OutputDigest>>,
@@ -91,15 +93,18 @@ impl<'a> Running<'a> {
         let (records, records_writer) = io::pipe()?;
         let (mut stdout, stdout_writer) = io::pipe()?;
         let (stderr, stderr_writer) = io::pipe()?;
-        fcntl_setfd(&records_writer, FdFlags::empty())?;
+        if plan.is_workload {
+            fcntl_setfd(&records_writer, FdFlags::empty())?;
+        }
         let channel = format!("{}:{}", records_writer.as_raw_fd(), std::process::id());
 
         let spawn = || {
             // Only the thread that starts the run is pinned: never the launcher or its profiler.
-            plan.core.map_or(Ok(()), pin_this_thread)?;
+            plan.core.map_or(Ok(()), Os::pin_this_thread)?;
             let mut command = Command::new(&plan.program);
             command.args(&plan.arguments).current_dir(&plan.folder).process_group(0);
-            command.envs(plan.environment.iter().cloned()).env(CHANNEL_VARIABLE, channel);
+            command.envs(plan.environment.iter().cloned());
+            command.envs(plan.is_workload.then_some((CHANNEL_VARIABLE, channel)));
             command.stdin(Stdio::null()).stdout(stdout_writer).stderr(stderr_writer);
             let started_ns = monotonic_ns();
             let pid = Pid::from_child(&command.spawn()?);
@@ -126,6 +131,11 @@ impl<'a> Running<'a> {
             group: Group(pid, guard),
             started_ns,
             queueing: plan.watches_the_machine.then(|| Queueing::follow(pid)),
+            history: plan.followed_from.map(|settle| {
+                let (length, gauge) =
+                    (plan.timeout.saturating_sub(settle), plan.variable(GAUGE_VARIABLE));
+                in_background(move || follow(pid, settle, length, gauge.as_deref().map(Path::new)))
+            }),
             ended_ns: in_background(move || wait_for(pid, WaitIdOptions::EXITED)),
             transcript: in_background(move || transcript.read(BufReader::new(records))),
             stdout: in_background(move || {
@@ -151,14 +161,21 @@ impl<'a> Running<'a> {
     /// `others` are runs that may still be going.
     fn finish(self, others: &[Pid]) -> Result<RunReport> {
         let in_time = self.ended_ns.recv_timeout(self.time_left()).ok();
+        ensure!(
+            in_time.is_some() || kill_process_group(self.pid, Signal::KILL) != Err(Errno::PERM),
+            "{} now runs as another user, and cannot be ended: it is process {}. Run twinprof as that user",
+            self.plan.program.display(),
+            self.pid.as_raw_pid()
+        );
         drop(self.group);
         let ended_ns = in_time.map_or_else(|| self.ended_ns.recv(), Ok)?;
         orphans::end_all_but(&[others, &[self.pid]].concat());
         let held = "the workload left a process behind that holds its output open; make it wait";
         let mut transcript = self.transcript.recv_timeout(PIPE_PATIENCE).context(held)?;
         let other_threads_queued_ns = self.queueing.map_or(0, Queueing::finish_ns);
-        let calibration_ns =
+        let calibration =
             if self.plan.watches_the_machine { calibration::on_core_of(self.pid) } else { None };
+        let history = self.history.map(|history| history.recv()).transpose()?;
         let (ending, mut usage) = usage::reap(self.pid)?;
         usage.queued_ns = usage.queued_ns.map(|main_ns| main_ns + other_threads_queued_ns);
 
@@ -171,10 +188,11 @@ impl<'a> Running<'a> {
             ended_ns,
             ending: if in_time.is_some() { ending } else { Ending::TimedOut },
             usage,
-            calibration_ns,
+            calibration,
             timeline,
             outcome,
             reported,
+            history,
             stdout: self.stdout.recv_timeout(PIPE_PATIENCE).context(held)??,
             stderr_tail: self.stderr_tail.recv_timeout(PIPE_PATIENCE).context(held)?,
         })

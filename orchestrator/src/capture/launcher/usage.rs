@@ -6,13 +6,13 @@ use rustix::process::Pid;
 
 use super::run_report::{Ending, Usage};
 use crate::profile::ProcessUsage;
-use crate::system::proc;
+use crate::system::platform::{Os, System};
 
 /// `pid` must have ended, and not have been reaped yet.
 pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
-    let own_cpu_ns = own_cpu_ns(pid);
-    let main_thread = proc::threads(pid).into_iter().find(|each| each.thread == pid.as_raw_pid());
-    let children_ticks = proc::ended(pid).map_or([0.0; 2], |e| e.children_ticks.map(|t| t as f64));
+    let own_cpu_ns = Os::cpu_ns(pid);
+    let main_thread = Os::threads(pid).into_iter().find(|each| each.thread == pid.as_raw_pid());
+    let children_ticks = Os::ended(pid).map_or([0.0; 2], |e| e.children_ticks.map(|t| t as f64));
 
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, so zeros are a valid value.
@@ -26,7 +26,6 @@ pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
     let (user_ns, system_ns) = (nanoseconds(resources.ru_utime), nanoseconds(resources.ru_stime));
     let with_children_ns = user_ns + system_ns;
     let cpu_ns = own_cpu_ns.unwrap_or(with_children_ns);
-    let peak_memory_unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
     let children_cpu_ns = with_children_ns.saturating_sub(cpu_ns);
     let [children_user_ns, children_system_ns] = children_ticks
         .map(|ticks| (children_cpu_ns as f64 * ticks / children_ticks.iter().sum::<f64>()) as u64);
@@ -41,7 +40,7 @@ pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
         children_cpu_ns,
         other_threads_cpu_ns: main_thread.map_or(0, |main| cpu_ns.saturating_sub(main.cpu_ns)),
         queued_ns: main_thread.map(|main| main.queued_ns),
-        peak_memory_bytes: resources.ru_maxrss as u64 * peak_memory_unit,
+        peak_memory_bytes: resources.ru_maxrss as u64 * Os::PEAK_MEMORY_UNIT,
     };
     let ending = if libc::WIFEXITED(status) {
         Ending::Exited(libc::WEXITSTATUS(status))
@@ -49,21 +48,4 @@ pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
         Ending::Signalled(libc::WTERMSIG(status))
     };
     Ok((ending, usage))
-}
-
-/// Unlike `rusage`, a process's CPU clock leaves out its children.
-#[cfg(target_os = "linux")]
-fn own_cpu_ns(pid: Pid) -> Option<u64> {
-    let (mut clock, mut time) = (0, libc::timespec::default());
-    // SAFETY: each call writes only through its pointer, which is to a live local of that type.
-    let known = unsafe {
-        libc::clock_getcpuclockid(pid.as_raw_pid(), &mut clock) == 0
-            && libc::clock_gettime(clock, &mut time) == 0
-    };
-    known.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn own_cpu_ns(_: Pid) -> Option<u64> {
-    None
 }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result};
 use framehop::Unwinder as _;
-use framehop::aarch64::{CacheAarch64, UnwindRegsAarch64, UnwinderAarch64};
+use framehop::aarch64::{CacheAarch64, PtrAuthMask, UnwindRegsAarch64, UnwinderAarch64};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use linux_perf_data::linux_perf_event_reader::{SampleRecord, constants as perf};
 
@@ -155,7 +155,10 @@ impl Unwinder {
             Self::Aarch64(unwinder, cache) => {
                 let (lr, sp) =
                     (register(perf::PERF_REG_ARM64_LR)?, register(perf::PERF_REG_ARM64_SP)?);
-                let registers = UnwindRegsAarch64::new(lr, sp, register(perf::PERF_REG_ARM64_X29)?);
+                // Return addresses may be signed, in bits that no address uses. Stacks lie highest.
+                let mask = PtrAuthMask::from_max_known_address(sp);
+                let fp = register(perf::PERF_REG_ARM64_X29)?;
+                let registers = UnwindRegsAarch64::new_with_ptr_auth_mask(mask, lr, sp, fp);
                 walk(unwinder, cache, register(perf::PERF_REG_ARM64_PC)?, registers, sp, stack)
             }
         })

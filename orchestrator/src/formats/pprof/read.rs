@@ -160,6 +160,9 @@ impl<'a> Reader<'a> {
         metrics: &[Metric],
         locations: &FxHashMap<u64, (LocationId, u32)>,
     ) -> Result<()> {
+        // Writers number locations from 1, and an index is faster than a hash.
+        let by_number =
+            Vec::from_iter((0..=locations.len() as u64).map(|id| locations.get(&id).copied()));
         let mut all_frames = 0;
         let mut magnitudes = vec![0_i64; metrics.len()];
         let (mut stored, mut stack) = (messages::Sample::default(), Vec::new());
@@ -180,7 +183,11 @@ impl<'a> Reader<'a> {
             let mut depth = 0;
             for id in &stored.location_id {
                 let missing = || format!("sample {number} names a missing location, {id}");
-                let (location, frames) = *locations.get(id).with_context(missing)?;
+                let known = by_number
+                    .get(*id as usize)
+                    .copied()
+                    .unwrap_or_else(|| locations.get(id).copied());
+                let (location, frames) = known.with_context(missing)?;
                 stack.push(location);
                 depth += frames as usize;
             }

@@ -291,9 +291,10 @@ impl fmt::Display for Caveat {
                 percent(share)
             ),
             Self::VaryingCounts { metric, spread, share } => format!(
-                "The count of {metric} is not exact: it varied by {spread} ({}) with hash seeds and \
-                 addresses, so only larger changes get a verdict. Give hash maps a fixed hasher, \
-                 such as BuildHasherDefault<DefaultHasher>, and random numbers a fixed seed.",
+                "The count of {metric} is not exact: it varied by {spread} ({}) with hash seeds, \
+                 addresses or the timing of threads, so only larger changes get a verdict. Give hash \
+                 maps a fixed hasher, such as BuildHasherDefault<DefaultHasher>, and random numbers a \
+                 fixed seed, and keep the work on one thread.",
                 percent(share)
             ),
             Self::Noted(note) => note.message.clone(),

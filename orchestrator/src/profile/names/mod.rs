@@ -22,6 +22,13 @@ pub const PRUNED: &str = "[pruned]";
 pub const UNKNOWN_CALLER: &str = "[possible missing caller]";
 /// The code that the kernel maps into each process, where it has no symbol of its own.
 pub const VDSO: &str = "[vdso]";
+/// In a profile of size: the root of all data, and the bytes that have no name.
+pub const DATA: &str = "[data]";
+pub const UNNAMED_DATA: &str = "[unnamed data]";
+pub const OTHER_CODE: &str = "[unnamed code]";
+pub const TABLES: &str = "[headers and tables]";
+/// In a component, the code that converts between its core modules and their imports and exports.
+pub const ADAPTER: &str = "[adapter]";
 /// Joins the names of identical functions that the optimizer merged into one.
 pub const ALIAS_SEPARATOR: &str = " | ";
 
@@ -34,6 +41,7 @@ const RUST_MARKS: [&str; 6] =
 
 /// Starts the name of the wrapper through which JavaScript calls a package's function.
 pub const EXPORT_PREFIX: &str = "[export ";
+const MODULE_MARK: &str = " [module ";
 const THREAD_PREFIX: &str = "[thread";
 const HOST_PREFIX: &str = "[host";
 const UNKNOWN_PREFIX: &str = "[unknown";
@@ -42,6 +50,15 @@ const UNNAMED_WASM_PREFIX: &str = "wasm-function[";
 /// Names what the wasm runtime does on the guest's behalf, such as `memory.copy`.
 pub fn host(operation: Option<&str>) -> String {
     operation.map_or(format!("{HOST_PREFIX}]"), |operation| format!("{HOST_PREFIX} {operation}]"))
+}
+
+/// Tells the functions of a component's core modules apart.
+pub fn in_module(name: &str, module: &str) -> String {
+    format!("{name}{MODULE_MARK}{module}]")
+}
+
+pub fn without_module(name: &str) -> &str {
+    name.rsplit_once(MODULE_MARK).filter(|_| name.ends_with(']')).map_or(name, |(name, _)| name)
 }
 
 pub fn is_host(name: &str) -> bool {
@@ -86,6 +103,14 @@ pub enum Generics {
 
 /// The name under which a function is shown.
 pub fn display(function: &Function, generics: Generics) -> String {
+    let (name, module) = function.name.split_at(without_module(&function.name).len());
+    if module.is_empty() {
+        return display_alone(function, generics);
+    }
+    display_alone(&Function { name: name.to_owned(), ..function.clone() }, generics) + module
+}
+
+fn display_alone(function: &Function, generics: Generics) -> String {
     if let Some(file) = function
         .file
         .rsplit('/')
@@ -115,7 +140,7 @@ pub fn display(function: &Function, generics: Generics) -> String {
 
 /// The paths that tie a shown name to a crate: its own, or its self type's and its trait's.
 pub fn anchors(name: &str) -> impl Iterator<Item = &str> {
-    name.split(ALIAS_SEPARATOR).flat_map(rust_path::anchors)
+    without_module(name).split(ALIAS_SEPARATOR).flat_map(rust_path::anchors)
 }
 
 /// Whether `path` is `module` or lies inside it, as Rust or as Go spells that.

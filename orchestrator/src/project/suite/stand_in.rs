@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cargo_metadata::semver::{Op, Version};
-use serde::Deserialize;
 use toml::Value;
 
 use super::{Harness, Suite, library_name};
 use crate::project::cargo_target::CargoTarget;
+use crate::project::lock_file;
 use crate::system::digest::Hasher;
 use crate::system::{files, folders};
 
@@ -23,7 +23,7 @@ macro_rules! sources {
 }
 
 const SOURCES: &[(&str, &str)] = &sources! {
-    "shim" in "wasm-shim": "allocations" "channel" "stacks" "thread";
+    "shim" in "wasm-shim": "allocations" "channel" "live" "stacks" "thread";
     "harness" in "harnesses/runner": "lib" "clock_watch" "host" "plan" "stopwatch" "timing";
     "criterion" in "harnesses/criterion":
         "lib" "async_executor" "bencher" "group" "legacy" "measurement" "settings";
@@ -42,17 +42,6 @@ pub struct StandIn {
     /// Holds all its packages.
     pub folder: PathBuf,
     pub package_folder: PathBuf,
-}
-
-#[derive(Deserialize)]
-struct LockFile {
-    package: Vec<Locked>,
-}
-
-#[derive(Deserialize)]
-struct Locked {
-    name: String,
-    version: Version,
 }
 
 /// The folder is named by its contents, so that two revisions link the very same code.
@@ -119,12 +108,11 @@ fn manifest(suite: &Suite, target: &CargoTarget, version: &Version) -> String {
 /// A crate that extends the harness, as pprof does, gets the stand-in only if its version fits.
 fn version(suite: &Suite, lock_file: &str) -> Version {
     let wanted = &suite.dependency;
-    let locked = toml::from_str(lock_file).map_or(Vec::new(), |file: LockFile| file.package);
-    let locked = locked.into_iter().filter(|it| it.name == wanted.name);
+    let locked = lock_file::versions(lock_file, &wanted.name).unwrap_or_default();
     let least = wanted.req.comparators.first().map(|bound| {
         let patch = if bound.op == Op::Exact { bound.patch.unwrap_or(0) } else { 999 };
         Version::new(bound.major, bound.minor.unwrap_or(0), patch)
     });
-    let fitting = locked.map(|it| it.version).find(|version| wanted.req.matches(version));
+    let fitting = locked.into_iter().find(|version| wanted.req.matches(version));
     fitting.or(least).unwrap_or(Version::new(0, 0, 0))
 }

@@ -48,6 +48,7 @@ function explanations(row) {
       "div",
       {},
       extras.length > 1 && `${backend}: `,
+      extra.why !== null && element("b", { title: extra.remedy ?? "" }, `${extra.why}: `),
       extra.within_noise ? element("span", { class: "badge" }, "not proved") : placesOf(extra),
     ),
   );
@@ -81,7 +82,7 @@ function backendColumns(all) {
     },
     ...backends.map(time),
     ...backends.slice(1).flatMap((backend) => extraColumns(all, backend)),
-    { key: "where", title: "the extra is in", isText: true, cell: explanations },
+    { key: "where", title: "why", isText: true, cell: explanations },
   ];
 }
 

@@ -38,7 +38,7 @@ export const kindColour = (kind) =>
  * @type {(change: number, largest: number) => string}
  */
 export function changeColour(change, largest) {
-  const strength = largest > 0 ? Math.sqrt(Math.abs(change) / largest) : 0;
+  const strength = change === 0 ? 0 : Math.max(Math.sqrt(Math.abs(change) / largest), 0.25);
   const full = change > 0 ? MORE_RGB : LESS_RGB;
   return `rgb(${UNCHANGED_RGB.map((from, at) => Math.round(from + (full[at] - from) * strength))})`;
 }

@@ -3,14 +3,13 @@
 /** @typedef {{code: string, message: string}} Caveat */
 /** @typedef {number} NameId An index into `Report.names`. */
 /** @typedef {[name: NameId, self: number, charged: number, cumulative: number, where: string]} FunctionRow */
-/** @typedef {[depth: number, name: NameId, kind: number, value: number, before: number | null]} FlameNode */
+/** @typedef {[depth: number, name: NameId, kind: number, value: number]} FlameNode */
 /** @typedef {[caller: NameId, callee: NameId, value: number]} Call */
 
 /**
  * @typedef {object} Flame
  * @property {FlameNode[]} nodes In pre-order; roots have depth 0.
  * @property {number} total
- * @property {number | null} beforeTotal
  * @property {string | null} pruned
  */
 
@@ -54,6 +53,8 @@
  * @property {number} extra
  * @property {number | null} ratio
  * @property {boolean} within_noise
+ * @property {string | null} why
+ * @property {string | null} remedy
  * @property {{name: string, helper: string | null, extra: number}[]} where
  */
 
@@ -72,6 +73,7 @@
  * @typedef {object} Report
  * @property {string} title
  * @property {string[]} verdict
+ * @property {boolean} isForeign Another tool made the profile.
  * @property {string[]} names
  * @property {string[]} kinds
  * @property {View[]} views The first is the default.

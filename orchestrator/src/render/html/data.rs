@@ -11,9 +11,12 @@ use crate::render::{Page, Report, summary, svg, verdict};
 
 /// The data inside an HTML report. It is for that page's script, and may change with any release.
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PageData {
     title: String,
     verdict: Vec<String>,
+    /// Another tool made the profile.
+    is_foreign: bool,
     #[serde(flatten)]
     views: PageViews,
     diff: Option<json::Diff>,
@@ -61,7 +64,6 @@ struct LeftOut {
 struct Flame {
     nodes: Vec<FlameNode>,
     total: Amount,
-    before_total: Option<Amount>,
     /// What is not drawn, in words.
     pruned: Option<String>,
 }
@@ -70,9 +72,9 @@ struct Flame {
 #[derive(Serialize, JsonSchema)]
 struct PageFunction(usize, Amount, Amount, Amount, String);
 
-/// Depth, name, kind, value, earlier value.
+/// Depth, name, kind, value.
 #[derive(Serialize, JsonSchema)]
-struct FlameNode(usize, usize, usize, Amount, Option<Amount>);
+struct FlameNode(usize, usize, usize, Amount);
 
 /// Caller, callee, value.
 #[derive(Serialize, JsonSchema)]
@@ -83,6 +85,7 @@ impl PageData {
         Self {
             title: report.title(),
             verdict: verdict::sentences(report),
+            is_foreign: report.profiles.iter().all(|(_, profile)| profile.facts.is_none()),
             views,
             diff: report.diff.as_ref().map(Page::json),
             backends: report.backends.as_ref().map(Page::json),
@@ -106,12 +109,11 @@ impl PageViews {
         let node = |node: &analysis::FlameNode| {
             let (name, kind) = &graph.labels[node.label];
             let (name, kind) = (self.name(name), self.kinds.insert_full(kind.clone()).0);
-            FlameNode(node.depth, name, kind, amount(node.value), node.before.map(amount))
+            FlameNode(node.depth, name, kind, amount(node.value))
         };
         let flame = Flame {
             nodes: graph.flame.nodes.iter().map(node).collect(),
             total: amount(graph.flame.total),
-            before_total: graph.flame.before_total.map(amount),
             pruned: Some(svg::omissions(&graph.flame).join(" ")).filter(|text| !text.is_empty()),
         };
         let call = |(ends, value): &([u32; 2], i64)| {

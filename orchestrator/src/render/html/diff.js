@@ -1,5 +1,8 @@
 // Before and after: every total, and the functions of the chosen one.
 
+import { followAddress, remember } from "./address.js";
+import { hasChanged } from "./changes.js";
+import { report } from "./data.js";
 import { button, byId, element, figure, fill, functionName, setPressed } from "./dom.js";
 import { amount, plural, relativeChange, signed } from "./format.js";
 import { libraryShortener } from "./names.js";
@@ -20,9 +23,6 @@ const UNTESTED_CODES = [
   "different_workload",
   "unplaced_cost",
 ];
-
-/** @type {(change: Change) => boolean} */
-const hasChanged = ({ verdict }) => verdict === "better" || verdict === "worse";
 
 /** @type {(comparison: Comparison) => string} */
 const comparisonLabel = ({ backend, metric }) => (backend ? `${backend} ${metric}` : metric);
@@ -125,7 +125,14 @@ export function showDiff({ comparisons, caveats }) {
     title: "total",
     isText: true,
     cell: ({ name, comparison }) => [
-      button({ "data-comparison": name }, () => showComparison(comparison, isTested), name),
+      button(
+        { "data-comparison": name },
+        () => {
+          remember({ compare: name });
+          showComparison(comparison, isTested);
+        },
+        name,
+      ),
     ],
   };
   showTable(byId("diff-totals"), {
@@ -142,8 +149,14 @@ export function showDiff({ comparisons, caveats }) {
     empty: "The two captures have no metric in common.",
   });
   const first = comparisons.find((each) => each.functions.some(hasChanged)) ?? comparisons[0];
-  if (first) showComparison(first, isTested);
+  followAddress((address) => {
+    const named = comparisons.find((each) => comparisonLabel(each) === address.get("compare"));
+    if (first) showComparison(named ?? first, isTested);
+  });
   const reason = isTested ? "is within noise" : "is within noise or could not be tested";
-  fill(byId("diff-note"), [`An unclear difference ${reason}: it is neither a win nor a loss.`]);
+  fill(byId("diff-note"), [
+    `A function's figures are its ${report.views[0]?.libraryOnly ? "charged" : "self"} cost. `,
+    `An unclear difference ${reason}: it is neither a win nor a loss.`,
+  ]);
   byId("diff").hidden = byId("diff-link").hidden = false;
 }

@@ -1,35 +1,62 @@
 // The words around the flame graph, which say all that its colours do.
 
+import { hasChanged } from "./changes.js";
 import { changeColour, kindColour } from "./colours.js";
 import { report } from "./data.js";
 import { button, byId, element, figure, fill, swatch } from "./dom.js";
-import { changeOf } from "./flame-tree.js";
 import { amount, percent, relativeChange, signed } from "./format.js";
 
-/** @import { View } from "./data.js" */
+/** @import { Change, View } from "./data.js" */
 /** @import { Frame } from "./flame-tree.js" */
 
-/** @type {(view: View, frame: Frame) => void} */
-export function showFrameStatus({ flame, unit }, frame) {
-  const { name, kind, value, before } = frame;
+/** @type {(change: Change, unit: string) => string} */
+function changeInWords(change, unit) {
+  const { before, after, verdict } = change;
+  if (!hasChanged(change)) return verdict === "same" ? "unchanged" : "not shown to have changed";
+  return `${after > before ? "▲" : "▼"} ${signed(after - before, unit)} (${relativeChange(before, after)})`;
+}
+
+/**
+ * A frame is one call path, and a row of the table is all of them, so each figure says which it is.
+ * @type {(view: View, frame: Frame, change: Change | undefined) => void}
+ */
+export function showFrameStatus(view, { name, kind, value }, change) {
+  const { flame, unit, total, functions, libraryOnly } = view;
+  const row = functions.find(([each]) => each === name);
+  const here = `${percent(value, flame.total)} (${amount(value, unit)})`;
+  const onAllPaths = [
+    row && `${percent(row[3], total)} cumulative`,
+    row && (libraryOnly ? `${percent(row[2], total)} charged` : `${percent(row[1], total)} self`),
+    change &&
+      (name === null ? "" : `${report.views[0].libraryOnly ? "charged" : "self"} cost `) +
+        changeInWords(change, unit),
+  ].filter(Boolean);
   const facts = [
-    `${percent(value, flame.total)} (${amount(value, unit)})`,
-    kind,
-    before !== null &&
-      `was ${amount(before, unit)}: ${signed(changeOf(frame), unit)} (${relativeChange(before, value)})`,
+    name === null ? here : `On this call path, with all that it calls: ${here}`,
+    onAllPaths.length > 0 && (name === null ? "" : "on all paths: ") + onAllPaths.join(", "),
   ];
   fill(byId("flame-status"), [
-    element("span", { class: "name" }, name === null ? "all" : report.names[name]),
-    element("span", {}, facts.filter(Boolean).join(" · ")),
+    element(
+      "span",
+      { class: "name" },
+      name === null ? "all" : report.names[name],
+      !report.isForeign && kind !== "" && element("span", { class: "amount" }, ` ${kind}`),
+    ),
+    element("span", { id: "flame-figures" }, facts.filter(Boolean).join(" · ")),
   ]);
 }
 
 /** @type {(view: View, value: number | null) => void} */
-export function showMatched({ flame, unit }, value) {
+export function showMatched({ flame, unit, metric }, value) {
   if (value === null) return void fill(byId("matched"), []);
   const share = figure("matched", value, `${percent(value, flame.total)} (${amount(value, unit)})`);
-  // What was pruned may have matched too.
-  fill(byId("matched"), [flame.pruned ? "Matched at least " : "Matched ", share, " of the total"]);
+  fill(byId("matched"), [
+    "The highlighted frames, with all that they call, take ",
+    // What was pruned may have matched too.
+    flame.pruned !== null && "at least ",
+    share,
+    ` of this view's ${amount(flame.total, unit)} (${metric}).`,
+  ]);
 }
 
 /** @type {(frames: Frame[], onPick: (kind: string) => void) => void} */
@@ -41,15 +68,15 @@ export function showKindLegend(frames, onPick) {
       const attributes = { "data-kind": kind, title: `Highlight ${kind} frames` };
       return button(attributes, () => onPick(kind), swatch(kindColour(kind)), kind);
     });
-  fill(byId("legend"), entries);
+  fill(byId("legend"), entries.length > 1 ? entries : []);
 }
 
 /** @type {(view: View, largest: number) => void} */
 export function showChangeLegend({ unit }, largest) {
   fill(byId("legend"), [
-    element("span", {}, swatch(changeColour(-1, 1)), "▼ less than before"),
-    element("span", {}, swatch(changeColour(0, 1)), "unchanged"),
-    element("span", {}, swatch(changeColour(1, 1)), "▲ more than before"),
+    element("span", {}, swatch(changeColour(-1, 1)), "▼ costs less"),
+    element("span", {}, swatch(changeColour(0, 1)), "no change shown"),
+    element("span", {}, swatch(changeColour(1, 1)), "▲ costs more"),
     largest > 0 && element("span", {}, `full colour is ${amount(largest, unit)}`),
   ]);
 }
@@ -59,7 +86,7 @@ export function showFlameNote({ flame }, isDifferential) {
   const sentences = [
     flame.nodes.length === 0 && "This view has no stacks to draw.",
     isDifferential &&
-      "These are raw differences: the table under Before and after says which are beyond noise.",
+      "A frame has its function's verdict under Before and after. Changes within noise stay grey, as do functions that it does not list.",
     isDifferential && "Widths are the later capture's, so a frame that is gone is not drawn.",
     flame.pruned,
   ];

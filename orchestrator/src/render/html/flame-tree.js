@@ -13,7 +13,6 @@ import { report } from "./data.js";
  * @property {NameId | null} name Null for the frame that stands for the whole.
  * @property {string} kind
  * @property {number} value
- * @property {number | null} before
  * @property {number} left In the metric's unit, like `width`.
  * @property {number} width Its value, unless negative values would leave its children no room.
  */
@@ -22,20 +21,20 @@ import { report } from "./data.js";
  * The frames in pre-order, under one that stands for the whole.
  * @type {(flame: Flame) => Frame[]}
  */
-export function layOut({ nodes, total, beforeTotal }) {
+export function layOut({ nodes, total }) {
   const unplaced = { end: 0, left: 0, width: 0 };
   const whole = { index: 0, parent: null, row: 0, name: null, kind: "" };
   /** @type {Frame[]} */
-  const frames = [{ ...whole, value: total, before: beforeTotal, ...unplaced }];
+  const frames = [{ ...whole, value: total, ...unplaced }];
   const path = [frames[0]];
-  for (const [depth, name, kindIndex, value, before] of nodes) {
+  for (const [depth, name, kindIndex, value] of nodes) {
     const [index, parent, row, kind] = [
       frames.length,
       path[depth],
       depth + 1,
       report.kinds[kindIndex],
     ];
-    path[row] = { index, parent, row, name, kind, value, before, end: 0, left: 0, width: 0 };
+    path[row] = { index, parent, row, name, kind, value, end: 0, left: 0, width: 0 };
     frames.push(path[row]);
   }
   for (const frame of [...frames].reverse()) {
@@ -67,9 +66,6 @@ export const framesAround = (frames, zoom) =>
 /** @type {(frames: Frame[]) => number} */
 export const rowCount = (frames) =>
   frames.reduce((most, frame) => Math.max(most, frame.row + 1), 0);
-
-/** @type {(frame: Frame) => number} */
-export const changeOf = (frame) => frame.value - (frame.before ?? 0);
 
 /**
  * A match inside another match is counted once.

@@ -1,14 +1,17 @@
 // The flame graph's state, and how the pointer and the keyboard change it.
 
+import { remember } from "./address.js";
+import { changesIn, provedDifference } from "./changes.js";
 import { changeColour, kindColour } from "./colours.js";
 import { report } from "./data.js";
 import { byId, setPressed } from "./dom.js";
 import { ROW_HEIGHT, edgesOf, paintFlame } from "./flame-paint.js";
 import { showChangeLegend, showFlameNote, showFrameStatus } from "./flame-text.js";
 import { showKindLegend, showMatched } from "./flame-text.js";
-import { changeOf, framesAround, layOut, matchedValue, neighbour, rowCount } from "./flame-tree.js";
+import { framesAround, layOut, matchedValue, neighbour, rowCount } from "./flame-tree.js";
 import { matcher, shortener } from "./names.js";
 
+/** @import { Changes } from "./changes.js" */
 /** @import { NameId, View } from "./data.js" */
 /** @import { Frame } from "./flame-tree.js" */
 
@@ -18,7 +21,7 @@ export class FlameGraph {
   viewport = byId("flame");
   canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
   view = report.views[0];
-  frames = layOut({ nodes: [], total: 0, beforeTotal: null, pruned: null });
+  frames = layOut({ nodes: [], total: 0, pruned: null });
   shown = this.frames;
   zoom = this.frames[0];
   /** @type {Frame | null} */
@@ -28,10 +31,13 @@ export class FlameGraph {
   soughtKind = null;
   /** @type {((frame: Frame) => boolean) | null} */
   isMatch = null;
-  wantsDifferential = false;
+  /** @type {boolean | null} Left open, it is on where something changed. */
+  wantsDifferential = null;
+  /** @type {Changes | null} */
+  changes = null;
   largestChange = 0;
 
-  /** @param {(name: NameId) => void} onSelect */
+  /** @param {(name: NameId | null, zoom: number) => void} onSelect */
   constructor(onSelect) {
     this.onSelect = onSelect;
     this.canvas.addEventListener("pointermove", (event) => this.point(this.frameAt(event)));
@@ -44,7 +50,8 @@ export class FlameGraph {
       setPressed(byId("taller"), this.viewport.classList.toggle("taller"));
     });
     byId("differential").addEventListener("click", () => {
-      this.wantsDifferential = !this.wantsDifferential;
+      this.wantsDifferential = !this.isDifferential;
+      remember({ colour: this.wantsDifferential ? "change" : "kind" });
       this.explain();
       this.highlight(this.query, null);
     });
@@ -52,15 +59,29 @@ export class FlameGraph {
 
   /** @returns {boolean} */
   get isDifferential() {
-    return this.wantsDifferential && this.view.flame.beforeTotal !== null;
+    return this.changes !== null && (this.wantsDifferential ?? this.largestChange > 0);
+  }
+
+  /**
+   * @param {Frame} frame
+   * @returns {number}
+   */
+  changeOf(frame) {
+    return provedDifference(this.changes?.(frame.name));
+  }
+
+  /** @param {Frame} frame */
+  describe(frame) {
+    showFrameStatus(this.view, frame, this.changes?.(frame.name));
   }
 
   /** @param {View} view */
   show(view) {
     this.view = view;
     this.frames = layOut(view.flame);
+    this.changes = changesIn(view);
     this.largestChange = this.frames.reduce(
-      (most, each) => Math.max(most, Math.abs(changeOf(each))),
+      (most, each) => Math.max(most, Math.abs(this.changeOf(each))),
       0,
     );
     const rows = rowCount(this.frames);
@@ -81,7 +102,7 @@ export class FlameGraph {
 
   /** @returns {void} */
   explain() {
-    byId("differential").hidden = this.view.flame.beforeTotal === null;
+    byId("differential").hidden = this.changes === null;
     setPressed(byId("differential"), this.isDifferential);
     showFlameNote(this.view, this.isDifferential);
     if (this.isDifferential) return showChangeLegend(this.view, this.largestChange);
@@ -117,7 +138,7 @@ export class FlameGraph {
     this.shown = framesAround(this.frames, frame);
     this.viewport.dataset.zoom = String(frame.index);
     byId("flame-extent").style.height = `${rowCount(this.shown) * ROW_HEIGHT}px`;
-    showFrameStatus(this.view, frame);
+    this.describe(frame);
   }
 
   /** @param {Frame | null} frame */
@@ -126,7 +147,7 @@ export class FlameGraph {
     this.cursor = frame;
     this.zoomTo(frame);
     this.paint();
-    if (frame.name !== null) this.onSelect(frame.name);
+    this.onSelect(frame.name, frame.index);
   }
 
   /** @param {Frame | null} frame */
@@ -134,7 +155,7 @@ export class FlameGraph {
     if (frame === this.cursor) return;
     this.cursor = frame;
     this.canvas.style.cursor = frame ? "pointer" : "";
-    showFrameStatus(this.view, frame ?? this.zoom);
+    this.describe(frame ?? this.zoom);
     this.paint();
   }
 
@@ -185,10 +206,11 @@ export class FlameGraph {
       isMatch,
       colour: (frame) =>
         isDifferential
-          ? changeColour(changeOf(frame), largestChange)
+          ? changeColour(this.changeOf(frame), largestChange)
           : kindColour(frame.kind || "other"),
       label: ({ name }) => (name === null ? "all" : shorten(report.names[name])),
-      mark: (frame) => (isDifferential ? ["▼ ", "", "▲ "][Math.sign(changeOf(frame)) + 1] : ""),
+      mark: (frame) =>
+        isDifferential ? ["▼ ", "", "▲ "][Math.sign(this.changeOf(frame)) + 1] : "",
     });
   }
 }

@@ -2,12 +2,25 @@
 
 const GROUPED = new Intl.NumberFormat("en-US");
 
-/** @type {[size: number, name: string][]} */
-const TIME_UNITS = [
-  [1e9, "s"],
-  [1e6, "ms"],
-  [1e3, "µs"],
-];
+/** @type {Map<string, [size: number, name: string][]>} The largest first. */
+const SCALES = new Map([
+  [
+    "nanoseconds",
+    [
+      [1e9, "s"],
+      [1e6, "ms"],
+      [1e3, "µs"],
+    ],
+  ],
+  [
+    "bytes",
+    [
+      [1e9, "GB"],
+      [1e6, "MB"],
+      [1e3, "kB"],
+    ],
+  ],
+]);
 
 /** @type {(value: number) => string} */
 export const grouped = (value) => GROUPED.format(Math.round(value) || 0);
@@ -24,10 +37,10 @@ function threeDigits(value) {
 /** @type {(value: number, unit: string) => string} */
 export function amount(value, unit) {
   if (unit === "count") return grouped(value);
+  const scale = SCALES.get(unit)?.find(([size]) => Math.abs(value) >= size * 0.9995);
+  if (scale) return `${threeDigits(value / scale[0])} ${scale[1]}`;
   if (unit !== "nanoseconds") return `${grouped(value)} ${unit}`;
-  if (value === 0) return "0 ms";
-  const [size, name] = TIME_UNITS.find(([each]) => Math.abs(value) >= each * 0.9995) ?? [1, "ns"];
-  return `${threeDigits(value / size)} ${name}`;
+  return value === 0 ? "0 ms" : `${threeDigits(value)} ns`;
 }
 
 /** @type {(value: number, unit: string) => string} */

@@ -48,16 +48,13 @@ function functionColumns(view, onSelect) {
     ],
   };
   const hasCharges = view.libraryOnly || view.functions.some(([, own, charged]) => own !== charged);
-  const charged = share(
-    "charged",
-    2,
-    "Self, plus the std, allocator and dependency code it called",
-  );
   return [
     names,
-    ...(hasCharges ? [charged] : []),
-    share("self", 1, "The innermost frame is this function"),
-    share("cumulative", 3, "Anywhere on the stack: the most that fixing it can save"),
+    ...(hasCharges
+      ? [share("charged", 2, "self, plus the code outside the library that it calls")]
+      : []),
+    share("self", 1, "its own code alone"),
+    share("cumulative", 3, "with all that it calls, which is the most that fixing it can save"),
   ];
 }
 
@@ -78,12 +75,16 @@ export function showFunctions(view, query, selected, onSelect) {
     empty: query ? `No function in this table matches “${query}”.` : "This view has no functions.",
   });
   fill(byId("total"), [
-    query !== "" && `${rows.length} of ${plural(view.functions.length, "function")} · `,
-    view.namespace.length > 0 && `${view.namespace.join(", ")}, `,
+    query !== "" && `${rows.length} of ${plural(view.functions.length, "function")} match · `,
+    view.libraryOnly && `${view.namespace.join(", ")}, `,
     "in percent of ",
     figure("total", view.total, amount(view.total, view.unit)),
     ` (${view.metric})`,
   ]);
+  fill(
+    byId("functions-note"),
+    columns.slice(1).flatMap(({ title, hint }) => [element("b", {}, title), `: ${hint}. `]),
+  );
   showRemainder(view);
 }
 
@@ -115,6 +116,9 @@ function showRemainder(view) {
         shareOf(view, "outside", outside),
       ),
     shares.length > 0 &&
-      entry(libraryOnly ? "Other code, charged to its library callers" : "By bucket", ...shares),
+      entry(
+        libraryOnly ? "Other code, charged to its library callers" : "By kind of cost",
+        ...shares,
+      ),
   ]);
 }

@@ -1,5 +1,6 @@
 // Starts the page, and keeps its parts on the same view, search and selection.
 
+import { followAddress, remember, write } from "./address.js";
 import { showBackends } from "./backends.js";
 import { isInView, showCalls } from "./callers.js";
 import { report } from "./data.js";
@@ -7,9 +8,9 @@ import { showDiff } from "./diff.js";
 import { byId, element, fill, setPressed, showCaveats } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { markSelected, showFunctions } from "./functions.js";
-import { showSwitches } from "./switches.js";
+import { showSwitches, viewAt, viewInAddress } from "./switches.js";
 
-/** @import { Caveat, NameId } from "./data.js" */
+/** @import { Caveat, NameId, View } from "./data.js" */
 
 /** These put the verdict itself in doubt, so they stand beside it. */
 const leadingCaveats = [
@@ -60,7 +61,13 @@ function startProfile() {
   let trail = [];
   const selected = () => trail.at(-1) ?? view.functions[0]?.[0] ?? null;
   const query = () => search.value.trim();
-  const flame = new FlameGraph(select);
+  const flame = new FlameGraph((name, zoom) => {
+    remember({
+      zoom: zoom > 0 ? String(zoom) : null,
+      ...(name !== null && { function: report.names[name] }),
+    });
+    if (name !== null) select(name);
+  });
 
   /** @type {() => void} */
   function showSelection() {
@@ -76,6 +83,7 @@ function startProfile() {
   /** @type {(name: NameId) => void} */
   function select(name) {
     if (name !== selected()) trail.push(name);
+    remember({ function: report.names[name] });
     showSelection();
   }
 
@@ -94,10 +102,13 @@ function startProfile() {
       showRows();
     }
     flame.reset("");
+    remember({ search: null, zoom: null });
   }
 
-  showSwitches((chosen) => {
+  /** @type {(chosen: View) => void} */
+  function showView(chosen) {
     view = chosen;
+    setSwitches(view);
     trail = trail.slice(-1).filter((name) => isInView(view, name));
     const { backend, metric, phase, libraryOnly } = view;
     byId("profile").dataset.view = JSON.stringify([backend, metric, phase, libraryOnly]);
@@ -106,13 +117,34 @@ function startProfile() {
     flame.show(view);
     showRows();
     showSelection();
+  }
+
+  const setSwitches = showSwitches((chosen) => {
+    remember({ ...viewInAddress(chosen), zoom: null });
+    showView(chosen);
+  });
+  followAddress((address) => {
+    const named = viewAt(address);
+    if (!named) write(new URLSearchParams(), false);
+    const name = report.names.indexOf(address.get("function") ?? "");
+    trail = name < 0 ? [] : [name];
+    search.value = address.get("search") ?? "";
+    flame.query = query();
+    flame.wantsDifferential = address.has("colour") ? address.get("colour") === "change" : null;
+    showView(named ?? report.views[0]);
+    // A zoom is a place in one view's graph.
+    flame.zoomTo((named && flame.frames[Number(address.get("zoom"))]) ?? flame.frames[0]);
+    flame.paint();
   });
   search.addEventListener("input", () => {
+    remember({ search: query() || null }, false);
     flame.highlight(query(), null);
     showRows();
   });
   byId("back").addEventListener("click", () => {
     trail.pop();
+    const name = trail.at(-1);
+    remember({ function: name === undefined ? null : report.names[name] });
     showSelection();
   });
   byId("reset").addEventListener("click", reset);
@@ -133,6 +165,13 @@ function start() {
   const flame = report.views.length > 0 ? startProfile() : null;
   byId("profile").hidden = flame === null;
   startTheme(() => flame?.paint());
+  for (const link of document.querySelectorAll("nav a")) {
+    link.addEventListener("click", (event) => {
+      // Following it would replace the view in the address.
+      event.preventDefault();
+      byId(link.getAttribute("href")?.slice(1) ?? "").scrollIntoView();
+    });
+  }
   if (report.diff) showDiff(report.diff);
   if (report.backends) {
     showBackends(report.backends);

@@ -1,15 +1,19 @@
 //! The HTML report: one page that holds its own style, script and data.
 
 mod data;
+mod plots;
 
 use super::{Report, markup};
 use crate::analysis::{Graph, Summary};
 pub use data::PageData;
 use data::PageViews;
+pub use plots::plots;
 
 /// Each needs only those before it.
-const MODULES: [&str; 16] = [
+const MODULES: [&str; 18] = [
     include_str!("data.js"),
+    include_str!("address.js"),
+    include_str!("changes.js"),
     include_str!("format.js"),
     include_str!("names.js"),
     include_str!("dom.js"),
@@ -39,17 +43,23 @@ impl HtmlPage {
 
     pub fn finish(self, report: &Report) -> String {
         let data = PageData::new(self.0, report);
-        // In one pass, since a name may look like a placeholder.
-        let pieces =
-            include_str!("page.html").split("{{").map(|piece| match piece.split_once("}}") {
-                Some(("title", rest)) => markup::escape(&report.title()) + rest,
-                Some(("style", rest)) => include_str!("page.css").to_owned() + rest,
-                Some(("data", rest)) => markup::json_in_script(&data) + rest,
-                Some(("script", rest)) => script() + rest,
-                _ => piece.to_owned(),
-            });
-        pieces.collect()
+        fill(include_str!("page.html"), |name| {
+            Some(match name {
+                "title" => markup::escape(&report.title()),
+                "style" => include_str!("page.css").to_owned(),
+                "data" => markup::json_in_script(&data),
+                "script" => script(),
+                _ => return None,
+            })
+        })
     }
+}
+
+/// Replaces each `{{name}}`. In one pass, since a user's text may look like one.
+fn fill(template: &str, value: impl Fn(&str) -> Option<String>) -> String {
+    let filled =
+        |piece: &str| piece.split_once("}}").and_then(|(name, rest)| Some(value(name)? + rest));
+    template.split("{{").map(|piece| filled(piece).unwrap_or_else(|| piece.to_owned())).collect()
 }
 
 /// The modules as one script, which a page can hold.

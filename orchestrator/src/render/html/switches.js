@@ -27,11 +27,32 @@ function nearestView(from, key, setting) {
   return candidates.reduce((best, view) => (likeness(view) > likeness(best) ? view : best));
 }
 
+/** @type {(view: View) => Record<string, string | null>} */
+export const viewInAddress = ({ backend, metric, phase, libraryOnly }) => ({
+  backend,
+  metric,
+  phase,
+  frames: libraryOnly ? "library" : "all",
+});
+
 /**
- * Builds the switches once, so that they keep the focus, and calls `onChange` with the first view.
- * @type {(onChange: (view: View) => void) => void}
+ * A key that the address lacks is as in the first view. Undefined if the page has no such view.
+ * @type {(address: URLSearchParams) => View | undefined}
  */
-export function showSwitches(onChange) {
+export function viewAt(address) {
+  const first = viewInAddress(report.views[0]);
+  return report.views.find((view) =>
+    Object.entries(viewInAddress(view)).every(
+      ([key, setting]) => setting === (address.get(key) ?? first[key]),
+    ),
+  );
+}
+
+/**
+ * Builds the switches once, so that they keep the focus. Returns what sets them to a view.
+ * @type {(onChoose: (view: View) => void) => (view: View) => void}
+ */
+export function showSwitches(onChoose) {
   let current = report.views[0];
   /** @type {{key: SwitchKey, setting: Setting, control: HTMLElement}[]} */
   const options = [];
@@ -51,14 +72,13 @@ export function showSwitches(onChange) {
       control.classList.toggle("elsewhere", moved.length > 0);
       control.title = moved.length > 0 ? `Also sets ${effects.join(" and ")}` : "";
     }
-    onChange(view);
   }
 
   const groups = SWITCHES.map(({ key, title, label }) => {
     const settings = [...new Set(report.views.map((view) => view[key]))];
     if (settings.length < 2) return false;
     const controls = settings.map((setting) => {
-      const choose = () => change(nearestView(current, key, setting));
+      const choose = () => onChoose(nearestView(current, key, setting));
       const control = button({ "data-setting": JSON.stringify(setting) }, choose, label(setting));
       options.push({ key, setting, control });
       return control;
@@ -67,5 +87,5 @@ export function showSwitches(onChange) {
     return element("div", attributes, element("span", {}, title), element("div", {}, ...controls));
   });
   fill(byId("switches"), groups);
-  change(current);
+  return change;
 }

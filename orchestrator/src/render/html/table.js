@@ -58,7 +58,9 @@ export function showTable(host, spec) {
   let limit = FIRST_ROWS;
 
   /** @type {(column: Column<Row>) => Attributes} */
-  const cellAttributes = ({ key, isText }) => ({
+  const cellAttributes = ({ key, title, isText }) => ({
+    // A narrow window has no room for columns, and puts this before each figure.
+    "data-title": title,
     class: isText ? "text" : "number",
     "data-column": key,
   });
@@ -95,6 +97,13 @@ export function showTable(host, spec) {
     else more.textContent = `Show ${grouped(MORE_ROWS)} more of ${grouped(rows.length)}`;
   }
 
+  /** @type {() => void} */
+  function stackIfTooWide() {
+    frame.classList.remove("stacked");
+    frame.classList.toggle("stacked", frame.scrollWidth > frame.clientWidth);
+  }
+
+  const frame = element("div", { class: "scroller" });
   const headers = columns.map(header);
   const body = element("tbody");
   const more = button({ class: "more" }, () => {
@@ -106,5 +115,7 @@ export function showTable(host, spec) {
   refresh();
   const head = element("thead", {}, element("tr", {}, ...headers));
   const table = element("table", { "aria-label": spec.label }, head, body);
-  fill(host, [element("div", { class: "scroller" }, table), rows.length > FIRST_ROWS && more]);
+  fill(host, [fill(frame, [table]), rows.length > FIRST_ROWS && more]);
+  // In the next frame, since stacking changes the size that is observed.
+  new ResizeObserver(() => requestAnimationFrame(stackIfTooWide)).observe(frame);
 }

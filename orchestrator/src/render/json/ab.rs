@@ -47,6 +47,21 @@ struct HowTimed {
     identical_code: bool,
     /// The two runs of each pair shared one core.
     shared_core: bool,
+    /// How many layouts of each side were timed. The interval is over these, unless there is one.
+    layouts: usize,
+    /// Only for an unclear verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resolution: Option<Resolution>,
+}
+
+/// Changes are fractions.
+#[derive(Serialize, JsonSchema)]
+struct Resolution {
+    /// The least change that 9 of 10 such trials would find.
+    detectable: f64,
+    smaller: f64,
+    /// About how long finding `smaller` would take, on this back end alone.
+    seconds_for_smaller: f64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -71,6 +86,8 @@ struct FromPairs {
     pairs: usize,
     /// In how many pairs the second side took less.
     pairs_won: usize,
+    /// The standard deviation of `change` between layouts, or with one layout between pairs.
+    spread: f64,
 }
 
 impl Ab {
@@ -114,6 +131,12 @@ impl AbComparison {
             identical_code: timed.is_none(),
             shared_core: timed
                 .is_some_and(|timed| matches!(timed.pairing, Pairing::SharingCore(_))),
+            layouts: timed.map_or(0, |timed| timed.layouts.unwrap_or(1)),
+            resolution: timed.and_then(Timed::resolution).map(|it| Resolution {
+                detectable: it.detectable,
+                smaller: it.smaller,
+                seconds_for_smaller: it.time_for_smaller.as_secs_f64(),
+            }),
         };
         let total = timed.map_or(untimed, |timed| AbTotal::paired(&timed.time));
         Self { timing: Some(timing), ..Self::new(backend, &metric, total) }
@@ -153,7 +176,7 @@ fn comparisons(each: &BackendTrial, functions: Option<&FunctionChanges>) -> Vec<
     }
     let [before, after] = each.size.map(|size| size as i64);
     let size = AbTotal::plain(before, after, Verdict::exact(before, after));
-    all.push(comparison(&Metric::named("size", "bytes"), size));
+    all.push(comparison(&Metric::SIZE, size));
     if let Some(memory) = timed.and_then(|timed| timed.peak_memory) {
         all.push(comparison(&Metric::named("peak_memory", "bytes"), AbTotal::paired(&memory)));
     }
@@ -172,6 +195,7 @@ impl AbTotal {
             interval: paired.interval,
             pairs: paired.pairs,
             pairs_won: paired.won,
+            spread: paired.spread,
         };
         Self { pairs: Some(pairs), ..Self::plain(before, after, paired.verdict) }
     }

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 
 use super::{Caveat, VERSION, Version, caveats};
-use crate::analysis::{self, Proof};
+use crate::analysis::{self, Cause, Proof};
 use crate::profile::BackendName;
 
 /// Each function's charged CPU time on each back end, in nanoseconds.
@@ -67,6 +67,11 @@ struct Extra {
     within_noise: bool,
     #[serde(rename = "where")]
     parts: Vec<ExtraPart>,
+    /// Null unless it is proved to take at least 1.5 times as long.
+    cause: Option<Cause>,
+    /// The cause, in words.
+    why: Option<&'static str>,
+    remedy: Option<&'static str>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -119,6 +124,9 @@ impl From<&analysis::Extra> for Extra {
             ratio: extra.ratio.map(|ratio| (ratio * 1e3).round() / 1e3),
             within_noise: extra.proof != Proof::Proved,
             parts: extra.parts.iter().map(part).collect(),
+            cause: extra.cause,
+            why: extra.cause.map(Cause::description),
+            remedy: extra.cause.and_then(Cause::remedy),
         }
     }
 }

@@ -5,14 +5,20 @@
 mod ab;
 mod backends;
 mod benches;
+mod bisect;
 mod budget;
 mod callers;
 mod diff;
+mod guide;
 mod lines;
 mod lists;
+mod resources;
+mod scale;
+mod size;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod tune;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -21,12 +27,18 @@ use crate::profile::{self, Metric};
 pub use ab::Ab;
 pub use backends::Backends;
 pub use benches::{AbCases, Benches};
+pub use bisect::Bisect;
 pub use budget::Budgets;
 pub use callers::Callers;
 pub use diff::Diff;
+pub use guide::{ExitCode, Guide, GuideStep, JsonKey};
 pub use lines::Lines;
 pub use lists::{Captures, Findings, Ledger};
+pub use resources::Resources;
+pub use scale::Scale;
+pub use size::Size;
 pub use summary::Summary;
+pub use tune::Tune;
 
 /// The version of this schema. Added fields do not change it.
 #[derive(Serialize, JsonSchema)]

@@ -1,12 +1,12 @@
 //! `ab` for each case of a project's suites. Exact counts say which cases changed, and those share
 //! the time.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::sides::Sides;
-use super::{Request, add_once, timing};
+use super::{Request, add_once, name_sides};
 use crate::analysis::{
     self, CONFIDENCE, CaseTrial, CaseTrials, FunctionChanges, Pair, Verdict, View,
 };
@@ -17,9 +17,11 @@ use crate::capture::pairs::PairedRuns;
 use crate::capture::settings::Settings;
 use crate::profile::{Caveat, Metric, Note};
 use crate::project::source::Source;
-use crate::system::progress;
+use crate::system::status::Countdown;
+use crate::system::step;
 use crate::workflow::cases::{Pattern, brief, count_case, failed_groups};
 use crate::workflow::choice::BrokenByTheChange;
+use crate::workflow::timing;
 
 /// Short runs give more pairs, and the number of pairs limits how many cases can get a verdict.
 const RUN_NS: f64 = 25e6;
@@ -81,9 +83,10 @@ pub fn ab_cases(
     }
     let mut chosen = pattern.choose(all, |it| &it.case.name)?;
 
-    let total = chosen.len();
+    let (total, countdown) = (chosen.len(), Countdown::new());
     for (index, one) in chosen.iter_mut().enumerate() {
-        progress(format_args!("counting case {} of {total} · {}", index + 1, one.case.name));
+        countdown.advance(index as f64, total as f64);
+        step(format_args!("counting case {} of {total} · {}", index + 1, one.case.name));
         one.count();
     }
     let waiting = to_time(&chosen, &mut caveats);
@@ -92,19 +95,17 @@ pub fn ab_cases(
     let mut time_left = request.time;
     for (done, &(index, listed)) in waiting.iter().enumerate() {
         let (one, backend) = (&mut chosen[index], listed.cases[0].loaded.backend.name());
-        progress(format_args!("timing pairs · {} · {backend}", one.case.name));
-        let (began, allowed) = (Instant::now(), time_left / (waiting.len() - done) as u32);
-        let limits = timing::Limits { core: request.core, allowed, confidence };
-        if let Err(error) = one.time(listed, limits, &mut caveats) {
-            one.trial.errors.push((backend.to_string(), brief(&error)));
+        countdown.set(time_left);
+        step(format_args!("timing pairs · {} · {backend}", one.case.name));
+        let allowed = time_left / (waiting.len() - done) as u32;
+        match one.time(listed, request.limits(allowed, confidence), &mut caveats) {
+            Ok(spent) => time_left = time_left.saturating_sub(spent),
+            Err(error) => one.trial.errors.push((backend.to_string(), brief(&error))),
         }
-        time_left = time_left.saturating_sub(began.elapsed());
     }
-    let revision = |cases: &Cases| cases.loaded.artifact.facts.revision.clone();
-    let sides =
-        suites.first().context("no suite builds on the base")?.1[0].cases.each_ref().map(revision);
+    let first = &suites.first().context("no suite builds on the base")?.1[0];
     Ok(CaseTrials {
-        sides: sides.map(|side| side.map_or("unknown".to_owned(), |it| it.to_string())),
+        sides: name_sides(&sources[0], first.cases.each_ref().map(|it| &it.loaded.artifact.facts)),
         machine: request.machine.clone(),
         confidence,
         cases: chosen.into_iter().map(|one| one.trial).collect(),
@@ -182,12 +183,13 @@ impl ChosenCase<'_> {
         }
     }
 
+    /// Returns the time that its runs took.
     fn time(
         &mut self,
         listed: &ListedSides,
         limits: timing::Limits,
         caveats: &mut Vec<Caveat>,
-    ) -> Result<()> {
+    ) -> Result<Duration> {
         let ([base, other], case) = (&listed.cases, self.case);
         let iterations = base.time(case).context("on the base")?.iterations_for(RUN_NS);
         base.try_out(case)?;
@@ -196,7 +198,10 @@ impl ChosenCase<'_> {
         let sides = [fix(base)?, fix(other)?];
         let names = ["the base", "the change"].map(str::to_owned);
         let mut paired = PairedRuns::warm_up(sides.each_ref().map(|side| &*side.runnable), names)?;
-        let (mut timed, _) = timing::time(&mut paired, limits)?;
+        let (mut timed, notes) = timing::time(&mut paired, limits)?;
+        for note in notes {
+            add_once(caveats, Caveat::Noted(note));
+        }
         if short_phases(paired.warm_ups()[0], None).is_some() {
             if timed.time.verdict == Verdict::Same {
                 timed.time.verdict = Verdict::Unclear;
@@ -209,6 +214,6 @@ impl ChosenCase<'_> {
             add_once(caveats, Caveat::Noted(Note::new("short_phases", message)));
         }
         self.trial.times.push((base.loaded.backend.name(), timed, iterations));
-        Ok(())
+        Ok(paired.spent())
     }
 }

@@ -5,24 +5,24 @@ mod note;
 mod sides;
 #[cfg(test)]
 mod tests;
-mod timing;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::choice::BackendChoice;
+use super::timing::{self, CASE_RUN_NS};
 use crate::analysis::{self, BackendTrial, CONFIDENCE, FunctionChanges, Pair, Trial, View};
 use crate::capture::count::{Counting, count};
 use crate::capture::notes::short_phases;
 use crate::capture::pairs::PairedRuns;
 use crate::capture::record::record;
 use crate::capture::settings::Settings;
-use crate::profile::{Caveat, MachineFacts, Metric};
+use crate::profile::{BuildFacts, Caveat, MachineFacts, Metric};
 use crate::project::budget_file::BudgetFile;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
-use crate::system::progress;
+use crate::system::say;
 pub use cases::ab_cases;
 pub use note::{write_note, write_note_on_cases};
 use sides::Sides;
@@ -34,8 +34,16 @@ pub struct Request {
     pub time: Duration,
     /// The core that the two sides may share. Without one, they take turns.
     pub core: Option<usize>,
+    pub uses_layouts: bool,
+    pub output_may_differ: bool,
     pub will_gate: bool,
     pub machine: MachineFacts,
+}
+
+impl Request {
+    fn limits(&self, allowed: Duration, confidence: f64) -> timing::Limits {
+        timing::Limits { core: self.core, uses_layouts: self.uses_layouts, allowed, confidence }
+    }
 }
 
 /// `workload` is the working tree's. `sources` are the base and then the other.
@@ -45,7 +53,7 @@ pub fn ab(request: &Request, workload: &Workload, sources: &[Source; 2]) -> Resu
     let mut chosen = request.backends.for_workload(workload, &settings)?;
     let mut all = chosen.build_each(workload, |backend| Sides::build(backend, sources))?;
     let listings = all.iter_mut().filter_map(|sides| sides.cases.take()).map(Vec::from).collect();
-    if let Some(fixed) = super::cases::fix(workload, listings)? {
+    if let Some(fixed) = super::cases::fix(workload, listings, CASE_RUN_NS)? {
         for (index, loaded) in all.iter_mut().flat_map(|sides| &mut sides.loaded).enumerate() {
             *loaded = fixed.apply(index, loaded)?;
         }
@@ -67,7 +75,11 @@ pub fn ab(request: &Request, workload: &Workload, sources: &[Source; 2]) -> Resu
         caveats.extend(paired.as_ref().filter(|_| !is_known).and_then(different_output));
         warmed.push(paired);
     }
-    caveats.iter().for_each(|caveat| progress(format_args!("! {caveat}")));
+    for caveat in
+        caveats.iter().filter(|it| !(request.output_may_differ && it.is_different_output()))
+    {
+        say(format_args!("! {caveat}"));
+    }
     let has_output = warmed.iter().flatten().any(|paired| {
         paired.warm_ups().iter().all(|run| run.output.as_ref().is_some_and(|out| out.bytes > 0))
     });
@@ -88,17 +100,33 @@ pub fn ab(request: &Request, workload: &Workload, sources: &[Source; 2]) -> Resu
     let facts = all[0].facts();
     Ok(Trial {
         workload: workload.name.clone(),
-        sides: facts
-            .map(|facts| facts.revision.as_ref().map_or("unknown".to_owned(), ToString::to_string)),
+        sides: name_sides(sources, facts),
         namespace: facts[1].namespace.clone(),
         machine: settings.machine,
         backends,
         functions,
         crossings,
         output_identical: has_output && !caveats.iter().any(Caveat::is_different_output),
+        output_may_differ: request.output_may_differ,
         breaks_size_policy: workload.size_policy.is_some() && !objections.is_empty(),
-        has_budget: sources[1].is_working_tree() && has_budget(workload, facts[1].rustc.as_ref()),
+        has_budget: sources[1].is_working_tree()
+            && !sources[1].workload.is_varied()
+            && has_budget(workload, facts[1].rustc.as_ref()),
         caveats: [caveats, objections].concat(),
+    })
+}
+
+fn name_sides(sources: &[Source; 2], facts: [&BuildFacts; 2]) -> [String; 2] {
+    [0, 1].map(|side| {
+        let revision = facts[side].revision.as_ref().map(ToString::to_string);
+        let is_varied = sources.iter().any(|source| source.workload.is_varied());
+        let revision = revision.unwrap_or(if is_varied { "yours" } else { "unknown" }.to_owned());
+        let workload = &sources[side].workload;
+        if workload.is_varied() {
+            format!("{revision} with {}", workload.variation)
+        } else {
+            revision
+        }
     })
 }
 
@@ -117,16 +145,16 @@ fn time_each(
         let size = sides.shipped.map(|shipped| shipped.bytes);
         let trial = trials.push_mut(BackendTrial { backend: sides.name(), size, timed: None });
         let Some(mut paired) = paired else { continue };
-        sides.loaded[1].announce("timing pairs");
-        let before = paired.spent();
-        let allowed = before + time_left / backends_left;
-        let limits = timing::Limits { core: request.core, allowed, confidence: CONFIDENCE };
-        let (timed, interference) = timing::time(&mut paired, limits)?;
+        let (before, share) = (paired.spent(), time_left / backends_left);
+        sides.loaded[1]
+            .announce(format_args!("timing pairs, for up to {:.0} s", share.as_secs_f64()));
+        let allowed = before + share;
+        let (timed, notes) = timing::time(&mut paired, request.limits(allowed, CONFIDENCE))?;
         trial.timed = Some(timed);
         time_left = time_left.saturating_sub(paired.spent() - before);
         backends_left -= 1;
 
-        for note in interference.into_iter().chain(short_phases(paired.warm_ups()[1], None)) {
+        for note in notes.into_iter().chain(short_phases(paired.warm_ups()[1], None)) {
             add_once(caveats, Caveat::Noted(note));
         }
         if !paired.is_output_steady() {

@@ -10,7 +10,7 @@ use crate::analysis::{CaseTrials, Timed, Trial, Verdict};
 use crate::profile::{Entry, EntryResult};
 use crate::project::ledger::Ledger;
 use crate::project::lock_records;
-use crate::system::{files, progress};
+use crate::system::{files, say};
 
 pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
     let mut results = Vec::new();
@@ -40,12 +40,16 @@ pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
         Some(EntryResult::new(what, change, None, total.verdict))
     }));
 
-    if trial.output_differs() {
+    if trial.is_void() {
         results.iter_mut().for_each(|result| "not judged".clone_into(&mut result.verdict));
     }
 
     let any = |verdict| trial.backends.iter().any(|each| each.verdict() == verdict);
-    let verdict = if trial.output_differs() { "output differs".to_owned() } else { overall(any) };
+    let verdict = match (trial.is_void(), trial.output_differs()) {
+        (true, _) => "output differs".to_owned(),
+        (_, true) => format!("{}, with another output", overall(any)),
+        _ => overall(any),
+    };
     let changed = trial.functions.iter().flat_map(|functions| &functions.changed);
     let entry = Entry {
         verdict,
@@ -87,6 +91,6 @@ fn append(entry: &Entry, folder: &Path) -> Result<()> {
     let _lock = lock_records(folder)?;
     let ledger = Ledger::open(folder)?;
     files::commit(ledger.with(entry)?)?;
-    progress(format_args!("Noted in {}", ledger.path.display()));
+    say(format_args!("Noted in {}", ledger.path.display()));
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::project::artifact::Artifact;
 use crate::project::path_from;
 use crate::project::source::Source;
 use crate::system::digest::Hasher;
-use crate::system::{folders, progress};
+use crate::system::{folders, step};
 use crate::workflow::cases;
 use crate::workflow::choice::BrokenByTheChange;
 
@@ -28,7 +28,7 @@ impl<'a> Sides<'a> {
     pub fn build(backend: &'static dyn Backend, sources: &'a [Source; 2]) -> Result<Self> {
         let build = |source: &Source| {
             let (workload, name) = (&source.workload.name, backend.name());
-            progress(format_args!("{workload} · {name} · building {source}"));
+            step(format_args!("{workload} · {name} · building {source}"));
             let loaded = Loaded::build(backend, source)?;
             anyhow::Ok((cases::list(&source.workload, &loaded)?, loaded))
         };
@@ -69,6 +69,10 @@ impl<'a> Sides<'a> {
 
     /// How the two differ, other than in the library's source.
     pub fn caveats(&self) -> Vec<Caveat> {
+        if self.sources.iter().all(Source::is_working_tree) {
+            // Only the settings that the user asked for.
+            return Vec::new();
+        }
         let borrowed = self.sources.iter().filter(|source| source.is_borrowed);
         let borrowed = borrowed.map(|source| Caveat::BorrowedWorkload(source.to_string()));
         let [before, after] = self.facts().map(|facts| facts.rustc.clone().unwrap_or_default());

@@ -9,19 +9,33 @@ fn costs(parse: u32, more: &str) -> String {
     format!("{more}\ninstructions = {{ 'lib::parse' = {parse}, 'lib::print' = 50_000 }}")
 }
 
+fn request() -> Request {
+    Request {
+        backends: BackendChoice::One(fake::NAME),
+        time: Duration::from_secs(3600),
+        core: Some(CORE),
+        uses_layouts: true,
+        output_may_differ: false,
+        will_gate: false,
+        machine: MachineFacts::default(),
+    }
+}
+
 fn try_trial(folder: &std::path::Path, base: &str, other: &str) -> Result<Trial> {
+    try_request(&request(), folder, base, other)
+}
+
+fn try_request(
+    request: &Request,
+    folder: &std::path::Path,
+    base: &str,
+    other: &str,
+) -> Result<Trial> {
     let sources = [("base", base), ("other", other)].map(|(file, costs)| {
         let workload = fake::workload(folder, file, costs);
         Source::working_tree(Workload { name: "work".to_owned(), ..workload })
     });
-    let request = Request {
-        backends: BackendChoice::One(fake::NAME),
-        time: Duration::from_secs(3600),
-        core: Some(CORE),
-        will_gate: false,
-        machine: MachineFacts::default(),
-    };
-    ab(&request, &sources[1].workload, &sources)
+    ab(request, &sources[1].workload, &sources)
 }
 
 fn trial(base: &str, other: &str) -> Trial {
@@ -141,4 +155,39 @@ fn notes_written_side_by_side_are_all_kept() {
         }
     });
     assert_eq!(Ledger::open(folder.path()).unwrap().entries.len(), 8);
+}
+
+#[test]
+fn a_lucky_layout_is_a_win_only_where_it_is_the_only_one() {
+    let (base, lucky) = (costs(50_000, ""), costs(50_000, "luck = -0.03"));
+    assert!(!trial(&base, &lucky).backends[0].verdict().is_change());
+    let (folder, request) =
+        (tempfile::tempdir().unwrap(), Request { uses_layouts: false, ..request() });
+    let fooled = try_request(&request, folder.path(), &base, &lucky).unwrap();
+    assert!(fooled.backends[0].verdict() == Verdict::Better);
+}
+
+#[test]
+fn layouts_that_cannot_be_made_or_run_leave_a_verdict_with_a_caveat() {
+    for trouble in ["cannot_shuffle = true", "fails = 'shuffled'", "output_varies = 'shuffled'"] {
+        let trial = trial(&costs(50_000, ""), &costs(30_000, trouble));
+        assert!(trial.backends[0].verdict() == Verdict::Better);
+        assert!(pairing(&trial) == Pairing::SharingCore(CORE));
+        assert_eq!(codes(&trial), ["one_layout"], "{trouble}");
+    }
+}
+
+#[test]
+fn output_that_may_differ_gets_a_verdict_that_says_so() {
+    use crate::render::{Format, Page};
+    let (folder, request) =
+        (tempfile::tempdir().unwrap(), Request { output_may_differ: true, ..request() });
+    let (base, other) = (costs(50_000, "output = 'a'"), costs(30_000, "output = 'b'"));
+    let trial = try_request(&request, folder.path(), &base, &other).unwrap();
+    let text = trial.render(Format::Text);
+    assert!(text.starts_with("FASTER on fake by 20.0%. The outputs differ."), "{text}");
+    assert!(!trial.is_void() && codes(&trial) == ["different_output"]);
+    write_note(&trial, "round less", folder.path()).unwrap();
+    let entry = Ledger::open(folder.path()).unwrap().entries.remove(0);
+    assert_eq!(entry.verdict, "better, with another output");
 }

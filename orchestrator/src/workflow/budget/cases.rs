@@ -6,7 +6,7 @@ use super::measure::Meter;
 use super::rebuild::{Action, BudgetedWorkload, Wanted, stored_flags};
 use crate::project::budget_file::BudgetFile;
 use crate::project::workload::Workload;
-use crate::system::progress;
+use crate::system::step;
 use crate::workflow::cases::{Pattern, find_suites};
 
 /// Each with the name of its budget.
@@ -90,7 +90,7 @@ fn new_budgets(
     );
     for (mut workload, _) in cases {
         let name = workload.name.clone();
-        progress(format_args!("{name} · choosing the iterations"));
+        step(format_args!("{name} · choosing the iterations"));
         let counted =
             wanted.subject(workload.clone(), file, action).and_then(|it| meter.count(&it));
         // They are stored among the budget's flags, so that every check does the same work.

@@ -12,7 +12,7 @@ use crate::profile::{BackendName, Profile, Recipe};
 use crate::project::source::Source;
 use crate::project::spec::WorkloadSpec;
 use crate::system::failure::run_failure;
-use crate::system::progress;
+use crate::system::{say, step};
 use crate::workflow::cases::{CountedCase, count_case, failed_groups};
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ impl Meter {
             let size = loaded.runnable.shipped()?.bytes;
             return Measured::new(Measurement::of(&profile, build).with_size(size), profile);
         }
-        progress(format_args!("{} · {} · counting", workload.name, subject.backend.name()));
+        step(format_args!("{} · {} · counting", workload.name, subject.backend.name()));
         let profile = self.count(subject)?.profile;
         Measured::new(Measurement::of(&profile, build), profile)
     }
@@ -59,7 +59,7 @@ impl Meter {
 
     pub fn case_names(&mut self, subject: &BudgetedWorkload) -> Result<Vec<String>> {
         let (cases, _) = self.suite(subject)?;
-        failed_groups(cases).iter().for_each(|why| progress(format_args!("! {why}")));
+        failed_groups(cases).iter().for_each(|why| say(format_args!("! {why}")));
         ensure!(!cases.all.is_empty(), "it has no case that can be listed");
         Ok(cases.all.iter().map(|case| case.name.clone()).collect())
     }

@@ -11,9 +11,8 @@ use crate::profile::Note;
 use crate::project::workload::Workload;
 use crate::system::digest::Hasher;
 use crate::system::failure::run_failure;
-use crate::system::{files, progress, text};
+use crate::system::{files, say, step, text};
 
-const RUN_NS: f64 = 300e6;
 /// For each, where a run has several cases.
 const PHASE_NS: f64 = 40e6;
 /// A remembered number of iterations is given up once it makes a run this many times too long.
@@ -33,21 +32,25 @@ pub fn list(workload: &Workload, build: &Loaded) -> Result<Option<Cases>> {
 
 /// `listings` has, for each back end, the one build or else the base and the other side. `None` if
 /// it is empty. Of several cases, one that fails on any back end is left out of all, unless it fails
-/// on the other side alone.
-pub fn fix(workload: &Workload, listings: Vec<Vec<Cases>>) -> Result<Option<FixedWork>> {
+/// on the other side alone. A run of one case takes about `run_ns`.
+pub fn fix(
+    workload: &Workload,
+    listings: Vec<Vec<Cases>>,
+    run_ns: f64,
+) -> Result<Option<FixedWork>> {
     let Some(first) = listings.iter().flatten().next() else { return Ok(None) };
     let pattern = Pattern::new(None, workload.spec.case.as_deref());
     let mut left_out = failed_groups(first);
     let chosen = pattern
         .choose(first.all.clone(), |case| &case.name)
-        .inspect_err(|_| left_out.iter().for_each(|why| progress(format_args!("! {why}"))))?;
+        .inspect_err(|_| left_out.iter().for_each(|why| say(format_args!("! {why}"))))?;
     let is_named = chosen.len() == 1 && workload.spec.case.is_some();
     if is_named {
         left_out.clear();
     }
 
-    progress(format_args!("{} · choosing the iterations", workload.name));
-    let (mut work, wanted_ns) = (Vec::new(), if chosen.len() == 1 { RUN_NS } else { PHASE_NS });
+    step(format_args!("{} · choosing the iterations", workload.name));
+    let (mut work, wanted_ns) = (Vec::new(), if chosen.len() == 1 { run_ns } else { PHASE_NS });
     for case in &chosen {
         let try_out = |cases: &Cases| {
             let backend = cases.loaded.backend.name();
@@ -75,6 +78,11 @@ pub fn fix(workload: &Workload, listings: Vec<Vec<Cases>>) -> Result<Option<Fixe
     let (listings, notes) =
         (listings.into_iter().flatten().collect(), left_out.into_iter().map(note));
     Ok(Some(FixedWork { listings, work, notes: notes.collect() }))
+}
+
+/// For one build alone.
+pub fn fix_one(workload: &Workload, build: &Loaded, run_ns: f64) -> Result<Option<FixedWork>> {
+    fix(workload, Vec::from_iter(list(workload, build)?.map(|cases| vec![cases])), run_ns)
 }
 
 impl FixedWork {

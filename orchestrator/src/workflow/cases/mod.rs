@@ -6,7 +6,7 @@ mod pattern;
 mod suites;
 
 pub use count::{CountedCase, count_case};
-pub use fixed::{fix, list};
+pub use fixed::{FixedWork, fix, fix_one, list};
 pub use pattern::Pattern;
 pub use suites::{Suites, find_suites};
 

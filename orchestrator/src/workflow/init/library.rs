@@ -12,7 +12,7 @@ use crate::project::spec::DEFAULT_WASM_TARGET;
 use crate::project::toolchain::Toolchain;
 use crate::system::failure::run_failure;
 use crate::system::scratch::Scratch;
-use crate::system::{interrupt, progress};
+use crate::system::{interrupt, say, step};
 
 pub struct Library<'a> {
     pub package: &'a Package,
@@ -96,10 +96,10 @@ impl<'a> Library<'a> {
     pub fn ensure_it_compiles_for_wasm(&self, root: &Path, triple: Option<&str>) -> Result<()> {
         let triple = triple.unwrap_or(DEFAULT_WASM_TARGET);
         if let Some(remedy) = Toolchain::of(root)?.missing_target(triple) {
-            progress(format_args!("! There is {remedy}"));
+            say(format_args!("! There is {remedy}"));
             return Ok(());
         }
-        progress(format_args!("checking that {} compiles for {triple}", self.package.name));
+        step(format_args!("checking that {} compiles for {triple}", self.package.name));
         let lock_file = root.join("Cargo.lock");
         let locked = std::fs::read(&lock_file).ok();
         let restore = move || match &locked {

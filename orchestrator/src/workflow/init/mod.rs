@@ -52,8 +52,8 @@ pub fn init(request: &Request) -> Result<Vec<String>> {
             package.name
         )
     }));
-    lines.push("Next: just prof, or twinprof record both".to_owned());
-    lines.extend(is_new.then(|| format!("Then call your library from `run` in {WORKLOAD_MAIN}")));
+    lines.extend(is_new.then(|| format!("Call your library from `run` in {WORKLOAD_MAIN}")));
+    lines.push("\nNext: twinprof record both".to_owned());
     Ok(lines)
 }
 

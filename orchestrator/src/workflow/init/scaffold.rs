@@ -18,13 +18,14 @@ const WORKLOAD: &str = "twinprof/workload";
 pub const WORKLOAD_MAIN: &str = "twinprof/workload/src/main.rs";
 const RECIPES: &str = "twinprof/prof.just";
 
-const SHIM: [(&str, &str); 8] = [
+const SHIM: [(&str, &str); 9] = [
     ("Cargo.toml", include_str!("../../../embedded/init/shim.toml")),
     // The user's `cargo fmt --check` must not fail on it.
     ("rustfmt.toml", "disable_all_formatting = true\n"),
     ("src/lib.rs", include_str!("../../../embedded/shim/lib.rs")),
     ("src/allocations.rs", include_str!("../../../embedded/shim/allocations.rs")),
     ("src/channel.rs", include_str!("../../../embedded/shim/channel.rs")),
+    ("src/live.rs", include_str!("../../../embedded/shim/live.rs")),
     ("src/output.rs", include_str!("../../../embedded/shim/output.rs")),
     ("src/stacks.rs", include_str!("../../../embedded/shim/stacks.rs")),
     ("src/thread.rs", include_str!("../../../embedded/shim/thread.rs")),

@@ -1,6 +1,8 @@
 //! The library that the specimen workloads in `examples/` call.
 
+pub mod causes;
 pub mod frameless;
+pub mod growth;
 pub mod interpreter;
 pub mod named;
 pub mod parts;

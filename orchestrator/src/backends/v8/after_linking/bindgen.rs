@@ -5,37 +5,25 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 
 use super::BINDGEN;
 use crate::project::cargo;
 use crate::project::cargo_target::CargoTarget;
+use crate::project::lock_file;
 use crate::project::toolchain::Toolchain;
 use crate::system::failure::run_failure;
 use crate::system::lock::Lock;
 use crate::system::scratch::Scratch;
-use crate::system::{files, folders, process, progress, text};
+use crate::system::{files, folders, process, say, text};
 
 const MANIFEST: &str = include_str!("Cargo.toml.in");
 const MAIN: &str = include_str!("main.rs.in");
 
-#[derive(Deserialize)]
-struct LockFile {
-    package: Vec<Locked>,
-}
-
-#[derive(Deserialize)]
-struct Locked {
-    name: String,
-    version: String,
-}
-
 pub fn locked_version(target: &CargoTarget) -> Result<String> {
     let path = target.workspace_root.join("Cargo.lock");
-    let lock_file: LockFile = toml::from_str(&text::read(&path)?)
+    let locked = lock_file::versions(&text::read(&path)?, BINDGEN)
         .with_context(|| format!("cannot read {}", path.display()))?;
-    let locked = lock_file.package.into_iter().find(|package| package.name == BINDGEN);
-    locked.map(|locked| locked.version).with_context(|| {
+    locked.first().map(ToString::to_string).with_context(|| {
         format!(
             "--script calls a package through wasm-bindgen, and {} does not depend on it. To call \
              a plain export, use --module with --invoke",
@@ -54,7 +42,7 @@ pub fn find_or_build(version: &str, target: &CargoTarget) -> Result<PathBuf> {
     let _lock = Lock::exclusive(&folder, &format!("is building {BINDGEN} {version}"))?;
     let cached = folder.join(format!("{BINDGEN}-{}", std::env::consts::ARCH));
     if !cached.exists() {
-        progress(format_args!("building {BINDGEN} {version}, once; that takes a minute or two"));
+        say(format_args!("building {BINDGEN} {version}, once; that takes a minute or two"));
         let (scratch, unfinished) = (Scratch::new()?, folder.join("unfinished"));
         let built = build(version, target.folder(), &scratch)?;
         (fs::copy(built, &unfinished).and_then(|_| fs::rename(&unfinished, &cached)))

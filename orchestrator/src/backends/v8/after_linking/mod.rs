@@ -23,7 +23,7 @@ use crate::system::digest::Hasher;
 use crate::system::failure::run_failure;
 use crate::system::lock::Lock;
 use crate::system::scratch::Scratch;
-use crate::system::{process, progress};
+use crate::system::{process, step};
 
 pub const BINDGEN: &str = "wasm-bindgen";
 /// The folders beside an artifact's module. Each has its own glue, if there is any.
@@ -46,10 +46,10 @@ pub fn apply(linked: Artifact, recipe: &Recipe, target: Option<&CargoTarget>) ->
     }
     let (mut steps, mut key) = (Steps::default(), Hasher::new());
     for step in &recipe.after_linking {
-        let version = match (step.strip_prefix(&wasm_opt::step("")), target) {
+        let version = match (step.strip_prefix(Recipe::WASM_OPT), target) {
             (Some(flags), _) => {
                 steps.wasm_opt = Some(flags.to_owned());
-                process::answer(Command::new("wasm-opt").arg("--version")).unwrap_or_default()
+                wasm_opt::version().unwrap_or_default()
             }
             (None, Some(target)) if step == BINDGEN => {
                 let version = bindgen::locked_version(target)?;
@@ -69,7 +69,7 @@ pub fn apply(linked: Artifact, recipe: &Recipe, target: Option<&CargoTarget>) ->
     let folder = results.join(key.hex());
     let shipped = folder.join(linked.path().file_name().unwrap_or_default()).with_extension("wasm");
     if !shipped.exists() {
-        progress(format_args!("{} · {}", linked.facts.workload, recipe.after_linking.join(" · ")));
+        step(format_args!("{} · {}", linked.facts.workload, recipe.after_linking.join(" · ")));
         let _ = fs::remove_dir_all(&folder);
         steps.run(&linked, &folder, &shipped)?;
     }
@@ -100,7 +100,7 @@ impl Steps {
             )?;
             fs::write(&profiled, debug_info::mend(&fs::read(&profiled)?)?)?;
         } else {
-            fs::write(&module, wasm_build::read_module(linked)?)?;
+            fs::write(&module, wasm_build::read_module(linked.path())?)?;
             fs::copy(&module, &profiled)?;
         }
         if let Some(flags) = &self.wasm_opt {

@@ -6,7 +6,7 @@ import { writeAll } from "./records.mjs";
 
 /** @import { CountingPlan } from "./wire.mjs" */
 
-const Request = Object.freeze({ FIND: 1, RECORD: 2 });
+const Request = Object.freeze({ FIND: 1, RECORD: 2, HEAP_EVENTS: 3 });
 const CLOCK_STEP_MS = 1;
 const WALL_START_MS = 1_700_000_000_000;
 /** The shim's calls are twinprof's own, and no crossings of the workload's. */
@@ -71,6 +71,7 @@ export class Counter {
    * @param {Uint8Array} payload
    */
   record(kind, payload) {
+    this.#sendHeapEvents();
     const crossings = this.#crossings.flatMap((bySlot, index) =>
       [...bySlot].flatMap(([slot, count]) => [index, slot, count]),
     );
@@ -130,6 +131,15 @@ export class Counter {
     FinalizationRegistry.prototype.register = () => {};
   }
 
+  #sendHeapEvents() {
+    if (!this.#memory) return;
+    const length = new Uint32Array(this.#memory.buffer, this.#plan.heapLog, 1);
+    if (length[0] === 0) return;
+    this.#write(Uint32Array.of(Request.HEAP_EVENTS, length[0]));
+    this.#write(new Uint8Array(length.buffer, length.byteOffset + length.byteLength, length[0]));
+    length[0] = 0;
+  }
+
   /** @param {Uint8Array} bytes */
   #fill(bytes) {
     const { random } = this.#plan;
@@ -143,6 +153,7 @@ export class Counter {
     /** @type {Map<number, number>[]} */
     const known = [];
     return (/** @type {number} */ tag, /** @type {number} */ slot) => {
+      if (tag === this.#plan.logIsFull) return this.#sendHeapEvents();
       const nodes = (known[tag] ??= new Map());
       if (!nodes.has(slot)) {
         this.#write(Uint32Array.of(Request.FIND, tag, slot));

@@ -24,6 +24,7 @@ import { Kind, NOTHING, writeRecord } from "./records.mjs";
  * @property {(imports: WebAssembly.Imports) => {exports: WebAssembly.Exports}} instantiate
  * @property {Counter | undefined} counter
  * @property {Set<string>} stubbedImports
+ * @property {number} sizeFactor
  */
 
 /** @type {Plan} */
@@ -56,6 +57,7 @@ async function runAll() {
       watcher?.instantiate(module, imports) ?? new WebAssembly.Instance(module, imports),
     counter,
     stubbedImports,
+    sizeFactor: plan.sizeFactor,
   };
   counter?.makeGlobalsRepeatable();
   const workload =
@@ -88,7 +90,7 @@ function sender(descriptor) {
   return (kind, payload = NOTHING) => {
     if (kind === Kind.PANIC) message = Buffer.from(payload).toString();
     if (kind === Kind.ERROR) message = `Error: ${Buffer.from(payload)}`;
-    counter?.record(kind, payload);
+    if (kind !== Kind.SIZE) counter?.record(kind, payload);
     writeRecord(descriptor, kind, payload);
   };
 }

@@ -4,7 +4,7 @@ import { closeSync, openSync, writeFileSync } from "node:fs";
 import { WASI } from "node:wasi";
 
 import { Stop } from "./failure.mjs";
-import { Kind } from "./records.mjs";
+import { Kind, scaledSize } from "./records.mjs";
 
 /** @import { Environment, Workload } from "./host.mjs" */
 /** @import { Send } from "./records.mjs" */
@@ -53,7 +53,13 @@ function runOnce(plan, environment, send, stdout) {
   /** @type {(kind: number, address: number, length: number) => void} */
   const record = (kind, address, length) => {
     shimBegan ||= kind === Kind.BEGIN;
-    send(kind, new Uint8Array(buffer(), address >>> 0, length >>> 0));
+    if (kind === Kind.SIZE) {
+      const number = new DataView(buffer(), address >>> 0, length >>> 0);
+      const size = scaledSize(send, Number(number.getBigUint64(0, true)), environment.sizeFactor);
+      number.setBigUint64(0, BigInt(size), true);
+    } else {
+      send(kind, new Uint8Array(buffer(), address >>> 0, length >>> 0));
+    }
   };
   /** @type {(name: number, length: number, to: number, room: number) => number} */
   const variable = (name, length, to, room) => {

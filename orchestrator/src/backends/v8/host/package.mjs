@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
 import { Stop } from "./failure.mjs";
-import { Kind, NOTHING } from "./records.mjs";
+import { Kind, NOTHING, scaledSize } from "./records.mjs";
 
 /** @import { Environment, Workload } from "./host.mjs" */
 /** @import { Send } from "./records.mjs" */
@@ -38,7 +38,7 @@ export async function loadPackage(plan, environment) {
     phase: (name, work) =>
       between(send, Kind.PHASE_BEGIN, Kind.PHASE_END, Buffer.from(String(name)), work),
     /** @type {(usual: number) => number} */
-    size: (usual) => usual,
+    size: (usual) => scaledSize(send, usual, environment.sizeFactor),
   };
   return async (sendOfRun, outputFile) => {
     send = sendOfRun;

@@ -12,6 +12,7 @@ export const Kind = Object.freeze({
   PANIC: 7,
   ERROR: 8,
   DONE: 9,
+  SIZE: 15,
 });
 
 /** @typedef {(kind: number, payload?: Uint8Array) => void} Send */
@@ -42,6 +43,20 @@ export function writeAll(descriptor, bytes) {
   for (let written = 0; written < bytes.length;) {
     written += writeSync(descriptor, bytes, written);
   }
+}
+
+/**
+ * Reports a call of `size`, and gives its result.
+ * @param {Send} send
+ * @param {number} usual
+ * @param {number} factor
+ */
+export function scaledSize(send, usual, factor) {
+  if (!(usual >= 0 && Number.isFinite(usual))) {
+    throw new TypeError("size takes a number that is not negative: size(400)");
+  }
+  send(Kind.SIZE, new Uint8Array(BigUint64Array.of(BigInt(Math.round(usual))).buffer));
+  return factor === 1 ? usual : Math.round(usual * factor);
 }
 
 /** The main thread's, which is what V8 samples. Older Nodes tell only the whole process's. */

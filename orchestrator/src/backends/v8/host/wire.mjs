@@ -7,6 +7,7 @@
  * @property {number} warmUps Runs that come first and are not reported.
  * @property {number} runs
  * @property {boolean} sampled V8 is logging ticks, and printing its code to stdout.
+ * @property {number} sizeFactor What `size` multiplies by.
  * @property {CountingPlan | null} counting
  * @property {DiagnosisPlan | null} diagnosis
  */
@@ -54,6 +55,8 @@
  * @property {string} memoryExport
  * @property {string} slotExport
  * @property {number} rootSlot
+ * @property {number} heapLog The address of the length of the allocator's events, which follow it.
+ * @property {number} logIsFull The tag with which the module asks for them to be taken.
  * @property {number} firstNode
  * @property {number[]} random The bytes that stand for randomness, over and over.
  */

@@ -1,32 +1,32 @@
 //! Samples where wasmtime checks its epoch: at function entries, loop heads and bulk operations.
-//! That works on any platform, and blames straight code on whatever comes after it.
+//! That blames straight code on whatever comes after it.
 
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
-use wasmtime::{UpdateDeadline, Val};
+use wasmtime::{Store, UpdateDeadline};
 
-use super::instance::Call;
-use super::state::{TimedOut, reading};
+use super::state::{Host, TimedOut, reading};
 use crate::backends::wasmtime::trace::GuestStack;
 
-pub fn sample(mut call: Call, interval: Duration, timeout: Duration) -> wasmtime::Result<Vec<Val>> {
-    sample_at_each_epoch(&mut call, timeout);
-    let engine = call.store.engine().clone();
-    let (_running, stopped) = channel::<()>();
+/// Samples until the result is dropped.
+pub fn start(store: &mut Store<Host>, interval: Duration, timeout: Duration) -> Sender<()> {
+    sample_at_each_epoch(store, timeout);
+    let engine = store.engine().clone();
+    let (running, stopped) = channel();
     std::thread::spawn(move || {
         while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
             engine.increment_epoch();
         }
     });
-    call.run()
+    running
 }
 
 /// Takes a sample at the first check in each new epoch.
-pub fn sample_at_each_epoch(call: &mut Call, timeout: Duration) {
+pub fn sample_at_each_epoch(store: &mut Store<Host>, timeout: Duration) {
     let started = Instant::now();
-    call.store.set_epoch_deadline(1);
-    call.store.epoch_deadline_callback(move |mut store| {
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(move |mut store| {
         if started.elapsed() > timeout {
             return Err(TimedOut.into());
         }

@@ -12,9 +12,9 @@ use wasmtime::Val;
 use super::epoch::sample_at_each_epoch;
 use super::instance::Call;
 
-pub fn sample(mut call: Call, interval: u64, timeout: Duration) -> wasmtime::Result<Vec<Val>> {
+pub fn sample(call: Call, interval: u64, timeout: Duration) -> wasmtime::Result<Vec<Val>> {
     call.store.fuel_async_yield_interval(Some(interval))?;
-    sample_at_each_epoch(&mut call, timeout);
+    sample_at_each_epoch(call.store, timeout);
     call.run_with(|store, function, parameters, results| {
         let engine = store.engine().clone();
         let mut running = pin!(function.call_async(store, parameters, results));

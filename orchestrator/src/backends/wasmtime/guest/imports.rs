@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 use wasmtime::{
-    AsContextMut, Caller, Extern, ExternType, Linker, Memory, Module, Ref, SharedMemory, Store,
-    Table,
+    Caller, Extern, ExternType, Linker, Memory, Module, Ref, SharedMemory, Store, Table,
 };
 
 use super::counting;
-use super::state::{Host, guest_bytes, reading};
-use crate::capture::protocol::{self, Record, WASI_SOCKET};
+use super::state::{Host, fuel_used, guest_bytes, write_to_guest};
+use crate::capture::protocol::{self, Record, WASI_SOCKET, scaled_size};
 use crate::capture::timeline::monotonic_ns;
 use crate::project::invocation::Invocation;
 
@@ -56,9 +55,8 @@ fn link_for_suites(
     let variable = move |mut caller: Caller<Host>, name: u32, length: u32, to: u32, room: u32| {
         let name = String::from_utf8(guest_bytes(&mut caller, name, length)?)?;
         let Some(value) = invocation.guest_environment().remove(&*name) else { return Ok(-1) };
-        let memory = caller.get_export("memory").or(caller.data().imported_memory.clone());
-        if let Some(Extern::Memory(memory)) = memory.filter(|_| value.len() <= room as usize) {
-            memory.write(&mut caller, to as usize, value.as_bytes())?;
+        if value.len() <= room as usize {
+            write_to_guest(&mut caller, to, value.as_bytes())?;
         }
         wasmtime::Result::Ok(value.len() as i32)
     };
@@ -107,13 +105,12 @@ fn receive_record(
 ) -> wasmtime::Result<()> {
     let Some(record) = Record::from_number(kind) else { return Ok(()) };
     let payload = guest_bytes(&mut caller, address, length)?;
-    if record == Record::Begin {
-        counting::restart(caller.as_context_mut());
-    } else {
-        counting::settle(caller.as_context_mut());
+    if let (Record::Size, Some(usual)) = (record, protocol::number(&payload)) {
+        let size = scaled_size(usual, caller.data().size_factor);
+        write_to_guest(&mut caller, address, &size.to_le_bytes())?;
     }
-    let at = reading(&caller);
-    caller.data_mut().transcript.receive(record, &payload, at);
+    let fuel = fuel_used(&caller);
+    caller.data_mut().receive(record, &payload, fuel);
     Ok(())
 }
 

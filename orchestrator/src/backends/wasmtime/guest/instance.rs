@@ -1,34 +1,35 @@
-//! Instantiates a module, and measures the one call that is its run.
+//! Instantiates a module or a component, and measures the one call that is its run.
 
 use std::io::Write;
 
 use anyhow::Result;
-use wasmtime::{Func, Instance, Linker, Module, Store, Val, format_err};
+use wasmtime::{Func, Instance, Module, Store, Val, format_err};
 
 use super::printer::Printer;
-use super::state::{Host, MemoryLimit, reading};
+use super::state::{CountersMemory, Host, MemoryLimit, reading};
 use super::{counting, imports, wasi};
-use crate::backends::wasmtime::engine::{FUEL_TANK, Mode};
+use crate::backends::wasmtime::engine::{Compiled, FUEL_TANK, Mode};
 use crate::backends::wasmtime::entry::Entry;
 use crate::backends::wasmtime::trace::Trace;
 use crate::backends::wasmtime::wire::GuestReport;
 use crate::capture::calibration;
+use crate::capture::following::MemoryGauge;
 use crate::capture::protocol::{Hold, Transcript};
 use crate::capture::timeline::Reading;
 use crate::instrument::{Counters, CountingPlan};
 use crate::profile::Sampler;
 use crate::project::invocation::Invocation;
 use crate::system::digest::Hasher;
-use crate::system::proc;
+use crate::system::platform::{Os, System};
 
 pub struct Guest {
-    store: Store<Host>,
-    linker: Linker<Host>,
+    pub store: Store<Host>,
     has_stdout: bool,
+    has_fixed_clocks: bool,
     stubbed_imports: Vec<String>,
 }
 
-/// The call that is the run, ready to be made.
+/// The call of a module's export that is the run, ready to be made.
 pub struct Call<'a> {
     pub store: &'a mut Store<Host>,
     pub instance: Instance,
@@ -37,34 +38,43 @@ pub struct Call<'a> {
 
 impl Guest {
     pub fn new(
-        module: &Module,
+        compiled: &Compiled,
         mode: Mode,
         invocation: &Invocation,
         counting: Option<CountingPlan>,
     ) -> Result<Self> {
+        let (has_stdout, counters_memory, inbox) = match compiled {
+            Compiled::Module(module) => (imports::can_print(module), CountersMemory::Unknown, None),
+            Compiled::Component(_, memories) => {
+                (true, CountersMemory::OfComponent(memories.clone()), Some(Vec::new()))
+            }
+        };
         let host = Host {
-            wasi: wasi::context(invocation, mode.fixed_seed())?,
+            wasi: wasi::context(invocation, mode.fixed_seed(), inbox.is_some())?,
             printer: Printer::new(),
-            counters_memory: None,
+            counters_memory,
+            inbox,
             imported_memory: None,
             trace: Trace::default(),
             counters: counting.map(Counters::new),
             transcript: Transcript::new(Reading::default(), None),
             sync_span: None,
             end: Reading::default(),
-            limit: MemoryLimit(invocation.max_memory_bytes),
+            limit: MemoryLimit {
+                bytes: invocation.max_memory_bytes,
+                gauge: MemoryGauge::if_wanted(),
+            },
+            size_factor: invocation.size_factor,
         };
-        let mut store = Store::new(module.engine(), host);
-        store.limiter(|host| &mut host.limit);
+        let mut store = Store::new(compiled.engine(), host);
+        store.limiter(|host| host);
         // Nothing is sampled until the sampler sets a nearer deadline.
         store.set_epoch_deadline(u64::from(u32::MAX));
         if mode == Mode::Sampled(Sampler::Fuel) {
             store.set_fuel(FUEL_TANK)?;
         }
-
-        let (linker, stubbed_imports) =
-            imports::linker(&mut store, module, invocation, mode.fixed_seed().is_some())?;
-        Ok(Self { store, linker, has_stdout: imports::can_print(module), stubbed_imports })
+        let has_fixed_clocks = mode.fixed_seed().is_some();
+        Ok(Self { store, has_stdout, has_fixed_clocks, stubbed_imports: Vec::new() })
     }
 
     /// Makes the process stop itself before this span of its timeline.
@@ -76,18 +86,13 @@ impl Guest {
     pub fn instantiate<'a>(
         &'a mut self,
         module: &Module,
+        invocation: &Invocation,
         entry: &'a Entry,
-    ) -> wasmtime::Result<Call<'a>> {
+    ) -> Result<wasmtime::Result<Call<'a>>> {
         let store = &mut self.store;
-        let instance = self.linker.instantiate(&mut *store, module)?;
-        if entry.export != "_initialize"
-            && let Ok(initialize) = instance.get_typed_func::<(), ()>(&mut *store, "_initialize")
-        {
-            counting::enter_from_host(store, instance)?;
-            initialize.call(&mut *store, ())?;
-        }
-        counting::enter_from_host(store, instance)?;
-        Ok(Call { store, instance, entry })
+        let (linker, stubbed) = imports::linker(store, module, invocation, self.has_fixed_clocks)?;
+        self.stubbed_imports = stubbed;
+        Ok(linker.instantiate(&mut *store, module).and_then(|it| Call::new(store, it, entry)))
     }
 
     /// `results` is the output of a module that gave no other.
@@ -100,21 +105,37 @@ impl Guest {
             results.iter().try_for_each(|value| hasher.write_all(&value_bytes(value)))?;
             outcome.output = Some(hasher.into());
         }
+        let counts = host.counters.map(|it| it.finish(outcome.usual_size)).transpose()?;
         Ok(GuestReport {
             failure: None,
             timeline,
             outcome,
             has_stdout: self.has_stdout,
             stubbed_imports: self.stubbed_imports,
-            calibration_ns: Some(calibration::here()),
-            queued_ns: proc::this_thread().map(|thread| thread.queued_ns),
+            calibration: Some(calibration::here()),
+            queued_ns: Os::this_thread().map(|thread| thread.queued_ns),
             trace: host.trace,
-            counts: host.counters.map(Counters::finish).transpose()?,
+            counts,
         })
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    fn new(
+        store: &'a mut Store<Host>,
+        instance: Instance,
+        entry: &'a Entry,
+    ) -> wasmtime::Result<Self> {
+        if entry.export != "_initialize"
+            && let Ok(initialize) = instance.get_typed_func::<(), ()>(&mut *store, "_initialize")
+        {
+            counting::enter_from_host(store, instance)?;
+            initialize.call(&mut *store, ())?;
+        }
+        counting::enter_from_host(store, instance)?;
+        Ok(Call { store, instance, entry })
+    }
+
     pub fn run(self) -> wasmtime::Result<Vec<Val>> {
         self.run_with(|store, function, parameters, results| {
             function.call(store, parameters, results)
@@ -130,16 +151,25 @@ impl Call<'_> {
         let function = instance.get_func(&mut *store, &entry.export);
         let function = function.ok_or_else(|| format_err!("{} is not exported", entry.export))?;
         let mut results = vec![Val::I32(0); entry.results];
-        counting::restart(&mut *store);
-        let process = rustix::process::getpid();
-        let hold = store.data().sync_span.map(|before_span| Hold { before_span, process });
-        store.data_mut().transcript = Transcript::new(reading(&*store), hold);
-        store.data_mut().transcript.hold_if_due();
-        let result = call(store, function, &entry.parameters, &mut results);
-        store.data_mut().end = reading(&*store);
-        counting::settle(&mut *store);
-        result.map(|()| results)
+        measure(store, |store| call(store, function, &entry.parameters, &mut results))?;
+        Ok(results)
     }
+}
+
+/// `work` is the run.
+pub fn measure(
+    store: &mut Store<Host>,
+    work: impl FnOnce(&mut Store<Host>) -> wasmtime::Result<()>,
+) -> wasmtime::Result<()> {
+    store.data_mut().restart_counting();
+    let process = rustix::process::getpid();
+    let hold = store.data().sync_span.map(|before_span| Hold { before_span, process });
+    store.data_mut().transcript = Transcript::new(reading(&*store), hold);
+    store.data_mut().transcript.hold_if_due();
+    let result = work(store);
+    store.data_mut().end = reading(&*store);
+    store.data_mut().settle_counts();
+    result
 }
 
 fn value_bytes(value: &Val) -> Vec<u8> {

@@ -1,11 +1,14 @@
-//! The guest process: runs a compiled module once, and reports what happened.
+//! The guest process: runs a compiled module or component once, and reports what happened.
 
+pub(super) mod component;
 mod counting;
 mod epoch;
 mod fuel;
 mod imports;
 pub(super) mod instance;
+mod limiter;
 mod printer;
+mod records;
 mod state;
 mod timer;
 mod wasi;
@@ -14,10 +17,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use wasmtime::{Module, Trap, UnknownImportError, Val, WasmBacktrace};
+use wasmtime::{Store, Trap, UnknownImportError, Val, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
-use super::engine::{Mode, THREAD_STACK_BYTES, engine, fuel_interval};
+use super::engine::{Compiled, Mode, THREAD_STACK_BYTES, fuel_interval, load};
 use super::entry::Entry;
 use super::trace::GuestStack;
 use super::wire::{Failure, GuestPlan, GuestReport};
@@ -26,8 +29,8 @@ use crate::capture::launcher::{EXITED_EARLY, timed_out};
 use crate::capture::protocol::Outcome;
 use crate::profile::Sampler;
 use crate::system::exchange::{read_json, write_json};
-use instance::{Call, Guest};
-use state::TimedOut;
+use instance::{Call, Guest, measure};
+use state::{Host, TimedOut};
 
 pub fn serve(compiled: PathBuf, plan: &Path, report_path: &Path) -> Result<()> {
     let plan: GuestPlan = read_json(plan)?;
@@ -54,22 +57,37 @@ pub fn serve(compiled: PathBuf, plan: &Path, report_path: &Path) -> Result<()> {
 }
 
 fn run(compiled: &Path, mut plan: GuestPlan) -> Result<GuestReport> {
-    // SAFETY: our parent compiled this file, with this same executable, into a private folder.
-    let module = unsafe { Module::deserialize_file(&engine(plan.mode)?, compiled) }?;
-    let entry = Entry::of(&plan.invocation, &module)?;
-    let mut guest = Guest::new(&module, plan.mode, &plan.invocation, plan.counting.take())?;
+    let compiled = load(compiled, plan.mode)?;
+    let mut guest = Guest::new(&compiled, plan.mode, &plan.invocation, plan.counting.take())?;
     guest.stop_before(plan.sync_span);
 
-    let interval = Duration::from_secs(1) / plan.hz;
-    let result = guest.instantiate(&module, &entry).and_then(|call: Call| match plan.mode {
-        Mode::Sampled(Sampler::Timer) => timer::sample(call, &module, interval),
-        Mode::Sampled(Sampler::Epoch) => epoch::sample(call, interval, plan.timeout),
-        Mode::Sampled(Sampler::Fuel) => fuel::sample(call, fuel_interval(plan.hz), plan.timeout),
-        _ => call.run(),
-    });
+    let (returns_status, result) = match &compiled {
+        Compiled::Module(module) => {
+            let entry = Entry::of(&plan.invocation, module)?;
+            let run = |call: Call| {
+                if plan.mode == Mode::Sampled(Sampler::Fuel) {
+                    return fuel::sample(call, fuel_interval(plan.hz), plan.timeout);
+                }
+                let Call { store, instance, entry } = call;
+                sample(store, &compiled, &plan, |store| Call { store, instance, entry }.run())
+            };
+            (
+                entry.returns_status,
+                guest.instantiate(module, &plan.invocation, &entry)?.and_then(run),
+            )
+        }
+        Compiled::Component(component, _) => {
+            let store = &mut guest.store;
+            let result = component::instantiate(store, component).and_then(|command| {
+                let run = |store: &mut Store<Host>| component::run(store, &command);
+                sample(store, &compiled, &plan, |store| measure(store, run))
+            });
+            (false, result.map(|()| Vec::new()))
+        }
+    };
 
     let results = result.as_deref().unwrap_or_default();
-    let (status, results) = match (entry.returns_status, results) {
+    let (status, results) = match (returns_status, results) {
         (true, [Val::I32(status)]) => (*status, &[][..]),
         _ => (0, results),
     };
@@ -91,6 +109,27 @@ fn run(compiled: &Path, mut plan: GuestPlan) -> Result<GuestReport> {
         }
     };
     Ok(report)
+}
+
+fn sample<T>(
+    store: &mut Store<Host>,
+    compiled: &Compiled,
+    plan: &GuestPlan,
+    work: impl FnOnce(&mut Store<Host>) -> wasmtime::Result<T>,
+) -> wasmtime::Result<T> {
+    let interval = Duration::from_secs(1) / plan.hz;
+    match plan.mode {
+        Mode::Sampled(Sampler::Timer) => {
+            let result = timer::sample(compiled, interval, || work(store))?;
+            store.data_mut().trace = timer::take_trace().unwrap_or_default();
+            result
+        }
+        Mode::Sampled(Sampler::Epoch) => {
+            let _ticking = epoch::start(store, interval, plan.timeout);
+            work(store)
+        }
+        _ => work(store),
+    }
 }
 
 fn cause(error: &wasmtime::Error, outcome: &Outcome, timeout: Duration) -> String {

@@ -1,26 +1,39 @@
 //! What the host keeps about a running module.
 
-use wasmtime::{AsContext, Caller, Extern, Memory, ResourceLimiter, SharedMemory, format_err};
+use wasmtime::{AsContext, Caller, Extern, SharedMemory, format_err};
 
 use super::printer::Printer;
+use crate::backends::wasmtime::counted_memory::CountedMemories;
 use crate::backends::wasmtime::engine::FUEL_TANK;
 use crate::backends::wasmtime::trace::Trace;
+use crate::capture::following::MemoryGauge;
 use crate::capture::protocol::Transcript;
 use crate::capture::timeline::Reading;
-use crate::instrument::{self, Counters};
+use crate::instrument::Counters;
 
 pub struct Host {
     pub wasi: wasmtime_wasi::p1::WasiP1Ctx,
     pub printer: Printer,
     pub trace: Trace,
     pub counters: Option<Counters>,
-    pub counters_memory: Option<Memory>,
+    pub counters_memory: CountersMemory,
+    /// Only for a component: the payload of the record that is being sent.
+    pub inbox: Option<Vec<u8>>,
     /// The first memory that the module imports, which it need not export.
     pub imported_memory: Option<Extern>,
     pub transcript: Transcript,
     pub sync_span: Option<usize>,
     pub end: Reading,
     pub limit: MemoryLimit,
+    pub size_factor: f64,
+}
+
+/// It never moves, and outlives the run.
+pub enum CountersMemory {
+    Unknown,
+    /// Its address.
+    OfModule(usize),
+    OfComponent(CountedMemories),
 }
 
 /// The samplers that can stop the guest raise this at the time limit.
@@ -36,8 +49,11 @@ impl std::fmt::Display for TimedOut {
 impl std::error::Error for TimedOut {}
 
 pub fn reading(store: impl AsContext<Data = Host>) -> Reading {
-    let fuel = store.as_context().get_fuel().map_or(0, |left| FUEL_TANK - left);
-    Reading { fuel, ..Reading::of_this_thread() }
+    Reading { fuel: fuel_used(store), ..Reading::of_this_thread() }
+}
+
+pub fn fuel_used(store: impl AsContext) -> u64 {
+    store.as_context().get_fuel().map_or(0, |left| FUEL_TANK - left)
 }
 
 pub fn guest_bytes(
@@ -54,52 +70,31 @@ pub fn guest_bytes(
     bytes.ok_or_else(|| format_err!("the shim's record is not in `memory`"))
 }
 
+pub fn write_to_guest(
+    caller: &mut Caller<Host>,
+    address: u32,
+    bytes: &[u8],
+) -> wasmtime::Result<()> {
+    match caller.get_export("memory").or(caller.data().imported_memory.clone()) {
+        Some(Extern::Memory(memory)) => memory.write(caller, address as usize, bytes)?,
+        Some(Extern::SharedMemory(memory)) => {
+            for (cell, byte) in memory.data().iter().skip(address as usize).zip(bytes) {
+                // SAFETY: as in `shared_bytes`.
+                unsafe { *cell.get() = *byte };
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
 fn shared_bytes(memory: &SharedMemory, range: std::ops::Range<usize>) -> Option<Vec<u8>> {
     // SAFETY: the module has no way to start a thread, and its only one is waiting for this call.
     Some(memory.data().get(range)?.iter().map(|byte| unsafe { *byte.get() }).collect())
 }
 
-/// The bytes that any one memory or table may grow to.
-pub struct MemoryLimit(pub u64);
-
-impl MemoryLimit {
-    fn allows(
-        &self,
-        desired: usize,
-        maximum: Option<usize>,
-        unit: usize,
-    ) -> wasmtime::Result<bool> {
-        // Past its own maximum a module expects the growth to fail, and carries on.
-        if maximum.is_some_and(|maximum| desired > maximum) {
-            return Ok(false);
-        }
-        if desired.saturating_mul(unit) as u64 > self.0 {
-            return Err(format_err!(
-                "its memory grew past the limit of {} MiB; if it needs more, raise --max-memory",
-                self.0 >> 20
-            ));
-        }
-        Ok(true)
-    }
-}
-
-impl ResourceLimiter for MemoryLimit {
-    fn memory_growing(
-        &mut self,
-        _: usize,
-        desired: usize,
-        max: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        let is_counters = desired == instrument::MEMORY_BYTES && max == Some(desired);
-        if is_counters { Ok(true) } else { self.allows(desired, max, 1) }
-    }
-
-    fn table_growing(
-        &mut self,
-        _: usize,
-        desired: usize,
-        max: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        self.allows(desired, max, size_of::<usize>())
-    }
+pub struct MemoryLimit {
+    /// What any one memory or table may grow to.
+    pub bytes: u64,
+    pub gauge: Option<MemoryGauge>,
 }

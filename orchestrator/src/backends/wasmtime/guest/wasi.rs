@@ -1,4 +1,4 @@
-//! WASI preview 1, with fixed clocks and random bytes where a run must repeat exactly.
+//! WASI's context, with fixed clocks and random bytes where a run must repeat exactly.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -7,14 +7,21 @@ use anyhow::{Context, Result};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{Deterministic, FsPerms, HostMonotonicClock, HostWallClock, WasiCtxBuilder};
 
-use crate::capture::protocol::{CHANNEL_VARIABLE, WASI_SOCKET};
+use crate::capture::protocol::{CHANNEL_VARIABLE, SIZE_VARIABLE, WASI_SOCKET};
 use crate::project::invocation::Invocation;
 use crate::project::spec::Preopen;
 
-pub fn context(invocation: &Invocation, fixed_seed: Option<u32>) -> Result<WasiP1Ctx> {
+pub fn context(
+    invocation: &Invocation,
+    fixed_seed: Option<u32>,
+    is_component: bool,
+) -> Result<WasiP1Ctx> {
     let mut builder = WasiCtxBuilder::new();
     builder.arg("workload").args(&invocation.arguments);
     builder.env(CHANNEL_VARIABLE, WASI_SOCKET.to_string());
+    if is_component {
+        builder.env(SIZE_VARIABLE, format!("{:016x}", invocation.size_factor.to_bits()));
+    }
     builder.envs(&Vec::from_iter(invocation.guest_environment()));
     // On this thread, the time that file access takes is the guest's.
     builder.inherit_stdout().inherit_stderr().allow_blocking_current_thread(true);
@@ -23,7 +30,10 @@ pub fn context(invocation: &Invocation, fixed_seed: Option<u32>) -> Result<WasiP
             .with_context(|| format!("cannot open --dir {}", host.display()))?;
     }
     if let Some(seed) = fixed_seed {
-        builder.secure_random(Deterministic::new(crate::instrument::fixed_random_bytes(seed)));
+        let bytes = crate::instrument::fixed_random_bytes(seed);
+        builder.insecure_random_seed(bytes.first_chunk().map_or(0, |it| u128::from_le_bytes(*it)));
+        builder.insecure_random(Deterministic::new(bytes.clone()));
+        builder.secure_random(Deterministic::new(bytes));
         builder.wall_clock(SteppingClock::default()).monotonic_clock(SteppingClock::default());
     }
     Ok(builder.build_p1())

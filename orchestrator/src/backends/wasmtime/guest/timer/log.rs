@@ -1,10 +1,12 @@
 //! Stores the handler's samples in memory that was reserved beforehand, and decodes them later.
 
-use wasmtime::Module;
+use std::ops::Range;
 
-use super::walk::{Code, Registers, Walk};
+use super::walk::{Code, Walk};
+use crate::backends::wasmtime::engine::Compiled;
 use crate::backends::wasmtime::trace::{GuestFrame, GuestStack, Trace};
 use crate::capture::timeline::Reading;
+use crate::system::platform::Registers;
 
 // Reserved, but touched only as they fill. Once either is full, the rest of the run is `[lost]`.
 const MAX_TICKS: usize = 1 << 21;
@@ -17,9 +19,11 @@ const DEEP: usize = 256;
 const REST_PER_WALK: u64 = 20;
 
 pub struct Log {
-    module: Module,
-    /// Each function's place in the machine code, in order, and its index in the module.
-    functions: Vec<(std::ops::Range<usize>, u32)>,
+    compiled: Compiled,
+    /// Each function's place in the machine code, in order.
+    functions: Vec<Range<usize>>,
+    /// Which function each of those is.
+    starts: Vec<GuestFrame>,
     ticks: Vec<Tick>,
     /// Each tick's frames, less those at the root that it shares with the tick before.
     frames: Vec<u32>,
@@ -37,13 +41,19 @@ struct Tick {
 }
 
 impl Log {
-    pub fn new(module: &Module) -> Self {
-        let functions = module.functions().map(|f| (f.offset..f.offset + f.len, f.index.as_u32()));
-        let mut functions: Vec<_> = functions.collect();
-        functions.sort_by_key(|(code, _)| code.start);
+    pub fn new(compiled: &Compiled) -> Self {
+        let mut functions = compiled.functions();
+        functions.sort_by_key(|function| function.offset);
+        let (functions, starts) = (functions.iter())
+            .map(|it| {
+                let (module, function) = (it.module.as_u32(), it.index.as_u32());
+                (it.offset..it.offset + it.len, GuestFrame { module, function, offset: None })
+            })
+            .unzip();
         Self {
-            module: module.clone(),
+            compiled: compiled.clone(),
             functions,
+            starts,
             ticks: Vec::with_capacity(MAX_TICKS),
             frames: Vec::with_capacity(MAX_STORED_FRAMES),
             current: Vec::with_capacity(MAX_DEPTH),
@@ -63,7 +73,7 @@ impl Log {
         if self.full || at.cpu_ns < self.resting_until_cpu_ns {
             return;
         }
-        let code = Code { text: self.module.text(), functions: &self.functions };
+        let code = Code { text: self.compiled.text(), functions: &self.functions };
         let walk = code.walk(registers, &read, &mut self.current);
         let from_the_root = self.current.iter().rev().zip(self.previous.iter().rev());
         let shared_frames = from_the_root.take_while(|(now, before)| now == before).count();
@@ -82,7 +92,7 @@ impl Log {
     }
 
     pub fn into_trace(self) -> Trace {
-        let offsets: Vec<_> = self.module.address_map().into_iter().flatten().collect();
+        let offsets = self.compiled.address_map();
         let (mut trace, mut stored, mut frames) =
             (Trace::default(), self.frames.iter(), Vec::new());
         for tick in &self.ticks {
@@ -97,11 +107,11 @@ impl Log {
 
     /// Spills and moves have no wasm offset of their own, and take the one before them.
     fn frame_at(&self, code: usize, offsets: &[(usize, Option<u32>)]) -> GuestFrame {
-        let after = self.functions.partition_point(|(range, _)| range.start <= code);
-        let (range, function) = &self.functions[after - 1];
+        let index = self.functions.partition_point(|range| range.start <= code) - 1;
+        let range = &self.functions[index];
         let before = offsets[..offsets.partition_point(|(start, _)| *start <= code)].iter().rev();
         let offset =
             before.take_while(|(start, _)| *start >= range.start).find_map(|entry| entry.1);
-        GuestFrame { function: *function, offset }
+        GuestFrame { offset, ..self.starts[index] }
     }
 }

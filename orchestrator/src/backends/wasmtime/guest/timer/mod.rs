@@ -1,32 +1,40 @@
 //! Samples with a timer signal, which can stop the guest at any instruction: no bias, and no
 //! checks compiled into the module.
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod log;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod prologue;
 mod signal;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod walk;
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-pub use elsewhere::{sample, take_trace};
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-pub use signal::{sample, take_trace};
+use std::time::Duration;
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-mod elsewhere {
-    use crate::backends::wasmtime::guest::instance::Call;
-    use crate::backends::wasmtime::trace::Trace;
+use crate::backends::wasmtime::engine::Compiled;
+use crate::backends::wasmtime::trace::Trace;
+use crate::capture::timeline::Reading;
+use log::Log;
+use signal::Sampling;
 
-    pub fn sample(
-        _: Call,
-        _: &wasmtime::Module,
-        _: std::time::Duration,
-    ) -> wasmtime::Result<Vec<wasmtime::Val>> {
-        wasmtime::bail!("the timer sampler needs Linux on x86-64")
+static SAMPLING: Sampling<Log> = Sampling::new();
+
+/// Samples this thread while it does `work`. [`take_trace`] has the result.
+pub fn sample<T>(
+    compiled: &Compiled,
+    interval: Duration,
+    work: impl FnOnce() -> T,
+) -> std::io::Result<T> {
+    extern "C" fn on_signal(_: i32, _: *mut libc::siginfo_t, context: *mut std::ffi::c_void) {
+        // SAFETY: this is the handler's third argument.
+        unsafe {
+            SAMPLING.interrupt(context, |log, registers, stack| {
+                log.record(Reading::of_this_thread(), registers, |address| stack.read(address));
+            });
+        }
     }
+    let _timer = SAMPLING.start(Log::new(compiled), on_signal, interval)?;
+    Ok(work())
+}
 
-    pub fn take_trace() -> Option<Trace> {
-        None
-    }
+/// Ends the sampling, from any thread.
+pub fn take_trace() -> Option<Trace> {
+    SAMPLING.take().map(Log::into_trace)
 }

@@ -1,25 +1,15 @@
-//! Walks the guest's x86-64 stack by its frame pointers, which Cranelift always keeps.
+//! Walks the guest's stack by its frame pointers, which Cranelift always keeps.
 
 use std::ops::Range;
+
+use super::prologue::{self, ReturnAddress};
+use crate::system::platform::{Registers, processor};
 
 const WORD: usize = size_of::<usize>();
 /// How far above the stack pointer to look for the way back from host code into the guest.
 const HOST_FRAMES_BYTES: usize = 256 << 10;
 /// More than the frame of any trampoline.
 const TRAMPOLINE_FRAME_BYTES: usize = 1024;
-
-const PUSH_RBP: &[u8] = &[0x55];
-const MOV_RBP_RSP: &[u8] = &[0x48, 0x89, 0xe5];
-const MOV_RSP_RBP_POP_RBP: &[u8] = &[0x48, 0x89, 0xec, 0x5d];
-const RET: &[u8] = &[0xc3];
-const RET_AND_POP: &[u8] = &[0xc2];
-
-#[derive(Clone, Copy)]
-pub struct Registers {
-    pub pc: usize,
-    pub sp: usize,
-    pub fp: usize,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Walk {
@@ -30,7 +20,8 @@ pub struct Walk {
 /// A module's machine code. Whatever is in `text` and in no function is a trampoline.
 pub struct Code<'a> {
     pub text: &'a [u8],
-    pub functions: &'a [(Range<usize>, u32)],
+    /// In order.
+    pub functions: &'a [Range<usize>],
 }
 
 /// A return address, and the frame pointer of the function that it returns to.
@@ -40,30 +31,25 @@ impl Code<'_> {
     /// Fills `frames`, within its capacity, with offsets into `text`, leaf first.
     pub fn walk(
         &self,
-        Registers { pc, sp, fp }: Registers,
+        Registers { pc, sp, fp, lr }: Registers,
         read: &impl Fn(usize) -> Option<usize>,
         frames: &mut Vec<u32>,
     ) -> Walk {
         frames.clear();
         let Some(offset) = self.offset(pc) else {
-            self.find_guest_above(sp, read, frames);
+            self.find_guest_above(sp, lr, read, frames);
             return Walk { in_host: true, truncated: false };
         };
         let in_host = !self.in_function(offset);
         if !in_host {
             frames.push(offset as u32);
         }
-        // In a prologue or epilogue the frame pointer is the caller's, and following it would skip
-        // the caller. With tiny hot functions that is most samples.
         let (before, next) = self.text.split_at(offset);
-        let caller = if next.starts_with(MOV_RBP_RSP) && before.ends_with(PUSH_RBP) {
-            read(sp + WORD).map(|address| (address, fp))
-        } else if before.ends_with(MOV_RSP_RBP_POP_RBP)
-            || [PUSH_RBP, RET, RET_AND_POP].iter().any(|code| next.starts_with(code))
-        {
-            read(sp).map(|address| (address, fp))
-        } else {
-            caller_of(fp, read)
+        let locate = if processor::IS_AARCH64 { prologue::on_aarch64 } else { prologue::on_x86_64 };
+        let caller = match locate(before, next) {
+            ReturnAddress::InFrame => caller_of(fp, read),
+            ReturnAddress::OnStack(bytes) => read(sp + bytes).map(|address| (address, fp)),
+            ReturnAddress::InLinkRegister => Some((lr, fp)),
         };
         let complete = caller.is_some_and(|caller| self.follow(caller, read, frames));
         Walk { in_host, truncated: !complete && !in_host }
@@ -96,15 +82,18 @@ impl Code<'_> {
     fn find_guest_above(
         &self,
         sp: usize,
+        lr: usize,
         read: &impl Fn(usize) -> Option<usize>,
         frames: &mut Vec<u32>,
     ) {
-        for slot in (sp..sp + HOST_FRAMES_BYTES).step_by(WORD) {
-            let Some(word) = read(slot) else { break };
+        let slots = (sp..sp + HOST_FRAMES_BYTES).step_by(WORD);
+        let saved = slots.map_while(|slot| Some((read(slot)?, slot + WORD)));
+        // A leaf on aarch64 never saves its return address.
+        for (word, above) in saved.chain([(lr, sp)]) {
             if self.offset(word).is_none_or(|offset| self.in_function(offset)) {
                 continue;
             }
-            for fp in (slot + WORD..slot + TRAMPOLINE_FRAME_BYTES).step_by(WORD) {
+            for fp in (above..above + TRAMPOLINE_FRAME_BYTES).step_by(WORD) {
                 let complete = caller_of(fp, read).is_some_and(|c| self.follow(c, read, frames));
                 if complete && !frames.is_empty() {
                     return;
@@ -115,12 +104,13 @@ impl Code<'_> {
     }
 
     fn offset(&self, address: usize) -> Option<usize> {
+        let address = processor::without_signature(address);
         address.checked_sub(self.text.as_ptr().addr()).filter(|offset| *offset < self.text.len())
     }
 
     fn in_function(&self, offset: usize) -> bool {
-        let first_not_over = self.functions.partition_point(|(code, _)| code.end <= offset);
-        self.functions.get(first_not_over).is_some_and(|(code, _)| code.contains(&offset))
+        let first_not_over = self.functions.partition_point(|code| code.end <= offset);
+        self.functions.get(first_not_over).is_some_and(|code| code.contains(&offset))
     }
 }
 
@@ -129,7 +119,8 @@ fn caller_of(fp: usize, read: &impl Fn(usize) -> Option<usize>) -> Option<Caller
     Some((read(fp + WORD)?, callers_fp))
 }
 
-#[cfg(test)]
+/// The code here is x86-64's. `just test-arm` walks real stacks on aarch64.
+#[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use super::*;
 
@@ -144,9 +135,10 @@ mod tests {
         let at = |offset| text.as_ptr().addr() + offset;
         let stack = [at(22), 0, at(54), 0, 848, at(7), 864, at(38), 1, HOST];
         let read = |address: usize| stack.get(address.checked_sub(800)? / WORD).copied();
-        let code = Code { text: &text, functions: &[(0..16, 0), (16..32, 1)] };
+        let code = Code { text: &text, functions: &[0..16, 16..32] };
         let mut frames = Vec::with_capacity(8);
-        let walk = code.walk(Registers { pc: pc.map_or(HOST, at), sp, fp }, &read, &mut frames);
+        let walk =
+            code.walk(Registers { pc: pc.map_or(HOST, at), sp, fp, lr: 0 }, &read, &mut frames);
         (frames, walk)
     }
 

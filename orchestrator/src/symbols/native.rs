@@ -1,41 +1,52 @@
-//! Names the code in an ELF file, from its DWARF and its symbol table.
+//! Names the code in an ELF or Mach-O file, from its DWARF and its symbol table.
 
 use std::ops::Range;
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::path::{Path, PathBuf};
 
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{BinaryFormat, Object, ObjectSymbol, SymbolKind};
 
 use super::SourceFrame;
 use super::dwarf::DebugInfo;
+use super::macho::{self, ObjectFiles};
 
-pub struct ElfSymbols {
+pub struct NativeSymbols {
     /// Sorted by address.
     symbols: Vec<(Range<u64>, String)>,
     debug_info: Option<DebugInfo>,
+    object_files: ObjectFiles,
 }
 
-impl ElfSymbols {
-    pub fn new(file: &object::File) -> Self {
-        let mut symbols = functions(file);
+impl NativeSymbols {
+    /// A Mach-O file's debug info is found only with its `path`.
+    pub fn new(file: &object::File, path: Option<&Path>) -> Self {
+        let mut symbols = defined(file, SymbolKind::Text);
         if file.symbol_table().is_none() {
             symbols.extend(separately_installed_functions(file).unwrap_or_default());
         }
         symbols.sort_by(|a, b| (a.0.start, &a.1).cmp(&(b.0.start, &b.1)));
         symbols.dedup();
-        let debug_info = DebugInfo::load(|name| {
-            Some(Rc::from(file.section_by_name(name)?.uncompressed_data().ok()?))
-        });
-        Self { symbols, debug_info }
+        let debug_info = DebugInfo::of_file(file).or_else(|| macho::dsym(file, path?));
+        let object_files =
+            path.filter(|_| debug_info.is_none()).map(|it| ObjectFiles::of(file, it));
+        Self { symbols, debug_info, object_files: object_files.unwrap_or_default() }
     }
 
-    pub fn has_debug_info(file: &object::File) -> bool {
+    pub fn has_debug_info(&self) -> bool {
+        self.debug_info.is_some() || !self.object_files.is_empty()
+    }
+
+    /// The same for the program at `path`, without reading an ELF file's DWARF.
+    pub fn finds_debug_info(file: &object::File, path: &Path) -> bool {
         file.section_by_name(".debug_info").is_some()
+            || file.format() == BinaryFormat::MachO && Self::new(file, Some(path)).has_debug_info()
     }
 
     /// The functions at `address`, innermost first. Empty if it has no name.
     pub fn frames(&mut self, address: u64) -> Vec<SourceFrame> {
-        let mut chain = self.debug_info.as_mut().map_or(Vec::new(), |info| info.frames(address));
+        let mut chain = match &mut self.debug_info {
+            Some(info) => info.frames(address),
+            None => self.object_files.frames(address).unwrap_or_default(),
+        };
         let symbols = self.symbols_at(address);
         if chain.is_empty() {
             // libc has several names for one function; the plainest is the one that people call.
@@ -62,10 +73,14 @@ impl ElfSymbols {
     }
 }
 
-fn functions(file: &object::File) -> Vec<(Range<u64>, String)> {
+/// The symbols of one kind that have a size, each with its addresses.
+pub fn defined(file: &object::File, kind: SymbolKind) -> Vec<(Range<u64>, String)> {
+    if file.format() == BinaryFormat::MachO {
+        return macho::symbols(file, kind);
+    }
     let symbols = file.symbols().chain(file.dynamic_symbols());
     symbols
-        .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition())
+        .filter(|symbol| symbol.kind() == kind && symbol.is_definition())
         .filter_map(|symbol| {
             let unversioned = symbol.name().ok()?.split('@').next()?;
             let end = symbol.address().checked_add(symbol.size())?;
@@ -80,7 +95,7 @@ fn functions(file: &object::File) -> Vec<(Range<u64>, String)> {
 fn separately_installed_functions(file: &object::File) -> Option<Vec<(Range<u64>, String)>> {
     let id: String = file.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect();
     let data = std::fs::read(installed_debug_file(&id)?).ok()?;
-    Some(functions(&object::File::parse(&*data).ok()?))
+    Some(defined(&object::File::parse(&*data).ok()?, SymbolKind::Text))
 }
 
 pub fn installed_debug_file(build_id: &str) -> Option<PathBuf> {

@@ -1,0 +1,76 @@
+//! `twinprof bisect`.
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::backend_flags;
+use super::build_flags::BuildFlags;
+use super::view_flags::FormatFlag;
+use crate::profile::{BackendName, Metric};
+use crate::render::WithFlags;
+use crate::workflow::bisect::{Request, bisect};
+use crate::workflow::choice::counting_backend;
+
+const METRICS: [(&str, Metric); 8] = [
+    ("instructions", Metric::INSTRUCTIONS),
+    ("calls", Metric::CALLS),
+    ("copied_bytes", Metric::COPIED_BYTES),
+    ("crossings", Metric::CROSSINGS),
+    ("allocations", Metric::ALLOC_OBJECTS),
+    ("alloc_objects", Metric::ALLOC_OBJECTS),
+    ("alloc_space", Metric::ALLOC_SPACE),
+    ("size", Metric::SIZE),
+];
+
+/// Find each commit at which an exact count stepped, and the functions that moved
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof bisect v1.0.0 --bench parse --case req/req")]
+pub struct Flags {
+    /// The older revision
+    good: String,
+    /// The newer revision
+    #[arg(default_value = "HEAD")]
+    bad: String,
+    /// What to follow
+    #[arg(long, default_value = "instructions", value_parser = metric())]
+    metric: Metric,
+    /// The least change that is a step
+    #[arg(long, value_name = "PERCENT", default_value = "1", value_parser = percent)]
+    threshold: f64,
+    /// Where to count [default: wasm, or v8 for a script]
+    #[arg(long, value_parser = backend_flags::one())]
+    backend: Option<BackendName>,
+    #[command(flatten)]
+    format: FormatFlag,
+    #[command(flatten)]
+    build: BuildFlags,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    flags.build.apply()?;
+    let typed = flags.build.as_typed()?;
+    let workload = flags.build.workload()?;
+    let found = bisect(&Request {
+        backend: counting_backend(flags.backend, &workload)?,
+        workload: &workload,
+        metric: flags.metric,
+        threshold: flags.threshold / 100.0,
+        ends: [&flags.good, &flags.bad],
+    })?;
+    flags.format.print(&WithFlags(&found, &typed), &[&format!("budget set{typed}")])
+}
+
+fn metric() -> impl TypedValueParser<Value = Metric> {
+    let named =
+        |text: String| METRICS.into_iter().find(|(name, _)| *name == text).ok_or("no such metric");
+    PossibleValuesParser::new(METRICS.map(|(name, _)| name))
+        .try_map(named)
+        .map(|(_, metric)| metric)
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number
+        .filter(|number| (0.0..f64::INFINITY).contains(number))
+        .ok_or("give a percentage, such as 0.5")
+}

@@ -1,0 +1,18 @@
+//! `twinprof guide`.
+
+use anyhow::Result;
+
+use super::view_flags::FormatFlag;
+use crate::render::Guide;
+
+/// Print the working loop in a page, for a person or a coding agent
+#[derive(clap::Args)]
+#[command(after_help = "Example: twinprof guide --format markdown")]
+pub struct Flags {
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    flags.format.print(&Guide, &[])
+}

@@ -1,0 +1,193 @@
+//! Builds and counts one commit, or takes its counts from the cache.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+
+use super::Request;
+use crate::analysis::Change;
+use crate::capture::backend::Loaded;
+use crate::capture::count::{Counting, count};
+use crate::capture::settings::Settings;
+use crate::formats::{self, pprof};
+use crate::profile::{Caveat, Facts, Metric, Note, Profile};
+use crate::project::git::Repository;
+use crate::project::history::Commit;
+use crate::project::source::Source;
+use crate::project::toolchain::Toolchain;
+use crate::project::wasm_opt;
+use crate::system::digest::Hasher;
+use crate::system::files::{self, PendingFile};
+use crate::system::lock::Lock;
+use crate::system::{folders, say, step};
+use crate::workflow::cases::{self, Pattern, brief, count_case};
+
+pub struct Meter<'a> {
+    request: &'a Request<'a>,
+    cache: PathBuf,
+    _in_use: Lock,
+    /// For a suite: the case and its iterations, as the first commit to be measured chose them.
+    case: Option<(String, u64)>,
+    profiles: HashMap<String, Profile>,
+    /// Each with its cause. A failure may pass, so the cache does not keep it.
+    pub skipped: IndexMap<String, String>,
+    pub builds: usize,
+}
+
+pub fn is_of_allocations(metric: &Metric) -> bool {
+    [Metric::ALLOC_OBJECTS, Metric::ALLOC_SPACE].contains(metric)
+}
+
+impl<'a> Meter<'a> {
+    pub fn new(request: &'a Request, repository: &Repository) -> Result<Self> {
+        let Request { workload, backend, metric, .. } = request;
+        let target = workload.cargo_target();
+        let folder = &workload.project_folder;
+        let parts = [
+            env!("CARGO_PKG_VERSION").to_owned(),
+            Toolchain::of(workload.folder())?.version,
+            format!("{} {} {}", backend.name(), metric.name, workload.name),
+            serde_json::to_string(&backend.recipe(workload)?)?,
+            workload.spec.other_flags(folder),
+            workload.work_flags(),
+            workload.folder().display().to_string(),
+            // A commit that lacks these takes the working tree's.
+            target
+                .and_then(|it| std::fs::read_to_string(it.workspace_root.join("Cargo.lock")).ok())
+                .unwrap_or_default(),
+            workload.outside_inputs_digest(&repository.root).hex(),
+            workload.spec.wasm_opt.as_ref().and_then(|_| wasm_opt::version()).unwrap_or_default(),
+        ];
+        let key = Hasher::new().add(parts.join("\0").as_bytes()).hex();
+        let store =
+            target.map_or_else(folders::cache, |it| Ok(it.target_folder.join("twinprof")))?;
+        let cache = store.join("bisect").join(key);
+        let _in_use = (std::fs::create_dir_all(&cache).and_then(|()| Lock::in_use(&cache)))
+            .with_context(|| format!("cannot write to {}", cache.display()))?;
+        let (case, profiles, skipped, builds) = Default::default();
+        Ok(Self { request, cache, _in_use, case, profiles, skipped, builds })
+    }
+
+    /// Of a commit that has been measured.
+    pub fn profile(&self, commit: &Commit) -> &Profile {
+        &self.profiles[&commit.id]
+    }
+
+    pub fn facts(&self, commit: &Commit) -> &Facts {
+        self.profile(commit).facts.as_ref().expect("only profiles with facts are kept")
+    }
+
+    pub fn for_one_iteration(&self, change: Change) -> Change {
+        let iterations = self.case.as_ref().map_or(1, |(_, iterations)| *iterations) as f64;
+        let [before, after] =
+            [change.before, change.after].map(|all| (all as f64 / iterations).round() as i64);
+        Change { before, after, margin: change.margin.map(|all| all / iterations), ..change }
+    }
+
+    pub fn measure_or_skip(&mut self, commit: &Commit) -> bool {
+        if !self.skipped.contains_key(&commit.id)
+            && let Err(error) = self.measure(commit)
+        {
+            say(format_args!("! skipping {:.7}: {}", commit.id, brief(&error)));
+            self.skipped.insert(commit.id.clone(), brief(&error));
+        }
+        !self.skipped.contains_key(&commit.id)
+    }
+
+    pub fn measure(&mut self, commit: &Commit) -> Result<()> {
+        if self.profiles.contains_key(&commit.id) {
+            return Ok(());
+        }
+        let file = self.file(commit);
+        let profile = match formats::read(&file) {
+            Ok(profile) => profile,
+            Err(_) => {
+                self.builds += 1;
+                step(format_args!("build {} · {:.7} {}", self.builds, commit.id, commit.subject));
+                self.count(commit)?
+            }
+        };
+        let facts = profile.facts.as_ref().context("the counts have no facts")?;
+        self.case = facts.build.iterations.clone().pop();
+        // The first commit of a suite is kept under the name that a later search asks for, too.
+        for file in [file, self.file(commit)].into_iter().filter(|file| !file.exists()) {
+            let pending = PendingFile::create(&file)?;
+            pending.write(|out| pprof::write_whole(&profile, out))?;
+            files::commit(vec![pending])?;
+        }
+        self.profiles.insert(commit.id.clone(), profile);
+        Ok(())
+    }
+
+    fn file(&self, commit: &Commit) -> PathBuf {
+        let case = Hasher::new().add(format!("{:?}", self.case).as_bytes()).hex();
+        self.cache.join(format!("{}-{case}.pb.gz", commit.id))
+    }
+
+    fn count(&self, commit: &Commit) -> Result<Profile> {
+        let Request { workload, backend, metric, .. } = self.request;
+        let source =
+            Source::at_revision(std::slice::from_ref(workload), &commit.id, "bisect")?.remove(0);
+        let loaded = Loaded::build(*backend, &source)?.quiet();
+        let mut profile = if *metric == Metric::SIZE {
+            let facts = loaded.facts(&Settings::default());
+            backend.read(loaded.artifact.path())?.anatomy(Some(facts))?.profile
+        } else {
+            let allocations = is_of_allocations(metric);
+            self.run(
+                &source,
+                &loaded,
+                &Counting::new(&loaded, &source, !allocations, allocations)?,
+            )?
+        };
+        let has_metric = profile.total(metric).is_some();
+        let facts = profile.facts.as_mut().context("the counts have no facts")?;
+        if !has_metric {
+            let only_v8 = format!("{} does not count them", backend.name());
+            bail!(
+                "it has no {}: {}",
+                metric.name,
+                facts.counting.why_no_allocations.take().unwrap_or(only_v8)
+            );
+        }
+        // A library's own program is no separate workload, and every commit would edit it.
+        let is_separate = source.workload.spec.script.is_some()
+            || source.workload.own_source().is_some_and(|own| {
+                let is_library = |name: &String| facts.build.namespace.contains(name);
+                !facts.build.crates.iter().any(|it| {
+                    is_library(&it.name) && std::path::Path::new(&it.file).starts_with(&own)
+                })
+            });
+        facts.sources.extend(
+            is_separate.then(|| ("workload".to_owned(), source.workload.source_digest().hex())),
+        );
+        if source.is_borrowed {
+            let borrowed = Caveat::BorrowedWorkload(source.to_string());
+            facts.notes.push(Note::new(borrowed.code(), borrowed.to_string()));
+        }
+        Ok(profile)
+    }
+
+    fn run(&self, source: &Source, loaded: &Loaded, counting: &Counting) -> Result<Profile> {
+        let workload = &source.workload;
+        let Some(cases) = cases::list(workload, loaded)? else {
+            return count(loaded, counting, &Settings::default());
+        };
+        if let Some((name, iterations)) = &self.case {
+            let case = cases.all.iter().find(|case| case.name == *name);
+            let case = case.with_context(|| format!("its suite has no case {name}"))?;
+            return Ok(count_case(&cases, counting, case, Some(*iterations))?.profile);
+        }
+        let chosen = Pattern::new(None, workload.spec.case.as_deref())
+            .choose(cases.all.clone(), |it| &it.name)?;
+        ensure!(
+            chosen.len() == 1,
+            "bisect follows one case, and there are {}; name one with --case. `twinprof benches --list` has them",
+            chosen.len()
+        );
+        Ok(count_case(&cases, counting, &chosen[0], workload.spec.iterations.map(Into::into))?
+            .profile)
+    }
+}

@@ -1,0 +1,125 @@
+//! Finds the best build settings for a workload, and writes them down if asked to.
+
+mod workbench;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::choice::BackendChoice;
+use crate::analysis::{Goal, Options, Search, Tuning};
+use crate::capture::backend::Backend;
+use crate::capture::settings::Settings;
+use crate::profile::{BackendName, Caveat, Note, Recipe, Variation};
+use crate::project::workload::Workload;
+use crate::project::{path_from, settings_edit, wasm_opt};
+use crate::system::digest::Hasher;
+use crate::system::{files, text};
+use workbench::Builds;
+
+pub struct Request {
+    pub workload: Workload,
+    pub backend: Option<BackendName>,
+    pub goal: Goal,
+    pub time: Duration,
+    /// The one that two runs may share.
+    pub core: Option<usize>,
+    pub output_may_differ: bool,
+    pub apply: bool,
+}
+
+pub fn tune(request: &Request) -> Result<Tuning> {
+    let (Request { workload, goal, output_may_differ, .. }, began) = (request, Instant::now());
+    let target = workload.cargo_target().context(
+        "tune builds from source, and a module has none; try `twinprof ab --module FILE --wasm-opt -O3`",
+    )?;
+    let backend = choose_backend(request)?;
+    let recipe = backend.recipe(workload)?;
+    // The user's own build could not repeat it.
+    let is_component = recipe.triple.ends_with("wasip2");
+    let options = Options {
+        recipe,
+        has_wasm_opt: !is_component && wasm_opt::version().is_some(),
+        has_avx2: crate::system::platform::processor::has_avx2(),
+    };
+    let mut builds = Builds::new(request, backend, began)?;
+    let key = format!("{} {goal:?} {output_may_differ} {}", backend.name(), builds.base_id());
+    let memo: PathBuf =
+        target.target_folder.join("twinprof/tuned").join(Hasher::new().add(key.as_bytes()).hex());
+    // The user has seen that choice, and another search might end in another.
+    let remembered = text::read(&memo).ok().filter(|_| request.apply);
+    // The earlier choice, or none if that search found nothing.
+    let known: Option<Vec<Variation>> = remembered.and_then(|it| serde_json::from_str(&it).ok());
+
+    let mut search = Search {
+        base: builds.base_size,
+        output_may_differ: *output_may_differ,
+        ..Search::default()
+    };
+    search.run(&mut builds, *goal, &options, known.clone(), request.time);
+    let choice = search.choice.map(|index| &search.variants[index].variation);
+    if known.is_none() {
+        files::write_if_changed(&memo, &serde_json::to_string(choice.as_slice())?, 0o644)?;
+    }
+
+    let mut notes = builds.notes;
+    if options.recipe.triple.starts_with("wasm") && !options.has_wasm_opt {
+        let why = if is_component { "it cannot read a component" } else { "install binaryen" };
+        notes.push(Note::new("not_tried", format!("wasm-opt was not tried: {why}.")));
+    }
+    let mut lines = Vec::new();
+    if let Some(choice) = choice {
+        let edits = settings_edit::edits(workload, &options.recipe, choice)?;
+        let here = std::env::current_dir()?;
+        for edit in &edits {
+            lines.push((path_from(&here, &edit.path).display().to_string(), edit.lines()?));
+        }
+        if let Some(flags) = choice.wasm_opt.as_ref().filter(|_| !workload.is_configured) {
+            let message = format!(
+                "--apply cannot keep `wasm-opt {flags}`, since twinprof.toml has no table for this workload. \
+                 Add it to your build, and give twinprof --wasm-opt={}.",
+                text::shell_word(flags)
+            );
+            notes.push(Note::new("not_applied", message));
+        }
+        if request.apply {
+            settings_edit::apply(&edits)?;
+            notes.extend(overruled(choice, &backend.recipe(workload)?));
+        }
+    }
+    Ok(Tuning {
+        workload: workload.name.clone(),
+        backend: backend.name(),
+        goal: *goal,
+        is_applied: request.apply && !lines.is_empty(),
+        search,
+        spent: began.elapsed(),
+        lines,
+        caveats: notes.into_iter().map(Caveat::Noted).collect(),
+    })
+}
+
+/// The list of back ends ends with the engine that most wasm runs in.
+fn choose_backend(Request { workload, backend, .. }: &Request) -> Result<&'static dyn Backend> {
+    let choice = backend.map_or(BackendChoice::All, BackendChoice::One);
+    let chosen = choice.for_workload(workload, &Settings::default())?;
+    chosen.backends.last().copied().context("no back end can run it")
+}
+
+/// `now` is the recipe after the files were edited.
+fn overruled(Variation { profile, rustflags, .. }: &Variation, now: &Recipe) -> Option<Note> {
+    let has = |key: &str, value: &str| {
+        now.profile_settings
+            .get(&key.replace('"', ""))
+            .is_some_and(|it| it == value.trim_matches('"'))
+    };
+    let keys = profile.iter().filter(|(key, value)| !has(key, value)).map(|(key, _)| key);
+    let flags = rustflags.iter().filter(|flag| !now.rustflags.contains(flag));
+    let lost = Vec::from_iter(keys.chain(flags).map(String::as_str)).join(", ");
+    let message = format!(
+        "Written, but not in effect: {lost}. RUSTFLAGS, a CARGO_PROFILE variable, cargo's \
+         configuration or the bench profile overrules it; set it there."
+    );
+    (!lost.is_empty()).then(|| Note::new("overruled", message))
+}
