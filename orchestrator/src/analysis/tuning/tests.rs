@@ -17,6 +17,8 @@ struct World {
     lucky: &'static str,
     changes_output: &'static str,
     fails: &'static str,
+    /// The search's pairs spread by a tenth.
+    is_noisy: bool,
     hot: Vec<String>,
     elapsed: Duration,
 }
@@ -25,8 +27,9 @@ fn has(variation: &Variation, setting: &str) -> bool {
     format!(", {variation}, ").contains(&format!(", {setting}, "))
 }
 
-fn timed(ratio: f64) -> PairedChange {
-    let noise = [-0.002, -0.001, 0.0, 0.001, 0.002].repeat(2);
+fn timed(ratio: f64, is_noisy: bool) -> PairedChange {
+    let spread = if is_noisy { 0.1 } else { 0.001 };
+    let noise = [-2.0, -1.0, 0.0, 1.0, 2.0].map(|it| it * spread).repeat(2);
     PairedChange::of(&Vec::from_iter(noise.iter().map(|it| [1e9, 1e9 * (ratio + it)]))).unwrap()
 }
 
@@ -54,14 +57,14 @@ impl Workbench for World {
         let (size, time) = self.factors(variation);
         let size = Compressed { brotli: (size * 1e5) as u64, ..BASE };
         let luck = if has(variation, self.lucky) { 0.9 } else { 1.0 };
-        let time = (size.brotli < limit).then(|| timed(time * luck));
+        let time = (size.brotli < limit).then(|| timed(time * luck, self.is_noisy));
         let same_output = !has(variation, self.changes_output);
         Ok(Some(Measured { size, time, is_retimed: false, same_output }))
     }
 
     fn confirm(&mut self, variation: &Variation, time: Duration) -> Result<PairedChange, String> {
         self.elapsed += time;
-        Ok(timed(self.factors(variation).1))
+        Ok(timed(self.factors(variation).1, false))
     }
 
     fn hot_packages(&mut self) -> Vec<String> {
@@ -104,6 +107,16 @@ fn luck_in_the_search_is_not_claimed() {
     assert_eq!(chosen(&search), None);
     let mut retimed = search.variants.iter().flat_map(|it| &it.outcome).filter(|it| it.is_retimed);
     assert!(retimed.next().unwrap().time.unwrap().change.abs() < 0.01);
+}
+
+#[test]
+fn a_larger_build_is_built_on_only_if_its_gain_is_more_than_noise() {
+    let is_built_on = |is_noisy| {
+        let mut world = World { is_noisy, ..world(&[(SIMD.0, 1.01, 0.95)]) };
+        let search = world.search(Goal::Balanced, 600, false);
+        search.variants.iter().any(|variant| variant.parent.is_some())
+    };
+    assert_eq!([false, true].map(is_built_on), [true, false]);
 }
 
 #[test]
