@@ -1,6 +1,8 @@
 //! Runs cargo in a folder of ours, shows its progress, and keeps its warnings back.
 
-use std::io::{BufRead, BufReader};
+mod progress;
+
+use std::io::BufReader;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,12 +11,7 @@ use anyhow::{Context, Result};
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, Message};
 
-use crate::system::{process, say, step};
-
-/// cargo right-aligns the verb of a status line in this many columns.
-const STATUS_WIDTH: usize = 12;
-/// These statuses speak of twinprof's own arrangements.
-const HIDDEN_STATUSES: [&str; 2] = ["Finished", "Running"];
+use crate::system::{process, say};
 
 /// These would read as changes to the user's lock file where they are to a copy.
 pub const LOCKING: [&str; 5] = ["Locking", "Adding", "Removing", "Updating", "Downgrading"];
@@ -59,10 +56,11 @@ pub fn run(cargo: &mut Command) -> Result<Outcome> {
 }
 
 pub fn run_hiding(cargo: &mut Command, statuses: &'static [&str]) -> Result<Outcome> {
+    progress::ask_for_bar(cargo);
     let (mut child, _guard) = process::start(cargo.stdout(Stdio::piped()).stderr(Stdio::piped()))
         .context("cannot run cargo; install Rust from https://rustup.rs")?;
     let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("no pipes")?;
-    let own_messages = std::thread::spawn(move || show_progress(BufReader::new(stderr), statuses));
+    let own_messages = std::thread::spawn(move || progress::show(BufReader::new(stderr), statuses));
 
     let mut outcome = Outcome::default();
     for message in Message::parse_stream(BufReader::new(stdout)).flatten() {
@@ -108,29 +106,6 @@ impl Outcome {
     }
 }
 
-/// Passes on the status lines as they come, and returns cargo's other messages.
-fn show_progress(stderr: impl BufRead, hidden: &[&str]) -> Vec<String> {
-    let mut messages: Vec<String> = Vec::new();
-    for line in stderr.split(b'\n').map_while(Result::ok) {
-        let line = String::from_utf8_lossy(&line);
-        let starts_message = line.starts_with("warning") || line.starts_with("error");
-        match (status(&line), messages.last_mut()) {
-            (Some(verb), _) if HIDDEN_STATUSES.contains(&verb) || hidden.contains(&verb) => {}
-            (Some(_), _) => step(&line),
-            (None, Some(message)) if !starts_message => message.extend(["\n", &line]),
-            (None, _) => messages.push(line.into_owned()),
-        }
-    }
-    messages
-}
-
-fn status(line: &str) -> Option<&str> {
-    let (padded, rest) = line.split_at_checked(STATUS_WIDTH)?;
-    let verb = padded.trim_start();
-    let is_verb = verb.starts_with(char::is_uppercase) && verb.chars().all(char::is_alphabetic);
-    (is_verb && rest.starts_with(' ')).then_some(verb)
-}
-
 /// A build script's failure is in no JSON message. The name only serves to word our own error.
 fn package_named_in(error: &str) -> Option<String> {
     let starts = ["error: could not compile `", "error: failed to run custom build command for `"];
@@ -143,12 +118,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn cargos_own_messages_are_told_from_its_status_lines() {
-        let stderr = "warning: a@1.0.0: unused\n  in a.c\n     Running `x`\n\
-            error: failed to run custom build command for `b v1.0.0`\n\nCaused by:\n  it failed\n";
-        let messages = show_progress(stderr.as_bytes(), &[]);
-        assert_eq!(messages[0], "warning: a@1.0.0: unused\n  in a.c");
-        assert!(messages.len() == 2 && messages[1].ends_with("it failed"));
-        assert_eq!(package_named_in(&messages[1]).as_deref(), Some("b"));
+    fn a_failed_build_script_names_its_package() {
+        let error = "error: failed to run custom build command for `b v1.0.0`\n\nCaused by:";
+        assert_eq!(package_named_in(error).as_deref(), Some("b"));
     }
 }
