@@ -15,7 +15,9 @@ use crate::analysis::{
 use crate::profile::{Caveat, Metric, Profile, Selection};
 use crate::project::captures::Capture;
 use crate::render::{self, HtmlPage, Report};
+use crate::system::platform::{Os, System};
 use crate::system::say;
+use crate::system::text::shell_word;
 
 const SVG_NODES: usize = 4000;
 /// What all the views of a page may hold together. With these it stays under 2 MB.
@@ -112,7 +114,12 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
     };
     let inputs = Vec::from_iter(earlier.iter().chain(&stored).map(|stored: &Stored| &*stored.path));
     write_one(output, &inputs, |out| Ok(out.write_all(text.as_bytes())?))?;
-    say(format_args!("Wrote {}", output.display()));
+    let next = match kind {
+        Kind::Markdown => "gh pr comment --body-file",
+        Kind::Html | Kind::Svg => Os::OPENER,
+    };
+    let file = output.display().to_string();
+    say(format_args!("Wrote {file}\nNext: {next} {}", shell_word(&file)));
     Ok(())
 }
 

@@ -158,3 +158,13 @@ fn an_empty_profile_and_an_unknown_kind_of_file_get_a_message() {
     sandbox.run("callers p.folded main").failed(2, &["the profile is empty"]);
     sandbox.run("report p.folded -o x.pdf").failed(2, &[".html, .md or .svg"]);
 }
+
+#[test]
+fn a_report_ends_with_the_command_that_uses_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.folded", "main 1\n");
+    for (file, ending) in [("x.html", "open x.html\n"), ("$x.md", "--body-file '$x.md'\n")] {
+        let said = sandbox.run(&format!("report p.folded -o {file}")).stderr;
+        assert!(said.contains("\nNext: ") && said.ends_with(ending), "{said}");
+    }
+}

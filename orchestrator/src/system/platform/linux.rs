@@ -18,6 +18,7 @@ pub struct Linux;
 
 impl System for Linux {
     const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+    const OPENER: &str = "xdg-open";
     const SPLIT_DEBUG_INFO: &str = "off";
     const PEAK_MEMORY_UNIT: u64 = 1024;
     const HAS_LINUX_TOOLS: bool = true;

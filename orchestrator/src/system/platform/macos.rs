@@ -19,6 +19,7 @@ pub struct MacOs;
 
 impl System for MacOs {
     const LIBRARY_PATH: &str = "DYLD_FALLBACK_LIBRARY_PATH";
+    const OPENER: &str = "open";
     const SPLIT_DEBUG_INFO: &str = "packed";
     const PEAK_MEMORY_UNIT: u64 = 1;
     const HAS_LINUX_TOOLS: bool = false;

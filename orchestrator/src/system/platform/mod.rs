@@ -32,6 +32,8 @@ compile_error!("twinprof runs on x86-64 and aarch64 only");
 pub trait System {
     /// The variable that lists more folders for shared libraries.
     const LIBRARY_PATH: &str;
+    /// The command that opens a file in the user's program for it.
+    const OPENER: &str;
     /// Cargo's `split-debuginfo` that leaves none of it in object files, which later builds replace.
     const SPLIT_DEBUG_INFO: &str;
     /// The bytes in a unit of `ru_maxrss`.
