@@ -11,7 +11,7 @@ pub fn write(document: &Document) -> String {
             Vec::from_iter([heading].into_iter().chain(explanation.iter().map(|line| escape(line))))
                 .join("\n\n")
         }
-        Block::Lines(lines) => Vec::from_iter(lines.iter().map(|line| escape(line))).join("\n\n"),
+        Block::Lines(lines) => Vec::from_iter(lines.iter().map(|line| prose(line))).join("\n\n"),
         Block::Title(title) => format!("### {}", escape(title)),
         // Indented code has no fence that its contents could close.
         Block::Code(lines) => {
@@ -19,7 +19,7 @@ pub fn write(document: &Document) -> String {
         }
         Block::List(items) => escape(&items.join(" · ")),
         Block::Caveats(all) => {
-            Vec::from_iter(all.iter().map(|text| format!("> **Caveat:** {}", escape(text))))
+            Vec::from_iter(all.iter().map(|text| format!("> **Caveat:** {}", prose(text))))
                 .join("\n>\n")
         }
         Block::Table(table) => table_text(table),
@@ -56,6 +56,17 @@ fn table_text(Table { columns, rows }: &Table) -> String {
         .join("\n")
 }
 
+/// Messages put commands and names between backticks.
+fn prose(text: &str) -> String {
+    let pieces = Vec::from_iter(text.split('`'));
+    let is_paired = pieces.len() % 2 == 1 && !text.contains("``");
+    if !is_paired {
+        return escape(text);
+    }
+    let written = |(index, piece)| if index % 2 == 1 { code(piece) } else { escape(piece) };
+    pieces.into_iter().enumerate().map(written).collect()
+}
+
 fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for character in printable(text).chars() {
@@ -76,4 +87,17 @@ fn code(name: &str) -> String {
     let longest_run = name.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
     format!("{fence}{padding}{}{padding}{fence}", printable(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_paired_backticks_make_code() {
+        assert_eq!(prose("Run `ab -w a_b` on <x>."), "Run `ab -w a_b` on &lt;x&gt;.");
+        assert_eq!(prose("a\\`<b>`"), "a\\\\`<b>`");
+        assert_eq!(prose("`a` `<b>"), "\\`a\\` \\`&lt;b&gt;");
+        assert_eq!(prose("``<b>``"), "\\`\\`&lt;b&gt;\\`\\`");
+    }
 }
