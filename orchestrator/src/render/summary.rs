@@ -7,7 +7,7 @@ use super::names::{file_and_line, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
 use super::{Page, Summaries, backends, json, selected, verdict};
 use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
-use crate::profile::names::last_two_parts;
+use crate::profile::names::{NOT_SAMPLED, last_two_parts};
 use crate::profile::{Caveat, Metric, MetricKind, Unit};
 use crate::system::text::shell_word;
 
@@ -73,7 +73,8 @@ fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
     let top = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace)
         .into_iter()
         .next()?;
-    let closer = format!("twinprof callers {capture} {}", shell_word(&top));
+    let closer =
+        (top != NOT_SAMPLED).then(|| format!("twinprof callers {capture} {}", shell_word(&top)));
     let backend = summary.facts.filter(|_| all.is_brief).map(|facts| facts.backend);
     let whole = backend.map(|backend| format!("twinprof summary {capture} --backend {backend}"));
     let compare =
@@ -82,7 +83,8 @@ fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
         summary.metrics.iter().any(|(metric, _)| **metric == Metric::ALLOC_OBJECTS);
     let allocations = (has_allocations && *summary.metric == Metric::CPU)
         .then(|| format!("twinprof summary {capture} --metric alloc_objects"));
-    Some(Block::Next(whole.into_iter().chain(allocations).chain([closer]).chain(compare).collect()))
+    let steps = Vec::from_iter([whole, allocations, closer, compare].into_iter().flatten());
+    (!steps.is_empty()).then_some(Block::Next(steps))
 }
 
 pub fn facts(summary: &Summary) -> Vec<String> {

@@ -4,6 +4,7 @@ use super::names::shorten;
 use super::numbers::{amount, percent, relative_change};
 use super::{Report, backends, diff};
 use crate::analysis::{Backends, Comparison, Proof, Summary};
+use crate::profile::names::NOT_SAMPLED;
 use crate::profile::{Metric, Unit};
 
 pub fn sentences(report: &Report) -> Vec<String> {
@@ -60,6 +61,10 @@ pub fn costliest(summary: &Summary) -> String {
     };
     let names = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace);
     match summary.rows.first().zip(names.first()) {
+        Some((row, _)) if row.name == NOT_SAMPLED => format!(
+            "Too few samples to say what costs most: {}% of {whole} has none.",
+            percent(row.charged as f64, summary.total)
+        ),
         Some((row, name)) => format!(
             "{name} costs most: {}% of {whole}.",
             percent(row.charged as f64, summary.total)

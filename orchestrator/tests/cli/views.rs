@@ -115,3 +115,12 @@ fn a_closed_pipe_is_no_failure() {
         Outcome::of(sandbox.command("summary before --all --top 0").stdout(Stdio::from(writer)));
     assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
 }
+
+#[test]
+fn time_without_samples_is_not_blamed_as_a_function() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.folded", "[not sampled] 9\nmain 1\n");
+    let summary = sandbox.run("summary p.folded").succeeded();
+    assert!(summary.contains("Too few samples to say what costs most: 90.0%"), "{summary}");
+    assert!(!summary.contains("twinprof callers"), "{summary}");
+}
