@@ -48,9 +48,29 @@ pub fn file_and_line(file: &str, line: u32) -> String {
     format!("{}:{line}", file.rsplit('/').next().unwrap_or(file))
 }
 
+/// Each from its crate's folder on, where that keeps it apart from the others.
+pub fn shorten_paths(paths: &[&str]) -> Vec<String> {
+    let short = Vec::from_iter(paths.iter().map(|path| {
+        let folder = path.rsplit_once("/src/").and_then(|(folder, _)| folder.rfind('/'));
+        &path[folder.map_or(0, |slash| slash + 1)..]
+    }));
+    let is_apart = |path| short.iter().filter(|other| *other == path).count() == 1;
+    short
+        .iter()
+        .zip(paths)
+        .map(|(it, all)| if is_apart(it) { it } else { all }.to_string())
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn paths_start_at_their_crate_while_they_stay_apart() {
+        let paths = ["/r/src/i/ryu-1.0/src/a/b.rs", "/a/m/src/x.rs", "/b/m/src/x.rs", "/c/y.rs"];
+        assert_eq!(shorten_paths(&paths), ["ryu-1.0/src/a/b.rs", paths[1], paths[2], paths[3]]);
+    }
 
     #[test]
     fn names_are_shortened_only_while_they_stay_apart() {

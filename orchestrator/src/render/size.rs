@@ -1,7 +1,7 @@
 //! What `size` says.
 
 use super::document::{Block, Cell, Document, Role, Table};
-use super::names::{helper_name, shorten};
+use super::names::{helper_name, shorten, shorten_paths};
 use super::numbers::{grouped, percent, plural, relative_change, size};
 use super::{Page, json, with_caveats};
 use crate::analysis::{Machinery, SizeRow, Sizes};
@@ -113,7 +113,11 @@ impl SizePage {
     ) -> Block {
         let top = self.top.map_or(usual_rows, |top| if top == 0 { usize::MAX } else { top });
         let rest = rows.split_off(top.min(rows.len()));
-        let mut names = shorten(rows.iter().map(|row| &*row.name), &sizes.namespace);
+        let names = rows.iter().map(|row| &*row.name);
+        let mut names = match title {
+            "file" => shorten_paths(&Vec::from_iter(names)),
+            _ => shorten(names, &sizes.namespace),
+        };
         let shown = rows.len();
         if !rest.is_empty() {
             names.push(format!("{} more", grouped(rest.len() as i128)));
