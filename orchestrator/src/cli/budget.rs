@@ -76,8 +76,12 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         here: std::env::current_dir()?,
     };
     let (reports, unchecked) = budget(&wanted, &action)?;
-    format
-        .print(&reports, if matches!(action, Action::Check) { &[] } else { &["budget check"] })?;
+    let next: &[&str] = match action {
+        Action::Check if reports.is_breached() || !unchecked.is_empty() => &[],
+        Action::Check => &["ab"],
+        _ => &["budget check"],
+    };
+    format.print(&reports, next)?;
     // A budget that was not checked never passes.
     let codes = Vec::from_iter(unchecked.into_iter().map(super::report_error));
     let failure = codes.first().copied().filter(|_| !reports.is_breached());

@@ -182,6 +182,7 @@ fn the_tutorials_commands_do_what_it_says() {
         "FASTER on",
         "Budget set",
         "Within budget",
+        "Next: twinprof ab",
         "binary search",
     ] {
         rest = &rest[rest
