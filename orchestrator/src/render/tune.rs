@@ -102,10 +102,11 @@ fn table(search: &Search) -> Table {
             return cells.into_iter().map(Cell::from).collect();
         };
         let interval = |it: PairedChange| it.interval.map(|end| format!("{:+.1}", 100.0 * end));
+        // A narrow table drops the last ones.
         let remarks = [
-            (search.is_on_frontier(index), "frontier"),
             (!same_output, "other output"),
             (is_retimed && search.choice != Some(index), "not confirmed"),
+            (search.is_on_frontier(index), "frontier"),
         ];
         cells.extend([
             size(own.brotli),
