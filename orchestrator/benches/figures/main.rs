@@ -60,10 +60,18 @@ fn main() {
         eprintln!("there is no section {unknown}; there are: {}", names.join(", "));
         std::process::exit(2);
     }
-    for (name, measure) in SECTIONS {
-        if chosen.is_empty() || chosen.iter().any(|word| chooses(word, name)) {
+    let is_chosen = |name| chosen.is_empty() || chosen.iter().any(|word| chooses(word, name));
+    match Vec::from_iter(SECTIONS.into_iter().filter(|(name, _)| is_chosen(name)))[..] {
+        [(name, measure)] => {
             println!("\n## {name}\n");
             measure();
+        }
+        // A child's peak memory starts at its parent's, so each section gets a fresh process.
+        ref several => {
+            for (name, _) in several {
+                let own = std::env::current_exe().unwrap();
+                assert!(std::process::Command::new(own).arg(name).status().unwrap().success());
+            }
         }
     }
 }
