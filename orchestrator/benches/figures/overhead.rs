@@ -31,8 +31,9 @@ pub fn measure() {
         ("%interpreter", "interpreter"),
     ] {
         let counted = move || {
-            let summary = record(format!("wasm {workload} --sampler none"));
-            vec![summary.0["counted_run"]["cpu_ns"].as_f64().unwrap()]
+            // One time a capture. With fewer times than its peer, its fastest would be less fast.
+            let summaries = (0..RUNS).map(|_| record(format!("wasm {workload} --sampler none")));
+            summaries.map(|it| it.0["counted_run"]["cpu_ns"].as_f64().unwrap()).collect::<Vec<_>>()
         };
         counted();
         let bytes = std::fs::read(crate::latest_artifact(&format!("{file}.wasm"))).unwrap();
