@@ -60,7 +60,12 @@ fn table_text(Table { columns, rows }: &Table) -> String {
 fn prose(text: &str) -> String {
     let pieces = Vec::from_iter(text.split('`'));
     let is_paired = pieces.len() % 2 == 1 && !text.contains("``");
-    if !is_paired {
+    // Within a word a backtick is part of a name, and a URL before it would swallow it.
+    let stands_apart = |around: &[&str]| {
+        (around[0].is_empty() || around[0].ends_with(' '))
+            && !around[2].starts_with(char::is_alphanumeric)
+    };
+    if !is_paired || !pieces.windows(3).step_by(2).all(stands_apart) {
         return escape(text);
     }
     let written = |(index, piece)| if index % 2 == 1 { code(piece) } else { escape(piece) };
@@ -94,9 +99,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_paired_backticks_make_code() {
+    fn only_paired_backticks_around_words_make_code() {
         assert_eq!(prose("Run `ab -w a_b` on <x>."), "Run `ab -w a_b` on &lt;x&gt;.");
-        assert_eq!(prose("a\\`<b>`"), "a\\\\`<b>`");
+        for text in ["www.a.com/`<b>`", "a.so`f and a.so`g", "`anonymous' and `anonymous'"] {
+            assert_eq!(prose(text), escape(text));
+        }
         assert_eq!(prose("`a` `<b>"), "\\`a\\` \\`&lt;b&gt;");
         assert_eq!(prose("``<b>``"), "\\`\\`&lt;b&gt;\\`\\`");
     }
