@@ -28,7 +28,7 @@ pub use facts::{
 };
 pub use finding::Finding;
 pub use metric::{Metric, MetricKind, Unit};
-pub use namespace::{Home, Namespace, is_std_file};
+pub use namespace::{Home, Namespace, is_std_file, without_std_folder};
 pub use operations::{Operations, line_of};
 pub use recipe::Recipe;
 pub use resources::{History, Moment};

@@ -100,9 +100,23 @@ pub fn is_std_file(file: &str) -> bool {
         || file.contains("/rustlib/src/rust/library/")
 }
 
+/// Precompiled code names std's files under `/rustc`, and generic code under the toolchain's rust-src.
+pub fn without_std_folder(file: &str) -> &str {
+    file.rsplit_once("/library/").filter(|_| is_std_file(file)).map_or(file, |(_, rest)| rest)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_of_std_has_one_name_wherever_it_lies() {
+        for folder in ["/rustc/abc", "/library/t/lib/rustlib/src/rust"] {
+            let file = format!("{folder}/library/core/src/ptr/mod.rs");
+            assert_eq!(without_std_folder(&file), "core/src/ptr/mod.rs");
+        }
+        assert_eq!(without_std_folder("/my/library/src/lib.rs"), "/my/library/src/lib.rs");
+    }
 
     fn contains(module: &str, name: &str, file: &str) -> bool {
         let root = |name: &str, file: &str| CrateRoot { name: name.into(), file: file.into() };
