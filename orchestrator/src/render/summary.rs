@@ -7,7 +7,7 @@ use super::names::{file_and_line, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
 use super::{Page, Summaries, backends, json, selected, verdict};
 use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
-use crate::profile::names::{NOT_SAMPLED, last_two_parts};
+use crate::profile::names::{WITHOUT_SAMPLES, last_two_parts};
 use crate::profile::{Caveat, Metric, MetricKind, Unit};
 use crate::system::text::shell_word;
 
@@ -73,8 +73,8 @@ fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
     let top = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace)
         .into_iter()
         .next()?;
-    let closer =
-        (top != NOT_SAMPLED).then(|| format!("twinprof callers {capture} {}", shell_word(&top)));
+    let closer = (!WITHOUT_SAMPLES.contains(&&*top))
+        .then(|| format!("twinprof callers {capture} {}", shell_word(&top)));
     let backend = summary.facts.filter(|_| all.is_brief).map(|facts| facts.backend);
     let whole = backend.map(|backend| format!("twinprof summary {capture} --backend {backend}"));
     let compare =

@@ -4,8 +4,8 @@ use super::names::shorten;
 use super::numbers::{amount, percent, relative_change};
 use super::{Report, backends, diff};
 use crate::analysis::{Backends, Comparison, Proof, Summary};
-use crate::profile::names::NOT_SAMPLED;
-use crate::profile::{Metric, Unit};
+use crate::profile::names::WITHOUT_SAMPLES;
+use crate::profile::{Caveat, Metric, Unit};
 
 pub fn sentences(report: &Report) -> Vec<String> {
     let mut sentences = Vec::new();
@@ -60,13 +60,15 @@ pub fn costliest(summary: &Summary) -> String {
         _ => format!("{total} ({name}){backend}"),
     };
     let names = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace);
+    let is_rough = summary.caveats.iter().any(|it| matches!(it, Caveat::FewSamples { .. }));
+    let doubt = if is_rough { ", but by too few samples to trust" } else { "" };
     match summary.rows.first().zip(names.first()) {
-        Some((row, _)) if row.name == NOT_SAMPLED => format!(
+        Some((row, _)) if WITHOUT_SAMPLES.contains(&&*row.name) => format!(
             "Too few samples to say what costs most: {}% of {whole} has none.",
             percent(row.charged as f64, summary.total)
         ),
         Some((row, name)) => format!(
-            "{name} costs most: {}% of {whole}.",
+            "{name} costs most: {}% of {whole}{doubt}.",
             percent(row.charged as f64, summary.total)
         ),
         None if summary.total == 0 || summary.samples == Some(0) => {

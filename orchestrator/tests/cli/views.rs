@@ -119,8 +119,20 @@ fn a_closed_pipe_is_no_failure() {
 #[test]
 fn time_without_samples_is_not_blamed_as_a_function() {
     let sandbox = Sandbox::new();
-    sandbox.write("p.folded", "[not sampled] 9\nmain 1\n");
-    let summary = sandbox.run("summary p.folded").succeeded();
-    assert!(summary.contains("Too few samples to say what costs most: 90.0%"), "{summary}");
-    assert!(!summary.contains("twinprof callers"), "{summary}");
+    for row in ["[not sampled]", "[lost]"] {
+        sandbox.write("p.folded", format!("{row} 9\nmain 1\n"));
+        let summary = sandbox.run("summary p.folded").succeeded();
+        assert!(summary.contains("Too few samples to say what costs most: 90.0%"), "{summary}");
+        assert!(!summary.contains("twinprof callers"), "{summary}");
+    }
+}
+
+#[test]
+fn an_answer_from_few_samples_says_so_itself() {
+    let sandbox = Sandbox::new();
+    for (samples, is_doubted) in [(3, true), (3000, false)] {
+        sandbox.write("p.folded", format!("main {samples}\n"));
+        let summary = sandbox.run("summary p.folded").succeeded();
+        assert_eq!(summary.contains("but by too few samples"), is_doubted, "{summary}");
+    }
 }

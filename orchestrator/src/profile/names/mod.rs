@@ -14,6 +14,8 @@ pub const KERNEL: &str = "[kernel]";
 pub const LOST: &str = "[lost]";
 /// The whole of a run that has no sample.
 pub const NOT_SAMPLED: &str = "[not sampled]";
+/// These stand for time that may be any function's.
+pub const WITHOUT_SAMPLES: [&str; 2] = [LOST, NOT_SAMPLED];
 /// The root of a stack that could not be followed further.
 pub const TRUNCATED: &str = "[truncated]";
 /// The root of a stack whose outer frames were dropped to save space.
