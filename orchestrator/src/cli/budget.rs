@@ -78,7 +78,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     let (reports, unchecked) = budget(&wanted, &action)?;
     let next: &[&str] = match action {
         Action::Check if reports.is_breached() || !unchecked.is_empty() => &[],
-        Action::Check => &["ab"],
+        Action::Check => &["ab  # after an edit"],
         _ => &["budget check"],
     };
     format.print(&reports, next)?;
