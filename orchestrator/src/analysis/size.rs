@@ -11,7 +11,8 @@ pub use machinery::Machinery;
 use crate::profile::names::{self, ALIAS_SEPARATOR};
 use crate::profile::{
     BackendName, Caveat, Frame, Function, Home, Metric, Namespace, Note, Profile, is_std_file,
-, without_std_folder};
+    without_std_folder,
+};
 use crate::symbols::Anatomy;
 use crate::system::compressed::Compressed;
 
@@ -115,7 +116,9 @@ impl Sizes {
             let Function { name, system_name, file, start_line } = owner;
             let unknown_file = if is_remainder(name) { name } else { UNKNOWN_FILE };
             *crates.entry(owners.crate_of(owner)).or_default() += bytes;
-            *files.entry(if file.is_empty() { unknown_file } else { without_std_folder(file) }).or_default() += bytes;
+            *files
+                .entry(if file.is_empty() { unknown_file } else { without_std_folder(file) })
+                .or_default() += bytes;
             if stack.len() > 1 {
                 *data.entry(&**name).or_default() += bytes;
             } else if !is_remainder(name) {
