@@ -131,8 +131,8 @@ fn time_without_samples_is_not_blamed_as_a_function() {
 fn an_answer_from_few_samples_says_so_itself() {
     let sandbox = Sandbox::new();
     for (samples, is_doubted) in [(3, true), (3000, false)] {
-        sandbox.write("p.folded", format!("main {samples}\n"));
-        let summary = sandbox.run("summary p.folded").succeeded();
+        sandbox.write("p.txt", "app 1 1.0: 1000 cpu-clock:\n\t1 main (/app)\n\n".repeat(samples));
+        let summary = sandbox.run("summary p.txt").succeeded();
         assert_eq!(summary.contains("but by too few samples"), is_doubted, "{summary}");
     }
 }
