@@ -148,8 +148,8 @@ impl Request<'_> {
         workload.spec.timeout = Some(self.in_all().saturating_add(Duration::from_secs(600)));
         let source = Source::working_tree(workload);
         let loaded = Loaded::build(backend, &source)?;
-        let work = cases::fix_one(&source.workload, &loaded, 2e9 * self.in_all().as_secs_f64())?;
-        let loaded = work.map(|it| it.apply(0, &loaded)).transpose()?.unwrap_or(loaded);
+        let (loaded, _) =
+            cases::fix_one(&source.workload, loaded, 2e9 * self.in_all().as_secs_f64())?;
 
         let (PreparedRun { mut plan, finish }, scratch) =
             (loaded.runnable.prepare(None)?, Scratch::new()?);

@@ -80,9 +80,17 @@ pub fn fix(
     Ok(Some(FixedWork { listings, work, notes: notes.collect() }))
 }
 
-/// For one build alone.
-pub fn fix_one(workload: &Workload, build: &Loaded, run_ns: f64) -> Result<Option<FixedWork>> {
-    fix(workload, Vec::from_iter(list(workload, build)?.map(|cases| vec![cases])), run_ns)
+/// For one build alone. Returns it doing that work, or as it was if it is no suite.
+pub fn fix_one(
+    workload: &Workload,
+    build: Loaded,
+    run_ns: f64,
+) -> Result<(Loaded, Option<FixedWork>)> {
+    let listings = Vec::from_iter(list(workload, &build)?.map(|cases| vec![cases]));
+    Ok(match fix(workload, listings, run_ns)? {
+        Some(work) => (work.apply(0, &build)?, Some(work)),
+        None => (build, None),
+    })
 }
 
 impl FixedWork {

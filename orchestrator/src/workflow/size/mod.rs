@@ -136,8 +136,7 @@ fn count_all(workload: &Workload, preferred: &'static dyn Backend) -> Result<Pro
     let mut source = Source::working_tree(workload.clone());
     source.workload.spec.wasm_opt = None;
     let loaded = Loaded::build(counting_backend(name, workload)?, &source)?;
-    let work = cases::fix_one(workload, &loaded, CASE_RUN_NS)?;
-    let loaded = work.map(|it| it.apply(0, &loaded)).transpose()?.unwrap_or(loaded);
+    let (loaded, _) = cases::fix_one(workload, loaded, CASE_RUN_NS)?;
     let counting = Counting { instructions: true, with_setup: true, ..Counting::default() };
     count(&loaded, &counting, &Settings::default())
 }

@@ -51,8 +51,8 @@ impl<'a> Builds<'a> {
         let workload = &request.workload;
         step(format_args!("{} · {} · building yours", workload.name, backend.name()));
         let base = Loaded::build(backend, &Source::working_tree(workload.clone()))?;
-        let work = cases::fix_one(workload, &base, timing::CASE_RUN_NS)?;
-        let base = work.as_ref().map(|it| it.apply(0, &base)).transpose()?.unwrap_or(base).quiet();
+        let (base, work) = cases::fix_one(workload, base, timing::CASE_RUN_NS)?;
+        let base = base.quiet();
 
         let twice =
             PairedRuns::warm_up([&*base.runnable; 2], ["your build"; 2].map(str::to_owned))?;
