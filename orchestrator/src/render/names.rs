@@ -9,7 +9,15 @@ pub fn shorten<'a>(
     names: impl Iterator<Item = &'a str> + Clone,
     namespace: &[String],
 ) -> Vec<String> {
-    let short: Vec<String> = names.clone().map(|name| shortened(name, namespace)).collect();
+    where_unambiguous(names, |name| shortened(name, namespace))
+}
+
+/// Each name's short form, or the name itself if another has the same short form.
+fn where_unambiguous<'a>(
+    names: impl Iterator<Item = &'a str> + Clone,
+    shortened: impl Fn(&str) -> String,
+) -> Vec<String> {
+    let short: Vec<String> = names.clone().map(shortened).collect();
     let mut meanings: HashMap<&str, HashSet<&str>> = HashMap::new();
     for (short, full) in short.iter().zip(names.clone()) {
         meanings.entry(short).or_default().insert(full);
@@ -50,16 +58,10 @@ pub fn file_and_line(file: &str, line: u32) -> String {
 
 /// Each from its crate's folder on, where that keeps it apart from the others.
 pub fn shorten_paths(paths: &[&str]) -> Vec<String> {
-    let short = Vec::from_iter(paths.iter().map(|path| {
+    where_unambiguous(paths.iter().copied(), |path| {
         let folder = path.rsplit_once("/src/").and_then(|(folder, _)| folder.rfind('/'));
-        &path[folder.map_or(0, |slash| slash + 1)..]
-    }));
-    let is_apart = |path| short.iter().filter(|other| *other == path).count() == 1;
-    short
-        .iter()
-        .zip(paths)
-        .map(|(it, all)| if is_apart(it) { it } else { all }.to_string())
-        .collect()
+        path[folder.map_or(0, |slash| slash + 1)..].to_owned()
+    })
 }
 
 #[cfg(test)]
