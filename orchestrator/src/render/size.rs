@@ -79,7 +79,8 @@ impl SizePage {
         let rows = sizes.functions.iter().filter(|row| row.ran == Some(false));
         let rows = Vec::from_iter(rows.map(|row| SizeRow { ran: None, ..row.clone() }));
         let title = format!("never ran: {}", size(rows.iter().map(|row| row.bytes).sum()));
-        (!rows.is_empty()).then(|| self.table(sizes, &title, rows, ROWS_IN_OVERVIEW))
+        (!rows.is_empty())
+            .then(|| self.table(sizes, SizeList::Function, &title, rows, ROWS_IN_OVERVIEW))
     }
 
     fn block(&self, sizes: &Sizes, list: SizeList, usual_rows: usize) -> Block {
@@ -100,13 +101,14 @@ impl SizePage {
         match &sizes.base {
             Some(_) if rows.is_empty() => Block::line(format!("No {title} changed in size.")),
             None if rows.is_empty() => Block::line(format!("It has no {title} that is known.")),
-            _ => self.table(sizes, title, rows, usual_rows),
+            _ => self.table(sizes, list, title, rows, usual_rows),
         }
     }
 
     fn table(
         &self,
         sizes: &Sizes,
+        list: SizeList,
         title: &str,
         mut rows: Vec<SizeRow>,
         usual_rows: usize,
@@ -114,8 +116,8 @@ impl SizePage {
         let top = self.top.map_or(usual_rows, |top| if top == 0 { usize::MAX } else { top });
         let rest = rows.split_off(top.min(rows.len()));
         let names = rows.iter().map(|row| &*row.name);
-        let mut names = match title {
-            "file" => shorten_paths(&Vec::from_iter(names)),
+        let mut names = match list {
+            SizeList::File => shorten_paths(&Vec::from_iter(names)),
             _ => shorten(names, &sizes.namespace),
         };
         let shown = rows.len();
@@ -124,7 +126,7 @@ impl SizePage {
             let before = rest.iter().map(|row| row.before).sum();
             rows.push(SizeRow { before, ..SizeRow::new("", rest.iter().map(|it| it.bytes).sum()) });
         }
-        let is_code = title.contains("function") || title.starts_with("never");
+        let is_code = matches!(list, SizeList::Function | SizeList::Generic);
         let cells = rows.iter().zip(names).enumerate().map(|(index, (row, name))| {
             let name = if is_code && index < shown { Cell::Function(name) } else { name.into() };
             let mut cells = vec![name];
