@@ -8,7 +8,7 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
   {
-    files: ["orchestrator/src/render/html/*.js"],
+    files: ["orchestrator/crates/analysis/src/render/html/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       "no-restricted-properties": [
@@ -19,7 +19,7 @@ export default [
   },
   {
     files: [
-      "orchestrator/src/backends/v8/**/*.mjs",
+      "orchestrator/crates/measure/src/backends/**/*.mjs",
       "orchestrator/benches/**/*.mjs",
       "workloads/**/*.mjs",
       "orchestrator/tests/schema/*.js",

@@ -4,19 +4,9 @@
 //! capture, `Profile`, pprof file, analysis, rendering.
 
 #![cfg(unix)]
-#![warn(clippy::undocumented_unsafe_blocks)]
 
-mod analysis;
 mod backends;
-mod capture;
 mod cli;
-mod formats;
-mod instrument;
-mod profile;
-mod project;
-mod render;
-mod symbols;
-mod system;
 mod workflow;
 
 /// Runs the `twinprof` command with this process's arguments.

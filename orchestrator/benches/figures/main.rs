@@ -8,9 +8,6 @@ mod native;
 mod overhead;
 mod paired;
 mod peers;
-#[allow(dead_code, unused_imports, reason = "only its timer is used")]
-#[path = "../../src/system/platform/mod.rs"]
-mod platform;
 mod readers;
 #[allow(dead_code, reason = "shared with the tests, which use more of it")]
 #[path = "../../tests/cli/repository.rs"]

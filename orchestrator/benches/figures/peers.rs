@@ -47,7 +47,7 @@ impl Compiled {
         extern "C" fn do_nothing(_: i32, _: *mut libc::siginfo_t, _: *mut std::ffi::c_void) {}
         let every = std::time::Duration::from_millis(1);
         let _timer = (*peer == Peer::EmptyHandler)
-            .then(|| crate::platform::start_timer(do_nothing, every).unwrap());
+            .then(|| twinprof_platform::start_timer(do_nothing, every).unwrap());
         let start = clock_gettime(ClockId::ThreadCPUTime);
         assert_eq!(main.call(&mut store, (0, 0)).unwrap(), 0);
         let spent = clock_gettime(ClockId::ThreadCPUTime) - start;

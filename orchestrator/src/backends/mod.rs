@@ -2,22 +2,17 @@
 
 #[cfg(test)]
 pub mod fake;
-mod native;
-mod v8;
-mod wasm_build;
-mod wasm_entry;
-mod wasm_stack;
-pub mod wasmtime;
 
 use anyhow::{Context, Result};
+use twinprof_measure::backends::{native, v8};
 
-use crate::capture::backend::Backend;
-use crate::profile::BackendName;
+use twinprof_measure::capture::backend::Backend;
+use twinprof_model::profile::BackendName;
 
 /// In the order in which they are recorded and shown.
 pub const ALL: &[&dyn Backend] = &[
     &native::Native,
-    &wasmtime::Wasmtime,
+    &twinprof_wasmtime::Wasmtime,
     &v8::V8,
     #[cfg(test)]
     &fake::Fake,

@@ -8,18 +8,18 @@ use anyhow::{Context, Result};
 use super::backend_flags;
 use super::build_flags::{BenchesFlag, BuildFlags, record_command};
 use super::view_flags::FormatFlag;
-use crate::analysis::Verdict;
-use crate::profile::{Caveat, Variation};
-use crate::project::ledger::Ledger;
-use crate::project::machine;
-use crate::project::source::Source;
-use crate::project::workload::Workload;
-use crate::system::cores::Cores;
-use crate::system::say;
-use crate::system::text::parse_seconds;
 use crate::workflow::ab::{Request, ab, ab_cases, write_note, write_note_on_cases};
 use crate::workflow::cases::{Pattern, find_suites};
 use crate::workflow::choice::BackendChoice;
+use twinprof_analysis::analysis::Verdict;
+use twinprof_measure::project::ledger::Ledger;
+use twinprof_measure::project::machine;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{Caveat, Variation};
+use twinprof_model::system::cores::Cores;
+use twinprof_model::system::say;
+use twinprof_model::system::text::parse_seconds;
 
 /// Build two revisions and time them in pairs, to prove whether a change saved time
 #[derive(clap::Args)]

@@ -3,8 +3,8 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::backends::{self, ALL};
-use crate::profile::{BackendName, Sampler};
 use crate::workflow::choice::BackendChoice;
+use twinprof_model::profile::{BackendName, Sampler};
 
 const AUTO: &str = "auto";
 

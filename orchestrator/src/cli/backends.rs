@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::view_flags::ViewFlags;
-use crate::analysis::compare_backends;
-use crate::project::captures::Capture;
-use crate::system::text::shell_words;
 use crate::workflow::open::{native_first, open_backends};
+use twinprof_analysis::analysis::compare_backends;
+use twinprof_measure::project::captures::Capture;
+use twinprof_model::system::text::shell_words;
 
 /// Show which functions are slower in wasmtime or V8 than natively, and why
 #[derive(clap::Args)]

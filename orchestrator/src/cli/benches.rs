@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
-use crate::system::failure::run_failure;
 use crate::workflow::benches::{Request, benches};
 use crate::workflow::cases::{Pattern, find_suites};
 use crate::workflow::choice::BackendChoice;
+use twinprof_model::system::failure::run_failure;
 
 /// Measure one iteration of each case of the criterion and divan suites, on each back end
 #[derive(clap::Args)]

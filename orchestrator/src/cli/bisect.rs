@@ -6,10 +6,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
-use crate::profile::{BackendName, Metric};
-use crate::render::WithFlags;
 use crate::workflow::bisect::{Request, bisect};
 use crate::workflow::choice::counting_backend;
+use twinprof_analysis::render::WithFlags;
+use twinprof_model::profile::{BackendName, Metric};
 
 const METRICS: [(&str, Metric); 8] = [
     ("instructions", Metric::INSTRUCTIONS),

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::build_flags::{BenchesFlag, BuildFlags};
 use super::view_flags::FormatFlag;
-use crate::profile::BackendName;
-use crate::project::build_variables;
 use crate::workflow::budget::{Action, Wanted, budget};
+use twinprof_measure::project::build_variables;
+use twinprof_model::profile::BackendName;
 
 /// Keep ceilings on exact wasm instructions, allocations and size in twinprof-budget.toml
 #[derive(clap::Args)]

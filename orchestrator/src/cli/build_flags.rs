@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use crate::project::cargo;
-use crate::project::spec::WorkloadSpec;
-use crate::project::workload::Workload;
-use crate::system::interrupt;
-use crate::system::text::shell_word;
+use twinprof_measure::project::cargo;
+use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::system::interrupt;
+use twinprof_model::system::text::shell_word;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "What to build")]

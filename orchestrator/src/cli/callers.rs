@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::view_flags::ViewFlags;
-use crate::analysis::callers_in_each;
-use crate::project::captures::Capture;
-use crate::render::AllCallers;
-use crate::system::text::shell_words;
 use crate::workflow::open::open;
+use twinprof_analysis::analysis::callers_in_each;
+use twinprof_analysis::render::AllCallers;
+use twinprof_measure::project::captures::Capture;
+use twinprof_model::system::text::shell_words;
 
 /// Show who causes a function's or a bucket's cost, and what it calls
 #[derive(clap::Args)]

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::project::{self, storage};
-use crate::system::say;
+use twinprof_measure::project::{self, storage};
+use twinprof_model::system::say;
 
 /// Remove twinprof's builds from the project's target folder; captures stay
 #[derive(clap::Args)]

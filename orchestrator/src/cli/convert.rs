@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::view_flags::PartFlags;
-use crate::project::captures::Capture;
-use crate::system::interrupt;
 use crate::workflow::convert::{Target, convert};
+use twinprof_measure::project::captures::Capture;
+use twinprof_model::system::interrupt;
 
 /// Write a profile in another format
 #[derive(clap::Args)]

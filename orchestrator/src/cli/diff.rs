@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::view_flags::ViewFlags;
-use crate::analysis;
-use crate::project::captures::Capture;
-use crate::system::text::shell_words;
 use crate::workflow::open::{open_both, pair};
+use twinprof_analysis::analysis;
+use twinprof_measure::project::captures::Capture;
+use twinprof_model::system::text::shell_words;
 
 /// Show what changed between two captures, and whether that is more than noise
 #[derive(clap::Args)]

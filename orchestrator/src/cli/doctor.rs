@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::view_flags::FormatFlag;
-use crate::system::interrupt;
 use crate::workflow::doctor::examine;
+use twinprof_model::system::interrupt;
 
 /// Try each sampler, and say what this machine lacks and how to mend it
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::view_flags::FormatFlag;
-use crate::render::Guide;
+use twinprof_analysis::render::Guide;
 
 /// Print the working loop in a page, for a person or a coding agent
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! `twinprof --help`.
 
-use crate::render::{self, Question};
-use crate::system::terminal::Look;
+use twinprof_analysis::render::{self, Question};
+use twinprof_model::system::terminal::Look;
 
 const ABOUT: &str = "Profile one workload natively, in wasmtime and in V8, in terms of your library's own functions.";
 

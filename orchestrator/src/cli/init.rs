@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::project::workload::manifest_folder;
-use crate::system::interrupt;
 use crate::workflow::init::{Request, init, update_shim};
+use twinprof_measure::project::workload::manifest_folder;
+use twinprof_model::system::interrupt;
 
 /// Add a workload, twinprof.toml and the `just prof*` recipes to a cargo project
 #[derive(clap::Args)]

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::view_flags::FormatFlag;
-use crate::project::config::Config;
-use crate::project::ledger::Ledger;
+use twinprof_measure::project::config::Config;
+use twinprof_measure::project::ledger::Ledger;
 
 /// Show what has been tried, and how it went
 #[derive(clap::Args)]

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::build_flags::BuildFlags;
 use super::view_flags::ViewFlags;
-use crate::project::captures::Capture;
 use crate::workflow::lines::annotate;
 use crate::workflow::open::open;
+use twinprof_measure::project::captures::Capture;
 
 /// Show a function's source, with each line's time and exact instructions
 #[derive(clap::Args)]

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::view_flags::FormatFlag;
-use crate::system::text::shell_word;
 use crate::workflow::list::list;
+use twinprof_model::system::text::shell_word;
 
 /// Show the named captures
 #[derive(clap::Args)]

@@ -37,13 +37,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::backends::wasmtime;
-use crate::capture::launcher;
-use crate::project::runner;
-use crate::system::failure::RunFailure;
-use crate::system::status;
-use crate::system::terminal::{self, Look};
-use crate::{render, workflow};
+use crate::workflow;
+use twinprof_analysis::render;
+use twinprof_measure::capture::launcher;
+use twinprof_measure::project::runner;
+use twinprof_model::system::failure::RunFailure;
+use twinprof_model::system::status;
+use twinprof_model::system::terminal::{self, Look};
 
 const GATE_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
@@ -95,7 +95,7 @@ enum Command {
         plan: PathBuf,
         report: PathBuf,
     },
-    #[command(name = wasmtime::GUEST_SUBCOMMAND, hide = true)]
+    #[command(name = twinprof_wasmtime::GUEST_SUBCOMMAND, hide = true)]
     Guest {
         compiled: PathBuf,
         request: PathBuf,
@@ -167,7 +167,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Doctor(flags) => doctor::run(flags).map(done),
         Command::Launch { plan, report } => launcher::supervise(&plan, &report).map(done),
         Command::Guest { compiled, request, reply } => {
-            wasmtime::serve_guest(compiled, &request, &reply).map(done)
+            twinprof_wasmtime::serve_guest(compiled, &request, &reply).map(done)
         }
         Command::Runner { command } => runner::serve(command).map(done),
     }

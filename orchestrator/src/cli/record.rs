@@ -8,18 +8,18 @@ use clap::value_parser;
 use super::backend_flags::{self, SamplerFlag};
 use super::build_flags::BuildFlags;
 use super::view_flags::{OutputFlags, ViewFlags};
-use crate::analysis::{View, compare_backends};
 use crate::backends;
-use crate::capture::settings::{PerfOptions, Settings};
-use crate::profile::{BackendName, MAX_STACK_BYTES, Sampler};
-use crate::project::captures::Capture;
-use crate::project::machine;
-use crate::system::cores::Cores;
-use crate::system::platform::{Os, System};
 use crate::workflow::choice::BackendChoice;
 use crate::workflow::open::{native_first, siblings};
 use crate::workflow::record::{ExtraFiles, Request, record};
 use crate::workflow::summarize::summaries;
+use twinprof_analysis::analysis::{View, compare_backends};
+use twinprof_measure::capture::settings::{PerfOptions, Settings};
+use twinprof_measure::project::captures::Capture;
+use twinprof_measure::project::machine;
+use twinprof_model::profile::{BackendName, MAX_STACK_BYTES, Sampler};
+use twinprof_model::system::cores::Cores;
+use twinprof_platform::{Os, System};
 
 const BACKEND_ROWS: usize = 5;
 

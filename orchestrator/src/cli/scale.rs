@@ -7,12 +7,12 @@ use anyhow::Result;
 use super::backend_flags;
 use super::build_flags::{BuildFlags, record_command};
 use super::view_flags::FormatFlag;
-use crate::profile::BackendName;
-use crate::render::WithFlags;
-use crate::system::failure::run_failure;
-use crate::system::say;
 use crate::workflow::choice::counting_backend;
 use crate::workflow::scale::scale;
+use twinprof_analysis::render::WithFlags;
+use twinprof_model::profile::BackendName;
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::say;
 
 /// Count the workload at several sizes, and name the functions that grow faster than its input
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::view_flags::ViewFlags;
-use crate::project::captures::Capture;
-use crate::render::{Format, Summaries};
 use crate::workflow::open::open;
 use crate::workflow::summarize::summaries;
+use twinprof_analysis::render::{Format, Summaries};
+use twinprof_measure::project::captures::Capture;
 
 /// Show where a capture's cost goes, by the library's own functions
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 use clap::error::ErrorKind;
 
 use super::*;
-use crate::project::spec::WorkloadSpec;
+use twinprof_measure::project::spec::WorkloadSpec;
 
 #[test]
 fn the_flags_are_consistent() {
@@ -54,10 +54,11 @@ fn every_command_that_runs_a_workload_takes_every_flag_for_that() {
 
 /// The program's messages, each on one line.
 fn messages() -> Vec<String> {
-    let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut messages = Vec::new();
-    for file in crate::project::files_in(&source) {
-        let is_test = file.iter().any(|part| part == "tests" || part == "tests.rs");
+    for file in twinprof_measure::project::files_in(source) {
+        let is_test =
+            file.iter().any(|part| part == "tests" || part == "tests.rs" || part == "benches");
         let text = std::fs::read_to_string(&file).unwrap_or_default();
         let code = text.split("#[cfg(test)]\nmod tests {").next().filter(|_| !is_test);
         let lines = code.unwrap_or_default().lines().map(str::trim);

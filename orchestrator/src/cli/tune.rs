@@ -8,11 +8,11 @@ use clap::ValueEnum;
 use super::backend_flags;
 use super::build_flags::{BuildFlags, record_command};
 use super::view_flags::FormatFlag;
-use crate::analysis::Goal;
-use crate::profile::BackendName;
-use crate::render::WithFlags;
-use crate::system::cores::Cores;
 use crate::workflow::tune::{Request, tune};
+use twinprof_analysis::analysis::Goal;
+use twinprof_analysis::render::WithFlags;
+use twinprof_model::profile::BackendName;
+use twinprof_model::system::cores::Cores;
 
 /// Search build settings for a faster or smaller build, and confirm the best
 #[derive(clap::Args)]

@@ -4,17 +4,17 @@ use anyhow::Result;
 
 use super::cases::{Pattern, Suites, brief, count_case, failed_groups};
 use super::choice::BackendChoice;
-use crate::analysis::{BenchTable, CaseRow, Costliest};
-use crate::capture::backend::{Backend, Loaded};
-use crate::capture::cases::{Case, CaseTime, Cases};
-use crate::capture::count::Counting;
-use crate::capture::record::record;
-use crate::capture::settings::Settings;
-use crate::profile::{BackendName, Caveat, Metric, Note};
-use crate::project::source::Source;
-use crate::system::failure::run_failure;
-use crate::system::status::Countdown;
-use crate::system::{say, step};
+use twinprof_analysis::analysis::{BenchTable, CaseRow, Costliest};
+use twinprof_measure::capture::backend::{Backend, Loaded};
+use twinprof_measure::capture::cases::{Case, CaseTime, Cases};
+use twinprof_measure::capture::count::Counting;
+use twinprof_measure::capture::record::record;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::source::Source;
+use twinprof_model::profile::{BackendName, Caveat, Metric, Note};
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::status::Countdown;
+use twinprof_model::system::{say, step};
 
 /// How long a case is sampled where there are no counts to name its costliest function.
 const SAMPLED_NS: f64 = 150e6;

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use crate::backends;
-use crate::capture::backend::Backend;
-use crate::capture::settings::Settings;
-use crate::profile::{BackendName, Note};
-use crate::project::workload::Workload;
-use crate::system::say;
+use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{BackendName, Note};
+use twinprof_model::system::say;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum BackendChoice {

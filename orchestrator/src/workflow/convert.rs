@@ -9,10 +9,10 @@ use flate2::write::GzEncoder;
 
 use super::open::{Part, open};
 use super::outputs::write_one;
-use crate::analysis::View;
-use crate::formats::{firefox, folded, pprof};
-use crate::project::captures::Capture;
-use crate::system::say;
+use twinprof_analysis::analysis::View;
+use twinprof_formats::formats::{firefox, folded, pprof};
+use twinprof_measure::project::captures::Capture;
+use twinprof_model::system::say;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Target {

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use crate::backends;
-use crate::profile::Finding;
-use crate::project::machine;
-use crate::project::toolchain::Toolchain;
-use crate::system::cores::Cores;
-use crate::system::platform::{Os, System};
+use twinprof_measure::project::machine;
+use twinprof_measure::project::toolchain::Toolchain;
+use twinprof_model::profile::Finding;
+use twinprof_model::system::cores::Cores;
+use twinprof_platform::{Os, System};
 
 pub fn examine() -> Vec<Finding> {
     let backends = backends::ALL.iter().flat_map(|backend| backend.examine());

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::open::Stored;
-use crate::analysis::{Lines, View, lines};
-use crate::profile::Caveat;
-use crate::project::source_text::SourceReader;
+use twinprof_analysis::analysis::{Lines, View, lines};
+use twinprof_measure::project::source_text::SourceReader;
+use twinprof_model::profile::Caveat;
 
 pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
     let profiles = view

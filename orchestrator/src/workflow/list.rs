@@ -1,10 +1,11 @@
 //! Describes the named captures.
 
-use crate::analysis::Runs;
-use crate::profile::Selection;
-use crate::project::captures::{self, Capture};
-use crate::render::Listed;
-use crate::{backends, formats};
+use crate::backends;
+use twinprof_analysis::analysis::Runs;
+use twinprof_analysis::render::Listed;
+use twinprof_formats::formats;
+use twinprof_measure::project::captures::{self, Capture};
+use twinprof_model::profile::Selection;
 
 /// Newest first. A file that cannot be read is listed with the reason.
 pub fn list() -> Vec<Listed> {

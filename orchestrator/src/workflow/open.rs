@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::choice::BackendChoice;
-use crate::analysis::{Pair, select};
-use crate::formats;
-use crate::profile::{BackendName, Caveat, Profile, Selection};
-use crate::project::captures::Capture;
+use twinprof_analysis::analysis::{Pair, select};
+use twinprof_formats::formats;
+use twinprof_measure::project::captures::Capture;
+use twinprof_model::profile::{BackendName, Caveat, Profile, Selection};
 
 pub struct Stored {
     pub profile: Profile,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::system::files::{self, PendingFile};
+use twinprof_model::system::files::{self, PendingFile};
 
 const SOURCE_EXTENSIONS: [&str; 10] =
     ["rs", "toml", "lock", "c", "wat", "wasm", "js", "mjs", "cjs", "ts"];
@@ -18,7 +18,7 @@ pub fn write_one(
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     if path == Path::new("-") {
-        crate::system::status::clear();
+        twinprof_model::system::status::clear();
         let mut stdout = BufWriter::new(std::io::stdout().lock());
         let is_closed = |error: &anyhow::Error| {
             error

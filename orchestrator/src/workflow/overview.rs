@@ -5,12 +5,12 @@ use std::path::Path;
 use anyhow::Result;
 use cargo_metadata::Package;
 
-use crate::project::budget_file::BudgetFile;
-use crate::project::cargo_target::CargoTarget;
-use crate::project::config::Config;
-use crate::project::suite::Suite;
-use crate::project::{captures, workspace};
-use crate::render::Overview;
+use twinprof_analysis::render::Overview;
+use twinprof_measure::project::budget_file::BudgetFile;
+use twinprof_measure::project::cargo_target::CargoTarget;
+use twinprof_measure::project::config::Config;
+use twinprof_measure::project::suite::Suite;
+use twinprof_measure::project::{captures, workspace};
 
 pub fn overview(here: &Path) -> Result<Overview> {
     let (workspace, config) = (workspace(here)?, Config::find(here)?);

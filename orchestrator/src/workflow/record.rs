@@ -10,16 +10,17 @@ use super::cases;
 use super::choice::BackendChoice;
 use super::open::Stored;
 use super::outputs::ensure_safe;
-use crate::capture::backend::{Loaded, Unsupported};
-use crate::capture::count::Counting;
-use crate::capture::settings::Settings;
-use crate::formats::{firefox, pprof};
-use crate::project::captures::Capture;
-use crate::project::source::Source;
-use crate::project::source_digests;
-use crate::project::workload::Workload;
-use crate::system::files::{self, PendingFile};
-use crate::{capture, profile::Profile};
+use twinprof_formats::formats::{firefox, pprof};
+use twinprof_measure::capture;
+use twinprof_measure::capture::backend::{Loaded, Unsupported};
+use twinprof_measure::capture::count::Counting;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::captures::Capture;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::source_digests;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::Profile;
+use twinprof_model::system::files::{self, PendingFile};
 
 /// How long a run of one case is made.
 const CASE_RUN_NS: f64 = 300e6;
@@ -125,8 +126,8 @@ fn add_sources(profile: &mut Profile, workload: &Workload, built_at: SystemTime)
 mod tests {
     use super::*;
     use crate::backends::fake;
-    use crate::formats;
-    use crate::profile::{Metric, MetricKind};
+    use twinprof_formats::formats;
+    use twinprof_model::profile::{Metric, MetricKind};
 
     const COSTS: &str = "instructions = { 'lib::parse' = 30_000, 'lib::print' = 10_000 }\n";
 

@@ -9,15 +9,15 @@ use super::open::{Part, Stored, native_first, open, open_both, pair};
 use super::outputs::write_one;
 use super::size;
 use super::summarize::summaries;
-use crate::analysis::{
+use twinprof_analysis::analysis::{
     self, GraphLimits, Scope, View, compare_backends, graph, labels_of, select, summarize,
 };
-use crate::profile::{Caveat, Metric, Profile, Selection};
-use crate::project::captures::Capture;
-use crate::render::{self, HtmlPage, Report};
-use crate::system::platform::{Os, System};
-use crate::system::say;
-use crate::system::text::shell_word;
+use twinprof_analysis::render::{self, HtmlPage, Report};
+use twinprof_measure::project::captures::Capture;
+use twinprof_model::profile::{Caveat, Metric, Profile, Selection};
+use twinprof_model::system::say;
+use twinprof_model::system::text::shell_word;
+use twinprof_platform::{Os, System};
 
 const SVG_NODES: usize = 4000;
 /// What all the views of a page may hold together. With these it stays under 2 MB.

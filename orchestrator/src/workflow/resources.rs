@@ -9,21 +9,21 @@ use rustix::process::Pid;
 use super::cases::{self, brief};
 use super::choice::BackendChoice;
 use super::outputs::{ensure_safe, write_one};
-use crate::analysis::Resources;
-use crate::capture::backend::{Loaded, PreparedRun};
-use crate::capture::following::{GAUGE_VARIABLE, follow};
-use crate::capture::launcher::{self, Ending, Plan, RunReport};
-use crate::capture::settings::Settings;
-use crate::profile::{BackendName, Caveat, History, Note};
-use crate::project::source::Source;
-use crate::project::workload::Workload;
-use crate::render;
-use crate::system::failure::run_failure;
-use crate::system::platform::{Os, System};
-use crate::system::scratch::Scratch;
-use crate::system::status::Countdown;
-use crate::system::text::shell_words;
-use crate::system::{say, step};
+use twinprof_analysis::analysis::Resources;
+use twinprof_analysis::render;
+use twinprof_measure::capture::backend::{Loaded, PreparedRun};
+use twinprof_measure::capture::following::{GAUGE_VARIABLE, follow};
+use twinprof_measure::capture::launcher::{self, Ending, Plan, RunReport};
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{BackendName, Caveat, History, Note};
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::scratch::Scratch;
+use twinprof_model::system::status::Countdown;
+use twinprof_model::system::text::shell_words;
+use twinprof_model::system::{say, step};
+use twinprof_platform::{Os, System};
 
 pub enum Subject {
     Workload(Box<Workload>, Option<BackendName>),
@@ -49,7 +49,7 @@ pub fn resources(subject: Subject, request: &Request) -> Result<(Resources, Resu
         let is_page = output.extension().is_some_and(|it| it == "html" || it == "htm");
         ensure!(is_page, "-o writes a page of plots; end its name in .html");
         ensure_safe([output], &[])?;
-        crate::system::files::PendingFile::create(output)?;
+        twinprof_model::system::files::PendingFile::create(output)?;
     }
     let is_workload = matches!(subject, Subject::Workload(..));
     let (name, history, outcome) = match subject {

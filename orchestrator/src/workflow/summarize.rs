@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::open::Stored;
-use crate::analysis::{View, between_backends, summarize};
-use crate::render::Summaries;
+use twinprof_analysis::analysis::{View, between_backends, summarize};
+use twinprof_analysis::render::Summaries;
 
 /// `siblings` are the capture's other back ends, which are only checked against.
 pub fn summaries<'a>(

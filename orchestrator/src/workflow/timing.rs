@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, ensure};
 
-use crate::analysis::{
+use twinprof_analysis::analysis::{
     BY_LAYOUT, MIN_LAYOUTS, PairOfRuns, PairSource, PairedChange, Pairing, Timed, measure_pairs,
 };
-use crate::capture::pairs::PairedRuns;
-use crate::profile::Note;
-use crate::system::status::Countdown;
+use twinprof_measure::capture::pairs::PairedRuns;
+use twinprof_model::profile::Note;
+use twinprof_model::system::status::Countdown;
 
 /// What the layouts of one side may take up in the cache, going by the size of what ships.
 const LAYOUT_BYTES: u64 = 100_000_000;

@@ -1,38 +1,25 @@
-//! Holds the source to its layers: a module uses only those below it, and siblings form no cycle.
+//! Holds the source to what the compiler does not: the crates are the layers, and inside each, no
+//! modules form a cycle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-/// Each may use those after it.
-const LAYERS: [&str; 12] = [
-    "cli",
-    "workflow",
-    "render",
-    "backends",
-    "capture",
-    "instrument",
-    "analysis",
-    "project",
-    "formats",
-    "symbols",
-    "profile",
-    "system",
-];
-
 type ModulePath = Vec<String>;
 
-/// Each file's module, and its code without comments and unit tests.
+/// Each file's module, from its crate's name on, and its code without comments and unit tests.
 fn modules() -> Vec<(ModulePath, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let files = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = ["src", "crates"].into_iter().flat_map(|it| walkdir::WalkDir::new(root.join(it)));
+    let files = files.map(|entry| entry.unwrap().into_path());
     let module = |file: &Path| {
-        let name = file.strip_prefix(&root).unwrap().with_extension("");
+        let name = file.strip_prefix(root).unwrap().with_extension("");
+let name = name.strip_prefix("crates").map_or(Path::new("command").join(&name), Into::into);
         let path = name.iter().map(|part| part.to_str().unwrap().to_owned());
         let text = fs::read_to_string(file).unwrap();
         let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
         let code = Vec::from_iter(lines.filter(|line| !line.trim_start().starts_with("//")));
-        (Vec::from_iter(path.filter(|part| part != "mod")), code.join(" "))
+        (Vec::from_iter(path.filter(|part| !["mod", "lib", "src"].contains(&&**part))), code.join(" "))
     };
     let sources = files.filter(|file| file.extension() == Some("rs".as_ref()));
     let modules = sources.map(|file| module(&file));
@@ -51,7 +38,7 @@ fn read_tree<'a>(mut path: ModulePath, text: &'a str, found: &mut Vec<ModulePath
     let (name, rest) =
         text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap());
     match name {
-        "crate" => path.clear(),
+        "crate" => path.truncate(1),
         "super" => drop(path.pop()),
         name => path.push(name.to_owned()),
     }
@@ -89,25 +76,12 @@ fn uses() -> BTreeSet<(ModulePath, ModulePath)> {
 }
 
 #[test]
-fn a_layer_uses_only_those_below_it() {
-    let depth = |name: &String| LAYERS.iter().position(|layer| layer == name).expect(name);
-    let uses = uses();
-    let between_layers = Vec::from_iter(uses.iter().filter(|(user, _)| user.len() == 1));
-    assert!(between_layers.len() > LAYERS.len());
-    for (user, used) in between_layers {
-        assert!(depth(&user[0]) < depth(&used[0]), "{user:?} uses {used:?}");
-        let measures = ["backends", "capture", "instrument"].contains(&&*user[0]);
-        assert!(!measures || used[0] != "analysis", "{user:?} uses {used:?}");
-    }
-}
-
-#[test]
 fn no_modules_form_a_cycle() {
     let mut left = BTreeMap::<_, BTreeSet<_>>::new();
     for (user, used) in uses() {
         left.entry(user).or_default().insert(used);
     }
-    assert!(left.contains_key(&vec!["capture".to_owned(), "pairs".to_owned()]));
+    assert!(left.contains_key(&["measure", "capture", "pairs"].map(str::to_owned)[..]));
     while let Some((free, _)) =
         left.iter().find(|(_, used)| !used.iter().any(|it| left.contains_key(it)))
     {
@@ -119,7 +93,7 @@ fn no_modules_form_a_cycle() {
 
 #[test]
 fn the_shared_loops_and_the_instrumenter_name_no_engine() {
-    let is_shared = |path: &ModulePath| ["capture", "instrument"].contains(&&*path[0]);
+    let is_shared = |path: &ModulePath| ["capture", "instrument"].contains(&path.get(1).map_or("", String::as_str));
     let shared = Vec::from_iter(modules().into_iter().filter(|(path, _)| is_shared(path)));
     assert!(shared.len() > 10);
     for (path, code) in shared {

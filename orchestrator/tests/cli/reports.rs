@@ -74,7 +74,7 @@ fn another_tools_file_is_titled_by_its_name() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "deep/app.cpuprofile",
-        include_bytes!("../../src/formats/tests/samples/v8.cpuprofile"),
+        include_bytes!("../../crates/formats/src/formats/tests/samples/v8.cpuprofile"),
     );
     check_in_chromium(&sandbox, "deep/app.cpuprofile", &[""], None, None);
     let page = fs::read_to_string(sandbox.path("page.html")).unwrap();

@@ -10,22 +10,22 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable, WarmUp};
-use crate::capture::launcher::{Ending, Plan, RunReport};
-use crate::capture::samples::SampledRuns;
-use crate::capture::settings::Settings;
-use crate::instrument::{CountRequest, Counted};
-use crate::profile::{
+use twinprof_measure::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable, WarmUp};
+use twinprof_measure::capture::launcher::{Ending, Plan, RunReport};
+use twinprof_measure::capture::samples::SampledRuns;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::instrument::{CountRequest, Counted};
+use twinprof_measure::project::artifact::Artifact;
+use twinprof_measure::project::build;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{
     BackendName, CountingFacts, Facts, Finding, Labels, Metric, ProfileBuilder, Recipe, RunFacts,
     Sampler, Timing,
 };
-use crate::project::artifact::Artifact;
-use crate::project::build;
-use crate::project::source::Source;
-use crate::project::spec::WorkloadSpec;
-use crate::project::workload::Workload;
-use crate::system::digest::Hasher;
-use crate::system::failure::run_failure;
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::run_failure;
 
 pub const NAME: BackendName = BackendName("fake");
 /// Each run's time is off by up to this share.

@@ -7,21 +7,21 @@ use anyhow::{Context, Result};
 
 use super::sides::Sides;
 use super::{Request, add_once, name_sides};
-use crate::analysis::{
-    self, CONFIDENCE, CaseTrial, CaseTrials, FunctionChanges, Pair, Verdict, View,
-};
-use crate::capture::cases::{Case, Cases};
-use crate::capture::count::Counting;
-use crate::capture::notes::short_phases;
-use crate::capture::pairs::PairedRuns;
-use crate::capture::settings::Settings;
-use crate::profile::{Caveat, Metric, Note};
-use crate::project::source::Source;
-use crate::system::status::Countdown;
-use crate::system::step;
 use crate::workflow::cases::{Pattern, brief, count_case, failed_groups};
 use crate::workflow::choice::BrokenByTheChange;
 use crate::workflow::timing;
+use twinprof_analysis::analysis::{
+    self, CONFIDENCE, CaseTrial, CaseTrials, FunctionChanges, Pair, Verdict, View,
+};
+use twinprof_measure::capture::cases::{Case, Cases};
+use twinprof_measure::capture::count::Counting;
+use twinprof_measure::capture::notes::short_phases;
+use twinprof_measure::capture::pairs::PairedRuns;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::source::Source;
+use twinprof_model::profile::{Caveat, Metric, Note};
+use twinprof_model::system::status::Countdown;
+use twinprof_model::system::step;
 
 /// Short runs give more pairs, and the number of pairs limits how many cases can get a verdict.
 const RUN_NS: f64 = 25e6;

@@ -12,20 +12,22 @@ use anyhow::Result;
 
 use super::choice::BackendChoice;
 use super::timing::{self, CASE_RUN_NS};
-use crate::analysis::{self, BackendTrial, CONFIDENCE, FunctionChanges, Pair, Trial, View};
-use crate::capture::count::{Counting, count};
-use crate::capture::notes::short_phases;
-use crate::capture::pairs::PairedRuns;
-use crate::capture::record::record;
-use crate::capture::settings::Settings;
-use crate::profile::{BuildFacts, Caveat, MachineFacts, Metric};
-use crate::project::budget_file::BudgetFile;
-use crate::project::source::Source;
-use crate::project::workload::Workload;
-use crate::system::say;
 pub use cases::ab_cases;
 pub use note::{write_note, write_note_on_cases};
 use sides::Sides;
+use twinprof_analysis::analysis::{
+    self, BackendTrial, CONFIDENCE, FunctionChanges, Pair, Trial, View,
+};
+use twinprof_measure::capture::count::{Counting, count};
+use twinprof_measure::capture::notes::short_phases;
+use twinprof_measure::capture::pairs::PairedRuns;
+use twinprof_measure::capture::record::record;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::budget_file::BudgetFile;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{BuildFacts, Caveat, MachineFacts, Metric};
+use twinprof_model::system::say;
 
 const SAMPLED_RUNS: u32 = 3;
 
@@ -86,7 +88,9 @@ pub fn ab(request: &Request, workload: &Workload, sources: &[Source; 2]) -> Resu
 
     let backends = time_each(request, &all, warmed, &mut caveats)?;
     let objections = Vec::from_iter(
-        backends.iter().filter_map(|each| workload.size_policy.unwrap_or_default().objection(each)),
+        backends
+            .iter()
+            .filter_map(|each| each.size_objection(workload.size_policy.unwrap_or_default())),
     );
     let [functions, crossings] = functions_behind(&all, &backends, &settings).or_else(|error| {
         if request.will_gate && all.iter().any(|sides| sides.backend.counts_instructions()) {

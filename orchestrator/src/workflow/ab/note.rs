@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use crate::analysis::{CaseTrials, Timed, Trial, Verdict};
-use crate::profile::{Entry, EntryResult};
-use crate::project::ledger::Ledger;
-use crate::project::lock_records;
-use crate::system::{files, say};
+use twinprof_analysis::analysis::{CaseTrials, Timed, Trial, Verdict};
+use twinprof_measure::project::ledger::Ledger;
+use twinprof_measure::project::lock_records;
+use twinprof_model::profile::{Entry, EntryResult};
+use twinprof_model::system::{files, say};
 
 pub fn write_note(trial: &Trial, note: &str, folder: &Path) -> Result<()> {
     let mut results = Vec::new();

@@ -2,18 +2,18 @@
 
 use anyhow::{Context, Result};
 
-use crate::analysis::between_builds;
-use crate::capture::backend::{Backend, Loaded};
-use crate::capture::cases::Cases;
-use crate::capture::pairs::PairedRuns;
-use crate::profile::{BackendName, BuildFacts, Caveat, CrateRoot, names};
-use crate::project::artifact::Artifact;
-use crate::project::path_from;
-use crate::project::source::Source;
-use crate::system::digest::Hasher;
-use crate::system::{folders, step};
 use crate::workflow::cases;
 use crate::workflow::choice::BrokenByTheChange;
+use twinprof_analysis::analysis::between_builds;
+use twinprof_measure::capture::backend::{Backend, Loaded};
+use twinprof_measure::capture::cases::Cases;
+use twinprof_measure::capture::pairs::PairedRuns;
+use twinprof_measure::project::artifact::Artifact;
+use twinprof_measure::project::path_from;
+use twinprof_measure::project::source::Source;
+use twinprof_model::profile::{BackendName, BuildFacts, Caveat, CrateRoot, names};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::{folders, step};
 
 pub struct Sides<'a> {
     pub backend: &'static dyn Backend,

@@ -1,7 +1,7 @@
 use super::*;
-use crate::analysis::{Pairing, Verdict};
 use crate::backends::fake;
-use crate::project::ledger::Ledger;
+use twinprof_analysis::analysis::{Pairing, Verdict};
+use twinprof_measure::project::ledger::Ledger;
 
 const CORE: usize = 0;
 
@@ -179,7 +179,7 @@ fn layouts_that_cannot_be_made_or_run_leave_a_verdict_with_a_caveat() {
 
 #[test]
 fn output_that_may_differ_gets_a_verdict_that_says_so() {
-    use crate::render::{Format, Page};
+    use twinprof_analysis::render::{Format, Page};
     let (folder, request) =
         (tempfile::tempdir().unwrap(), Request { output_may_differ: true, ..request() });
     let (base, other) = (costs(50_000, "output = 'a'"), costs(30_000, "output = 'b'"));

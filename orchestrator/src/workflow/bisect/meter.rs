@@ -7,22 +7,22 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
 use super::Request;
-use crate::analysis::Change;
-use crate::capture::backend::Loaded;
-use crate::capture::count::{Counting, count};
-use crate::capture::settings::Settings;
-use crate::formats::{self, pprof};
-use crate::profile::{Caveat, Facts, Metric, Note, Profile};
-use crate::project::git::Repository;
-use crate::project::history::Commit;
-use crate::project::source::Source;
-use crate::project::toolchain::Toolchain;
-use crate::project::wasm_opt;
-use crate::system::digest::Hasher;
-use crate::system::files::{self, PendingFile};
-use crate::system::lock::Lock;
-use crate::system::{folders, say, step};
 use crate::workflow::cases::{self, Pattern, brief, count_case};
+use twinprof_analysis::analysis::Change;
+use twinprof_formats::formats::{self, pprof};
+use twinprof_measure::capture::backend::Loaded;
+use twinprof_measure::capture::count::{Counting, count};
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::git::Repository;
+use twinprof_measure::project::history::Commit;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::toolchain::Toolchain;
+use twinprof_measure::project::wasm_opt;
+use twinprof_model::profile::{Caveat, Facts, Metric, Note, Profile};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::files::{self, PendingFile};
+use twinprof_model::system::lock::Lock;
+use twinprof_model::system::{folders, say, step};
 
 pub struct Meter<'a> {
     request: &'a Request<'a>,

@@ -4,14 +4,16 @@ mod meter;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::analysis::{self, Bisection, FunctionChanges, Pair, Probe, Step, View, search};
-use crate::capture::backend::Backend;
-use crate::profile::{Caveat, Facts, Metric, Note};
-use crate::project::git::{self, Repository};
-use crate::project::history::Commit;
-use crate::project::workload::Workload;
-use crate::system::failure::run_failure;
 use meter::Meter;
+use twinprof_analysis::analysis::{
+    self, Bisection, FunctionChanges, Pair, Probe, Step, View, search,
+};
+use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::project::git::{self, Repository};
+use twinprof_measure::project::history::Commit;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{Caveat, Facts, Metric, Note};
+use twinprof_model::system::failure::run_failure;
 
 pub struct Request<'a> {
     pub workload: &'a Workload,
@@ -56,7 +58,8 @@ pub fn bisect(request: &Request) -> Result<Bisection> {
         );
         caveats.push(Caveat::Noted(Note::new("start_skipped", message)));
     }
-    let is_dirty = |it: &crate::profile::Revision| it.dirty && it.commit == commits[last].id;
+    let is_dirty =
+        |it: &twinprof_model::profile::Revision| it.dirty && it.commit == commits[last].id;
     if git::revision(&repository.root).as_ref().is_some_and(is_dirty) {
         let message = "Uncommitted changes to the library were not measured; `twinprof ab` compares those with HEAD.";
         caveats.push(Caveat::Noted(Note::new("uncommitted_changes", message)));

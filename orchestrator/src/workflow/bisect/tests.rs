@@ -23,7 +23,9 @@ impl Project {
         let mut git = Command::new("git");
         git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"])
             .args(line.split(' '));
-        crate::project::git::forget_hook_variables(git.env("GIT_CONFIG_GLOBAL", "/dev/null"));
+        twinprof_measure::project::git::forget_hook_variables(
+            git.env("GIT_CONFIG_GLOBAL", "/dev/null"),
+        );
         let output = git.current_dir(self.folder()).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap().trim().to_owned()

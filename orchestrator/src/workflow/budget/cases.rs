@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 
 use super::measure::Meter;
 use super::rebuild::{Action, BudgetedWorkload, Wanted, stored_flags};
-use crate::project::budget_file::BudgetFile;
-use crate::project::workload::Workload;
-use crate::system::step;
 use crate::workflow::cases::{Pattern, find_suites};
+use twinprof_measure::project::budget_file::BudgetFile;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::system::step;
 
 /// Each with the name of its budget.
 type Budgets = Vec<(String, Result<BudgetedWorkload>)>;

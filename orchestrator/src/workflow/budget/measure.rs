@@ -3,17 +3,17 @@
 use anyhow::{Context, Result, ensure};
 
 use super::rebuild::BudgetedWorkload;
-use crate::analysis::Measurement;
-use crate::capture::backend::Loaded;
-use crate::capture::cases::Cases;
-use crate::capture::count::{Counting, count};
-use crate::capture::settings::Settings;
-use crate::profile::{BackendName, Profile, Recipe};
-use crate::project::source::Source;
-use crate::project::spec::WorkloadSpec;
-use crate::system::failure::run_failure;
-use crate::system::{say, step};
 use crate::workflow::cases::{CountedCase, count_case, failed_groups};
+use twinprof_analysis::analysis::Measurement;
+use twinprof_measure::capture::backend::Loaded;
+use twinprof_measure::capture::cases::Cases;
+use twinprof_measure::capture::count::{Counting, count};
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_model::profile::{BackendName, Profile, Recipe};
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::{say, step};
 
 #[derive(Default)]
 pub struct Meter {

@@ -8,16 +8,18 @@ mod tests;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::analysis::{BudgetOutcome, BudgetReport, BudgetReports, Standing, WorkloadBudget};
-use crate::profile::{Budget, Entry, EntryResult};
-use crate::project::budget_file::BudgetFile;
-use crate::project::ledger::Ledger;
-use crate::project::workload::Workload;
-use crate::project::{git, lock_records, machine};
-use crate::system::files;
 use measure::{Measured, Meter};
 use rebuild::BudgetedWorkload;
 pub use rebuild::{Action, Wanted};
+use twinprof_analysis::analysis::{
+    BudgetOutcome, BudgetReport, BudgetReports, Standing, WorkloadBudget,
+};
+use twinprof_measure::project::budget_file::BudgetFile;
+use twinprof_measure::project::ledger::Ledger;
+use twinprof_measure::project::workload::Workload;
+use twinprof_measure::project::{git, lock_records, machine};
+use twinprof_model::profile::{Budget, Entry, EntryResult};
+use twinprof_model::system::files;
 
 /// Also returns why each budget that was not checked was not.
 pub fn budget(wanted: &Wanted, action: &Action) -> Result<(BudgetReports, Vec<anyhow::Error>)> {
@@ -84,7 +86,7 @@ fn apply(
     let Measured { now, namespace, why_no_allocations } = meter.measure(&subject)?;
     let functions = if let Action::Set(functions) = action { &functions[..] } else { &[] };
     let old = stored.cloned().map_or_else(|| now.budget(functions), Ok)?;
-    let standings = old.standings(&now)?;
+    let standings = now.standings(&old)?;
     // A ceiling that cannot be checked must not pass for one that holds.
     if let Some(Standing { name, is_function, .. }) =
         standings.iter().find(|each| each.measured.is_none())
@@ -105,7 +107,7 @@ fn apply(
         namespace,
         iterations: workload.spec.iterations.map(Into::into),
         outcome: BudgetOutcome::Within,
-        grown: old.grown(&now, &standings),
+        grown: now.grown(&old, &standings),
         standings,
         output_differs,
         is_breached: output_differs || is_over,
@@ -116,13 +118,13 @@ fn apply(
         Action::Set(_) => (BudgetOutcome::Set(file.path.clone()), Some(old)),
         Action::Accept(why) if report.is_breached || !old.is_for(&subject.build) => {
             entry = Some(accepted(&report, why, workload));
-            (BudgetOutcome::Accepted, Some(old.accepting(&now)?))
+            (BudgetOutcome::Accepted, Some(now.accepting(&old)?))
         }
         Action::Accept(_) => (BudgetOutcome::NothingToAccept, None),
         _ if output_differs => (BudgetOutcome::OutputDiffers, None),
         _ if is_over => (BudgetOutcome::Over, None),
         Action::Check => (BudgetOutcome::Within, None),
-        Action::Tighten => match Some(old.tightened(&now)?).filter(|new: &Budget| *new != old) {
+        Action::Tighten => match Some(now.tightened(&old)?).filter(|new: &Budget| *new != old) {
             Some(new) => (BudgetOutcome::Tightened(file.path.clone()), Some(new)),
             None => (BudgetOutcome::NothingToTighten, None),
         },
@@ -130,7 +132,7 @@ fn apply(
     let mut caveats = subject.caveats.clone();
     if let Some(new) = &new {
         store(workload, stored, new, entry)?;
-        let standings = new.standings(&now)?;
+        let standings = now.standings(new)?;
         report = BudgetReport { standings, is_breached: false, output_differs: false, ..report };
     } else {
         caveats.extend(stored.and_then(|stored| subject.other_rustflags(stored)));

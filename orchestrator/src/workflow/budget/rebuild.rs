@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use crate::backends;
-use crate::capture::backend::Backend;
-use crate::capture::settings::Settings;
-use crate::profile::{BackendName, Budget, Caveat, Note};
-use crate::project::budget_file::BudgetFile;
-use crate::project::config::Config;
-use crate::project::spec::WorkloadSpec;
-use crate::project::toolchain::Toolchain;
-use crate::project::workload::{Workload, is_chosen, manifest_folder};
-use crate::system::text::shell_word;
+use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::budget_file::BudgetFile;
+use twinprof_measure::project::config::Config;
+use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_measure::project::toolchain::Toolchain;
+use twinprof_measure::project::workload::{Workload, is_chosen, manifest_folder};
+use twinprof_model::profile::{BackendName, Budget, Caveat, Note};
+use twinprof_model::system::text::shell_word;
 
 /// Stands for the compiler of a module that was built elsewhere.
 const NO_COMPILER: &str = "none";

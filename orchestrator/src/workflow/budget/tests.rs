@@ -2,7 +2,7 @@ use std::fs;
 
 use super::*;
 use crate::backends::fake;
-use crate::project::spec::WorkloadSpec;
+use twinprof_measure::project::spec::WorkloadSpec;
 
 struct Project(tempfile::TempDir);
 

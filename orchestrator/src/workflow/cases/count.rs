@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use crate::capture::backend::Loaded;
-use crate::capture::cases::{Case, Cases};
-use crate::capture::count::{Counting, count};
-use crate::capture::settings::Settings;
-use crate::profile::{Metric, Profile};
+use twinprof_measure::capture::backend::Loaded;
+use twinprof_measure::capture::cases::{Case, Cases};
+use twinprof_measure::capture::count::{Counting, count};
+use twinprof_measure::capture::settings::Settings;
+use twinprof_model::profile::{Metric, Profile};
 
 /// A cheap case is averaged over several iterations, which may take turns among inputs, or grow a
 /// buffer now and then. The choice rests on a count, so that it is the same on every machine.

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::{Pattern, brief, failed_groups};
-use crate::capture::backend::Loaded;
-use crate::capture::cases::{Case, Cases};
-use crate::profile::Note;
-use crate::project::workload::Workload;
-use crate::system::digest::Hasher;
-use crate::system::failure::run_failure;
-use crate::system::{files, say, step, text};
+use twinprof_measure::capture::backend::Loaded;
+use twinprof_measure::capture::cases::{Case, Cases};
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::Note;
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::{files, say, step, text};
 
 /// For each, where a run has several cases.
 const PHASE_NS: f64 = 40e6;

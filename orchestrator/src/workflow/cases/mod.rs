@@ -10,7 +10,7 @@ pub use fixed::{FixedWork, fix, fix_one, list};
 pub use pattern::Pattern;
 pub use suites::{Suites, find_suites};
 
-use crate::capture::cases::Cases;
+use twinprof_measure::capture::cases::Cases;
 
 /// A sentence for each function of the suite that fails before its cases are known.
 pub fn failed_groups(cases: &Cases) -> Vec<String> {

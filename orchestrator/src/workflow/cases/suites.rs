@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::profile::Note;
-use crate::project::cargo_target::CargoTarget;
-use crate::project::spec::WorkloadSpec;
-use crate::project::suite::Suite;
-use crate::project::workload::{Workload, manifest_folder};
-use crate::project::workspace;
+use twinprof_measure::project::cargo_target::CargoTarget;
+use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_measure::project::suite::Suite;
+use twinprof_measure::project::workload::{Workload, manifest_folder};
+use twinprof_measure::project::workspace;
+use twinprof_model::profile::Note;
 
 /// A case that hangs should not hold up the others for long.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

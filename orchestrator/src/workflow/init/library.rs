@@ -6,13 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Metadata, Package, Target};
 
 use super::Request;
-use crate::project::cargo;
-use crate::project::library::{SHIM_PACKAGE, is_library};
-use crate::project::spec::DEFAULT_WASM_TARGET;
-use crate::project::toolchain::Toolchain;
-use crate::system::failure::run_failure;
-use crate::system::scratch::Scratch;
-use crate::system::{interrupt, say, step};
+use twinprof_measure::project::cargo;
+use twinprof_measure::project::library::{SHIM_PACKAGE, is_library};
+use twinprof_measure::project::spec::DEFAULT_WASM_TARGET;
+use twinprof_measure::project::toolchain::Toolchain;
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::scratch::Scratch;
+use twinprof_model::system::{interrupt, say, step};
 
 pub struct Library<'a> {
     pub package: &'a Package,

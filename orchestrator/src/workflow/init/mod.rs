@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use cargo_metadata::Package;
 
-use crate::project::{self, config::Config};
-use crate::system::files::{self, PendingFile};
-use crate::system::interrupt::uninterrupted;
 use library::Library;
 use scaffold::{Change, WORKLOAD_MAIN};
+use twinprof_measure::project::{self, config::Config};
+use twinprof_model::system::files::{self, PendingFile};
+use twinprof_model::system::interrupt::uninterrupted;
 
 pub struct Request {
     pub folder: PathBuf,

@@ -8,10 +8,10 @@ use toml_edit::{InlineTable, Item, Value};
 
 use super::Request;
 use super::library::Library;
-use crate::project::library::{SHIM_PACKAGE, crate_name};
-use crate::project::toml_file::{self, TomlFile};
-use crate::project::{config, files_in};
-use crate::system::text;
+use twinprof_measure::project::library::{SHIM_PACKAGE, crate_name};
+use twinprof_measure::project::toml_file::{self, TomlFile};
+use twinprof_measure::project::{config, files_in};
+use twinprof_model::system::text;
 
 const FOLDER: &str = "twinprof";
 const WORKLOAD: &str = "twinprof/workload";

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 
-use crate::analysis::MIN_SIZES;
-use crate::system::text::shell_word;
 use crate::workflow::cases::Pattern;
+use twinprof_analysis::analysis::MIN_SIZES;
+use twinprof_model::system::text::shell_word;
 
 const SHOWN_GROUPS: usize = 20;
 

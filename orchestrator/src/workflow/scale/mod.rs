@@ -7,17 +7,17 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::cases::{self, brief, count_case};
-use crate::analysis::{MIN_SIZES, Scaling};
-use crate::capture::backend::{Backend, Loaded};
-use crate::capture::cases::Cases;
-use crate::capture::count::{Counting, count};
-use crate::capture::protocol::scaled_size;
-use crate::capture::settings::Settings;
-use crate::profile::{Caveat, Note, Profile};
-use crate::project::source::Source;
-use crate::project::workload::Workload;
-use crate::system::failure::run_failure;
-use crate::system::step;
+use twinprof_analysis::analysis::{MIN_SIZES, Scaling};
+use twinprof_measure::capture::backend::{Backend, Loaded};
+use twinprof_measure::capture::cases::Cases;
+use twinprof_measure::capture::count::{Counting, count};
+use twinprof_measure::capture::protocol::scaled_size;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{Caveat, Note, Profile};
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::step;
 
 const FACTORS: [f64; 4] = [1.0, 2.0, 4.0, 8.0];
 

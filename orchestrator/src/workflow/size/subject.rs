@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::project::spec::WorkloadSpec;
-use crate::project::workload::Workload;
+use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_measure::project::workload::Workload;
 
 pub struct Subject {
     pub measured: Workload,

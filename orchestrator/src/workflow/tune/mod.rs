@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::choice::BackendChoice;
-use crate::analysis::{Goal, Options, Search, Tuning};
-use crate::capture::backend::Backend;
-use crate::capture::settings::Settings;
-use crate::profile::{BackendName, Caveat, Note, Recipe, Variation};
-use crate::project::workload::Workload;
-use crate::project::{path_from, settings_edit, wasm_opt};
-use crate::system::digest::Hasher;
-use crate::system::{files, text};
+use twinprof_analysis::analysis::{Goal, Options, Search, Tuning};
+use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::workload::Workload;
+use twinprof_measure::project::{path_from, settings_edit, wasm_opt};
+use twinprof_model::profile::{BackendName, Caveat, Note, Recipe, Variation};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::{files, text};
 use workbench::Builds;
 
 pub struct Request {
@@ -41,7 +41,7 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     let options = Options {
         recipe,
         has_wasm_opt: !is_component && wasm_opt::version().is_some(),
-        has_avx2: crate::system::platform::processor::has_avx2(),
+        has_avx2: twinprof_platform::processor::has_avx2(),
     };
     let mut builds = Builds::new(request, backend, began)?;
     let key = format!("{} {goal:?} {output_may_differ} {}", backend.name(), builds.base_id());

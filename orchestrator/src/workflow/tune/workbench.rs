@@ -5,22 +5,22 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::Request;
-use crate::analysis::{CONFIDENCE, Measured, PairedChange, Workbench, hot_crates};
-use crate::capture::backend::{Backend, Loaded};
-use crate::capture::count::Counting;
-use crate::capture::pairs::PairedRuns;
-use crate::capture::record::record;
-use crate::capture::settings::Settings;
-use crate::profile::{Note, Variation};
-use crate::project::build::ERRORS_ARE_ABOVE;
-use crate::project::library::package_of;
-use crate::project::source::Source;
-use crate::system::compressed::Compressed;
-use crate::system::digest::Hasher;
-use crate::system::status::Countdown;
-use crate::system::step;
 use crate::workflow::cases::{self, FixedWork, brief};
 use crate::workflow::timing::{self, Limits};
+use twinprof_analysis::analysis::{CONFIDENCE, Measured, PairedChange, Workbench, hot_crates};
+use twinprof_measure::capture::backend::{Backend, Loaded};
+use twinprof_measure::capture::count::Counting;
+use twinprof_measure::capture::pairs::PairedRuns;
+use twinprof_measure::capture::record::record;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::build::ERRORS_ARE_ABOVE;
+use twinprof_measure::project::library::package_of;
+use twinprof_measure::project::source::Source;
+use twinprof_model::profile::{Note, Variation};
+use twinprof_model::system::compressed::Compressed;
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::status::Countdown;
+use twinprof_model::system::step;
 
 /// The part of all the time that the pairs of one variant get in the search.
 const FOR_EACH_VARIANT: f64 = 0.025;

@@ -1,0 +1,185 @@
+//! Names why a function is much slower in wasm, from what the samples of the two builds are in.
+
+use std::collections::HashMap;
+
+use crate::analysis::buckets::{self, matches_any};
+use crate::analysis::scoped::{Part, ScopedProfile};
+use twinprof_model::profile::{Metric, Operations, StackId};
+
+/// A cause must account for this much of the extra time.
+const LEAST_PART: f64 = 1.0 / 3.0;
+/// Missing SIMD must be about this much of the baseline's time.
+const LEAST_SIMD: f64 = 0.25;
+
+#[rustfmt::skip]
+const WIDE_INTEGERS: [&str; 7] = [
+    "__*ti3", "__*ti4", "*::__*ti3", "*::__*ti4", "*::u128_div_rem",
+    "compiler_builtins::int::specialized_div_rem", "compiler_builtins::int::mul",
+];
+#[rustfmt::skip]
+const MATHS: [&str; 27] = [
+    "sin", "cos", "tan", "sincos", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2",
+    "expm1", "log", "log2", "log10", "log1p", "pow", "cbrt", "hypot", "fma", "fmod", "round", "fmin",
+    "fmax", "ldexp",
+];
+const INTRINSICS: [&str; 2] = ["core::core_arch", "core::simd"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The baseline uses SIMD there, and the module has none at all.
+    SimdOff,
+    /// The baseline uses SIMD there, and the module only elsewhere.
+    SimdMissing,
+    WideIntegers,
+    FloatLibrary,
+    BulkCopies,
+    Allocator,
+    IndirectCalls,
+    Crossings,
+    /// Nothing in the two builds tells.
+    Unknown,
+}
+
+/// What one function's time on one back end is in.
+#[derive(Default)]
+pub struct Evidence {
+    total: i64,
+    in_simd: i64,
+    by_cause: HashMap<Cause, i64>,
+}
+
+/// By the name of each listed function.
+pub fn evidence<'s>(scoped: &'s ScopedProfile) -> HashMap<&'s str, Evidence> {
+    let (profile, mut all) = (scoped.profile, HashMap::<_, Evidence>::new());
+    let operations = operations(scoped);
+    for (stack, time) in profile.weighted_stacks(&Metric::CPU) {
+        let Some((_, charged)) = scoped.frames(stack).find(|it| it.1.part == Part::Listed) else {
+            continue;
+        };
+        let line = profile.leaf_line(stack);
+        let is_among = |lines: fn(&Operations) -> &std::collections::BTreeSet<(String, u32)>| {
+            operations.zip(line.as_ref()).is_some_and(|(all, line)| lines(all).contains(line))
+        };
+        let by_line = is_among(|it| &it.indirect_calls).then_some(Cause::IndirectCalls);
+        let (evidence, cause) =
+            (all.entry(scoped.name(charged.row)).or_default(), by_callee(scoped, stack));
+        evidence.total += time;
+        if let Some(cause) = cause.or(by_line) {
+            *evidence.by_cause.entry(cause).or_default() += time;
+        }
+        let mut names = profile.frames(stack).take(2).map(|it| &profile.function(it.function).name);
+        if cause.is_none()
+            && (is_among(|it| &it.simd) || names.any(|it| matches_any(&INTRINSICS, it)))
+        {
+            evidence.in_simd += time;
+        }
+    }
+    all
+}
+
+pub fn operations<'s>(scoped: &'s ScopedProfile) -> Option<&'s Operations> {
+    scoped.profile.facts.as_ref()?.operations.as_ref()
+}
+
+/// The outermost frame that tells decides: a copy within `realloc` is the allocator's.
+fn by_callee(scoped: &ScopedProfile, stack: StackId) -> Option<Cause> {
+    let below = scoped.frames(stack).take_while(|(_, role)| role.part != Part::Listed);
+    let causes = below.filter_map(|(_, role)| {
+        let name = scoped.name(role.row);
+        let bucket =
+            if let Part::Bucket(bucket) = role.part { scoped.bucket_name(bucket) } else { "" };
+        match bucket {
+            buckets::ALLOCATION => Some(Cause::Allocator),
+            // An inlined copy of a few bytes is a load and a store.
+            buckets::COPY if !name.starts_with("core::") && !name.starts_with('<') => {
+                Some(Cause::BulkCopies)
+            }
+            buckets::HOST | buckets::JAVASCRIPT | buckets::GLUE => Some(Cause::Crossings),
+            buckets::ENGINE if name.contains("Wrapper") || name.contains("ToJs") => {
+                Some(Cause::Crossings)
+            }
+            buckets::ENGINE if name.contains("emory") => Some(Cause::BulkCopies),
+            _ if matches_any(&WIDE_INTEGERS, name) => Some(Cause::WideIntegers),
+            _ => is_maths(name).then_some(Cause::FloatLibrary),
+        }
+    });
+    causes.last()
+}
+
+/// compiler-builtins' own, or libc's, whose variants are named as `__sin_fma` and `__ieee754_pow_fma` are.
+fn is_maths(name: &str) -> bool {
+    let variant = name.strip_prefix("__").map(|it| it.trim_start_matches("ieee754_"));
+    let bare = variant.and_then(|it| it.split('_').next()).unwrap_or(name);
+    let is_known = |name: &str| MATHS.contains(&name);
+    name.starts_with("compiler_builtins::math::")
+        || is_known(bare)
+        || bare.strip_suffix('f').is_some_and(is_known)
+}
+
+/// `operations` are the slower side's.
+pub fn cause([baseline, other]: [&Evidence; 2], operations: Option<&Operations>) -> Cause {
+    let extra = (other.total - baseline.total) as f64;
+    let more =
+        |(cause, time): (&Cause, &i64)| (time - baseline.by_cause.get(cause).unwrap_or(&0), *cause);
+    let most = other.by_cause.iter().map(more).max_by_key(|(time, cause)| (*time, *cause as u8));
+    let simd_share = |side: &Evidence| side.in_simd as f64 / side.total.max(1) as f64;
+    let lacks_simd = simd_share(baseline) >= LEAST_SIMD && simd_share(other) < LEAST_SIMD / 5.0;
+    match (most, operations) {
+        (Some((time, cause)), _) if time as f64 >= LEAST_PART * extra => cause,
+        (_, Some(Operations { has_simd: true, .. })) if lacks_simd => Cause::SimdMissing,
+        (_, Some(_)) if lacks_simd => Cause::SimdOff,
+        _ => Cause::Unknown,
+    }
+}
+
+impl Cause {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::SimdOff => "SIMD with simd128 off",
+            Self::SimdMissing => "SIMD only natively",
+            Self::WideIntegers => "128-bit arithmetic",
+            Self::FloatLibrary => "floating-point library calls",
+            Self::BulkCopies => "bulk copies",
+            Self::Allocator => "the allocator",
+            Self::IndirectCalls => "indirect calls",
+            Self::Crossings => "crossings to the host",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    pub fn remedy(self) -> Option<&'static str> {
+        Some(match self {
+            Self::SimdOff => {
+                "Try `twinprof ab --rustflags=-Ctarget-feature=+simd128`, or `twinprof tune`."
+            }
+            Self::SimdMissing => "Give the function a path that uses `core::arch::wasm32`.",
+            Self::WideIntegers => {
+                "wasm multiplies and divides 128 bits by a call. Keep to 64-bit results on wasm32."
+            }
+            Self::FloatLibrary => {
+                "wasm does these in software. Write `a * b + c` for `mul_add`, and call the others less often."
+            }
+            Self::BulkCopies => {
+                "Each copy of unknown length is a call into the engine. Copy less often, or fixed-size arrays."
+            }
+            Self::Allocator => {
+                "Reuse buffers, or try another allocator. `record --alloc` names who allocates."
+            }
+            Self::IndirectCalls => {
+                "wasm checks each call through a pointer. Use generics or an enum in place of `dyn`."
+            }
+            Self::Crossings => "Cross less often, with more data each time.",
+            Self::Unknown => return None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_c_function_that_only_begins_like_one_of_libm_is_not_maths() {
+        assert_eq!(["sinf", "__sin_fma", "__ieee754_pow_fma"].map(super::is_maths), [true; 3]);
+        assert_eq!(["log_write", "pow_mod", "mylib::log"].map(super::is_maths), [false; 3]);
+    }
+}

@@ -1,0 +1,126 @@
+//! One function's cost by source line, for several metrics side by side.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use super::lookup::Ambiguous;
+use super::scoped::ScopedProfile;
+use super::{View, caveats};
+use twinprof_model::profile::{BackendName, Caveat, Metric, Profile, Selection};
+
+pub struct Lines<'a> {
+    pub function: String,
+    pub selection: &'a Selection,
+    pub columns: Vec<LineColumn<'a>>,
+    /// The costliest first. Generic code and macros can spread one name over several.
+    pub files: Vec<FileLines>,
+    pub caveats: Vec<Caveat>,
+}
+
+pub struct LineColumn<'a> {
+    pub backend: Option<BackendName>,
+    pub metric: &'a Metric,
+    /// The function's cumulative value, which its lines add up to.
+    pub value: i64,
+    pub total: i64,
+}
+
+#[derive(Default)]
+pub struct FileLines {
+    /// Empty where it is unknown.
+    pub path: String,
+    /// Where the function starts; 0 where unknown.
+    pub start_line: u32,
+    /// For each line, a value for each column, with all that the line calls. Line 0 is unknown.
+    pub values: BTreeMap<u32, Vec<i64>>,
+    /// Filled in by whoever may read files.
+    pub text: Option<Vec<String>>,
+}
+
+impl FileLines {
+    pub fn text_of(&self, line: u32) -> Option<&str> {
+        Some(self.text.as_ref()?.get(line.checked_sub(1)? as usize)?)
+    }
+}
+
+pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
+    let scoped = Vec::from_iter(profiles.iter().map(|profile| ScopedProfile::new(profile, view)));
+    let (mut columns, mut counted) = (Vec::new(), None);
+    for scoped in &scoped {
+        let chosen = view.metric_in(scoped.profile)?;
+        let exact = scoped
+            .profile
+            .metric(&Metric::INSTRUCTIONS.name)
+            .filter(|exact| view.metric.is_none() && *exact != chosen);
+        columns.push((scoped, chosen));
+        // One column of instructions is enough, and leaves room for the source.
+        counted = counted.or(exact.map(|exact| (scoped, exact)));
+    }
+    columns.extend(counted);
+    // Exact counts come last, and are searched first: they have every function that ran.
+    let found = columns
+        .iter()
+        .rev()
+        .map(|(scoped, metric)| Ok(scoped.name(scoped.find(part_of_name, metric)?).to_owned()));
+    let function: String = found
+        .reduce(|first: Result<_>, next| {
+            first.or_else(|error| {
+                if error.is::<Ambiguous>() { Err(error) } else { next.map_err(|_| error) }
+            })
+        })
+        .context("there is no profile")??;
+
+    let (mut files, mut summed, mut found_caveats) =
+        (BTreeMap::<&str, FileLines>::new(), Vec::new(), Vec::<Caveat>::new());
+    for (column, &(scoped, metric)) in columns.iter().enumerate() {
+        let (profile, mut sum) = (scoped.profile, 0);
+        for (stack, value) in profile.weighted_stacks(metric) {
+            let Some((frame, _)) =
+                scoped.frames(stack).find(|(_, role)| scoped.name(role.row) == function)
+            else {
+                continue;
+            };
+            let defined = profile.function(frame.function);
+            let file = files.entry(&defined.file).or_insert_with(|| FileLines {
+                path: defined.file.clone(),
+                start_line: defined.start_line,
+                ..FileLines::default()
+            });
+            file.values.entry(frame.line).or_insert_with(|| vec![0; columns.len()])[column] +=
+                value;
+            sum += value;
+        }
+        let backend = profile.facts.as_ref().map(|facts| facts.backend);
+        summed.push(LineColumn {
+            backend,
+            metric,
+            value: sum,
+            total: profile.total(metric).unwrap_or(0),
+        });
+        for caveat in caveats::of_metric(scoped, metric) {
+            let caveat = match backend {
+                Some(backend) if profiles.len() > 1 => caveat.about(backend),
+                _ => caveat,
+            };
+            if !found_caveats.contains(&caveat) {
+                found_caveats.push(caveat);
+            }
+        }
+    }
+    found_caveats.extend(caveats::between_backends(
+        profiles.iter().filter_map(|profile| profile.facts.as_ref()),
+    ));
+    let mut files = Vec::from_iter(files.into_values());
+    files.sort_by_key(|file| {
+        Reverse(file.values.values().map(|values| values[values.len() - 1]).sum::<i64>())
+    });
+    Ok(Lines {
+        function,
+        selection: &profiles[0].selection,
+        columns: summed,
+        files,
+        caveats: found_caveats,
+    })
+}

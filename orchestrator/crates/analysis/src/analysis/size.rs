@@ -1,0 +1,250 @@
+//! Whose bytes a file's are: by section, crate, source file, function and generic function.
+
+mod machinery;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use indexmap::IndexMap;
+pub use machinery::Machinery;
+
+use twinprof_model::profile::Anatomy;
+use twinprof_model::profile::names::{self, ALIAS_SEPARATOR};
+use twinprof_model::profile::{
+    BackendName, Caveat, Frame, Function, Home, Metric, Namespace, Note, Profile, is_std_file,
+    without_std_folder,
+};
+use twinprof_model::system::compressed::Compressed;
+
+const STD: &str = "std";
+const UNKNOWN_CRATE: &str = "[unknown crate]";
+const UNKNOWN_FILE: &str = "[unknown file]";
+
+/// Of one file. All lists but `generics` have the largest first, or with a base the most changed.
+pub struct Sizes {
+    /// The workload, the library or the file.
+    pub name: String,
+    pub backend: BackendName,
+    pub revision: Option<String>,
+    pub namespace: Vec<String>,
+    pub total: Compressed,
+    /// The revision that it is set against, and that one's total.
+    pub base: Option<(String, Compressed)>,
+    pub sections: Vec<SizeRow>,
+    pub crates: Vec<SizeRow>,
+    pub files: Vec<SizeRow>,
+    pub functions: Vec<SizeRow>,
+    /// Statics, and the data that has no name.
+    pub data: Vec<SizeRow>,
+    /// The functions that have several copies.
+    pub generics: Vec<SizeRow>,
+    pub machinery: Vec<Machinery>,
+    pub has_names: bool,
+    pub caveats: Vec<Caveat>,
+}
+
+#[derive(Clone, Default)]
+pub struct SizeRow {
+    pub name: String,
+    pub bytes: u64,
+    /// Only against a base.
+    pub before: Option<u64>,
+    /// Only for a function, and only after a counted run.
+    pub ran: Option<bool>,
+    /// Only for a generic function.
+    pub copies: Option<usize>,
+}
+
+/// Decides which of a chain of inlined functions is charged for its bytes.
+struct Owners<'a> {
+    profile: &'a Profile,
+    namespace: Namespace<'a>,
+    /// For each function, the higher the stronger its claim.
+    claims: Vec<u8>,
+}
+
+impl<'a> Owners<'a> {
+    fn new(profile: &'a Profile, modules: &[String], physical_only: bool) -> Self {
+        let crates = profile.facts.as_ref().map_or(&[][..], |facts| &facts.build.crates);
+        let namespace = Namespace::new(modules, crates);
+        let claim = |Function { name, file, .. }: &Function| match () {
+            () if physical_only || is_std_file(file) => 0,
+            () if namespace.contains(name, file) => 2,
+            () => 1,
+        };
+        Self { profile, claims: profile.functions().iter().map(claim).collect(), namespace }
+    }
+
+    /// The innermost function of the library, or else the innermost outside std, or else the
+    /// physical one.
+    fn of(&self, chain: &[Frame]) -> &'a Function {
+        let claim = |frame: &&Frame| self.claims[frame.function.index()];
+        let strongest = chain.iter().rev().max_by_key(claim).filter(|it| claim(it) > 0);
+        self.profile.function(strongest.unwrap_or(&chain[chain.len() - 1]).function)
+    }
+
+    fn crate_of<'f>(&'f self, Function { name, file, .. }: &'f Function) -> &'f str {
+        match self.namespace.home(name, file) {
+            Some(Home::Std) => STD,
+            Some(Home::Crate(name)) => name,
+            None if is_remainder(name) => name,
+            None => UNKNOWN_CRATE,
+        }
+    }
+}
+
+fn is_remainder(name: &str) -> bool {
+    [names::UNNAMED_DATA, names::OTHER_CODE, names::TABLES].contains(&name)
+}
+
+impl Sizes {
+    /// `modules` are the library. With `physical_only`, inlined code counts for what it is in.
+    pub fn new(
+        anatomy: &Anatomy,
+        total: Compressed,
+        modules: &[String],
+        physical_only: bool,
+    ) -> Self {
+        let profile = &anatomy.profile;
+        let owners = Owners::new(profile, modules, physical_only);
+        let [mut crates, mut files, mut functions, mut data] = [(); 4].map(|()| BTreeMap::new());
+        // The closures of one function share a name, and are no copies of one another.
+        let mut copies = BTreeMap::<_, (u64, HashSet<&str>)>::new();
+        for (stack, bytes) in profile.weighted_stacks(&Metric::SIZE) {
+            let (stack, bytes) = (profile.stack(stack), bytes as u64);
+            let owner = owners.of(&profile.locations()[stack[0].index()]);
+            let Function { name, system_name, file, start_line } = owner;
+            let unknown_file = if is_remainder(name) { name } else { UNKNOWN_FILE };
+            *crates.entry(owners.crate_of(owner)).or_default() += bytes;
+            *files
+                .entry(if file.is_empty() { unknown_file } else { without_std_folder(file) })
+                .or_default() += bytes;
+            if stack.len() > 1 {
+                *data.entry(&**name).or_default() += bytes;
+            } else if !is_remainder(name) {
+                *functions.entry(&**name).or_default() += bytes;
+                let (all, symbols) = copies.entry((name, file, start_line)).or_default();
+                *all += bytes;
+                symbols.insert(system_name);
+            }
+        }
+        let mut generics = IndexMap::<&str, SizeRow>::new();
+        for ((name, ..), (bytes, symbols)) in copies.into_iter().filter(|it| it.1.1.len() > 1) {
+            let row = generics.entry(name).or_insert_with(|| SizeRow::new(name, 0));
+            (row.bytes, row.copies) = (row.bytes + bytes, row.copies.max(Some(symbols.len())));
+        }
+        let mut sections = BTreeMap::new();
+        for (name, bytes) in &anatomy.sections {
+            *sections.entry(&**name).or_default() += bytes;
+        }
+        let facts = profile.facts.as_ref();
+        let mut sizes = Self {
+            name: facts.map(|it| it.build.workload.clone()).unwrap_or_default(),
+            backend: facts.map(|it| it.backend).unwrap_or_default(),
+            revision: facts.and_then(|it| Some(it.build.revision.as_ref()?.to_string())),
+            namespace: owners.namespace.modules.clone(),
+            total,
+            base: None,
+            sections: rows(sections),
+            crates: rows(crates),
+            files: rows(files),
+            functions: rows(functions),
+            data: rows(data),
+            generics: generics.into_values().collect(),
+            machinery: machinery::find(anatomy, &Owners::new(profile, modules, false)),
+            has_names: anatomy.has_names,
+            caveats: what_is_missing(anatomy).map(Caveat::Noted).into_iter().collect(),
+        };
+        sizes.sort();
+        sizes
+    }
+
+    /// By name, so that `counted` may be of another build of the same source.
+    pub fn join(&mut self, counted: &Profile) {
+        let frames = counted.weighted_stacks(&Metric::INSTRUCTIONS);
+        let frames = frames.flat_map(|(stack, _)| counted.frames(stack));
+        let entered = HashSet::<_>::from_iter(frames.map(|frame| frame.function));
+        let entered = entered.into_iter().map(|function| &counted.function(function).name);
+        let entered = HashSet::<_>::from_iter(entered.flat_map(|it| it.split(ALIAS_SEPARATOR)));
+        // Adapters are not counted.
+        let rows = self.functions.iter_mut().chain(&mut self.generics);
+        for row in rows.filter(|row| row.name != names::ADAPTER) {
+            row.ran = Some(row.name.split(ALIAS_SEPARATOR).any(|name| entered.contains(name)));
+        }
+    }
+
+    /// Rows that only `base` has are added, with no bytes.
+    pub fn set_against(&mut self, mut base: Self) {
+        self.base = Some((base.revision.take().unwrap_or_default(), base.total));
+        // A function with copies on one side only is on the other as an ordinary one.
+        self.list_among_generics(&base.generics);
+        base.list_among_generics(&self.generics);
+        for (rows, before) in self.lists().into_iter().zip(base.lists()) {
+            let mut before = BTreeMap::from_iter(before.iter().map(|it| (&*it.name, it.bytes)));
+            for row in rows.iter_mut() {
+                row.before = Some(before.remove(&*row.name).unwrap_or(0));
+            }
+            let gone = |(name, bytes)| SizeRow { before: Some(bytes), ..SizeRow::new(name, 0) };
+            rows.extend(before.into_iter().map(gone));
+        }
+        self.sort();
+    }
+
+    fn list_among_generics(&mut self, wanted: &[SizeRow]) {
+        let mut missing = HashSet::<_>::from_iter(wanted.iter().map(|row| &row.name));
+        for row in &self.generics {
+            missing.remove(&row.name);
+        }
+        let single = self.functions.iter().filter(|row| missing.contains(&row.name));
+        self.generics.extend(single.map(|row| SizeRow { copies: Some(1), ..row.clone() }));
+    }
+
+    fn lists(&mut self) -> [&mut Vec<SizeRow>; 6] {
+        let Self { sections, crates, files, functions, data, generics, .. } = self;
+        [sections, crates, files, functions, data, generics]
+    }
+
+    fn sort(&mut self) {
+        for rows in self.lists() {
+            rows.sort_by_key(SizeRow::rank);
+        }
+    }
+}
+
+impl SizeRow {
+    pub fn new(name: &str, bytes: u64) -> Self {
+        Self { name: name.to_owned(), bytes, ..Self::default() }
+    }
+
+    pub fn rank(&self) -> Reverse<(u64, u64)> {
+        Reverse((self.bytes.abs_diff(self.before.unwrap_or(0)), self.bytes))
+    }
+}
+
+fn rows(bytes: BTreeMap<&str, u64>) -> Vec<SizeRow> {
+    bytes.into_iter().map(|(name, bytes)| SizeRow::new(name, bytes)).collect()
+}
+
+fn what_is_missing(anatomy: &Anatomy) -> Option<Note> {
+    let mut recipes = anatomy.profile.facts.iter().flat_map(|it| &it.build.recipe);
+    let has_wasm_opt = recipes.any(|recipe| recipe.uses_wasm_opt());
+    let remedy = if has_wasm_opt {
+        "wasm-opt drops it; add `--wasm-opt=` to measure without it, and see them"
+    } else if anatomy.is_macho {
+        "Keep its .dSYM folder beside it, or run `twinprof size` in its project"
+    } else {
+        "Run `twinprof size` in its project, or build it with `debug = true` and `strip = false`"
+    };
+    let (code, what) = match (anatomy.has_names, anatomy.has_debug_info) {
+        (_, true) => return None,
+        (true, _) => (
+            "no_debug_info",
+            "It has no debug info, so inlined code counts for its caller, and source files are unknown",
+        ),
+        (false, _) => (
+            "unknown_symbols",
+            "It is stripped of names and debug info, so its crates, files and functions are unknown",
+        ),
+    };
+    Some(Note::new(code, format!("{what}. {remedy}.")))
+}

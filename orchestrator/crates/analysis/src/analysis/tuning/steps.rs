@@ -1,0 +1,113 @@
+//! The settings that a search tries, those that most often pay first.
+
+use super::Goal;
+use twinprof_model::profile::{Recipe, Variation};
+
+const SIMD: &str = "-Ctarget-feature=+simd128";
+const AVX2: &str = "-Ctarget-cpu=x86-64-v3";
+/// What cargo's release profile has.
+const DEFAULTS: [(&str, &str); 4] =
+    [("opt-level", "3"), ("lto", "false"), ("codegen-units", "16"), ("panic", "unwind")];
+
+/// What can be tried here.
+#[derive(Default)]
+pub struct Options {
+    pub recipe: Recipe,
+    pub has_wasm_opt: bool,
+    /// This machine can run code for x86-64-v3.
+    pub has_avx2: bool,
+}
+
+pub enum Step {
+    Set(Variation),
+    /// Everything for size, but the hot packages at this level.
+    HotPackagesAt(&'static str),
+}
+
+pub fn all(goal: Goal, options: &Options) -> Vec<Step> {
+    let Recipe { triple, rustflags, .. } = &options.recipe;
+    let is_wasm = triple.starts_with("wasm");
+    let (for_speed, for_size) = (goal != Goal::Size, goal != Goal::Speed);
+    let set = |key, value| Step::Set(Variation::of_profile(&[(key, value)]));
+    let flag =
+        |it: &str| Step::Set(Variation { rustflags: vec![it.into()], ..Variation::default() });
+    let wasm_opt =
+        |it: &str| Step::Set(Variation { wasm_opt: Some(it.into()), ..Variation::default() });
+    let mentions = |word| rustflags.iter().any(|flag| flag.contains(word));
+    let whole_program = Variation::of_profile(&[("lto", "\"fat\""), ("codegen-units", "1")]);
+    let steps = [
+        (true, Step::Set(whole_program)),
+        (is_wasm && !mentions("simd128"), flag(SIMD)),
+        // wasm aborts already.
+        (!is_wasm, set("panic", "\"abort\"")),
+        (for_speed, set("opt-level", "3")),
+        (true, set("opt-level", "\"s\"")),
+        (for_size, set("opt-level", "\"z\"")),
+        (is_wasm && options.has_wasm_opt, wasm_opt(if for_speed { "-O3" } else { "-Oz" })),
+        (!is_wasm && for_speed && options.has_avx2 && !mentions("target-"), flag(AVX2)),
+        (for_speed, Step::HotPackagesAt("3")),
+        (for_size, Step::HotPackagesAt("\"s\"")),
+        (is_wasm && options.has_wasm_opt && goal == Goal::Balanced, wasm_opt("-Oz")),
+        (for_speed, set("opt-level", "2")),
+        (true, set("lto", "\"thin\"")),
+        (true, set("codegen-units", "1")),
+    ];
+    steps.into_iter().filter_map(|(is_tried, step)| is_tried.then_some(step)).collect()
+}
+
+impl Step {
+    /// `so_far` with this step, without what the user has set already. `None` if that is nothing new.
+    pub fn after(
+        self,
+        so_far: &Variation,
+        Options { recipe, .. }: &Options,
+        hot_packages: impl FnOnce() -> Vec<String>,
+    ) -> Option<Variation> {
+        let step = match self {
+            Self::Set(step) => step,
+            Self::HotPackagesAt(level) => {
+                let mut step = Variation::of_profile(&[("opt-level", "\"z\"")]);
+                let hot = Some(hot_packages()).filter(|hot| !hot.is_empty())?;
+                let keys = hot.iter().map(|package| Variation::key_for(package, "opt-level"));
+                step.profile.extend(keys.map(|key| (key, level.to_owned())));
+                step
+            }
+        };
+        let mut next = so_far.and(&step);
+        next.profile.retain(|key, value| {
+            let default =
+                DEFAULTS.iter().find(|it| it.0 == key).filter(|_| recipe.profile != "dev");
+            let own = recipe.profile_settings.get(key).map(|it| &**it).or(default.map(|it| it.1));
+            let own = own.map(|it| if (&**key, it) == ("lto", "true") { "fat" } else { it });
+            own != Some(value.trim_matches('"'))
+        });
+        (next != *so_far && next != Variation::default()).then_some(next)
+    }
+}
+
+/// What these settings change besides speed and size.
+pub fn consequences(Variation { profile, rustflags, wasm_opt }: &Variation) -> Vec<&'static str> {
+    let has_flag = |flag| rustflags.iter().any(|it| it == flag);
+    let all = [
+        (
+            profile.contains_key("panic"),
+            "With `panic = \"abort\"` a panic ends the process: no destructor runs, and `catch_unwind` \
+             catches nothing.",
+        ),
+        (
+            has_flag(SIMD),
+            "With simd128 the module loads only from Chrome 91, Firefox 89, Safari 16.4 and Node 16.4.",
+        ),
+        (has_flag(AVX2), "With x86-64-v3 the program crashes on a processor without AVX2."),
+        (
+            profile.contains_key("lto") || profile.contains_key("codegen-units"),
+            "LTO and fewer codegen units make builds slower.",
+        ),
+        (wasm_opt.is_some(), "cargo does not run wasm-opt: add it to the build that you ship."),
+        (
+            !profile.is_empty(),
+            "A profile holds for all targets of this workspace, and not for crates that depend on yours.",
+        ),
+    ];
+    all.into_iter().filter_map(|(holds, sentence)| holds.then_some(sentence)).collect()
+}

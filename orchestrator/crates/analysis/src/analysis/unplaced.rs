@@ -1,0 +1,49 @@
+//! Unplaced cost: samples whose stacks do not say which function they belong to. They may be any
+//! function's, so no verdict may rest on a difference that they could fill.
+
+use super::scoped::{Part, ScopedProfile};
+use twinprof_model::profile::{Caveat, Metric, StackId, names};
+
+/// Above this share of the total, unplaced cost changes how a profile reads.
+pub const NOTABLE_SHARE: f64 = 0.05;
+/// Stacks of one frame that stand for time without samples.
+pub const UNSEEN: [&str; 3] = [names::KERNEL, names::LOST, names::NOT_SAMPLED];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unplaced {
+    /// One of [`UNSEEN`].
+    Unseen(&'static str),
+    /// Cut off before any frame of the library.
+    Truncated,
+    /// On a thread that the workload started, with no frame of the library.
+    OtherThread,
+}
+
+impl ScopedProfile<'_> {
+    /// What `--thread` dropped for having no known thread, and so may be the chosen one's.
+    pub fn left_out_by_selection(&self, metric: &Metric) -> i64 {
+        let amount = self.profile.caveats.iter().find_map(|caveat| match caveat {
+            Caveat::Unlabelled { amount, .. } => Some(*amount),
+            _ => None,
+        });
+        amount.filter(|_| metric == self.profile.default_metric()).unwrap_or(0)
+    }
+
+    pub fn unplaced(&self, stack: StackId) -> Option<Unplaced> {
+        let mut from_root = self.profile.frames(stack).rev();
+        let root = &self.profile.function(from_root.next()?.function).name;
+        if from_root.next().is_none()
+            && let Some(name) = UNSEEN.into_iter().find(|name| name == root)
+        {
+            return Some(Unplaced::Unseen(name));
+        }
+        let why = if root == names::TRUNCATED {
+            Unplaced::Truncated
+        } else if self.other_threads.contains_key(&stack) {
+            Unplaced::OtherThread
+        } else {
+            return None;
+        };
+        self.frames(stack).all(|(_, role)| role.part != Part::Listed).then_some(why)
+    }
+}

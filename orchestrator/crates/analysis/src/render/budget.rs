@@ -1,0 +1,271 @@
+//! What the `budget` commands say.
+
+use super::document::{Block, Cell, Document, Role, Table};
+use super::names::shorten;
+use super::numbers::{grouped, plural, relative_change};
+use super::{Page, json, with_caveats};
+use crate::analysis::{
+    BudgetOutcome, BudgetReport, BudgetReports, Growth, Standing, WorkloadBudget,
+};
+use twinprof_model::system::text::shell_word;
+
+const SHOWN_FUNCTIONS: usize = 8;
+/// With more room than this under a ceiling, a loss could hide in it.
+const SLACK: f64 = 0.02;
+
+impl Page for BudgetReports {
+    type Json = json::Budgets;
+
+    fn document(&self) -> Document {
+        let mut document = Vec::new();
+        let is_several = self.each.len() > 1;
+        if is_several {
+            document.push(Block::Heading(vec![overall_answer(self)], Vec::new()));
+        }
+        let is_plain = |each: &&WorkloadBudget| {
+            let is_case_within = |it: &BudgetReport| it.iterations.is_some() && !it.is_breached;
+            is_several && each.report.as_ref().is_ok_and(is_case_within) && each.caveats.is_empty()
+        };
+        let (plain, others): (Vec<_>, Vec<_>) = self.each.iter().partition(is_plain);
+        if others.iter().all(|each| !each.report.as_ref().is_ok_and(|it| it.is_breached)) {
+            document.extend(cases(&plain));
+        }
+        for each in others {
+            let body = workload(each, is_several || self.has_other_budgets);
+            document.extend(with_caveats(&each.all_caveats(), body));
+        }
+        document
+    }
+
+    fn json(&self) -> Self::Json {
+        self.into()
+    }
+}
+
+/// A suite may have hundreds, so each that needs no attention gets one row.
+fn cases(all: &[&WorkloadBudget]) -> Document {
+    let reports = all.iter().filter_map(|each| Some((&each.workload, each.report.as_ref().ok()?)));
+    let row = |(name, report): (&String, &BudgetReport)| {
+        let first = report.standings.first()?;
+        let about = if first.caveat.is_some() { "~" } else { "" };
+        let figures = [
+            grouped(report.iterations?),
+            format!("{about}{}", grouped(first.measured?)),
+            grouped(first.ceiling),
+        ];
+        Some([name.clone()].into_iter().chain(figures).map(Cell::from).collect())
+    };
+    let numbers = ["iterations", "instructions", "ceiling"].map(|title| (title, Role::Number));
+    let table = Table::new(
+        [("case", Role::Name)].into_iter().chain(numbers),
+        reports.clone().filter_map(row),
+    );
+    let mut outcomes =
+        indexmap::IndexSet::<_>::from_iter(reports.clone().map(|(_, it)| outcome(&it.outcome)));
+    outcomes.retain(|text| !text.starts_with("Within budget"));
+    if reports.clone().any(|(_, report)| has_slack(report)) {
+        outcomes.insert("Lock in the gain: twinprof budget tighten".to_owned());
+    }
+    let blocks = [
+        (!all.is_empty()).then_some(Block::Table(table)),
+        (!outcomes.is_empty()).then(|| Block::Lines(outcomes.into_iter().collect())),
+    ];
+    blocks.into_iter().flatten().collect()
+}
+
+fn has_slack(report: &BudgetReport) -> bool {
+    report.standings.iter().any(|each| each.can_be_lowered && each.room() > Some(SLACK))
+}
+
+fn overall_answer(reports: &BudgetReports) -> String {
+    let set = reports.checked().filter(|it| matches!(it.outcome, BudgetOutcome::Set(_))).count();
+    if set > 0 {
+        return format!("{set} of {} cases got a budget.", reports.each.len());
+    }
+    let (mut over, mut differing, mut unchecked) = (Vec::new(), Vec::new(), Vec::new());
+    for each in &reports.each {
+        match &each.report {
+            Err(_) => unchecked.push(&*each.workload),
+            Ok(report) if report.output_differs => differing.push(&*each.workload),
+            Ok(report) if report.is_breached => over.push(&*each.workload),
+            Ok(_) => {}
+        }
+    }
+    let count = reports.each.len();
+    let within = count - over.len() - differing.len() - unchecked.len();
+    if within == count {
+        return format!("All {count} workloads are within budget.");
+    }
+    let mut answer = String::new();
+    for (problem, names) in
+        [("OVER BUDGET", over), ("OUTPUT DIFFERS", differing), ("NOT CHECKED", unchecked)]
+    {
+        if !names.is_empty() {
+            answer += &format!("{problem}: {}. ", names.join(", "));
+        }
+    }
+    answer + &format!("{within} of {count} passed.")
+}
+
+fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
+    let name = &each.workload;
+    let report = match &each.report {
+        Ok(report) => report,
+        Err(reason) => {
+            let reason = reason.lines().map(str::to_owned).collect();
+            return vec![Block::Heading(vec![format!("{name}: NOT CHECKED.")], reason)];
+        }
+    };
+    let mut document = vec![
+        Block::Heading(vec![format!("{name}: {}", outcome(&report.outcome))], Vec::new()),
+        Block::Table(standings(report)),
+    ];
+    for rows in report.grown.chunk_by(|a, b| a.metric == b.metric) {
+        document.push(grown(rows, &report.namespace));
+    }
+    let flag = if advice_needs_name { format!(" -w {}", shell_word(name)) } else { String::new() };
+    if report.is_breached {
+        let accept = format!("twinprof budget accept{flag} --why \"the reason\"");
+        document.extend([
+            Block::line("Mend it, or if it is intended, accept it."),
+            Block::Next(vec![accept]),
+        ]);
+    } else if has_slack(report) {
+        document.push(Block::Next(vec![format!("twinprof budget tighten{flag}")]));
+    }
+    document
+}
+
+fn outcome(outcome: &BudgetOutcome) -> String {
+    match outcome {
+        BudgetOutcome::Within => "Within budget.".into(),
+        BudgetOutcome::Over => "OVER BUDGET.".into(),
+        BudgetOutcome::OutputDiffers => "OUTPUT DIFFERS from the budget's.".into(),
+        BudgetOutcome::Set(file) => format!("Budget set in {}. Commit it.", file.display()),
+        BudgetOutcome::Tightened(file) => format!("Tightened {}. Commit it.", file.display()),
+        BudgetOutcome::NothingToTighten => "Within budget, and no ceiling can be lowered.".into(),
+        BudgetOutcome::Accepted => {
+            "Accepted, with the reason in the ledger. Commit both files.".into()
+        }
+        BudgetOutcome::NothingToAccept => "Within budget, so there is nothing to accept.".into(),
+    }
+}
+
+fn standings(report: &BudgetReport) -> Table {
+    let row = |standing: &Standing| {
+        let state = match standing.room() {
+            Some(room) if standing.is_over() => format!("OVER by {:.2}%", -100.0 * room),
+            Some(room) => format!("{:.1}% to spare", 100.0 * room),
+            None => if standing.is_over() { "OVER" } else { "" }.to_owned(),
+        };
+        let name = if standing.is_function {
+            Cell::Function(standing.name.clone())
+        } else {
+            (&*standing.name).into()
+        };
+        vec![
+            name,
+            standing.measured.map_or(String::new(), grouped).into(),
+            grouped(standing.ceiling).into(),
+            state.into(),
+        ]
+    };
+    let title = match report.iterations {
+        Some(count) => format!("{}, {}", report.backend, plural(count as usize, "iteration")),
+        None => report.backend.to_string(),
+    };
+    let columns = [
+        (&*title, Role::Name),
+        ("measured", Role::Number),
+        ("ceiling", Role::Number),
+        ("", Role::Text),
+    ];
+    let is_zero = |standing: &&Standing| standing.ceiling == 0 && standing.measured == Some(0);
+    Table::new(columns, report.standings.iter().filter(|each| !is_zero(each)).map(row))
+}
+
+fn grown(rows: &[Growth], namespace: &[String]) -> Block {
+    let rows = &rows[..rows.len().min(SHOWN_FUNCTIONS)];
+    let names = shorten(rows.iter().map(|row| &*row.function), namespace);
+    let row = |(row, name): (&Growth, String)| {
+        let change = row.before.map_or("new among the top".to_owned(), |before| {
+            relative_change(before as i64, row.after as i64)
+        });
+        vec![
+            Cell::Function(name),
+            row.before.map_or(String::new(), grouped).into(),
+            grouped(row.after).into(),
+            change.into(),
+        ]
+    };
+    let title = format!("grew in {}", rows[0].metric);
+    let columns = [
+        (&*title, Role::Name),
+        ("before", Role::Number),
+        ("now", Role::Number),
+        ("change", Role::Number),
+    ];
+    Block::Table(Table::new(columns, rows.iter().zip(names).map(row)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::render::Format;
+    use twinprof_model::profile::BackendName;
+
+    fn measured(workload: &str, count: u64) -> WorkloadBudget {
+        let is_breached = count > 100;
+        let name = "instructions".to_owned();
+        let report = BudgetReport {
+            backend: BackendName("v8"),
+            namespace: Vec::new(),
+            iterations: None,
+            outcome: if is_breached { BudgetOutcome::Over } else { BudgetOutcome::Within },
+            standings: vec![Standing {
+                name,
+                is_function: false,
+                ceiling: 100,
+                measured: Some(count),
+                can_be_lowered: count < 99,
+                caveat: None,
+            }],
+            grown: Vec::new(),
+            output_differs: false,
+            is_breached,
+        };
+        WorkloadBudget { workload: workload.to_owned(), report: Ok(report), caveats: Vec::new() }
+    }
+
+    fn unchecked(workload: &str) -> WorkloadBudget {
+        WorkloadBudget { report: Err("it does not build".to_owned()), ..measured(workload, 0) }
+    }
+
+    fn rendered(each: Vec<WorkloadBudget>) -> (String, Value) {
+        let reports = BudgetReports { each, has_other_budgets: false };
+        (reports.render(Format::Text), serde_json::to_value(reports.json()).unwrap())
+    }
+
+    #[test]
+    fn several_budgets_lead_with_the_answer_and_advice_names_the_workload() {
+        let (text, json) = rendered(vec![measured("a", 50), measured("b c", 150)]);
+        assert!(text.starts_with("OVER BUDGET: b c. 1 of 2 passed.\n"), "{text}");
+        assert!(text.contains("tighten -w a\n") && text.contains("accept -w 'b c' --why"));
+        assert_eq!((&json["workload"], &json["breached"]), (&json!("a"), &json!(true)));
+
+        let (alone, _) = rendered(vec![measured("a", 50)]);
+        assert!(alone.starts_with("a: Within budget.\n\n  v8 ") && alone.ends_with("tighten\n"));
+    }
+
+    #[test]
+    fn a_budget_that_was_not_checked_never_reads_as_passed() {
+        let (text, json) = rendered(vec![unchecked("a"), measured("b", 99)]);
+        assert!(text.starts_with("NOT CHECKED: a. 1 of 2 passed.\n"), "{text}");
+        assert!(text.contains("a: NOT CHECKED.\nit does not build\n"));
+        assert_eq!((&json["checked"], &json["workload"]), (&json!(false), &json!("b")));
+        let first = ["checked", "reason", "breached"].map(|key| json["workloads"][0][key].clone());
+        assert_eq!(first, [json!(false), json!("it does not build"), Value::Null]);
+    }
+}

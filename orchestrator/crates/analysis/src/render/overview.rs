@@ -1,0 +1,80 @@
+//! What a bare `twinprof` says in a project.
+
+use super::document::{Block, Cell, Role, Table};
+use super::text;
+use twinprof_model::system::terminal::Look;
+use twinprof_model::system::text::shell_word;
+
+const NEEDS_SCRIPT: &str = "To profile it in V8, write a bench.mjs that calls it:";
+const SCRIPT: &str = "export default (pkg) => pkg.yourFunction(\"input\");";
+
+#[derive(Default)]
+pub struct Overview {
+    pub project: String,
+    /// Of twinprof.toml.
+    pub workloads: Vec<String>,
+    pub has_default_workload: bool,
+    /// Each is a package, and its bench.
+    pub suites: Vec<(String, String)>,
+    /// The workspace has several packages.
+    pub needs_package: bool,
+    pub bindgen_packages: Vec<String>,
+    pub captures: Vec<String>,
+    pub budgets: Vec<String>,
+}
+
+pub fn overview(found: &Overview, look: Look) -> String {
+    let suites = Vec::from_iter(found.suites.iter().map(|(_, bench)| bench.clone()));
+    let kinds = [
+        ("workloads", &found.workloads),
+        ("benchmark suites", &suites),
+        ("wasm-bindgen packages", &found.bindgen_packages),
+        ("captures", &found.captures),
+        ("budgets", &found.budgets),
+    ];
+    let row = |(kind, names): (&str, &Vec<String>)| {
+        (!names.is_empty()).then(|| vec![kind.into(), Cell::Text(names.join(", "))])
+    };
+    let rows = Vec::from_iter(kinds.into_iter().filter_map(row));
+    let (answer, commands) = advice(found);
+    let mut document = vec![Block::Heading(vec![found.project.clone()], vec![answer.to_owned()])];
+    document.extend((answer == NEEDS_SCRIPT).then(|| Block::Code(vec![SCRIPT.to_owned()])));
+    document
+        .extend((!rows.is_empty()).then(|| Block::Table(Table::new([("", Role::Text); 2], rows))));
+    document.push(Block::Next(
+        commands
+            .into_iter()
+            .chain(["twinprof guide".to_owned(), "twinprof --help".to_owned()])
+            .collect(),
+    ));
+    text::write(&document, look)
+}
+
+fn advice(found: &Overview) -> (&'static str, Vec<String>) {
+    let flag = |flag: &str, value: &str, is_needed: bool| {
+        if is_needed { format!(" {flag} {}", shell_word(value)) } else { String::new() }
+    };
+    if let Some(workload) = found.workloads.first() {
+        let record =
+            format!("twinprof record both{}", flag("-w", workload, !found.has_default_workload));
+        let check = (!found.budgets.is_empty()).then(|| "twinprof budget check".to_owned());
+        ("It is set up for twinprof.", [record].into_iter().chain(check).collect())
+    } else if let Some((package, _)) = found.suites.first() {
+        let benches = format!("twinprof benches{}", flag("-p", package, found.needs_package));
+        ("Its benchmarks can be measured as they are.", vec![benches])
+    } else if let Some(package) = found.bindgen_packages.first() {
+        let package = flag("-p", package, found.needs_package);
+        (
+            NEEDS_SCRIPT,
+            vec![
+                format!("twinprof record v8{package} --script bench.mjs"),
+                format!("twinprof size --lib --backend wasm{package}"),
+            ],
+        )
+    } else {
+        (
+            "It has no workload yet: a small program that calls the library.",
+            vec!["twinprof init".to_owned()],
+        )
+    }
+}

@@ -1,0 +1,298 @@
+//! What a summary says.
+
+use indexmap::IndexSet;
+
+use super::document::{Block, Cell, Document, Role, Table};
+use super::names::{file_and_line, shorten};
+use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
+use super::{Page, Summaries, backends, json, selected, verdict};
+use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
+use twinprof_model::profile::names::{WITHOUT_SAMPLES, last_two_parts};
+use twinprof_model::profile::{Caveat, Metric, MetricKind, Unit};
+use twinprof_model::system::text::shell_word;
+
+/// A function that spends more of its charge than this on its own code gets its hottest line.
+const MOSTLY_ITS_OWN: f64 = 0.6;
+const NOTABLY_COLD: f64 = 1.2;
+const SHOWN_BUCKETS: usize = 6;
+
+impl Page for Summaries<'_> {
+    type Json = json::OneOrEach<json::Summary>;
+
+    fn document(&self) -> Document {
+        document(self)
+    }
+
+    fn json(&self) -> Self::Json {
+        let shared = self.shared_caveat.as_slice();
+        let each = self.each.iter().map(|(each, path)| json::Summary::new(each, path, shared));
+        json::OneOrEach::new(each.collect(), self.is_named)
+    }
+}
+
+fn document(all: &Summaries) -> Document {
+    let first =
+        all.each.iter().flat_map(|(summary, _)| &summary.caveats).filter(|it| it.comes_first());
+    let first = distinct(all.shared_caveat.iter().chain(first));
+    let mut answers = all.each.iter().map(|(summary, _)| verdict::costliest(summary));
+    let mut document = Vec::from_iter((!first.is_empty()).then_some(Block::Caveats(first)));
+    document.push(Block::Heading(Vec::from_iter(answers.next()), answers.collect()));
+    document
+        .extend(all.each.iter().flat_map(|(summary, path)| blocks(summary, path, all.is_brief)));
+    document.extend(all.backends.iter().flat_map(backends::blocks));
+    if all.is_brief {
+        let later =
+            distinct(all.each.iter().flat_map(|it| &it.0.caveats).filter(|it| !it.comes_first()));
+        document.extend((!later.is_empty()).then_some(Block::Caveats(later)));
+    }
+    document
+        .extend(all.next_for.as_ref().and_then(|capture| next_steps(all, &shell_word(capture))));
+    document
+}
+
+fn distinct<'a>(caveats: impl Iterator<Item = &'a Caveat>) -> Vec<String> {
+    IndexSet::<_>::from_iter(caveats.map(Caveat::to_string)).into_iter().collect()
+}
+
+/// Without the caveats that come first.
+fn blocks(summary: &Summary, path: &str, is_brief: bool) -> Document {
+    let heading = Block::Heading(facts(summary), vec![explanation(summary)]);
+    let mut blocks = vec![heading, Block::Table(table(summary))];
+    if !is_brief {
+        let details = [buckets(summary), threads(summary), summary.runs.as_ref().and_then(runs)];
+        let later = distinct(summary.caveats.iter().filter(|it| !it.comes_first()));
+        blocks.extend(details.into_iter().flatten());
+        blocks.extend((!later.is_empty()).then_some(Block::Caveats(later)));
+        blocks.extend(summary.facts.map(|_| Block::line(format!("Profile: {path}"))));
+    }
+    blocks
+}
+
+fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
+    let (summary, _) = all.each.first()?;
+    let top = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace)
+        .into_iter()
+        .next()?;
+    let closer = (!WITHOUT_SAMPLES.contains(&&*top))
+        .then(|| format!("twinprof callers {capture} {}", shell_word(&top)));
+    let backend = summary.facts.filter(|_| all.is_brief).map(|facts| facts.backend);
+    let whole = backend.map(|backend| format!("twinprof summary {capture} --backend {backend}"));
+    let compare =
+        (all.is_named && capture == "after").then(|| "twinprof diff before after".to_owned());
+    let has_allocations =
+        summary.metrics.iter().any(|(metric, _)| **metric == Metric::ALLOC_OBJECTS);
+    let allocations = (has_allocations && *summary.metric == Metric::CPU)
+        .then(|| format!("twinprof summary {capture} --metric alloc_objects"));
+    let steps = Vec::from_iter([whole, allocations, closer, compare].into_iter().flatten());
+    (!steps.is_empty()).then_some(Block::Next(steps))
+}
+
+pub fn facts(summary: &Summary) -> Vec<String> {
+    let Summary { metric, total, .. } = summary;
+    let total = format!("{} {}", metric.name, amount(*total as f64, metric));
+    let samples = summary.samples.map(|samples| plural(samples.max(0) as usize, "sample"));
+    let Some(facts) = summary.facts else {
+        let total = (!metric.is_sample_count() || samples.is_none()).then_some(total);
+        let parts =
+            [Some("Another tool's profile".to_owned()), total, samples].into_iter().flatten();
+        return parts.chain(selected(summary.selection)).collect();
+    };
+
+    let wall = summary.runs.as_ref().map(|runs| {
+        let [least, median, most] = runs.wall_ns.map(|time| time as f64);
+        let [least, most] = [least, most].map(|time| beside(time, median, &Metric::CPU));
+        let range =
+            if facts.runs.len() > 1 { format!(" ({least}…{most})") } else { String::new() };
+        format!("wall {}{range}", time(median))
+    });
+    let exact = summary.metrics.iter().filter(|(other, _)| other != metric).filter_map(
+        |&(other, total)| {
+            let noun = match other {
+                _ if *other == Metric::INSTRUCTIONS => "instruction",
+                _ if *other == Metric::ALLOC_OBJECTS => "allocation",
+                _ if *other == Metric::CROSSINGS => "crossing",
+                _ => return None,
+            };
+            let about = if summary.varying_metrics.contains(&other) { "about " } else { "" };
+            Some(format!("{about}{}", plural(total as usize, noun)))
+        },
+    );
+    let parts = [
+        Some(facts.build.workload.clone()),
+        match Vec::from_iter(facts.build.iterations.values())[..] {
+            [] => None,
+            [&count] => Some(plural(count as usize, "iteration")),
+            ref cases => Some(plural(cases.len(), "case")),
+        },
+        Some(format!("{} ({})", facts.backend, facts.sampler)),
+        facts.build.revision.as_ref().map(ToString::to_string),
+        wall,
+        samples.map(|samples| format!("{samples} in {}", plural(facts.runs.len(), "run"))),
+        Some(match facts.outputs().last() {
+            Some(output) if output.bytes == 0 => "no output".to_owned(),
+            Some(output) => format!("output {}", plural(output.bytes as usize, "byte")),
+            None => "output unknown".to_owned(),
+        }),
+    ];
+    parts.into_iter().flatten().chain(exact).chain(selected(summary.selection)).collect()
+}
+
+fn explanation(summary: &Summary) -> String {
+    let Summary { metric, total, .. } = summary;
+    let whole = amount(*total as f64, metric);
+    let of = match (summary.kind, &metric.unit) {
+        _ if **metric == Metric::CPU => format!("{whole} of CPU time"),
+        _ if let Some(margin) = summary.total_margin => {
+            format!("{whole} ± {} ({})", grouped(margin), metric.name)
+        }
+        (MetricKind::Exact, Unit::Count) => format!("exactly {whole} {}", metric.name),
+        (MetricKind::Exact, _) => format!("exactly {whole} ({})", metric.name),
+        _ => format!("{whole} ({})", metric.name),
+    };
+    match &summary.namespace[..] {
+        [] => format!("Every function, in percent of {of}."),
+        modules => format!("Library: {}, in percent of {of}.", modules.join(", ")),
+    }
+}
+
+pub fn table(summary: &Summary) -> Table {
+    let total = &summary.total;
+    let reads_zero = |value: i64| percent(value.abs() as f64, *total) == "0.0";
+    let (hidden, rows): (Vec<&SummaryRow>, Vec<&SummaryRow>) = (summary.rows.iter())
+        .partition(|row| [row.charged, row.own, row.cumulative].into_iter().all(reads_zero));
+    let has_library = !summary.namespace.is_empty();
+    let has_margins = rows.iter().any(|row| row.margin.is_some());
+    let has_calls = rows.iter().any(|row| row.calls.is_some());
+    let columns = [
+        (true, if has_library { "charged" } else { "self" }, Role::Number),
+        (has_margins, "±", Role::Number),
+        (has_library, "self", Role::Detail),
+        (true, "cum.", Role::Detail),
+        (has_calls, "calls × instr.", Role::Detail),
+        (true, "function", Role::Name),
+        (true, if has_library { "where it goes" } else { "" }, Role::Text),
+    ];
+    let shown = |cells: [Cell; 7]| {
+        Vec::from_iter(cells.into_iter().zip(&columns).filter(|(_, c)| c.0).map(|(cell, _)| cell))
+    };
+    let share = |value: i64| percent(value as f64, *total);
+
+    let calls = |calls: Calls| {
+        format!("{} × {:>5}", compact(calls.count as f64), compact(calls.instructions_each))
+    };
+
+    let names = shorten(rows.iter().map(|row| &*row.name), &summary.namespace);
+    let functions = rows.iter().zip(names).map(|(row, name)| {
+        shown([
+            (share(row.charged) + "%").into(),
+            row.margin.map_or(String::new(), |margin| percent(margin, *total)).into(),
+            share(row.own).into(),
+            share(row.cumulative).into(),
+            row.calls.filter(|calls| !calls.is_mostly_inlined).map_or(String::new(), calls).into(),
+            Cell::Function(name),
+            Cell::Remarks(remarks(row, *total)),
+        ])
+    });
+
+    let more = summary.left_out.0 + hidden.len();
+    let more_value = summary.left_out.1 + hidden.iter().map(|row| row.charged).sum::<i64>();
+    let why_more = if summary.left_out.0 > 0 { " (--top 0)" } else { ", each under 0.05%" };
+    let seen_outside = summary.outside - summary.unseen.iter().map(|(_, value)| value).sum::<i64>();
+    let outside = if has_library { "outside the library" } else { "without a function" };
+    let mut rest = vec![(outside.to_owned(), seen_outside, has_library.then_some("summary --all"))];
+    rest.extend(summary.unseen.iter().map(|&(name, value)| (name.to_owned(), value, None)));
+    rest.retain(|(_, value, _)| *value != 0 && !reads_zero(*value));
+    if more > 0 {
+        rest.insert(0, (format!("{more} more{why_more}"), more_value, None));
+    }
+    let rest = rest.into_iter().map(|(label, value, hint)| {
+        let share = if reads_zero(value) { "<0.1".to_owned() } else { share(value) };
+        let blank = || Cell::from("");
+        let hint = Cell::Remarks(Vec::from_iter(hint.map(str::to_owned)));
+        shown([(share + "%").into(), blank(), blank(), blank(), blank(), label.into(), hint])
+    });
+
+    let columns = columns.iter().filter(|column| column.0).map(|&(_, title, role)| (title, role));
+    Table::new(columns, functions.chain(rest))
+}
+
+pub fn remarks(row: &SummaryRow, total: i64) -> Vec<String> {
+    let line =
+        row.hottest_line.as_ref().filter(|_| row.own as f64 > MOSTLY_ITS_OWN * row.charged as f64);
+    let line = line.map(|(file, line)| file_and_line(file, *line));
+    let buckets = row.buckets.iter().map(|(name, value)| (name, percent(*value as f64, total)));
+    let buckets =
+        buckets.filter(|(_, share)| share != "0.0").map(|(name, share)| match &row.std_callee {
+            Some(callee) if name == "std" => format!("{name} {share} ({})", last_two_parts(callee)),
+            _ => format!("{name} {share}"),
+        });
+    line.into_iter().chain(buckets).collect()
+}
+
+fn buckets(summary: &Summary) -> Option<Block> {
+    let is_time = summary.metric.unit == Unit::Nanoseconds;
+    let parts = summary.buckets.iter().take(SHOWN_BUCKETS).map(|(name, value)| {
+        let share = format!("{name} {}%", percent(*value as f64, summary.total));
+        if name == ALLOCATION && is_time {
+            format!("{share} ({})", amount(*value as f64, summary.metric))
+        } else {
+            share
+        }
+    });
+    titled(
+        "Other code, charged to its library callers",
+        parts.filter(|part| !part.contains(" 0.0%")),
+    )
+}
+
+fn threads(summary: &Summary) -> Option<Block> {
+    let share = |(name, value): &(String, i64)| {
+        format!("{name} {}%", percent(*value as f64, summary.total))
+    };
+    let more = summary.threads.len().saturating_sub(SHOWN_BUCKETS);
+    let shares = summary.threads.iter().take(SHOWN_BUCKETS).map(share);
+    titled("Threads (summary --thread)", shares.chain((more > 0).then(|| format!("{more} more"))))
+}
+
+fn runs(runs: &Runs) -> Option<Block> {
+    let timed = |what: &str, nanoseconds: u64| format!("{what} {}", time(nanoseconds as f64));
+    let start_up = runs.start_up_ns.map(|(floor, is_counted)| {
+        timed("start-up", floor) + if is_counted { ", included" } else { ", left out" }
+    });
+    let process = runs.process.iter().flat_map(|process| {
+        let switches = process.voluntary_switches + process.involuntary_switches;
+        [
+            timed("user", process.user_ns),
+            timed("system", process.system_ns),
+            format!(
+                "{} context switch{}",
+                grouped(switches),
+                if switches == 1 { "" } else { "es" }
+            ),
+        ]
+    });
+    // An engine that compiles as it runs is much slower at first.
+    let cold = runs.cold_ns.map(|cold| {
+        let ratio = cold as f64 / runs.wall_ns[1].max(1) as f64;
+        let aside = if ratio >= NOTABLY_COLD {
+            format!(" ({ratio:.1}× a warm one)")
+        } else {
+            String::new()
+        };
+        timed("cold first run", cold) + " wall" + &aside
+    });
+    let parts = (runs.phases.iter().take(SHOWN_BUCKETS))
+        .map(|(name, wall_ns)| timed(&format!("phase {name}"), *wall_ns) + " wall")
+        .chain(cold)
+        .chain(start_up)
+        .chain(process)
+        .chain([format!("peak memory {}", size(runs.peak_memory_bytes))])
+        .chain(runs.peak_live_bytes.map(|live| format!("peak live heap {}", size(live))))
+        .chain(runs.pinned_core.map(|core| format!("pinned to core {core}")));
+    titled("A run", parts)
+}
+
+fn titled(title: &str, mut items: impl Iterator<Item = String>) -> Option<Block> {
+    let first = format!("{title}: {}", items.next()?);
+    Some(Block::List([first].into_iter().chain(items).collect()))
+}

@@ -1,0 +1,122 @@
+//! Fits a table into a terminal's width.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::document::{Cell, Role, Table};
+use super::text_line::{INDENT, paint_verdicts, wrap};
+use twinprof_model::system::terminal::{BOLD, FAINT, Look};
+use twinprof_model::system::text::{printable, within};
+
+const GAP: &str = "  ";
+/// Long names give way to remarks down to this width, and to numbers down to the next.
+const ROOMY_NAME: usize = 32;
+const NARROWEST_NAME: usize = 20;
+const ROOM_FOR_REMARKS: usize = 30;
+/// Remarks in less room than this say nothing, and their title would be cut.
+const NARROWEST_REMARK: usize = 13;
+
+pub fn lines(table: &Table, look: Look) -> Vec<String> {
+    let Table { columns, rows } = table;
+    let titles: Vec<Cell> = columns.iter().map(|column| column.title.clone().into()).collect();
+    let has_titles = columns.iter().any(|column| !column.title.is_empty());
+    let rows: Vec<&Vec<Cell>> = has_titles.then_some(&titles).into_iter().chain(rows).collect();
+    let widest = |column| {
+        rows.iter().filter_map(|row| row.get(column)).map(|it: &Cell| it.text().width()).max()
+    };
+    let mut widths = Vec::from_iter((0..columns.len()).map(|it| widest(it).unwrap_or(0)));
+
+    let excess = |widths: &[usize]| {
+        let used = widths.iter().filter(|width| **width > 0).map(|width| width + GAP.len());
+        (INDENT.len() + used.sum::<usize>()).saturating_sub(GAP.len() + look.width)
+    };
+    let name = columns.iter().position(|column| column.role == Role::Name);
+    let last = columns.last().filter(|column| column.role == Role::Text).map(|_| columns.len() - 1);
+    // Only remarks and source may be cut. Any other last column holds a verdict.
+    let is_optional = |row: &Vec<Cell>| {
+        matches!(row.get(columns.len() - 1), Some(Cell::Remarks(_) | Cell::Source(_)))
+    };
+    let last = last.filter(|_| table.rows.iter().any(is_optional));
+    for (column, least) in
+        [(last, ROOM_FOR_REMARKS), (name, ROOMY_NAME), (last, 0), (name, NARROWEST_NAME)]
+    {
+        if let Some(column) = column.filter(|&column| widths[column] > least) {
+            let fitting = widths[column].saturating_sub(excess(&widths)).max(least);
+            let is_useless = fitting < widths[column].min(NARROWEST_REMARK);
+            widths[column] = if is_useless { 0 } else { fitting };
+        }
+    }
+    for column in (0..columns.len()).rev().filter(|it| columns[*it].role == Role::Detail) {
+        if excess(&widths) > 0 {
+            widths[column] = 0;
+        }
+    }
+    if excess(&widths) > 0 {
+        return records(table, look);
+    }
+
+    let line = |(number, row): (usize, &&Vec<Cell>)| {
+        let cells = row.iter().zip(columns).zip(&widths).filter(|(_, room)| **room > 0);
+        let cells = cells.map(|((cell, column), &room)| {
+            let text = fit(cell, room);
+            let padding = " ".repeat(room.saturating_sub(text.width()));
+            let text = match cell {
+                _ if has_titles && number == 0 => look.paint(&text, FAINT),
+                Cell::Text(_) if column.role != Role::Name => paint_verdicts(&text, None, look),
+                Cell::Remarks(_) => look.paint(&text, FAINT),
+                _ => text,
+            };
+            if column.role.is_number() { padding + &text } else { text + &padding }
+        });
+        format!("{INDENT}{}", Vec::from_iter(cells).join(GAP)).trim_end().to_owned()
+    };
+    rows.iter().enumerate().map(line).collect()
+}
+
+/// A table whose figures do not fit side by side, with a few lines for each row.
+fn records(Table { columns, rows }: &Table, look: Look) -> Vec<String> {
+    let name = columns.iter().position(|column| column.role == Role::Name).unwrap_or(0);
+    let record = |row: &Vec<Cell>| {
+        let others = row.iter().zip(columns).enumerate().filter(|(place, _)| *place != name);
+        let others = others.filter(|(_, (cell, _))| !cell.text().is_empty());
+        let others = Vec::from_iter(others.map(|(_, (cell, column))| {
+            format!("{} {}", column.title, cell.text().trim()).trim().to_owned()
+        }));
+        let room = look.width - 2 * INDENT.len();
+        let title = without_middle(&row.get(name).map(Cell::text).unwrap_or_default(), room);
+        let lines = wrap(others.iter().map(String::as_str), " · ", ["", ""], room);
+        let lines = lines.iter().flat_map(|line| wrap(line.split(' '), " ", ["", ""], room));
+        let lines =
+            lines.map(|line| format!("{INDENT}{INDENT}{}", paint_verdicts(&line, None, look)));
+        Vec::from_iter([format!("{INDENT}{}", look.paint(&title, BOLD))].into_iter().chain(lines))
+    };
+    let title = Some(&columns[name].title).filter(|title| !title.is_empty());
+    let title = title.map(|it| look.paint(&without_middle(it, look.width), FAINT));
+    title.into_iter().chain(rows.iter().flat_map(record)).collect()
+}
+
+fn fit(cell: &Cell, room: usize) -> String {
+    let text = match cell {
+        Cell::Remarks(remarks) => {
+            let fewer = (1..=remarks.len()).rev().map(|count| remarks[..count].join(", "));
+            let without_aside = remarks.first().and_then(|first| first.split(" (").next());
+            let shortest = without_aside.unwrap_or_default();
+            fewer.into_iter().find(|text| text.width() <= room).unwrap_or(shortest.to_owned())
+        }
+        Cell::Source(code) if code.width() > room => {
+            String::from_iter(within(code.chars(), room.saturating_sub(1))) + "…"
+        }
+        _ => cell.text(),
+    };
+    without_middle(&text, room)
+}
+
+pub fn without_middle(text: &str, room: usize) -> String {
+    let text = printable(text);
+    if text.width() <= room {
+        return text;
+    }
+    // The end of a name says more than its start.
+    let head = room.saturating_sub(1) * 2 / 5;
+    let tail = within(text.chars().rev(), room.saturating_sub(head + 1));
+    within(text.chars(), head).into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
+}

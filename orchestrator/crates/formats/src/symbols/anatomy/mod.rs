@@ -1,0 +1,228 @@
+//! Takes a module or an executable apart: what would ship, and whose each of its bytes is.
+
+mod component;
+mod native;
+mod strip;
+#[cfg(test)]
+mod tests;
+mod wasm;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+
+use super::{SourceFrame, add_frames, is_component, macho};
+use twinprof_model::profile::{
+    Anatomy, Facts, Frame, Function, FunctionId, Labels, LocationId, Metric, ProfileBuilder,
+    Sample, names,
+};
+
+const MAX_BYTES: u64 = 2_000_000_000;
+
+/// A module or an executable, as it was built.
+pub struct Unstripped {
+    pub bytes: Vec<u8>,
+    /// A twin that has the debug info. It is used only if it has the same code.
+    pub with_debug_info: Option<Vec<u8>>,
+    /// A Mach-O file's debug info is in files beside it.
+    pub path: Option<PathBuf>,
+}
+
+impl From<Vec<u8>> for Unstripped {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, with_debug_info: None, path: None }
+    }
+}
+
+struct Section {
+    pub name: String,
+    pub bytes: u64,
+    kind: SectionKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum SectionKind {
+    Code,
+    Data,
+    Adapter,
+    Other,
+}
+
+/// A physical function.
+#[derive(Clone)]
+struct Body {
+    /// How calls name it: its index in a module, or else its address.
+    id: u64,
+    code: Range<u64>,
+    /// What it takes up besides, such as its locals and its entry in the function section.
+    overhead: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operation {
+    Call(u64),
+    IndirectCall,
+    /// Arithmetic on vectors. Natively, moves and clears do not count: all code has those.
+    Simd,
+    Other,
+}
+
+/// What a format must tell.
+trait Binary {
+    fn shipped(&self) -> Result<(Vec<u8>, Vec<Section>)>;
+
+    fn bodies(&self) -> Vec<Body>;
+
+    /// Each with its address, in order.
+    fn operations(&self, body: &Body) -> Vec<(u64, Operation)>;
+
+    /// Innermost first, and never empty.
+    fn frames(&mut self, body: &Body, address: u64) -> Vec<SourceFrame>;
+
+    /// Each with the bytes that it has in the file.
+    fn statics(&self) -> Vec<(Function, u64)>;
+
+    fn has_debug_info(&self) -> bool;
+
+    fn has_names(&self) -> bool;
+}
+
+impl Unstripped {
+    pub fn read(path: &Path) -> Result<Self> {
+        let cannot_read = || format!("cannot read {}", path.display());
+        let bytes = path.metadata().with_context(cannot_read)?.len();
+        ensure!(path.is_file(), "{} is not a file; name a .wasm file or a program", path.display());
+        ensure!(bytes <= MAX_BYTES, "{} is over the limit of 2 GB; strip it first", path.display());
+        Ok(Self {
+            path: Some(path.to_owned()),
+            ..std::fs::read(path).with_context(cannot_read)?.into()
+        })
+    }
+
+    fn open(&self) -> Result<Box<dyn Binary + '_>> {
+        let bytes = &self.bytes;
+        if is_component(bytes) {
+            Ok(Box::new(component::Component::new(bytes)?))
+        } else if self.is_wasm() {
+            Ok(Box::new(wasm::Module::new(bytes, self.with_debug_info.as_deref(), None)?))
+        } else if bytes.starts_with(b"\x7fELF") || bytes.starts_with(macho::MAGIC) {
+            Ok(Box::new(native::Executable::new(bytes, self.path.as_deref())?))
+        } else if bytes.starts_with(macho::FAT_MAGIC) {
+            bail!(
+                "it is a universal binary; take one processor's out with `lipo -thin arm64 -output FILE`"
+            )
+        } else {
+            bail!("it is not wasm, ELF or Mach-O; name a .wasm file or a program")
+        }
+    }
+
+    pub fn is_wasm(&self) -> bool {
+        self.bytes.starts_with(b"\0asm")
+    }
+
+    pub fn shipped(&self) -> Result<Vec<u8>> {
+        Ok(self.open()?.shipped()?.0)
+    }
+
+    /// The frames at each operation that is wanted.
+    pub fn find(
+        &self,
+        is_wanted: impl Fn(Operation) -> bool,
+    ) -> Result<Vec<(Operation, Vec<SourceFrame>)>> {
+        let (mut binary, mut found) = (self.open()?, Vec::new());
+        for body in binary.bodies() {
+            for (address, operation) in binary.operations(&body) {
+                if is_wanted(operation) {
+                    found.push((operation, binary.frames(&body, address)));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// `facts` are those of its build, if they are known.
+    pub fn anatomy(&self, facts: Option<Facts>) -> Result<Anatomy> {
+        let mut binary = self.open()?;
+        let (shipped, sections) = binary.shipped()?;
+        let mut builder = ProfileBuilder::default();
+        let (code, calls) = add_code(&mut *binary, &mut builder);
+        let mut stacks = Vec::from_iter(code.into_iter().map(|(at, bytes)| (vec![at], bytes)));
+
+        let of_kind =
+            |kind| sections.iter().filter(|it| it.kind == kind).map(|it| it.bytes).sum::<u64>();
+        let in_functions: u64 = stacks.iter().map(|(_, bytes)| bytes).sum();
+        let mut unnamed_data = of_kind(SectionKind::Data);
+        let data = builder.named_location(names::DATA);
+        for (function, bytes) in binary.statics() {
+            let frame = Frame { function: builder.function(&function), line: 0 };
+            // A damaged file may claim more than there is.
+            let bytes = bytes.min(unnamed_data);
+            unnamed_data -= bytes;
+            stacks.push((vec![builder.location(&[frame]), data], bytes));
+        }
+        stacks.push((vec![builder.named_location(names::UNNAMED_DATA), data], unnamed_data));
+        let other_code = of_kind(SectionKind::Code).saturating_sub(in_functions);
+        stacks.push((vec![builder.named_location(names::OTHER_CODE)], other_code));
+        if let adapters @ 1.. = of_kind(SectionKind::Adapter) {
+            stacks.push((vec![builder.named_location(names::ADAPTER)], adapters));
+        }
+        let placed: u64 = stacks.iter().map(|(_, bytes)| bytes).sum();
+        let Some(rest) = (shipped.len() as u64).checked_sub(placed) else {
+            bail!("it is damaged: its functions are larger than the file");
+        };
+        stacks.push((vec![builder.named_location(names::TABLES)], rest));
+
+        let labels = builder.labels(Labels::default());
+        for (stack, bytes) in stacks.into_iter().filter(|(_, bytes)| *bytes > 0) {
+            let sample = Sample { stack: builder.stack(&stack), labels };
+            builder.sample(sample, [(&Metric::SIZE, bytes as i64)]);
+        }
+        let facts = facts.map(|it| Facts { exact_metrics: vec![Metric::SIZE.name.into()], ..it });
+        let profile = builder.finish(&Metric::SIZE, facts);
+        let (has_debug_info, has_names) = (binary.has_debug_info(), binary.has_names());
+        let sections = sections.into_iter().map(|section| (section.name, section.bytes)).collect();
+        let is_macho = shipped.starts_with(macho::MAGIC);
+        Ok(Anatomy { shipped, sections, profile, calls, has_debug_info, has_names, is_macho })
+    }
+}
+
+type Calls = Vec<(LocationId, FunctionId)>;
+
+/// The bytes of each chain of inlined functions, and the calls.
+fn add_code(
+    binary: &mut dyn Binary,
+    builder: &mut ProfileBuilder,
+) -> (IndexMap<LocationId, u64>, Calls) {
+    let (mut bytes, mut calls) = (IndexMap::new(), Vec::new());
+    let mut functions = HashMap::new();
+    let mut locate = |chain: &[SourceFrame]| {
+        let mut frames = add_frames(builder, chain);
+        frames.iter_mut().for_each(|frame| frame.line = 0);
+        (builder.location(&frames), frames[frames.len() - 1].function)
+    };
+    for body in binary.bodies() {
+        let mut chain = binary.frames(&body, body.code.start);
+        chain.drain(..chain.len() - 1);
+        let (mut location, function) = locate(&chain);
+        functions.insert(body.id, function);
+        *bytes.entry(location).or_default() += body.overhead;
+
+        let mut start = body.code.start;
+        for (address, operation) in binary.operations(&body) {
+            let next = binary.frames(&body, address);
+            if !next.iter().map(|it| &it.function).eq(chain.iter().map(|it| &it.function)) {
+                *bytes.entry(location).or_default() += address - start;
+                (location, start, chain) = (locate(&next).0, address, next);
+            }
+            if let Operation::Call(callee) = operation {
+                calls.push((location, callee));
+            }
+        }
+        *bytes.entry(location).or_default() += body.code.end - start;
+    }
+    let calls = calls.into_iter().filter_map(|(at, callee)| Some((at, *functions.get(&callee)?)));
+    (bytes, calls.collect())
+}

@@ -1,0 +1,99 @@
+//! From an address to the chain of inlined functions there, in ELF, Mach-O and wasm.
+
+mod anatomy;
+mod binaries;
+pub mod by_debug_id;
+mod call_targets;
+mod component;
+mod dwarf;
+mod macho;
+mod memory_map;
+mod merged;
+mod missing_frames;
+mod native;
+mod perf_map;
+mod remapped;
+mod statics;
+mod stripped;
+#[cfg(test)]
+mod tests;
+mod wasm;
+mod wasm_aliases;
+mod wasm_bindgen;
+mod wasm_names;
+
+pub use anatomy::{Operation, Unstripped};
+pub use binaries::{Binaries, Code, Ending, SectionData};
+pub use component::{OwnModule, is_component, own_modules, replace_own_modules};
+pub use memory_map::MemoryMap;
+pub use native::{NativeSymbols, installed_debug_file};
+pub use remapped::restore_paths;
+pub use stripped::stripped;
+pub use wasm::WasmSymbols;
+pub use wasm_aliases::append_aliases;
+pub use wasm_bindgen::awaits_bindgen;
+
+use std::cell::RefCell;
+use std::io::Read;
+use std::path::Path;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use twinprof_model::profile::names::{self, Generics};
+use twinprof_model::profile::{Frame, Function, LocationId, ProfileBuilder};
+
+#[derive(Clone, Debug)]
+pub struct SourceFrame {
+    pub function: Rc<Function>,
+    /// 0 where unknown.
+    pub line: u32,
+}
+
+impl SourceFrame {
+    fn from_symbol(symbol: &str) -> Self {
+        Self { function: Rc::new(function(symbol.to_owned(), String::new(), 0)), line: 0 }
+    }
+
+    /// Views take a JIT compiler's decorations off the name, and `--raw` shows them.
+    pub fn as_written(name: &str) -> Self {
+        Self { function: Rc::new(Function::named(name)), line: 0 }
+    }
+
+    pub fn clean_name(&mut self) {
+        Rc::make_mut(&mut self.function).name = names::display(&self.function, Generics::Drop);
+    }
+}
+
+/// `symbol` is mangled, or plain where the function has no mangled name.
+fn function(symbol: String, file: String, start_line: u32) -> Function {
+    thread_local! {
+        /// Demangling is most of the cost of a lookup, and each run's reader meets the same symbols.
+        static SHOWN: RefCell<FxHashMap<(String, bool), String>> = RefCell::default();
+    }
+    let key = (symbol.clone(), file.ends_with(".rs"));
+    let unnamed = Function { name: symbol.clone(), system_name: symbol, file, start_line };
+    let show = || names::display(&unnamed, Generics::Drop);
+    let name = SHOWN.with_borrow_mut(|shown| shown.entry(key).or_insert_with(show).clone());
+    Function { name, ..unnamed }
+}
+
+/// Adds a chain of frames, innermost first, to a profile.
+pub fn add_location(builder: &mut ProfileBuilder, chain: &[SourceFrame]) -> LocationId {
+    let frames = add_frames(builder, chain);
+    builder.location(&frames)
+}
+
+pub fn add_frames(builder: &mut ProfileBuilder, chain: &[SourceFrame]) -> Vec<Frame> {
+    let frame = |f: &SourceFrame| Frame { function: builder.function(&f.function), line: f.line };
+    chain.iter().map(frame).collect()
+}
+
+/// A profile may name any file, and only those that start as programs or debug info are read whole.
+fn is_binary(path: &Path) -> bool {
+    let magics: [&[u8]; 6] = [b"\x7fELF", macho::MAGIC, macho::FAT_MAGIC, b"!<ar", b"MZ", b"Micr"];
+    let mut start = [0; 4];
+    path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && magics.iter().any(|magic| start.starts_with(magic))
+}

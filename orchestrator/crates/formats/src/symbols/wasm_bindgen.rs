@@ -1,0 +1,34 @@
+//! Names the wrappers that `#[wasm_bindgen]` puts around a package's functions.
+
+use std::rc::Rc;
+
+use super::SourceFrame;
+use twinprof_model::profile::{Function, names};
+
+const GENERATED: &str = "__wasm_bindgen_generated_";
+
+/// A wrapper's symbol ends in a hash, which changes with the package's version.
+pub fn export_of(symbol: &str) -> Option<&str> {
+    let (export, hash) = symbol.rsplit_once('_').filter(|_| !names::is_rust_symbol(symbol))?;
+    (hash.len() == 16 && hash.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(export)
+}
+
+/// A wrapper keeps its file, and so stays in the library: calls from JavaScript are counted there.
+pub fn rename_wrappers(chain: &mut Vec<SourceFrame>) {
+    let Some(mut outermost) = chain.pop() else { return };
+    chain.retain(|frame| !frame.function.name.contains(GENERATED));
+    let Function { name, file, .. } = &*outermost.function;
+    if let Some(export) = export_of(name).filter(|_| file.ends_with(".rs")) {
+        let (name, system_name) = (format!("{}{export}]", names::EXPORT_PREFIX), String::new());
+        outermost.function =
+            Rc::new(Function { name, system_name, ..(*outermost.function).clone() });
+    }
+    chain.push(outermost);
+}
+
+/// Whether a module has the descriptions that wasm-bindgen's tool reads and takes out.
+pub fn awaits_bindgen(module: &[u8]) -> bool {
+    wasmparser::Parser::new(0).parse_all(module).map_while(Result::ok).any(|payload| {
+        matches!(payload, wasmparser::Payload::CustomSection(it) if it.name() == "__wasm_bindgen_unstable")
+    })
+}

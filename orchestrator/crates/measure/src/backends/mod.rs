@@ -1,0 +1,7 @@
+//! A folder for each back end that starts another program, and what the wasm engines share.
+
+pub mod native;
+pub mod v8;
+pub mod wasm_build;
+pub mod wasm_entry;
+pub mod wasm_stack;

@@ -1,0 +1,84 @@
+//! Chooses among the native samplers by trying them, since only that shows what a machine allows.
+
+use anyhow::Result;
+
+use super::in_process::InProcess;
+use super::perf::Perf;
+use super::sampler::{NativeSampler, OnlyTiming, Refusal};
+use super::samply::Samply;
+use crate::capture::settings::{PerfOptions, Settings};
+use twinprof_model::profile::{Finding, Sampler};
+use twinprof_model::system::failure::run_failure;
+use twinprof_platform::{Os, System};
+
+pub const SAMPLERS: [Sampler; 4] =
+    [Sampler::Perf, Sampler::Samply, Sampler::InProcess, Sampler::None];
+/// In the order that `auto` tries them.
+const AUTOMATIC: &[Sampler] =
+    if Os::HAS_LINUX_TOOLS { SAMPLERS.split_at(3).0 } else { &[Sampler::Samply] };
+
+pub struct Chosen<'a> {
+    pub kind: Sampler,
+    pub sampler: Box<dyn NativeSampler + 'a>,
+    pub passed_over: Vec<(Sampler, String)>,
+}
+
+/// Whoever gives one of perf's flags has asked for perf.
+pub fn wanted(settings: &Settings) -> Option<Sampler> {
+    let has_perf_flags = settings.perf.keeps_files() || settings.perf.stack_bytes.is_some();
+    settings.sampler_among(&SAMPLERS).or(has_perf_flags.then_some(Sampler::Perf))
+}
+
+/// A sampler that is asked for is never replaced by another.
+pub fn choose(settings: &Settings) -> Result<Chosen<'_>> {
+    let wanted = wanted(settings);
+    let mut refusals: Vec<(Sampler, Refusal)> = Vec::new();
+    for &kind in if wanted.is_some() { wanted.as_slice() } else { AUTOMATIC } {
+        match probe(kind, &settings.perf, true) {
+            Ok(sampler) => {
+                let passed_over =
+                    refusals.into_iter().map(|(kind, why)| (kind, why.cause)).collect();
+                return Ok(Chosen { kind, sampler, passed_over });
+            }
+            Err(refusal) => refusals.push((kind, refusal)),
+        }
+    }
+    let each = refusals.iter().map(|(kind, Refusal { cause, remedy })| {
+        format!("{kind} cannot record here: {cause}. {remedy}.\n")
+    });
+    let other_ways =
+        if settings.sampler.is_some() { "--sampler auto tries the others, and " } else { "" };
+    Err(run_failure!(
+        "{}{other_ways}`twinprof record wasm` needs no profiler",
+        String::from_iter(each)
+    ))
+}
+
+pub fn examine() -> Vec<Finding> {
+    let (options, mut is_first) = (PerfOptions::default(), true);
+    let finding = |&sampler| match probe(sampler, &options, false) {
+        Ok(_) if std::mem::take(&mut is_first) => {
+            Finding::fine(sampler, "records; --sampler auto uses it")
+        }
+        Ok(_) => Finding::fine(sampler, "records"),
+        Err(refusal) => Finding::gap(sampler, refusal.cause, refusal.remedy),
+    };
+    AUTOMATIC.iter().map(finding).collect()
+}
+
+/// Without `may_cache`, whatever has to be built for it is thrown away.
+fn probe(
+    sampler: Sampler,
+    perf: &PerfOptions,
+    may_cache: bool,
+) -> Result<Box<dyn NativeSampler + '_>, Refusal> {
+    Ok(match sampler {
+        Sampler::Perf | Sampler::InProcess if !Os::HAS_LINUX_TOOLS => {
+            return Err(Refusal::new("it needs Linux", "Use samply here"));
+        }
+        Sampler::Perf => Box::new(Perf::probe(perf)?),
+        Sampler::Samply => Box::new(Samply::probe()?),
+        Sampler::InProcess => Box::new(InProcess::probe(may_cache)?),
+        _ => Box::new(OnlyTiming),
+    })
+}

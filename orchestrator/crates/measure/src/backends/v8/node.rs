@@ -1,0 +1,112 @@
+//! Finds Node, and knows what its version can do.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::Deserialize;
+
+use crate::project::spec::Tier;
+use twinprof_model::system::process::{self, QUICK_PROBE};
+
+const OLDEST: u32 = 20;
+const FIRST_WITH_SEVERAL_MEMORIES: u32 = 22;
+/// Its name in different versions of V8.
+const INLINING: [&str; 2] = ["wasm-inlining", "experimental-wasm-inlining"];
+pub const REMEDY: &str =
+    "Install Node.js 24 or later (https://nodejs.org); `record` also takes one with --node";
+pub const KNOWN_GOOD: &str = "Node 26 is known to work; `record` takes one with --node";
+
+/// Why there is no Node to use.
+#[derive(Debug)]
+pub struct Unusable(pub String);
+
+impl std::fmt::Display for Unusable {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}. {REMEDY}", self.0)
+    }
+}
+
+impl std::error::Error for Unusable {}
+
+#[derive(Clone, Deserialize)]
+pub struct Node {
+    /// Its own executable, so that no version manager's shim starts with every run.
+    pub path: PathBuf,
+    version: String,
+    v8: String,
+    has_thread_clock: bool,
+    /// The option by which it inlines wasm functions, if it does.
+    inlining: Option<String>,
+}
+
+impl Node {
+    pub fn find(given: Option<&Path>) -> Result<Self, Unusable> {
+        let program = given.unwrap_or("node".as_ref());
+        let shown = program.display();
+        let question = "JSON.stringify({version: process.versions.node, v8: process.versions.v8, \
+            path: process.execPath, has_thread_clock: !!process.threadCpuUsage})";
+        let mut command = Command::new(program);
+        command.env_remove("NODE_OPTIONS").args(["-p", question]);
+        let answer = process::probe(&mut command, QUICK_PROBE).map_err(|error| {
+            Unusable(format!("v8 needs Node.js, and cannot run {shown}: {error}"))
+        })?;
+        let mut node: Self = serde_json::from_slice(&answer.stdout)
+            .map_err(|_| Unusable(format!("{shown} does not answer as Node.js does")))?;
+        if node.major() < OLDEST {
+            return Err(Unusable(format!("Node {} is too old for v8", node.version)));
+        }
+        if let Some(given) = given {
+            node.path = given.to_owned();
+        }
+        let options =
+            process::answer(Command::new(&node.path).arg("--v8-options")).unwrap_or_default();
+        let is_on =
+            |name: &&str| options.lines().any(|it| it.ends_with(&format!("default: --{name}")));
+        node.inlining = INLINING.into_iter().find(is_on).map(str::to_owned);
+        Ok(node)
+    }
+
+    fn major(&self) -> u32 {
+        self.version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn name(&self) -> String {
+        let v8 = Vec::from_iter(self.v8.split('.').take(2)).join(".");
+        format!("V8 {v8} (Node {})", self.version)
+    }
+
+    pub fn why_it_cannot_count(&self) -> Option<String> {
+        (self.major() < FIRST_WITH_SEVERAL_MEMORIES)
+            .then(|| format!("Node {} lacks the second memory that counters need", self.version))
+    }
+
+    pub fn flag_against_inlining(&self) -> Option<String> {
+        self.inlining.as_ref().map(|option| format!("--no-{option}"))
+    }
+
+    pub fn how_it_differs_from_browsers(&self) -> Option<String> {
+        let lacks = [
+            self.inlining.is_none().then_some("does not inline wasm functions as browsers do"),
+            (!self.has_thread_clock).then_some("gives CPU times that include V8's other threads"),
+        ];
+        let lacks = Vec::from_iter(lacks.into_iter().flatten()).join(", and ");
+        (!lacks.is_empty()).then(|| format!("Node {} {lacks}. {REMEDY}.", self.version))
+    }
+}
+
+pub fn tier_flags(tier: Tier) -> &'static [&'static str] {
+    match tier {
+        // A function is compiled at its first call, on the calling thread, and never again.
+        Tier::Optimized => &["--no-liftoff"],
+        Tier::Baseline => &["--liftoff-only"],
+        Tier::Default => &[],
+    }
+}
+
+pub fn tier_name(tier: Tier) -> &'static str {
+    match tier {
+        Tier::Optimized => "optimized",
+        Tier::Baseline => "baseline",
+        Tier::Default => "default tiering",
+    }
+}

@@ -1,0 +1,81 @@
+//! What the shared loops can ask of a loaded artifact.
+
+use std::fs;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::after_linking::SHIPPED;
+use super::counting;
+use super::loaded::{Finished, LoadedModule, javascript_in};
+use super::recorder::V8Recorder;
+use super::runner::Purpose;
+use crate::capture::backend::{PreparedRun, Recorder, Run, Runnable};
+use crate::capture::launcher::{Plan, Start};
+use crate::capture::settings::Settings;
+use crate::instrument::{self, CountRequest, Counted};
+use crate::project::artifact::Artifact;
+use twinprof_formats::symbols::stripped;
+use twinprof_model::profile::{ProfileBuilder, Sampler};
+use twinprof_model::system::digest::Hasher;
+
+pub const SAMPLERS: [Sampler; 2] = [Sampler::Timer, Sampler::None];
+
+impl Runnable for LoadedModule {
+    /// The size is the module's. The hash takes in the JavaScript, which is work too.
+    fn shipped(&self) -> Result<Hasher> {
+        let module = stripped(&self.shipped.bytes);
+        let mut all = module;
+        let glue = self.artifact.files.folder().join(SHIPPED);
+        for file in javascript_in(&glue).chain(self.runner.invocation.script.clone()) {
+            all = all
+                .add(&fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?);
+        }
+        Ok(Hasher { bytes: module.bytes, ..all })
+    }
+
+    fn reload(&self, artifact: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
+        let mut again = Self::new(Rc::clone(artifact), self.runner.node.clone()).ok()?;
+        again.for_counts = Rc::clone(&self.for_counts);
+        Some(Box::new(again))
+    }
+
+    fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
+        let (session, plan) = self.runner.prepare(&self.shipped.program, Purpose::Timed)?;
+        let finish = move |process| {
+            let Finished { session, process, .. } =
+                self.finish(session, process, Some(&self.shipped.bytes))?;
+            let sync_span = Some(process.timeline.span_after_setup());
+            let facts = session.facts(&process)?;
+            Ok(Run { facts, sync_span, parallel_cpu_ns: 0, reports: process.outcome.reports })
+        };
+        // The unmeasured runs send the launcher no records, so they are over when it holds this one.
+        let plan = Plan { start: sync_span.map_or(Start::AtOnce, Start::HeldBefore), ..plan };
+        Ok(PreparedRun { plan, finish: Box::new(finish) })
+    }
+
+    fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
+        let sampler = settings.sampler_among(&SAMPLERS).unwrap_or(Sampler::Timer);
+        Ok(Box::new(V8Recorder::new(self, sampler, settings.core)?))
+    }
+
+    fn count(
+        &self,
+        request: CountRequest,
+        settings: &Settings,
+        builder: &mut ProfileBuilder,
+    ) -> Result<Counted> {
+        // A budget must guard the code that ships, even where that has only physical functions.
+        let build = if self.profiles_what_ships()? { self.profiled() } else { &self.shipped };
+        Ok(instrument::count(
+            &build.bytes,
+            &self.for_counts,
+            &self.artifact.facts,
+            request,
+            builder,
+            |rewritten, plan| {
+                counting::run(self, build, rewritten, plan, request.seed, settings.core)
+            },
+        ))
+    }
+}

@@ -1,0 +1,205 @@
+//! Starts Node on the host's script, and reads what it leaves.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, getrlimit};
+
+use super::js_names::HOST_FOLDER;
+use super::node::{self, Node};
+use super::wire::{CountingPlan, DiagnosisPlan, Driver, HostPlan, HostReport, Program};
+use crate::capture::launcher::{EXITED_EARLY, Plan, RunReport};
+use crate::capture::protocol::Outcome;
+use crate::capture::timeline::Timeline;
+use crate::instrument::MEMORY_BYTES;
+use crate::project::invocation::Invocation;
+use crate::project::spec::Tier;
+use twinprof_model::profile::{OutputDigest, RunFacts};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::exchange::{read_json, write_json};
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::files;
+use twinprof_model::system::scratch::Scratch;
+
+const HOST: [(&str, &str); 7] = [
+    ("host.mjs", include_str!("host/host.mjs")),
+    ("counting.mjs", include_str!("host/counting.mjs")),
+    ("diagnosis.mjs", include_str!("host/diagnosis.mjs")),
+    ("failure.mjs", include_str!("host/failure.mjs")),
+    ("module.mjs", include_str!("host/module.mjs")),
+    ("package.mjs", include_str!("host/package.mjs")),
+    ("records.mjs", include_str!("host/records.mjs")),
+];
+/// What wasmtime allows. V8 runs on the main thread, whose stack must also hold Node's own frames.
+const STACK_BYTES: u64 = 8 << 20;
+const WASM_PAGE_BYTES: u64 = 64 << 10;
+
+pub struct Runner {
+    pub node: Node,
+    pub invocation: Invocation,
+    /// Holds the host's files, and whatever else lasts for all runs.
+    pub scratch: Scratch,
+}
+
+/// What one process is for.
+pub enum Purpose {
+    /// The first run, as V8 would make it by itself.
+    Cold,
+    Timed,
+    Sampled {
+        hz: u32,
+        runs: u32,
+    },
+    Counted(CountingPlan),
+    Diagnosis(DiagnosisPlan),
+}
+
+/// The folder in which one process leaves its files.
+pub struct Session(pub Scratch);
+
+impl Runner {
+    pub fn new(node: Node, invocation: Invocation) -> Result<Self> {
+        let scratch = Scratch::new()?;
+        for (name, contents) in HOST {
+            files::write_if_changed(&scratch.file(HOST_FOLDER).join(name), contents, 0o644)?;
+        }
+        Ok(Self { node, invocation, scratch })
+    }
+
+    pub fn prepare(&self, program: &Program, purpose: Purpose) -> Result<(Session, Plan)> {
+        let session = Session(Scratch::new()?);
+        let mut host = HostPlan {
+            program,
+            folder: session.0.path().to_owned(),
+            warm_ups: 0,
+            runs: 1,
+            sampled: false,
+            size_factor: self.invocation.size_factor,
+            counting: None,
+            diagnosis: None,
+        };
+        let (mut tier, mut timeout) = (self.invocation.tier, self.invocation.timeout);
+        let mut memory_bytes = self.invocation.max_memory_bytes;
+        let mut flags: Vec<OsString> = Vec::new();
+        match purpose {
+            Purpose::Cold => tier = Tier::Default,
+            Purpose::Timed => host.warm_ups = self.warm_ups(program),
+            Purpose::Sampled { hz, runs } => {
+                (host.warm_ups, host.runs, host.sampled) = (self.warm_ups(program), runs, true);
+                flags.extend(sampling_flags(hz, &session));
+                // Source positions do not say which function was inlined.
+                flags.extend(self.node.flag_against_inlining().map(OsString::from));
+            }
+            Purpose::Counted(counting) => {
+                // Without on-stack replacement, one long call would stay in the baseline tier.
+                (tier, timeout) = (Tier::Optimized, self.invocation.counting_timeout());
+                memory_bytes = memory_bytes.max(MEMORY_BYTES as u64);
+                flags.push(format!("--random-seed={}", counting.seed + 1).into());
+                // A package's first call fills caches and grows the heap, which its times leave out.
+                host.warm_ups = u32::from(matches!(program.driver, Driver::Package { .. }));
+                host.counting = Some(counting);
+            }
+            Purpose::Diagnosis(diagnosis) => {
+                (tier, host.diagnosis) = (Tier::Default, Some(diagnosis));
+                host.warm_ups = self.warm_ups(program);
+            }
+        }
+        flags.extend(node::tier_flags(tier).iter().map(OsString::from));
+        flags.extend(limit_flags(memory_bytes));
+        // Node warns that its WASI is experimental.
+        flags.extend(["--expose-gc", "--no-warnings"].map(OsString::from));
+
+        let request = session.0.file("plan.json");
+        write_json(&request, &host)?;
+        flags.extend([self.scratch.file(HOST_FOLDER).join(HOST[0].0).into(), request.into()]);
+        let mut plan = Plan {
+            arguments: flags,
+            folder: self.invocation.folder.clone().into(),
+            watches_the_machine: true,
+            ..Plan::new(&self.node.path, timeout.saturating_mul(host.warm_ups + host.runs))
+        };
+        // The user's own could load code, or change what is measured.
+        plan.set("NODE_OPTIONS", "");
+        if matches!(program.driver, Driver::Package { .. }) {
+            for (name, value) in self.invocation.guest_environment() {
+                plan.set(name, value);
+            }
+        }
+        Ok((session, plan))
+    }
+
+    /// One run compiles all the wasm that is needed, unless V8 is left to choose when. JavaScript
+    /// is optimized only once it has run for a while.
+    fn warm_ups(&self, program: &Program) -> u32 {
+        match (self.invocation.tier, &program.driver) {
+            (Tier::Default, _) => 3,
+            (_, Driver::Package { .. }) => 2,
+            (_, Driver::Module(_)) => 1,
+        }
+    }
+}
+
+fn sampling_flags(hz: u32, session: &Session) -> Vec<OsString> {
+    let mut log = OsString::from("--logfile=");
+    log.push(session.log());
+    let interval = format!("--prof-sampling-interval={}", (1_000_000 / hz).max(1));
+    // The place of freed code would be reused.
+    let listing = ["--print-wasm-code", "--no-wasm-code-gc"];
+    let flags = ["--prof", &interval, "--no-logfile-per-isolate"].into_iter().chain(listing);
+    flags.map(OsString::from).chain([log]).collect()
+}
+
+fn limit_flags(memory_bytes: u64) -> [OsString; 2] {
+    let stack_bytes = getrlimit(Resource::Stack).current.unwrap_or(u64::MAX).min(STACK_BYTES);
+    let pages = (memory_bytes / WASM_PAGE_BYTES).min(i32::MAX as u64);
+    [
+        format!("--stack-size={}", (stack_bytes - stack_bytes / 8) >> 10),
+        format!("--wasm-max-mem-pages={pages}"),
+    ]
+    .map(OsString::from)
+}
+
+impl Session {
+    pub fn log(&self) -> PathBuf {
+        self.0.file("log")
+    }
+
+    pub fn listing(&self) -> PathBuf {
+        self.0.file("code")
+    }
+
+    pub fn records(&self, run: u32) -> PathBuf {
+        self.0.file(&format!("records-{run}"))
+    }
+
+    pub fn report(&self, process: &RunReport) -> Result<HostReport> {
+        read_json(&self.0.file("report.json"))
+            .with_context(|| format!("Node ended without a report\n{}", process.last_words(None)))
+    }
+
+    /// Of the process's one measured run.
+    pub fn facts(&self, process: &RunReport) -> Result<RunFacts> {
+        self.facts_of(1, process, &process.timeline, &process.outcome)
+    }
+
+    pub fn facts_of(
+        &self,
+        run: u32,
+        process: &RunReport,
+        timeline: &Timeline,
+        outcome: &Outcome,
+    ) -> Result<RunFacts> {
+        if outcome.unfinished {
+            return Err(run_failure!("the workload {EXITED_EARLY}"));
+        }
+        let written = || {
+            let bytes = fs::read(self.0.file(&format!("output-{run}"))).ok()?;
+            Some(OutputDigest::from(Hasher::new().add(&bytes)))
+        };
+        let facts = process.facts(timeline, outcome.output.clone().or_else(written));
+        // The time before the first measured moment is mostly that of the unmeasured runs.
+        Ok(RunFacts { start_up_ns: None, ..facts })
+    }
+}

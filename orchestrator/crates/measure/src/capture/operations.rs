@@ -1,0 +1,30 @@
+//! Keeps in a capture what `backends` needs to know of its machine code, which it outlasts.
+
+use std::collections::BTreeSet;
+
+use super::backend::Loaded;
+use twinprof_formats::symbols::Operation;
+use twinprof_model::profile::{Metric, Operations, Profile};
+
+/// `None` if the build cannot be read.
+pub fn of_hot_lines(
+    Loaded { backend, artifact, .. }: &Loaded,
+    profile: &Profile,
+) -> Option<Operations> {
+    let sampled = profile.weighted_stacks(&Metric::CPU);
+    let hot = BTreeSet::from_iter(sampled.filter_map(|(stack, _)| profile.leaf_line(stack)));
+    let mut program = backend.read(artifact.path()).ok()?;
+    // That is the one whose lines the samples have.
+    program.bytes = program.with_debug_info.take().unwrap_or(program.bytes);
+    let mut found = Operations::default();
+    let is_wanted = |operation| matches!(operation, Operation::Simd | Operation::IndirectCall);
+    for (operation, chain) in program.find(is_wanted).ok()? {
+        let line =
+            twinprof_model::profile::line_of(chain.iter().map(|it| (&*it.function, it.line)));
+        found.has_simd |= operation == Operation::Simd;
+        let lines =
+            if operation == Operation::Simd { &mut found.simd } else { &mut found.indirect_calls };
+        lines.extend(line.filter(|line| hot.contains(line)));
+    }
+    Some(found)
+}

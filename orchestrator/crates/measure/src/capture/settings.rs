@@ -1,0 +1,102 @@
+//! How to record, and how many runs and samples that makes.
+
+use std::time::Duration;
+
+use twinprof_model::profile::{MachineFacts, Sampler, Timing};
+use twinprof_model::system::files::PendingFile;
+
+/// Just off a round number, so as not to fall in step with other periodic work.
+pub const DEFAULT_HZ: u32 = 999;
+const DEFAULT_RUNS: u32 = 5;
+/// A run of more samples tells little more, and perf writes 64 KB for each.
+const SAMPLES_PER_RUN: f64 = 5_000.0;
+/// What the measured runs of a capture should take together, unless that leaves fewer than three.
+const TIME_FOR_RUNS: Duration = Duration::from_secs(15);
+const ONE_RUN_ABOVE: Duration = Duration::from_secs(60);
+
+/// What is `None` is left to the back end, or fitted to the workload.
+#[derive(Default)]
+pub struct Settings {
+    /// A back end that lacks it uses its own choice.
+    pub sampler: Option<Sampler>,
+    pub hz: Option<u32>,
+    pub runs: Option<u32>,
+    /// The one core to run on.
+    pub core: Option<usize>,
+    pub perf: PerfOptions,
+    pub machine: MachineFacts,
+    pub command: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct PerfOptions {
+    /// By default the most. perf's own default, 8 KB, cuts off the callers of modest recursion.
+    pub stack_bytes: Option<u32>,
+    /// Where the user wants perf's own recording, and its text.
+    pub kept_data: Option<PendingFile>,
+    pub kept_text: Option<PendingFile>,
+}
+
+impl PerfOptions {
+    pub fn keeps_files(&self) -> bool {
+        self.kept_data.is_some() || self.kept_text.is_some()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    pub hz: u32,
+    pub runs: u32,
+}
+
+impl Schedule {
+    /// As many runs as give no more samples together than a long one may.
+    pub fn runs_in_small_file(self, sampled_ns: u64) -> u32 {
+        let samples = f64::from(self.hz) * Duration::from_nanos(sampled_ns).as_secs_f64();
+        ((SAMPLES_PER_RUN / samples) as u32).clamp(1, self.runs)
+    }
+}
+
+impl Settings {
+    /// The sampler that was asked for, if it is one of `offered`.
+    pub fn sampler_among(&self, offered: &[Sampler]) -> Option<Sampler> {
+        self.sampler.filter(|wanted| offered.contains(wanted))
+    }
+
+    /// Fits whatever the user left open to the length of the warm-up, and to how much time the
+    /// sampler will see in a run.
+    pub fn schedule(&self, warm_up: Timing, sampled_ns: u64) -> Schedule {
+        let wall = Duration::from_nanos(warm_up.wall_ns);
+        let affordable_runs = if wall > ONE_RUN_ABOVE {
+            1
+        } else {
+            (TIME_FOR_RUNS.div_duration_f64(wall) as u32).clamp(3, DEFAULT_RUNS)
+        };
+        let affordable_hz = SAMPLES_PER_RUN / Duration::from_nanos(sampled_ns).as_secs_f64();
+        Schedule {
+            hz: self.hz.unwrap_or((affordable_hz as u32).clamp(1, DEFAULT_HZ)),
+            runs: self.runs.unwrap_or(affordable_runs),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_workloads_get_fewer_runs_and_samples_unless_the_user_chose() {
+        let schedule = |hz, runs, milliseconds: u64| {
+            let settings = Settings { hz, runs, ..Settings::default() };
+            let nanoseconds = milliseconds * 1_000_000;
+            let Schedule { hz, runs } = settings
+                .schedule(Timing { wall_ns: nanoseconds, cpu_ns: nanoseconds }, nanoseconds);
+            (hz, runs)
+        };
+        assert_eq!(schedule(None, None, 0), (999, 5));
+        assert_eq!(schedule(None, None, 500), (999, 5));
+        assert_eq!(schedule(None, None, 10_000), (500, 3));
+        assert_eq!(schedule(None, None, 100_000), (50, 1));
+        assert_eq!(schedule(Some(2000), Some(9), 100_000), (2000, 9));
+    }
+}

@@ -1,0 +1,187 @@
+//! Counts a wasm module's work exactly, by rewriting it to keep counters for each calling context.
+//! Any engine can run the result. A component gets one run for each of its own core modules.
+//!
+//! `flow` and `spanning` decide which parts of a function need a counter, `layout` where things go
+//! in the counters' memory, and `rewrite` makes the new module. While it runs, `contexts` hands out
+//! memory and `counters` leaves `setup` out. Afterwards `attribute` turns counters into samples.
+
+mod allocator;
+mod attribute;
+mod body;
+mod contexts;
+mod counters;
+mod flow;
+mod heap;
+mod layout;
+#[path = "../../embedded/shim/live.rs"]
+mod live;
+mod rewrite;
+mod spanning;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use anyhow::{Result, ensure};
+
+pub use allocator::AllocatorSymbols;
+use attribute::Wanted;
+pub use counters::{Callee, Counters, CountingPlan, Counts};
+pub use heap::{HEAP_LOG, LOG_IS_FULL, take_heap_events};
+use layout::Layout;
+pub use layout::{MAILBOX, MAILBOX_SIGNAL, MEMORY_BYTES, ROOT_SLOT, is_counters_memory};
+pub use rewrite::{FIND_IMPORT, MEMORY_EXPORT, SLOT_EXPORT};
+use twinprof_formats::symbols::{OwnModule, is_component, own_modules, replace_own_modules};
+use twinprof_model::profile::{BuildFacts, CountingFacts, ProfileBuilder, RunFacts};
+use twinprof_model::system::scratch::Scratch;
+
+/// Parts of the names through which std, ahash, foldhash and getrandom get their seeds.
+const SEED_SOURCES: [&str; 3] = ["random", "Random", "foldhash::"];
+
+#[derive(Clone, Copy, Default)]
+pub struct CountRequest {
+    pub instructions: bool,
+    pub allocations: bool,
+    pub with_setup: bool,
+    /// With `allocations`: what is live at the end, and at the peak.
+    pub live_bytes: bool,
+    /// Filled bytes count as copied.
+    pub for_growth: bool,
+    /// Runs with the same seed get the same random bytes and addresses, where that can be arranged.
+    pub seed: u32,
+}
+
+pub struct Counted {
+    pub facts: CountingFacts,
+    /// Another seed might give other counts.
+    pub may_vary: bool,
+}
+
+/// What every count of one file needs, and takes longer to work out than a short run does. All is by
+/// the module's place among the file's own.
+#[derive(Default)]
+pub struct Prepared {
+    plans: RefCell<BTreeMap<usize, CountingPlan>>,
+    why_uncountable: RefCell<BTreeMap<usize, Option<String>>>,
+    /// The whole file. Also by seed, and by whether it logs its heap.
+    rewritten: RefCell<BTreeMap<(usize, u32, bool), Vec<u8>>>,
+}
+
+/// Adds exact metrics to `builder`. A failure costs only those, and the facts say why.
+///
+/// `run` is the engine's part: it runs the rewritten module once, with [`Counters`] for the plan.
+pub fn count(
+    module: &[u8],
+    prepared: &Prepared,
+    build: &BuildFacts,
+    request: CountRequest,
+    builder: &mut ProfileBuilder,
+    run: impl FnMut(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
+) -> Counted {
+    try_count(module, prepared, build, request, builder, run).unwrap_or_else(|error| {
+        let mut facts = CountingFacts::default();
+        let why = Some(format!("{error:#}").replace('\n', " "));
+        if request.instructions {
+            facts.why_no_instructions = why;
+        } else {
+            facts.why_no_allocations = why;
+        }
+        Counted { facts, may_vary: false }
+    })
+}
+
+/// What a counted run gets for random bytes, over and over. Hash seeds alone can move a count by a
+/// third. Budgets rest on seed 0's bytes, so those must never change.
+pub fn fixed_random_bytes(seed: u32) -> Vec<u8> {
+    const LENGTH: u64 = 4099;
+    let byte = |n: u64| (n.pow(3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
+    (LENGTH * u64::from(seed)..).take(LENGTH as usize).map(byte).collect()
+}
+
+/// Whether every allocation still goes through the functions in which they are counted.
+pub fn can_count_allocations(file: &[u8]) -> bool {
+    let can_count = |module: &OwnModule| {
+        let Ok(mut symbols) = module.symbols() else { return false };
+        let layout = Layout::new(module.bytes, &symbols);
+        layout.is_ok_and(|layout| attribute::why_uncountable(&layout, &mut symbols).is_none())
+    };
+    own_modules(file).is_ok_and(|modules| modules.iter().all(can_count))
+}
+
+fn try_count(
+    file: &[u8],
+    prepared: &Prepared,
+    build: &BuildFacts,
+    CountRequest { instructions, allocations, with_setup, live_bytes, for_growth, seed }: CountRequest,
+    builder: &mut ProfileBuilder,
+    mut run: impl FnMut(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
+) -> Result<Counted> {
+    let mut modules = Vec::new();
+    for module in own_modules(file)? {
+        let symbols = module.symbols()?;
+        modules.push((Layout::new(module.bytes, &symbols)?, symbols));
+    }
+    let mut facts = CountingFacts::default();
+    if allocations {
+        let mut known = prepared.why_uncountable.borrow_mut();
+        // A component's other modules may be in another language.
+        let has_any = modules.iter().any(|(layout, _)| layout.has_allocation_hooks());
+        let each = modules.iter_mut().enumerate();
+        let mut each = each.filter(|(_, (layout, _))| !has_any || layout.has_allocation_hooks());
+        facts.why_no_allocations = each.find_map(|(place, (layout, symbols))| {
+            known
+                .entry(place)
+                .or_insert_with(|| attribute::why_uncountable(layout, symbols))
+                .clone()
+        });
+    }
+    let allocations = allocations && facts.why_no_allocations.is_none();
+    let why_no_live_bytes = match &modules[..] {
+        [(layout, _)] if layout.has_hook_for_freeing() => None,
+        [_] => Some("the module has no function named __rust_dealloc"),
+        _ => Some("the component has several core modules, and so no one heap"),
+    };
+    facts.why_no_live_bytes =
+        why_no_live_bytes.filter(|_| allocations && live_bytes).map(str::to_owned);
+    let live_bytes = allocations && live_bytes && why_no_live_bytes.is_none();
+
+    // Every run comes first, so that a failure leaves no samples of a part.
+    let (scratch, mut runs) = (Scratch::new()?, Vec::new());
+    for (place, (layout, symbols)) in modules.iter_mut().enumerate() {
+        let mut plans = prepared.plans.borrow_mut();
+        let plan = plans.entry(place).or_insert_with(|| CountingPlan::new(layout, symbols, build));
+        let plan =
+            CountingPlan { file: scratch.file(&place.to_string()), with_setup, ..plan.clone() };
+        let mut rewritten = prepared.rewritten.borrow_mut();
+        let rewritten = match rewritten.entry((place, seed, live_bytes)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(replace_own_modules(file, |each, module| {
+                if each != place {
+                    return Ok(module.to_vec());
+                }
+                rewrite::rewrite(layout, seed, live_bytes, is_component(file))
+            })?),
+        };
+        let (counts, ran) = run(rewritten, &plan)?;
+        (facts.time, facts.output) = (Some(ran.time), ran.output);
+        facts.contexts += counts.contexts.len();
+        facts.usual_size = counts.usual_size;
+        runs.push((plan, counts));
+    }
+    ensure!(facts.contexts > 0, "no function of the module was called");
+
+    let wanted = Wanted { instructions, allocations, live_bytes, fills: for_growth };
+    let is_seeded = |name: &str| SEED_SOURCES.iter().any(|part| name.contains(part));
+    let mut may_vary = false;
+    for ((layout, symbols), (plan, counts)) in modules.iter_mut().zip(&runs) {
+        attribute::add_samples(layout, plan, counts, wanted, symbols, builder)?;
+        // A seed may be drawn in `setup`, which has contexts but no samples, or in an inlined function.
+        let entered = BTreeSet::from_iter(counts.contexts.iter().map(|context| context.function));
+        may_vary |= entered.into_iter().any(|function| {
+            let index = layout.functions[function as usize].index;
+            is_seeded(&symbols.without_dwarf(index).function.name)
+        });
+    }
+    may_vary |= builder.functions().any(|function| is_seeded(&function.name));
+    Ok(Counted { facts, may_vary })
+}

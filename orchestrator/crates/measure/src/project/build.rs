@@ -1,0 +1,339 @@
+//! Builds a source by a recipe, with the user's own profile, lock file and flags.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::artifact::{Artifact, PrivateCopy};
+use super::cargo_target::{CargoTarget, Kind};
+use super::invocation::Invocation;
+use super::recipe;
+use super::runner::Runner;
+use super::saved_link::SavedLink;
+use super::source::Source;
+use super::spec::{DEFAULT_WASM_TARGET, Preopen};
+use super::suite::mirror::{Mirror, reconsider_dependencies};
+use super::suite::{self, Suite};
+use super::toolchain::Toolchain;
+use super::workload::Origin;
+use super::{cargo, library, storage};
+use twinprof_formats::symbols;
+use twinprof_model::profile::{BuildFacts, Namespace, Recipe};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::lock::Lock;
+use twinprof_model::system::text::shell_words;
+use twinprof_model::system::{files, say};
+use twinprof_platform::{Os, System};
+
+/// Parts the cause of a failed build from its remedies.
+pub const ERRORS_ARE_ABOVE: &str = "; cargo's errors are above";
+
+/// Compiles and links. The steps after linking are the back end's.
+pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
+    try_build(source, recipe)?.map_err(BuildFailure::into_error)
+}
+
+/// The compiler refused. Nothing of that has been shown yet.
+pub struct BuildFailure {
+    errors: Vec<String>,
+    summary: String,
+}
+
+impl BuildFailure {
+    /// Shows cargo's errors.
+    pub fn into_error(self) -> anyhow::Error {
+        self.errors.iter().for_each(say);
+        run_failure!("{}", self.summary)
+    }
+
+    pub fn with_remedy(self, remedy: &str) -> Self {
+        Self { summary: format!("{}. {remedy}", self.summary), ..self }
+    }
+}
+
+/// For a caller that has another recipe to try, or a remedy to add.
+pub fn try_build(source: &Source, recipe: &Recipe) -> Result<Result<Artifact, BuildFailure>> {
+    let workload = &source.workload;
+    match &workload.origin {
+        Origin::Cargo(target) => compile(source, target, recipe, workload.suite()),
+        Origin::Module(path) => Ok(Ok(Artifact {
+            files: PrivateCopy::new(path, &[], None)?.into(),
+            facts: BuildFacts {
+                workload: workload.name.clone(),
+                namespace: Namespace::new(&workload.spec.namespace, &[]).modules,
+                namespace_given: true,
+                // The working tree's revision says nothing of a module that was built elsewhere.
+                revision: if source.is_working_tree() { None } else { source.revision() },
+                artifact_bytes: path.metadata()?.len(),
+                ..BuildFacts::default()
+            },
+            invocation: Invocation::new(&workload.spec),
+            workspace_root: None,
+            notes: Vec::new(),
+            link: None,
+        })),
+    }
+}
+
+/// Where the private copies of a project's builds are.
+pub fn artifact_store(target: &CargoTarget) -> PathBuf {
+    target.target_folder.join("twinprof/artifacts")
+}
+
+/// Each way of compiling each checkout has a folder of its own. cargo tells builds apart by neither
+/// the checkout nor a wrapper's flags, and would judge one fresh for the other.
+///
+/// It does tell profiles apart, so variants share a folder, and with it their build scripts and macros.
+fn build_folder(
+    target: &CargoTarget,
+    recipe: &Recipe,
+    is_suite: bool,
+    is_variant: bool,
+) -> PathBuf {
+    let checkout = Hasher::new().add(target.workspace_root.as_os_str().as_encoded_bytes());
+    let checkout = if is_suite { checkout.add(b"mirrored") } else { checkout };
+    let (store, recipe) = if is_variant {
+        (storage::VARIANTS, &Recipe { overrides: Default::default(), ..recipe.clone() })
+    } else {
+        ("twinprof/build", recipe)
+    };
+    target.target_folder.join(store).join(checkout.add(recipe.compilation_id().as_bytes()).hex())
+}
+
+fn compile(
+    source: &Source,
+    target: &CargoTarget,
+    recipe: &Recipe,
+    mut suite: Option<Suite>,
+) -> Result<Result<Artifact, BuildFailure>> {
+    let workload = &source.workload;
+    let toolchain = Toolchain::of(target.folder())?;
+    let is_variant = workload.variation.changes_compiling();
+    let folder = build_folder(target, recipe, suite.is_some(), is_variant);
+    if is_variant {
+        storage::trim_variants(&folder)?;
+    }
+    // Held until the private copy is made.
+    let lock = Lock::exclusive(&folder, &format!("is building in {}", folder.display()))?;
+    let revision = source.revision();
+    let mirror = suite.as_ref().map(|it| Mirror::new(it, target, &folder)).transpose()?;
+    let mut command = command(target, recipe, &toolchain, &folder, mirror.as_ref())?;
+    let runner = match target.kind {
+        Kind::Cdylib => None,
+        _ => Some(Runner::install(&mut command, &recipe.triple, &folder)?),
+    };
+    let mut outcome =
+        cargo::run_hiding(&mut command, if mirror.is_some() { &cargo::LOCKING } else { &[] })?;
+    if !outcome.succeeded {
+        let is_own = outcome.because_of_dependency(&target.package.name).is_empty();
+        if let Some(suite) = suite.as_mut().filter(|_| is_own || recipe.triple != toolchain.host)
+            && reconsider_dependencies(suite, target, is_own.then_some(&outcome.errors))
+        {
+            drop(lock);
+            return compile(source, target, recipe, Some(suite.clone()));
+        }
+        return Ok(Err(failure(target, recipe, &toolchain, outcome, suite.as_ref())));
+    }
+    if let Some(mirror) = &mirror {
+        mirror.restore(&mut outcome.artifacts);
+        mirror.keep_first_lock_file()?;
+    }
+    outcome.report_warnings();
+
+    let (main, libraries) = products(target, &outcome.artifacts)
+        .with_context(|| format!("{} is not a program; give it a main function", workload.name))?;
+    let annotated = with_merged_names(&main, &outcome.artifacts, &folder)?;
+    let files = PrivateCopy::new(
+        annotated.as_ref().unwrap_or(&main),
+        &libraries,
+        Some(&artifact_store(target)),
+    )?;
+    let mut invocation =
+        Invocation { folder: target.folder().to_owned(), ..Invocation::new(&workload.spec) };
+    if let Some(runner) = runner {
+        let launch = runner.launch(&command)?;
+        invocation.arguments.extend(launch.arguments);
+        invocation.cargo_variables = launch.environment;
+        for (_, value) in
+            invocation.cargo_variables.iter_mut().filter(|(n, _)| n == Os::LIBRARY_PATH)
+        {
+            *value = format!("{}:{value}", files.folder().display());
+        }
+    }
+    if let Some(mirror) = &mirror {
+        invocation.cargo_variables.iter_mut().for_each(|(_, it)| *it = mirror.original(it));
+        if recipe.triple.starts_with("wasm32-wasi") {
+            // It reads the project's files by the paths that it would have natively.
+            let root = Preopen::from(target.workspace_root.display().to_string());
+            let package = Preopen { host: target.folder().to_owned(), guest: ".".to_owned() };
+            invocation.preopens.splice(..0, [root, package]);
+        }
+    }
+    let facts = BuildFacts {
+        workload: workload.name.clone(),
+        namespace: library::namespace(&workload.spec.namespace, target, &outcome.artifacts),
+        namespace_given: !workload.spec.namespace.is_empty(),
+        crates: library::crate_roots(&outcome.artifacts),
+        revision,
+        rustc: Some(toolchain.version),
+        artifact_bytes: main.metadata()?.len(),
+        artifact_digest: Some(files.digest.clone()),
+        main_file: Some(workload.spec.script.as_ref().map_or(target.main_file(), |script| {
+            super::path_from(&target.workspace_root, script).display().to_string()
+        })),
+        recipe: Some(recipe.clone()),
+        ..BuildFacts::default()
+    };
+    Ok(Ok(Artifact {
+        files: files.into(),
+        facts,
+        invocation,
+        workspace_root: Some(target.workspace_root.clone()),
+        notes: Vec::new(),
+        link: SavedLink::find(&folder, &main).map(Into::into),
+    }))
+}
+
+fn command(
+    target: &CargoTarget,
+    recipe: &Recipe,
+    toolchain: &Toolchain,
+    folder: &Path,
+    mirror: Option<&Mirror>,
+) -> Result<Command> {
+    let subcommand = match target.kind {
+        Kind::Bin | Kind::Example => "run",
+        Kind::Bench => "bench",
+        Kind::Cdylib => "build",
+    };
+    let mut cargo = cargo::compiling(subcommand, target.folder(), folder);
+    cargo.args(["--target", &recipe.triple, "--profile", &recipe.profile]);
+    // Without `-p`, cargo would unify features with the package's siblings.
+    match mirror {
+        None => cargo.args(["-p", &target.package.id.repr]),
+        Some(mirror) => {
+            let package = format!("{}@{}", target.package.name, target.package.version);
+            // A build script's `git status` would write the mirror's state to the user's index.
+            cargo.env("GIT_OPTIONAL_LOCKS", "0");
+            cargo.args(["-p", &package, "--manifest-path"]).arg(mirror.manifest())
+        }
+    };
+    cargo.arg(format!("--{}", target.kind.name()));
+    cargo.args((target.kind != Kind::Cdylib).then_some(&target.target.name));
+    cargo.args(recipe.features.iter().flat_map(|feature| ["--features", feature]));
+    cargo.args(recipe::config_arguments(target, recipe).iter().flat_map(|s| ["--config", s]));
+    for name in super::build_variables::of_this_process().keys() {
+        cargo.env_remove(name);
+    }
+    cargo.envs(&recipe.variables);
+
+    let (mut lines, remapping) = mirror.map(Mirror::for_rustc).unwrap_or_default();
+    // One wrapper serves every target: with another, cargo would ask rustc about itself again.
+    let (host, saving) = (&toolchain.host, SavedLink::for_rustc(&target.target.name, folder));
+    lines += &format!("case \" $* \" in *\" --target {host} \"*)\n{saving};; esac\n");
+    if !recipe.added_rustflags.is_empty() {
+        // As cargo's own rustflags do, these leave build scripts and macros alone.
+        let added = shell_words(&recipe.added_rustflags);
+        lines += &format!("case \" $* \" in *\" --target \"*) set -- \"$@\" {added} ;; esac\n");
+    }
+    let configuration = recipe::cargo_configuration(target, &recipe.variables, toolchain)?;
+    let users = configuration.build.rustc_wrapper.map(|path| path.display().to_string());
+    let [users, flags] = [users.as_slice(), &remapping].map(shell_words);
+    // A wrapper adds to the user's rustflags, where any source of flags would replace them.
+    let wrapper = folder.join("add-rustflags");
+    files::write_if_changed(
+        &wrapper,
+        &format!("#!/bin/sh\n{lines}exec {users} \"$@\" {flags}\n"),
+        0o755,
+    )?;
+    cargo.env("RUSTC_WRAPPER", wrapper);
+    Ok(cargo)
+}
+
+/// The workload's own file; and the Rust libraries that it links dynamically, and its dSYM.
+fn products(
+    target: &CargoTarget,
+    artifacts: &[cargo_metadata::Artifact],
+) -> Option<(PathBuf, Vec<PathBuf>)> {
+    let own = artifacts.iter().find(|artifact| {
+        artifact.package_id == target.package.id && artifact.target == target.target
+    })?;
+    let kinds = [Some("wasm"), Some(std::env::consts::DLL_EXTENSION)];
+    let module = || own.filenames.iter().find(|file| kinds.contains(&file.extension()));
+    let main = own.executable.as_ref().or_else(module)?;
+    let libraries = artifacts.iter().filter(|artifact| artifact.target.is_dylib());
+    let libraries = (libraries.flat_map(|artifact| &artifact.filenames))
+        .filter(|file| file.extension() == Some(std::env::consts::DLL_EXTENSION));
+    let dsym = own.filenames.iter().filter(|file| file.extension() == Some("dSYM"));
+    Some((main.into(), libraries.chain(dsym).map(PathBuf::from).collect()))
+}
+
+/// A copy of a wasm module that has every name of its merged functions, if it has any such.
+fn with_merged_names(
+    main: &Path,
+    artifacts: &[cargo_metadata::Artifact],
+    folder: &Path,
+) -> Result<Option<PathBuf>> {
+    if main.extension() != Some("wasm".as_ref()) {
+        return Ok(None);
+    }
+    let linked = std::fs::read(main)?;
+    let libraries = Vec::from_iter(artifacts.iter().flat_map(|artifact| &artifact.filenames));
+    let module = symbols::replace_own_modules(&linked, |_, module| {
+        let mut annotated = module.to_vec();
+        symbols::append_aliases(&mut annotated, &libraries);
+        Ok(annotated)
+    })?;
+    if module == linked {
+        return Ok(None);
+    }
+    let copy = folder.join(main.file_name().unwrap_or_default());
+    std::fs::write(&copy, module).with_context(|| format!("cannot write {}", copy.display()))?;
+    Ok(Some(copy))
+}
+
+fn failure(
+    target: &CargoTarget,
+    recipe: &Recipe,
+    toolchain: &Toolchain,
+    outcome: cargo::Outcome,
+    suite: Option<&Suite>,
+) -> BuildFailure {
+    let triple = &recipe.triple;
+    if let Some(summary) = toolchain.missing_target(triple) {
+        return BuildFailure { errors: Vec::new(), summary };
+    }
+    let cause = outcome.because_of_dependency(&target.package.name);
+    let first_error = outcome.errors.first().and_then(|error| error.lines().next());
+    let summary = format!(
+        "{} does not build for {triple}{cause}{}{ERRORS_ARE_ABOVE}",
+        target.target.name,
+        first_error.map_or(String::new(), |line| format!(" ({line})"))
+    );
+    let mut failure = BuildFailure { errors: outcome.errors, summary };
+    if let Some(suite) = suite.filter(|_| *triple == toolchain.host && cause.is_empty()) {
+        failure = failure.with_remedy(&format!(
+            "If `cargo bench` builds it, they name a part of {} that twinprof does not support",
+            suite.harness.name()
+        ));
+    }
+    if *triple != toolchain.host && target.kind != Kind::Cdylib {
+        if triple == DEFAULT_WASM_TARGET {
+            let remedy = match toolchain.missing_target(suite::WASM_TARGET) {
+                Some(_) if suite.is_some() => "run `rustup target add wasm32-wasip1`",
+                _ => "try --target wasm32-wasip1",
+            };
+            failure = failure
+                .with_remedy(&format!("If they come of a missing operating system, {remedy}"));
+        }
+        if suite.is_none() {
+            failure = failure.with_remedy(
+                "To profile natively only, run `twinprof record native`, or set `native-only = true` \
+                 for the workload in twinprof.toml",
+            );
+        }
+    }
+    failure
+}

@@ -1,0 +1,72 @@
+//! The inputs of a program's link, kept so that it can be linked again without compiling.
+//!
+//! With `LLD_REPRODUCE` set, lld writes an archive of every file that it read and of its command
+//! line. Other linkers ignore the variable.
+
+use std::fs::{self, File};
+use std::io::Seek;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use twinprof_model::system::text::shell_word;
+
+const FOLDER: &str = "links";
+/// In the archive: lld's arguments, with paths from the folder that it is in.
+pub const ARGUMENTS: &str = "response.txt";
+
+/// The open archive, which outlasts its name when a later build takes that.
+pub struct SavedLink(File);
+
+impl SavedLink {
+    /// Lines for a wrapper of rustc. cargo may keep several builds of one target, so each archive is
+    /// named as its program is, beside a link to that.
+    pub fn for_rustc(target: &str, build_folder: &Path) -> String {
+        let name = shell_word(&target.replace('-', "_"));
+        let links = shell_word(&build_folder.join(FOLDER).to_string_lossy());
+        format!(
+            r#"unset program
+if [ "$CARGO_PRIMARY_PACKAGE" ] && [ "$CARGO_CRATE_NAME" = {name} ]; then
+    for word; do
+        case $word in extra-filename=*) program=$CARGO_CRATE_NAME${{word#*=}} ;; esac
+        [ "$previous" = --out-dir ] && made_in=$word
+        previous=$word
+    done
+fi
+if [ "$program" ]; then
+    export LLD_REPRODUCE={links}/"$program.tar"
+    mkdir -p {links} && rm -f "$LLD_REPRODUCE" && ln -sf "$made_in/$program" {links}/
+fi
+"#
+        )
+    }
+
+    /// The caller has locked `build_folder`. cargo's `program` is a hard link to rustc's.
+    pub fn find(build_folder: &Path, program: &Path) -> Option<Self> {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let links = fs::read_dir(build_folder.join(FOLDER)).ok()?.flatten();
+        let own = links.map(|link| link.path()).find(|it| identity(it) == identity(program))?;
+        File::open(own.with_added_extension("tar")).ok().map(Self)
+    }
+
+    /// Returns the folder in which lld is to run.
+    pub fn unpack(&self, folder: &Path) -> Result<PathBuf> {
+        (&self.0).rewind()?;
+        tar::Archive::new(&self.0).unpack(folder).context("cannot unpack the link's inputs")?;
+        let root = fs::read_dir(folder)?.next().context("the link's archive is empty")??.path();
+        let arguments = fs::read_to_string(root.join(ARGUMENTS))?;
+        fs::write(
+            root.join(ARGUMENTS),
+            String::from_iter(arguments.lines().map(restore_run_path)),
+        )?;
+        Ok(root)
+    }
+}
+
+/// lld makes every path relative, even one that the program is to search when it runs.
+fn restore_run_path(argument: &str) -> String {
+    let Some(path) = argument.strip_prefix("-rpath ") else { return format!("{argument}\n") };
+    let (quote, path) = path.split_at(usize::from(path.starts_with('"')));
+    format!("-rpath {quote}{}{path}\n", if path.starts_with(['/', '$']) { "" } else { "/" })
+}

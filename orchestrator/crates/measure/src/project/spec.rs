@@ -1,0 +1,343 @@
+//! How a workload is built and run. Flags and twinprof.toml fill the same struct, so that every
+//! setting works in both and under every command.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, FromArgMatches, ValueEnum};
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use twinprof_model::system::text::{parse_seconds, shell_words};
+
+/// Whatever is left out is worked out.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Args)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[command(next_help_heading = "What to build", about = None, long_about = None)]
+pub struct WorkloadSpec {
+    /// A binary
+    #[arg(long, value_name = "NAME", group = "choice")]
+    pub bin: Option<String>,
+    /// An example
+    #[arg(long, value_name = "NAME", group = "choice")]
+    pub example: Option<String>,
+    /// A criterion or divan suite, or another bench with `harness = false`
+    #[arg(long, value_name = "NAME", group = "choice")]
+    pub bench: Option<String>,
+    /// One case of the suite, or else those that match [default: all, each as a phase]
+    #[arg(long, value_name = "PATTERN", value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+    pub case: Option<String>,
+    /// A .wasm or .wat file, in place of a build
+    #[arg(long, value_name = "FILE", group = "choice", conflicts_with_all = ["manifest_path", "package", "features", "profile", "target"])]
+    pub module: Option<PathBuf>,
+    /// A script that calls the package's wasm-bindgen exports, for v8
+    #[arg(long, value_name = "FILE.mjs", group = "choice")]
+    pub script: Option<PathBuf>,
+    /// The project's Cargo.toml
+    #[arg(long, value_name = "PATH")]
+    pub manifest_path: Option<PathBuf>,
+    /// The package that holds the workload
+    #[arg(short, long)]
+    pub package: Option<String>,
+    /// Features to turn on, as for cargo
+    #[arg(long)]
+    pub features: Vec<String>,
+    /// The cargo profile [default: release, or bench for a bench]
+    #[arg(long)]
+    pub profile: Option<String>,
+    /// wasm32-unknown-unknown (the default); wasm32-wasip1 (a suite's) to print, read files or tell time; or
+    /// wasm32-wasip2 for a component
+    #[arg(long, value_name = "TRIPLE")]
+    pub target: Option<String>,
+    /// Run wasm-opt on the module with these flags, such as -O3; with none, do not run it
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    pub wasm_opt: Option<String>,
+    /// A crate or module that is the library; may be repeated
+    #[arg(long = "ns", value_name = "NS", value_parser = NonEmptyStringValueParser::new(), value_delimiter = ',')]
+    pub namespace: Vec<String>,
+    /// Commands that would use several back ends use only the native one.
+    #[arg(skip)]
+    pub native_only: bool,
+    /// The package's cdylib, with nothing to run it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub library: bool,
+
+    /// End a run that takes longer than this [default: 600, and 60 for `benches` and --benches]
+    #[arg(long, value_name = "SECS", value_parser = parse_seconds, help_heading = HOW_TO_RUN)]
+    #[serde(deserialize_with = "seconds")]
+    pub timeout: Option<Duration>,
+    /// How often to run each case of a suite [default: chosen once, and remembered]
+    #[arg(long, value_name = "N", help_heading = HOW_TO_RUN)]
+    pub iterations: Option<std::num::NonZeroU64>,
+    /// Set a variable for the workload; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable, help_heading = HOW_TO_RUN)]
+    #[serde(deserialize_with = "variables")]
+    pub env: Vec<(String, String)>,
+    /// The export to call [default: _start, or main]
+    #[arg(long, value_name = "EXPORT", help_heading = HOW_TO_RUN)]
+    pub invoke: Option<String>,
+    /// Let the module use a folder; HOST::GUEST gives it another name there
+    #[arg(long, value_name = "DIR", help_heading = HOW_TO_RUN)]
+    pub dir: Vec<Preopen>,
+    /// Make imports that twinprof lacks return zeros
+    #[arg(long, help_heading = HOW_TO_RUN)]
+    pub stub_imports: bool,
+    /// End a run when one of its wasm memories grows past this [default: 2048]
+    #[arg(long, value_name = "MIB", help_heading = HOW_TO_RUN)]
+    pub max_memory: Option<std::num::NonZeroU32>,
+    /// Which of V8's compilers makes the code that is measured [default: optimized]
+    #[arg(long, value_enum, help_heading = HOW_TO_RUN)]
+    pub tier: Option<Tier>,
+    /// The Node.js to run v8 in [default: the one on the PATH]
+    #[arg(long, value_name = "PATH", help_heading = HOW_TO_RUN)]
+    pub node: Option<PathBuf>,
+    /// The workload's arguments, or the parameters of its export
+    #[arg(last = true, value_name = "ARGS", help_heading = HOW_TO_RUN)]
+    pub args: Vec<String>,
+}
+
+pub const DEFAULT_WASM_TARGET: &str = "wasm32-unknown-unknown";
+const HOW_TO_RUN: &str = "How to run it";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    /// The optimizing compiler, with compiling finished
+    #[default]
+    Optimized,
+    /// The baseline compiler alone
+    Baseline,
+    /// As the engine chooses by itself
+    Default,
+}
+
+/// A folder that WASI may use, and the name that the module knows it by.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct Preopen {
+    pub host: PathBuf,
+    pub guest: String,
+}
+
+impl From<String> for Preopen {
+    fn from(text: String) -> Self {
+        let (host, guest) = text.split_once("::").unwrap_or((&text, &text));
+        Self { host: host.into(), guest: guest.to_owned() }
+    }
+}
+
+impl From<Preopen> for String {
+    fn from(Preopen { host, guest }: Preopen) -> Self {
+        if host == Path::new(&guest) { guest } else { format!("{}::{guest}", host.display()) }
+    }
+}
+
+impl WorkloadSpec {
+    /// Reads back what [`Self::work_flags`] and [`Self::other_flags`] wrote.
+    pub fn from_flags(flags: &str) -> Result<Self> {
+        let words = shlex::split(flags).with_context(|| format!("{flags:?} has an open quote"))?;
+        let command = Self::augment_args(clap::Command::new("twinprof").no_binary_name(true));
+        let parsed = command.try_get_matches_from(words).and_then(|m| Self::from_arg_matches(&m));
+        parsed.map_err(|error| anyhow::anyhow!("cannot read the flags {flags:?}: {}", error.kind()))
+    }
+
+    /// How many of the keys that each name a workload are set.
+    pub fn choices(&self) -> usize {
+        let targets = [&self.bin, &self.example, &self.bench].into_iter().flatten().count();
+        targets + [&self.module, &self.script].into_iter().flatten().count()
+    }
+
+    /// The same, without what says which workload it is.
+    pub fn without_choice(self) -> Self {
+        let (bin, example, bench, case, module, script, manifest_path, package) =
+            Default::default();
+        Self { bin, example, bench, case, module, script, manifest_path, package, ..self }
+    }
+
+    /// Whether anything is set that means nothing to a native program.
+    pub fn has_wasm_flags(&self) -> bool {
+        [&self.target, &self.wasm_opt, &self.invoke].iter().any(|value| value.is_some())
+            || self.module.is_some()
+            || !self.dir.is_empty()
+            || self.stub_imports
+            || self.max_memory.is_some()
+            || self.tier.is_some()
+            || self.node.is_some()
+    }
+
+    /// The same, with its paths made absolute as seen from `folder`.
+    pub fn relative_to(mut self, folder: &Path) -> Self {
+        // Like any command, a bare name is looked up on the PATH.
+        let node = self.node.as_mut().filter(|node| node.components().count() > 1);
+        let files = [&mut self.manifest_path, &mut self.module, &mut self.script];
+        let folders = self.dir.iter_mut().map(|preopen| &mut preopen.host);
+        for path in files.into_iter().flatten().chain(node).chain(folders) {
+            *path = super::without_dots(&folder.join(&path));
+        }
+        self
+    }
+
+    /// `self`, with `configured` wherever it is silent.
+    pub fn over(self, configured: Self) -> Self {
+        fn unless_empty<T>(given: Vec<T>, configured: Vec<T>) -> Vec<T> {
+            if given.is_empty() { configured } else { given }
+        }
+        let folders = configured.dir.into_iter().chain(self.dir);
+        let folders = IndexMap::<_, _>::from_iter(folders.map(|each| (each.guest.clone(), each)));
+        let variables = IndexMap::<_, _>::from_iter(configured.env.into_iter().chain(self.env));
+        Self {
+            manifest_path: configured.manifest_path.or(self.manifest_path),
+            package: self.package.or(configured.package),
+            features: [configured.features, self.features].concat(),
+            profile: self.profile.or(configured.profile),
+            target: self.target.or(configured.target),
+            wasm_opt: self.wasm_opt.or(configured.wasm_opt).filter(|flags| !flags.is_empty()),
+            namespace: unless_empty(self.namespace, configured.namespace),
+            timeout: self.timeout.or(configured.timeout),
+            env: variables.into_iter().collect(),
+            invoke: self.invoke.or(configured.invoke),
+            dir: folders.into_values().collect(),
+            stub_imports: self.stub_imports || configured.stub_imports,
+            max_memory: self.max_memory.or(configured.max_memory),
+            tier: self.tier.or(configured.tier),
+            node: self.node.or(configured.node),
+            args: unless_empty(self.args, configured.args),
+            bin: self.bin.or(configured.bin),
+            example: self.example.or(configured.example),
+            bench: self.bench.or(configured.bench),
+            case: self.case.or(configured.case),
+            iterations: self.iterations.or(configured.iterations),
+            module: self.module.or(configured.module),
+            script: self.script.or(configured.script),
+            native_only: configured.native_only,
+            library: self.library,
+        }
+    }
+
+    /// Fails for values that no workload could use.
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            self.target.as_ref().is_none_or(|target| target.starts_with("wasm")),
+            "--target must be a wasm target, such as wasm32-wasip1"
+        );
+        if let Some(script) = &self.script {
+            ensure!(script.is_file(), "--script {} is not a file", script.display());
+        }
+        for Preopen { host, .. } in &self.dir {
+            ensure!(host.is_dir(), "--dir {} is not a folder", host.display());
+        }
+        Ok(())
+    }
+
+    pub fn feature_names(&self) -> BTreeSet<String> {
+        let names = self.features.iter().flat_map(|list| list.split([',', ' ']));
+        names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// The flags that change what a wasm build counts, in one spelling, with paths from `folder`.
+    pub fn work_flags(&self, folder: &Path) -> String {
+        let mut words = Words::default();
+        words.add("--features", self.feature_names());
+        words.add("--profile", self.profile.clone().filter(|name| name != "release"));
+        words.add("--target", self.target.clone());
+        words.add("--wasm-opt", self.wasm_opt.clone());
+        words.add("--env", self.env.iter().map(|(name, value)| format!("{name}={value}")));
+        words.add("--iterations", self.iterations.map(|count| count.to_string()));
+        words.add("--invoke", self.invoke.clone());
+        let seen_from_folder = |each: &Preopen| Preopen {
+            host: super::path_from(folder, &each.host),
+            guest: each.guest.clone(),
+        };
+        words.add("--dir", self.dir.iter().map(seen_from_folder).map(String::from));
+        words.0.extend(self.stub_imports.then(|| "--stub-imports".to_owned()));
+        words.0.extend(self.args.first().map(|_| "--".to_owned()));
+        words.0.extend(self.args.iter().cloned());
+        shell_words(&words.0)
+    }
+
+    /// The flags that choose the workload or limit its run. `--node` and `--tier` are neither.
+    pub fn other_flags(&self, folder: &Path) -> String {
+        let path = |path: &PathBuf| super::path_from(folder, path).display().to_string();
+        let mut words = Words::default();
+        let manifest = self.manifest_path.iter().map(path).filter(|path| path != "Cargo.toml");
+        words.add("--manifest-path", manifest);
+        words.add("--package", self.package.clone());
+        words.add("--bin", self.bin.clone());
+        words.add("--example", self.example.clone());
+        words.add("--bench", self.bench.clone());
+        words.add("--case", self.case.clone());
+        words.add("--module", self.module.iter().map(path));
+        words.add("--script", self.script.iter().map(path));
+        words.add("--ns", self.namespace.clone());
+        words.add("--timeout", self.timeout.map(|limit| limit.as_secs_f64().to_string()));
+        words.add("--max-memory", self.max_memory.map(|limit| limit.to_string()));
+        shell_words(&words.0)
+    }
+}
+
+#[derive(Default)]
+struct Words(Vec<String>);
+
+impl Words {
+    fn add(&mut self, flag: &str, values: impl IntoIterator<Item = String>) {
+        self.0.extend(values.into_iter().flat_map(|value| [flag.to_owned(), value]));
+    }
+}
+
+fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = (text.split_once('=').filter(|(name, _)| !name.is_empty()))
+        .ok_or("give a name and a value, such as MODE=fast")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
+    let seconds = f64::deserialize(source)?;
+    parse_seconds(&seconds.to_string()).map(Some).map_err(serde::de::Error::custom)
+}
+
+fn variables<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<(String, String)>, D::Error> {
+    Ok(IndexMap::<String, String>::deserialize(source)?.into_iter().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FLAGS: &str = "--package p --example 'an example' --ns a::b --timeout 1.5 --max-memory 7 \
+        --features simd --profile fast --target wasm32-wasip1 --wasm-opt '-O3 -g' --env 'A=b c' \
+        --invoke go --dir ../data::/in --stub-imports -- 1 'it'\\''s'";
+
+    #[test]
+    fn flags_read_back_as_they_were_written() {
+        let folder = Path::new("/p/q");
+        let spec = WorkloadSpec::from_flags(FLAGS).unwrap().relative_to(folder);
+        assert_eq!((&*spec.dir[0].host, &*spec.args[1]), (Path::new("/p/data"), "it's"));
+        assert_eq!(format!("{} {}", spec.other_flags(folder), spec.work_flags(folder)), FLAGS);
+    }
+
+    #[test]
+    fn the_file_says_all_that_the_flags_do() {
+        let table = r#"
+            package = "p"
+            example = "an example"
+            namespace = ["a::b"]
+            timeout = 1.5
+            max-memory = 7
+            features = ["simd"]
+            profile = "fast"
+            target = "wasm32-wasip1"
+            wasm-opt = "-O3 -g"
+            env = { A = "b c" }
+            invoke = "go"
+            dir = ["../data::/in"]
+            stub-imports = true
+            args = ["1", "it's"]"#;
+        let configured: WorkloadSpec = toml::from_str(table).unwrap();
+        assert_eq!(configured, WorkloadSpec::from_flags(FLAGS).unwrap());
+        assert_eq!(WorkloadSpec::default().over(configured.clone()), configured);
+    }
+}

@@ -1,0 +1,83 @@
+//! Bounds and removes what twinprof keeps in a target folder and can make again.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use twinprof_model::system::lock::Lock;
+
+pub const VARIANTS: &str = "twinprof/variants";
+/// Each holds folders. Either such a folder or the whole store is locked while it is in use.
+const REMAKEABLE: [&str; 5] =
+    [VARIANTS, "twinprof/build", "twinprof/artifacts", "twinprof/bisect", "twinprof/linked"];
+/// What the builds of all variants may take up before the next one is made.
+const VARIANT_BYTES: u64 = 2_000_000_000;
+
+fn bytes_in(folder: &Path) -> u64 {
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten().flat_map(|it| it.metadata());
+    files.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
+}
+
+fn folders_in(store: &Path) -> Vec<PathBuf> {
+    fs::read_dir(store).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+/// Returns the bytes that this freed: none if another twinprof is using the folder.
+fn remove(folder: &Path) -> Result<u64> {
+    let Some(_lock) = Lock::if_unused(folder) else { return Ok(0) };
+    let bytes = bytes_in(folder);
+    fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+    Ok(bytes)
+}
+
+/// Before a build in `next`, which goes last.
+pub fn trim_variants(next: &Path) -> Result<()> {
+    trim(next, VARIANT_BYTES)
+}
+
+fn trim(next: &Path, limit: u64) -> Result<()> {
+    let store = next.parent().unwrap_or(next);
+    let (mut folders, mut bytes) = (folders_in(store), bytes_in(store));
+    folders.sort_by_key(|it| (it == next, it.metadata().and_then(|it| it.modified()).ok()));
+    for folder in folders {
+        if bytes > limit {
+            bytes = bytes.saturating_sub(remove(&folder)?);
+        }
+    }
+    Ok(())
+}
+
+/// Returns the bytes that it freed. Captures stay.
+pub fn clean(target_folder: &Path) -> Result<u64> {
+    let empty = |store: PathBuf| {
+        let _lock = Lock::exclusive(&store, "is storing a build")?;
+        folders_in(&store).iter().filter(|it| it.is_dir()).map(|it| remove(it)).sum::<Result<u64>>()
+    };
+    REMAKEABLE.iter().map(|it| target_folder.join(it)).filter(|it| it.is_dir()).map(empty).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variants_past_the_limit_go_unless_they_are_in_use_and_the_next_one_last() {
+        let store = tempfile::tempdir().unwrap();
+        let [next, idle, used] = ["next", "idle", "used"].map(|name| {
+            let folder = store.path().join(name);
+            fs::create_dir(&folder).unwrap();
+            fs::write(folder.join("file"), [0; 100]).unwrap();
+            folder
+        });
+        let _lock = Lock::exclusive(&used, "").unwrap();
+        let left_by = |limit| {
+            trim(&next, limit).unwrap();
+            [&next, &idle, &used].map(|it| it.exists())
+        };
+        assert_eq!(
+            [300, 200, 0].map(left_by),
+            [[true; 3], [true, false, true], [false, false, true]]
+        );
+    }
+}

@@ -1,0 +1,79 @@
+//! The compiler that cargo will use in a folder.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::process::{self, SLOW_PROBE, answer};
+
+pub struct Toolchain {
+    pub version: String,
+    pub host: String,
+    commit: Option<String>,
+    folder: PathBuf,
+}
+
+impl Toolchain {
+    pub fn of(folder: &Path) -> Result<Self> {
+        let cannot_run = |why: &dyn std::fmt::Display| {
+            run_failure!("cannot run rustc ({why}); install Rust from https://rustup.rs")
+        };
+        let output =
+            process::probe(rustc(folder).arg("-vV"), SLOW_PROBE).map_err(|e| cannot_run(&e))?;
+        let described = String::from_utf8_lossy(&output.stdout);
+        let host = described.lines().find_map(|line| line.strip_prefix("host: "));
+        let commit =
+            described.lines().find_map(|line| Some(line.strip_prefix("commit-hash: ")?.to_owned()));
+        let (version, host) = (described.lines().next().zip(host))
+            .ok_or_else(|| cannot_run(&String::from_utf8_lossy(&output.stderr).trim()))?;
+        Ok(Self {
+            version: version.to_owned(),
+            host: host.to_owned(),
+            commit,
+            folder: folder.to_owned(),
+        })
+    }
+
+    /// The program to ask about targets.
+    pub fn rustc(&self) -> cargo_config2::PathAndArgs {
+        cargo_config2::PathAndArgs::new(rustc(&self.folder).get_program())
+    }
+
+    /// A command that runs this compiler.
+    pub fn compiler(&self) -> Command {
+        rustc(&self.folder)
+    }
+
+    /// The lld that comes with it, which may be missing.
+    pub fn bundled_lld(&self) -> Option<PathBuf> {
+        let libraries = answer(rustc(&self.folder).args(["--print", "target-libdir"]))?;
+        Some(Path::new(&libraries).with_file_name("bin").join("rust-lld"))
+    }
+
+    /// How debug info starts the paths of this very std, and the folder that stands for.
+    pub fn std_source(&self) -> Option<(String, PathBuf)> {
+        let sysroot = answer(rustc(&self.folder).args(["--print", "sysroot"]))?;
+        Some((
+            format!("/rustc/{}/", self.commit.as_ref()?),
+            Path::new(&sysroot).join("lib/rustlib/src/rust"),
+        ))
+    }
+
+    /// Says what to do if the target is known and has no standard library here.
+    pub fn missing_target(&self, triple: &str) -> Option<String> {
+        let libraries =
+            answer(rustc(&self.folder).args(["--print", "target-libdir", "--target", triple]))?;
+        let is_installed =
+            std::fs::read_dir(libraries).is_ok_and(|mut files| files.next().is_some());
+        (!is_installed)
+            .then(|| format!("no {triple} standard library: run `rustup target add {triple}`"))
+    }
+}
+
+fn rustc(folder: &Path) -> Command {
+    let mut command = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    command.current_dir(folder);
+    command
+}

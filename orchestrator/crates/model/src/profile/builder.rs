@@ -1,0 +1,170 @@
+//! Builds a profile, storing each function, location, stack and set of labels once.
+
+use std::hash::BuildHasher;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{
+    Column, Facts, Frame, Function, FunctionId, Labels, LabelsId, LocationId, Metric, Profile,
+    Sample, StackId, Stacks,
+};
+
+type Interner<T> = IndexSet<T, FxBuildHasher>;
+
+#[derive(Default)]
+pub struct ProfileBuilder {
+    functions: Interner<Function>,
+    locations: Interner<Box<[Frame]>>,
+    frames_in_locations: usize,
+    stacks: Stacks,
+    /// Of two stacks with one hash, the later is only stored more than once.
+    stacks_by_hash: FxHashMap<u64, StackId>,
+    labels: Interner<Labels>,
+    pub(super) samples: Vec<Sample>,
+    pub(super) columns: Vec<Column>,
+}
+
+impl ProfileBuilder {
+    pub fn function(&mut self, function: &Function) -> FunctionId {
+        let known = self.functions.get_index_of(function);
+        FunctionId::new(known.unwrap_or_else(|| self.functions.insert_full(function.clone()).0))
+    }
+
+    /// `frames` lists the innermost inlined frame first, and is not empty.
+    pub fn location(&mut self, frames: &[Frame]) -> LocationId {
+        let known = self.locations.get_index_of(frames);
+        LocationId::new(known.unwrap_or_else(|| {
+            self.frames_in_locations += frames.len();
+            self.locations.insert_full(frames.into()).0
+        }))
+    }
+
+    /// A location that is nothing but a name.
+    pub fn named_location(&mut self, name: &str) -> LocationId {
+        let function = self.function(&Function::named(name));
+        self.location(&[Frame { function, line: 0 }])
+    }
+
+    pub fn stack(&mut self, leaf_first: &[LocationId]) -> StackId {
+        let new = StackId::new(self.stacks.ends.len());
+        let known = *self.stacks_by_hash.entry(FxBuildHasher.hash_one(leaf_first)).or_insert(new);
+        if known != new && self.stacks.get(known) == leaf_first {
+            return known;
+        }
+        self.stacks.locations.extend(leaf_first);
+        self.stacks.ends.push(self.stacks.locations.len());
+        new
+    }
+
+    /// The lengths of all the different locations and stacks together.
+    pub fn stored_frames(&self) -> usize {
+        self.frames_in_locations + self.stacks.locations.len()
+    }
+
+    pub fn labels(&mut self, labels: Labels) -> LabelsId {
+        LabelsId::new(self.labels.insert_full(labels).0)
+    }
+
+    /// Makes `metric` part of the profile even if no sample has it, and returns its position.
+    pub fn declare(&mut self, metric: &Metric) -> usize {
+        self.columns.iter().position(|known| known.metric == *metric).unwrap_or_else(|| {
+            let (values, counts, spreads) = Default::default();
+            self.columns.push(Column { metric: metric.clone(), values, counts, spreads });
+            self.columns.len() - 1
+        })
+    }
+
+    /// Adds a sample, which is 0 in every metric that `values` leaves out.
+    pub fn sample<'m>(
+        &mut self,
+        sample: Sample,
+        values: impl IntoIterator<Item = (&'m Metric, i64)>,
+    ) {
+        for (metric, value) in values {
+            let position = self.declare(metric);
+            let column = &mut self.columns[position].values;
+            column.resize(self.samples.len(), 0);
+            column.push(value);
+        }
+        self.samples.push(sample);
+    }
+
+    /// Says how many observations the last sample's value in `metric` rests on.
+    pub fn count_last(&mut self, metric: &Metric, count: i64) {
+        let position = self.declare(metric);
+        let counts = self.columns[position].counts.get_or_insert_default();
+        counts.resize(self.samples.len() - 1, 0);
+        counts.push(count);
+    }
+
+    /// Turns the column `counts` into the observations that `metric` rests on.
+    pub fn use_as_counts(&mut self, counts: &Metric, metric: &Metric) {
+        let position = self.declare(counts);
+        let counts = self.columns.remove(position).values;
+        let position = self.declare(metric);
+        self.columns[position].counts = Some(counts);
+    }
+
+    /// Turns the column `spreads` into how far `metric` varied.
+    pub fn use_as_spreads(&mut self, spreads: &Metric, metric: &Metric) {
+        let position = self.declare(spreads);
+        let spreads = self.columns.remove(position).values;
+        let position = self.declare(metric);
+        self.columns[position].spreads = Some(spreads);
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter()
+    }
+
+    pub fn metrics(&self) -> impl Iterator<Item = &Metric> {
+        self.columns.iter().map(|column| &column.metric)
+    }
+
+    pub fn sample_count(&self) -> usize {
+        self.samples.len()
+    }
+
+    pub fn finish(mut self, default_metric: &Metric, facts: Option<Facts>) -> Profile {
+        let default_metric = self.declare(default_metric);
+        for Column { values, counts, spreads, .. } in &mut self.columns {
+            for numbers in [values].into_iter().chain(counts).chain(spreads) {
+                numbers.resize(self.samples.len(), 0);
+            }
+        }
+        Profile {
+            functions: self.functions.into_iter().collect(),
+            locations: self.locations.into_iter().collect(),
+            stacks: self.stacks,
+            labels: self.labels.into_iter().collect(),
+            samples: self.samples,
+            columns: self.columns,
+            default_metric,
+            facts,
+            ..Profile::default()
+        }
+    }
+}
+
+#[doc(hidden)]
+impl ProfileBuilder {
+    /// Adds a sample from names, root first. `a ; b` is a call, `a > b` inlining, `a@f` a file.
+    pub fn test_sample(&mut self, stack: &str, run: Option<u32>, values: &[(Metric, i64)]) {
+        let mut locations = Vec::new();
+        for location in stack.rsplit(" ; ") {
+            let frames: Vec<Frame> = location
+                .rsplit(" > ")
+                .map(|frame| {
+                    let (name, file) = frame.split_once('@').unwrap_or((frame, ""));
+                    let function = Function { file: file.to_owned(), ..Function::named(name) };
+                    Frame { function: self.function(&function), line: 0 }
+                })
+                .collect();
+            locations.push(self.location(&frames));
+        }
+        let stack = self.stack(&locations);
+        let labels = self.labels(Labels { run, ..Labels::default() });
+        self.sample(Sample { stack, labels }, values.iter().map(|(metric, v)| (metric, *v)));
+    }
+}

@@ -1,0 +1,125 @@
+//! Runs a compiled module in guest processes and explains their failures.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::engine::{Compiled, Mode, load};
+use super::entry::Entry;
+use super::guest::component;
+use super::names::Names;
+use super::wire::{Failure, GuestPlan, GuestReport, SUBCOMMAND};
+use twinprof_formats::symbols::SourceFrame;
+use twinprof_measure::backends::wasm_stack;
+use twinprof_measure::capture::launcher::{self, Plan, RunReport, Start};
+use twinprof_measure::capture::settings::DEFAULT_HZ;
+use twinprof_measure::instrument::CountingPlan;
+use twinprof_measure::project::invocation::Invocation;
+use twinprof_model::profile::RunFacts;
+use twinprof_model::system::exchange::Exchange;
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::files;
+
+/// The guest stops itself at the time limit, to report its stack. The launcher is the backstop.
+const TIME_TO_REPORT: Duration = Duration::from_secs(2);
+const COMPILED: &str = "module";
+
+pub struct Runner {
+    invocation: Invocation,
+    pub mode: Mode,
+    compiled: PathBuf,
+}
+
+#[derive(Clone)]
+pub struct RunOptions {
+    pub hz: u32,
+    pub core: Option<usize>,
+    pub counting: Option<CountingPlan>,
+    pub sync_span: Option<usize>,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self { hz: DEFAULT_HZ, core: None, counting: None, sync_span: None }
+    }
+}
+
+pub struct Finished {
+    pub facts: RunFacts,
+    pub report: GuestReport,
+}
+
+impl Runner {
+    /// `compiled` is what `engine::compile` wrote for this `mode`.
+    pub fn new(compiled: PathBuf, invocation: &Invocation, mode: Mode) -> Result<Self> {
+        match load(&compiled, mode)? {
+            Compiled::Module(module) => drop(Entry::of(invocation, &module)?),
+            Compiled::Component(component, _) => component::check(&component, invocation)?,
+        }
+        Ok(Self { invocation: invocation.clone(), mode, compiled })
+    }
+
+    /// With `symbols`, which must be for the very bytes compiled, a failure shows its stack.
+    pub fn run(&self, options: RunOptions, symbols: Option<&mut Names>) -> Result<Finished> {
+        let (exchange, plan) = self.prepare(options)?;
+        Self::finish(&exchange, launcher::run_once(&plan)?, symbols)
+    }
+
+    pub fn prepare(&self, options: RunOptions) -> Result<(Exchange, Plan)> {
+        let RunOptions { hz, core, counting, sync_span } = options;
+        let Self { invocation, mode, .. } = self;
+        let timeout =
+            if mode.is_counted() { invocation.counting_timeout() } else { invocation.timeout };
+        let invocation = invocation.clone();
+        let exchange = Exchange::new(&GuestPlan {
+            mode: *mode,
+            hz,
+            timeout,
+            invocation,
+            counting,
+            sync_span,
+        })?;
+        let compiled = exchange.scratch.file(COMPILED);
+        files::copy_to_new_pages(&self.compiled, &compiled)?;
+        let [request, reply] = exchange.paths();
+        let plan = Plan {
+            arguments: vec![SUBCOMMAND.into(), compiled.into(), request.into(), reply.into()],
+            grace: TIME_TO_REPORT,
+            core,
+            start: if sync_span.is_some() { Start::Waits } else { Start::AtOnce },
+            ..Plan::new(&std::env::current_exe()?, timeout)
+        };
+        Ok((exchange, plan))
+    }
+
+    pub fn finish(
+        exchange: &Exchange,
+        mut process: RunReport,
+        symbols: Option<&mut Names>,
+    ) -> Result<Finished> {
+        let report: GuestReport = exchange.reply()?;
+        if let Some(failure) = &report.failure {
+            let message = process.last_words(report.outcome.message.as_deref());
+            let stack = symbols.map_or(String::new(), |symbols| stack(failure, symbols));
+            let parts = [format!("the workload {}", failure.cause), message, stack];
+            let parts: Vec<&str> =
+                parts.iter().map(|p| p.trim_end()).filter(|p| !p.is_empty()).collect();
+            return Err(run_failure!("{}", parts.join("\n")));
+        }
+        // The launcher knows these of the main thread, and the guest ran on another.
+        (process.calibration, process.usage.queued_ns) = (report.calibration, report.queued_ns);
+        let stdout = report.has_stdout.then(|| process.stdout.clone());
+        let facts = process.facts(&report.timeline, report.outcome.output.clone().or(stdout));
+        Ok(Finished { facts, report })
+    }
+}
+
+fn stack(failure: &Failure, symbols: &mut Names) -> String {
+    let frames = failure.stack.iter().flat_map(|frame| symbols.frames(frame));
+    let named = frames.map(|SourceFrame { function, line }| {
+        let place = if line == 0 { String::new() } else { format!(" at {}:{line}", function.file) };
+        (function.name.clone(), place)
+    });
+    wasm_stack::text("wasm stack", named)
+}
