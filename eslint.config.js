@@ -27,6 +27,14 @@ export default [
     languageOptions: { globals: globals.nodeBuiltin },
   },
   {
+    // What JavaScript engines share may use only what all of them have.
+    files: ["orchestrator/crates/measure/src/backends/javascript/**/*.mjs"],
+    rules: {
+      "no-restricted-imports": ["error", { patterns: ["node:*"] }],
+      "no-restricted-globals": ["error", "Buffer", "process"],
+    },
+  },
+  {
     // The tests send some of their functions to run in the page.
     files: ["orchestrator/tests/browser/*.js"],
     languageOptions: { globals: { ...globals.node, document: "readonly", window: "readonly" } },

@@ -26,14 +26,26 @@ pub fn send(record: Record, payload: &[u8]) {
     call_host(record, payload.as_ptr().cast_mut(), payload.len());
 }
 
-/// Only a wasm host answers, by overwriting the number.
+/// Asks what a size is to be. A wasm host answers by overwriting the number.
+#[cfg(target_family = "wasm")]
 #[allow(dead_code)] // Only the shim itself asks.
-#[cfg_attr(not(target_family = "wasm"), allow(unused_mut, unused_variables))]
 pub fn ask(record: Record, number: u64) -> u64 {
     let mut payload = number.to_le_bytes();
-    #[cfg(target_family = "wasm")]
     call_host(record, payload.as_mut_ptr(), payload.len());
     u64::from_le_bytes(payload)
+}
+
+/// Asks what a size is to be. Natively the pipe goes one way, so the factor is in a variable.
+#[cfg(not(target_family = "wasm"))]
+#[allow(dead_code)] // Only the shim itself asks.
+#[inline(never)]
+pub fn ask(record: Record, number: u64) -> u64 {
+    static FACTOR: std::sync::OnceLock<Option<f64>> = std::sync::OnceLock::new();
+    let factor = FACTOR.get_or_init(|| {
+        send(record, &number.to_le_bytes());
+        u64::from_str_radix(&std::env::var("TWINPROF_SIZE_V1").ok()?, 16).ok().map(f64::from_bits)
+    });
+    factor.map_or(number, |factor| (number as f64 * factor).round() as u64)
 }
 
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
@@ -92,6 +104,39 @@ fn call_host(record: Record, payload: *mut u8, length: usize) {
     }
 }
 
+/// Has Valgrind's callgrind begin to count, if it runs this program. Until then it runs much faster.
+#[allow(dead_code)] // The preloaded sampler counts nothing.
+#[inline(always)]
+pub fn start_counting() {
+    const START_INSTRUMENTATION: usize = 0x4354_0004;
+    // twinprof looks for this text, to learn that the program will make the request.
+    ask_callgrind(START_INSTRUMENTATION, b"twinprof counts from here".as_ptr() as usize);
+}
+
+/// Makes a client request: instructions that change nothing, in an order that Valgrind recognizes.
+#[inline(always)]
+#[allow(unused_variables)]
+fn ask_callgrind(request: usize, argument: usize) {
+    let words = [request, argument, 0, 0, 0, 0];
+    // SAFETY: the rotations add up to two whole turns, and the rest changes no register.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
+    unsafe {
+        std::arch::asm!(
+            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
+            in("rax") words.as_ptr(), inout("rdx") 0_usize => _, options(nostack),
+        );
+    }
+    // SAFETY: as above.
+    #[cfg(all(target_os = "linux", target_arch = "aarch64", not(miri)))]
+    unsafe {
+        std::arch::asm!(
+            "ror x12, x12, #3", "ror x12, x12, #13", "ror x12, x12, #51", "ror x12, x12, #61",
+            "orr x10, x10, x10",
+            in("x4") words.as_ptr(), inout("x3") 0_usize => _, options(nostack),
+        );
+    }
+}
+
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 pub use pipe::*;
 
@@ -116,10 +161,13 @@ mod pipe {
     const CLOCK_MONOTONIC: c_int = if cfg!(target_os = "macos") { 6 } else { 1 };
     const CLOCK_PROCESS_CPUTIME_ID: c_int = if cfg!(target_os = "macos") { 12 } else { 2 };
 
+    const DUMP_COUNTERS: usize = 0x4354_0000;
     const HEADER_BYTES: usize = 24;
     /// A record up to this long takes one system call.
     const BUFFER_BYTES: usize = 256;
 
+    /// twinprof leaves what is inside this out of native counts, by its name.
+    #[inline(never)]
     pub fn send(record: super::Record, payload: &[u8]) {
         static PIPE: OnceLock<Option<(u32, Mutex<File>)>> = OnceLock::new();
         let opened = PIPE.get_or_init(|| Some((std::process::id(), inherited_pipe()?)));
@@ -127,6 +175,10 @@ mod pipe {
         let ours = opened.as_ref().filter(|(sender, _)| *sender == std::process::id());
         let Some(Ok(mut pipe)) = ours.map(|(_, pipe)| pipe.lock()) else { return };
 
+        // Under the lock, callgrind's parts come in the order of the boundaries.
+        if record as u32 <= super::Record::PhaseEnd as u32 {
+            super::ask_callgrind(DUMP_COUNTERS, 0);
+        }
         let (first, rest) = payload.split_at(payload.len().min(BUFFER_BYTES - HEADER_BYTES));
         let mut buffer = [0; BUFFER_BYTES];
         buffer[..4].copy_from_slice(&(record as u32).to_le_bytes());

@@ -153,6 +153,7 @@ pub fn __main<Kind, O: output::Output<Kind>>(run: impl FnOnce() -> O) -> ExitCod
         default_hook(panic);
     }));
 
+    channel::start_counting();
     match between(Record::Begin, &[], Record::End, run).digest() {
         Ok(digest) => {
             send(Record::Done, digest.as_ref().map_or(&[], |bytes| bytes));

@@ -99,11 +99,17 @@ impl<A: AsyncExecutor, M: Measurement> AsyncBencher<'_, '_, A, M> {
     pub fn iter<O, R: FnMut() -> F, F: Future<Output = O>>(&mut self, mut routine: R) {
         let watch = &mut *self.bencher.watch;
         self.executor.block_on(async {
-            let (began, iterations) = (watch.begin_loop(), watch.iterations());
+            let (began, mut left) = (watch.begin_loop(), watch.iterations());
             let started = watch.start();
-            for _ in 0..iterations {
-                black_box(routine().await);
-            }
+            let last = loop {
+                let result = black_box(routine().await);
+                left -= 1;
+                if left == 0 {
+                    break result;
+                }
+            };
+            watch.keep_output(Some(&last));
+            drop(last);
             watch.stop(started);
             watch.end_loop(began);
         });
@@ -135,6 +141,7 @@ impl<A: AsyncExecutor, M: Measurement> AsyncBencher<'_, '_, A, M> {
                     outputs.push(routine(input).await);
                 }
                 watch.stop(started);
+                watch.keep_output(outputs.last());
                 black_box(outputs);
             }
             watch.end_loop(began);

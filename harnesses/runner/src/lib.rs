@@ -11,6 +11,7 @@ mod host;
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
 #[path = "../../../wasm-shim/src/live.rs"]
 mod live;
+mod output;
 mod plan;
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
 #[path = "../../../wasm-shim/src/stacks.rs"]
@@ -35,15 +36,13 @@ pub use stopwatch::{Batches, Stopwatch, Throughput};
 
 /// A case's first calls initialize statics and grow the heap, and are not measured.
 const WARM_UP_ITERATIONS: u64 = 32;
-/// The digest of no bytes. What a suite prints is no output to compare: it may be times.
-const NO_OUTPUT: [u8; 16] = (0xcbf2_9ce4_8422_2325_u128 << 64).to_le_bytes();
 
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
 #[global_allocator]
 static ALLOCATOR: allocations::Counted<std::alloc::System> =
     allocations::Counted(std::alloc::System);
 
-/// The group that is running.
+/// The name of the group that is running.
 static GROUP: Mutex<String> = Mutex::new(String::new());
 /// How often each group has defined each name before.
 static REPEATS: Mutex<BTreeMap<(String, String), u32>> = Mutex::new(BTreeMap::new());
@@ -68,7 +67,7 @@ fn plan() -> &'static Plan {
             default_hook(panic);
         }));
         let plan = Plan::read();
-        if matches!(plan.mode, Mode::Time | Mode::Fixed) {
+        if plan.mode != Mode::List {
             boundary(Record::Begin, "");
             boundary(Record::SetupBegin, "");
         }
@@ -101,10 +100,17 @@ pub fn case(name: &str, run: &mut dyn FnMut(&mut Stopwatch)) {
     }
     let is_this = |it: &&Wanted| (&it.group, it.repeat, &it.name) == (&group, repeat, &name);
     let Some(wanted) = plan.cases.iter().find(is_this) else { return };
-    if plan.mode == Mode::Time {
-        timing::take_samples(run);
+    if matches!(plan.mode, Mode::Time | Mode::Pace) {
+        timing::take_samples(run, plan.mode == Mode::Pace);
+    } else if plan.mode == Mode::Clocked {
+        Stopwatch::warm_up(wanted.iterations.min(WARM_UP_ITERATIONS), run);
+        boundary(Record::SetupEnd, "");
+        let sample = Stopwatch::timed(wanted.iterations, run);
+        boundary(Record::SetupBegin, "");
+        timing::report_sample(sample);
     } else {
-        let warm_up = Stopwatch::timed(wanted.iterations.min(WARM_UP_ITERATIONS), run);
+        channel::start_counting();
+        let warm_up = Stopwatch::warm_up(wanted.iterations.min(WARM_UP_ITERATIONS), run);
         boundary(Record::PhaseBegin, &wanted.phase);
         warm_up.run_between_boundaries(wanted.iterations, run);
         boundary(Record::PhaseEnd, &wanted.phase);
@@ -112,7 +118,7 @@ pub fn case(name: &str, run: &mut dyn FnMut(&mut Stopwatch)) {
     if CASES_RUN.fetch_add(1, Relaxed) + 1 == plan.cases.len() {
         boundary(Record::End, "");
         // The suite goes on, to clean up after itself.
-        send(Record::Done, &NO_OUTPUT);
+        send(Record::Done, &output::digest());
         IS_DONE.store(true, Relaxed);
     }
 }

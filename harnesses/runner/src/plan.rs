@@ -8,8 +8,12 @@ pub enum Mode {
     List,
     /// Find out how long an iteration takes.
     Time,
+    /// Find that out roughly, from one short sample.
+    Pace,
     /// Run so many iterations, each case as a phase.
     Fixed,
+    /// Run so many iterations, and time them here.
+    Clocked,
 }
 
 pub struct Plan {
@@ -34,7 +38,7 @@ impl Plan {
         if cfg!(target_os = "wasi") {
             let _ = std::env::var("CARGO_MANIFEST_DIR").map(std::env::set_current_dir);
         }
-        let plan = host::variable("TWINPROF_BENCH_PLAN").and_then(|text| Self::parse(&text));
+        let plan = text_from("TWINPROF_BENCH_PLAN").and_then(|text| Self::parse(&text));
         plan.unwrap_or_else(|| refuse("this build of the suite runs only under twinprof"))
     }
 
@@ -44,6 +48,8 @@ impl Plan {
             "list-all" => (Mode::List, None),
             "list" => (Mode::List, Some(Vec::new())),
             "time" => (Mode::Time, Some(Vec::new())),
+            "pace" => (Mode::Pace, Some(Vec::new())),
+            "clocked" => (Mode::Clocked, Some(Vec::new())),
             "fixed" => (Mode::Fixed, Some(Vec::new())),
             _ => return None,
         };
@@ -63,4 +69,15 @@ impl Plan {
         }
         Some(plan)
     }
+}
+
+/// A variable holds only so much, so a plan of this length goes on in the next one.
+fn text_from(variable: &str) -> Option<String> {
+    const PIECE_BYTES: usize = 120 << 10;
+    let piece = host::variable(variable)?;
+    Some(if piece.len() < PIECE_BYTES {
+        piece
+    } else {
+        piece + &text_from(&format!("{variable}_"))?
+    })
 }

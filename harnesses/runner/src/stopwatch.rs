@@ -15,6 +15,10 @@ pub struct Stopwatch {
     /// With the set-up and the drops of its batches.
     pub(crate) loop_ns: u64,
     pub(crate) batches: u64,
+    /// What reading the clock added to `measured_ns`.
+    pub(crate) clock_ns: u64,
+    /// The last result of each batch is part of the case's output.
+    keeps_output: bool,
     pub(crate) is_self_timed: bool,
     pub throughput: Option<Throughput>,
     loops: u32,
@@ -38,12 +42,20 @@ pub enum Batches {
 
 impl Stopwatch {
     pub(crate) fn timed(iterations: u64, run: &mut dyn FnMut(&mut Self)) -> Self {
-        let mut watch = Self { iterations, ..Self::default() };
-        run(&mut watch);
-        if watch.loops == 0 {
+        Self { iterations, ..Self::default() }.call(run)
+    }
+
+    /// Also takes the case's output, since this call is not measured.
+    pub(crate) fn warm_up(iterations: u64, run: &mut dyn FnMut(&mut Self)) -> Self {
+        Self { iterations, keeps_output: true, ..Self::default() }.call(run)
+    }
+
+    fn call(mut self, run: &mut dyn FnMut(&mut Self)) -> Self {
+        run(&mut self);
+        if self.loops == 0 {
             refuse("this case never gives its bencher a routine to measure");
         }
-        watch
+        self
     }
 
     /// `self` is an earlier call of the same case.
@@ -58,11 +70,18 @@ impl Stopwatch {
     /// Measures the routine and the drop of what it returns.
     #[inline(never)]
     pub fn repeat<O>(&mut self, mut routine: impl FnMut() -> O) {
-        let (began, iterations) = (self.begin_loop(), self.iterations);
+        let (began, mut left) = (self.begin_loop(), self.iterations);
         let started = self.start();
-        for _ in 0..iterations {
-            black_box(routine());
-        }
+        // The routine is called in one place, as in the real harness, and so is inlined alike.
+        let last = loop {
+            let result = black_box(routine());
+            left -= 1;
+            if left == 0 {
+                break result;
+            }
+        };
+        self.keep_output(Some(&last));
+        drop(last);
         self.stop(started);
         self.end_loop(began);
     }
@@ -84,6 +103,7 @@ impl Stopwatch {
                 outputs.push(routine(input));
             }
             self.stop(started);
+            self.keep_output(outputs.last());
             black_box(outputs);
         }
         self.end_loop(began);
@@ -106,6 +126,7 @@ impl Stopwatch {
                 outputs.push(routine(input));
             }
             self.stop(started);
+            self.keep_output(outputs.last());
             black_box((outputs, inputs));
         }
         self.end_loop(began);
@@ -128,6 +149,14 @@ impl Stopwatch {
         self.end_loop(began);
     }
 
+    /// Adds a result to the case's output, if this call is the one that gives that.
+    #[inline(always)]
+    pub fn keep_output<O>(&self, result: Option<&O>) {
+        if self.keeps_output {
+            result.into_iter().for_each(crate::output::add);
+        }
+    }
+
     pub fn batch_sizes(&self, batches: Batches) -> impl Iterator<Item = usize> {
         let iterations = self.iterations;
         let size = match batches {
@@ -139,7 +168,8 @@ impl Stopwatch {
 
     /// Returns what [`Self::end_loop`] needs.
     pub fn begin_loop(&mut self) -> u64 {
-        (self.loops, self.measured_ns, self.batches) = (self.loops + 1, 0, 0);
+        self.loops += 1;
+        (self.measured_ns, self.clock_ns, self.batches) = (0, 0, 0);
         now_ns()
     }
 
@@ -155,7 +185,16 @@ impl Stopwatch {
             boundary(Record::SetupEnd, "");
             return None;
         }
-        Some(now_ns())
+        Some(self.read_a_warm_clock())
+    }
+
+    /// After a long set-up the first reading is slow. The next two show what one costs just now.
+    #[inline(never)]
+    fn read_a_warm_clock(&mut self) -> u64 {
+        black_box(now_ns());
+        let (first, second) = (now_ns(), now_ns());
+        self.clock_ns += second - first;
+        second
     }
 
     #[inline(always)]

@@ -5,6 +5,8 @@ pub mod fake;
 
 use anyhow::{Context, Result};
 use twinprof_measure::backends::{native, v8};
+use twinprof_measure::capture::backend::Role;
+use twinprof_measure::project::engine_options;
 
 use twinprof_measure::capture::backend::Backend;
 use twinprof_model::profile::BackendName;
@@ -18,9 +20,6 @@ pub const ALL: &[&dyn Backend] = &[
     &fake::Fake,
 ];
 
-/// The one that builds wasm-bindgen packages as they ship.
-pub const FOR_PACKAGES: &dyn Backend = &v8::V8;
-
 pub fn names() -> Vec<BackendName> {
     ALL.iter().map(|backend| backend.name()).collect()
 }
@@ -28,4 +27,16 @@ pub fn names() -> Vec<BackendName> {
 pub fn named(name: &str) -> Result<&'static dyn Backend> {
     let found = ALL.iter().find(|backend| backend.name().0 == name).copied();
     found.with_context(|| format!("this twinprof has no back end {name}; a newer one may"))
+}
+
+/// Makes each back end's options flags, and keys of twinprof.toml.
+pub fn declare_options() {
+    engine_options::declare(ALL.iter().flat_map(|backend| backend.capabilities().options));
+}
+
+/// Returns the back end that builds a wasm-bindgen package as it ships.
+pub fn for_packages() -> Result<&'static dyn Backend> {
+    let builds_them =
+        |backend: &&dyn Backend| backend.capabilities().rank(Role::Packaging) == Some(0);
+    ALL.iter().copied().find(builds_them).context("no back end builds wasm-bindgen packages")
 }

@@ -1,22 +1,27 @@
 //! `twinprof ab`.
 
+use crate::workflow::prepare::Pattern;
+use crate::workflow::prepare::find_suites;
 use std::process::ExitCode;
 use std::time::Duration;
+use twinprof_analysis::analysis::Trial;
+use twinprof_model::run_failure;
+use twinprof_model::system::failure::FailureKind;
 
 use anyhow::{Context, Result};
 
 use super::backend_flags;
 use super::build_flags::{BenchesFlag, BuildFlags, record_command};
 use super::view_flags::FormatFlag;
-use crate::workflow::ab::{Request, ab, ab_cases, write_note, write_note_on_cases};
-use crate::workflow::cases::{Pattern, find_suites};
+use crate::workflow::ab::{Request, ab, write_note};
 use crate::workflow::choice::BackendChoice;
 use twinprof_analysis::analysis::Verdict;
+use twinprof_analysis::analysis::{Gate, Outcome};
 use twinprof_measure::project::ledger::Ledger;
 use twinprof_measure::project::machine;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{Caveat, Variation};
+use twinprof_model::profile::Variation;
 use twinprof_model::system::cores::Cores;
 use twinprof_model::system::say;
 use twinprof_model::system::text::parse_seconds;
@@ -31,10 +36,10 @@ pub struct Flags {
     /// The changed revision [default: the working tree]
     #[arg(value_name = "REV")]
     other: Option<String>,
-    /// Where to run them; both is native and wasm, or v8 for a script
+    /// Where to run them; both is native and wasm, or a JavaScript engine for a script
     #[arg(long, default_value = "both", value_parser = backend_flags::choice())]
     backend: BackendChoice,
-    /// The time to spend on pairs, for all back ends together; each gets at least three. Making layouts is extra
+    /// The time to spend on pairs, for all cases and back ends together; each gets at least three. Counting and making layouts are extra
     #[arg(long, value_name = "N", default_value = "30", value_parser = parse_seconds)]
     seconds: Duration,
     #[command(flatten)]
@@ -51,13 +56,19 @@ pub struct Flags {
     /// Time only the two ordinary builds, whose verdict may be luck in where code lies
     #[arg(long)]
     one_layout: bool,
+    /// Draw the layouts that an earlier run printed this seed for [default: new ones]
+    #[arg(long, value_name = "N", conflicts_with = "one_layout")]
+    seed: Option<u32>,
+    /// Run this shell command on the second side first, and exit with 1 if it fails [default: `check` in twinprof.toml]
+    #[arg(long, value_name = "COMMAND", value_parser = super::some_text)]
+    check: Option<String>,
     /// Give a verdict, and exit with 0, even if the change alters the output
     #[arg(long)]
     output_may_differ: bool,
     /// Add this idea and its result to the ledger
     #[arg(long, value_name = "TEXT", value_parser = super::some_text)]
     note: Option<String>,
-    /// Exit with 1 if the change is for the worse
+    /// Exit with 1 if the change is for the worse, and with 2 or 3 if anything was not measured
     #[arg(long)]
     fail_on_worse: bool,
     #[command(flatten)]
@@ -88,7 +99,7 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         // A ledger that cannot take the note should be known before the wait.
         Ledger::open(folder)?;
     }
-    let varied = Vec::from_iter(workloads.iter().map(|it| it.varied(&variation)));
+    let varied = Vec::from_iter(workloads.iter().map(|workload| workload.varied(&variation)));
     let side = |workloads: &[Workload], revision: Option<&str>, slot| match revision {
         Some(revision) => Source::at_revision(workloads, revision, slot),
         None => Ok(workloads.iter().cloned().map(Source::working_tree).collect()),
@@ -99,34 +110,53 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let sources = Vec::from_iter(bases.into_iter().zip(others).map(<[Source; 2]>::from));
     let request = Request {
         backends: flags.backend,
+        cases: flags.suites.benches.as_deref().map(|pattern| Pattern::new(Some(pattern), None)),
         time: flags.seconds,
         core: Cores::of_this_process().best().filter(|_| !flags.sequential),
-        uses_layouts: !flags.one_layout,
+        seed: (!flags.one_layout).then(|| flags.seed.unwrap_or_else(|| fastrand::u32(..1_000_000))),
+        check: flags.check,
         output_may_differ: flags.output_may_differ,
-        will_gate: flags.fail_on_worse,
         machine: machine::facts(),
     };
-    let (why_worse, is_void) = if let Some(pattern) = &flags.suites.benches {
-        let mut trials = ab_cases(&request, &sources, Pattern::new(Some(pattern), None))?;
-        trials.caveats.extend(left_out.map(Caveat::Noted));
-        let has_counts = trials.cases.iter().any(|case| case.counts.is_some());
-        let can_lock_in = has_counts && trials.why_worse().is_none();
-        let next = if can_lock_in { "budget set --benches" } else { "benches" };
-        flags.format.print(&trials, &[&format!("{next}{typed}")])?;
-        flags.note.map_or(Ok(()), |note| write_note_on_cases(&trials, &note, folder))?;
-        (trials.why_worse(), false)
-    } else {
-        let trial = ab(&request, &workloads[0], &sources[0])?;
-        let is_win = !trial.is_void()
-            && trial.why_worse().is_none()
-            && trial.backends.iter().any(|each| each.verdict() == Verdict::Better);
-        let can_lock_in = is_win && !trial.has_budget && trial.instructions().is_some();
-        let next = if can_lock_in { "budget set" } else { record_command(&workloads[0]) };
-        flags.format.print(&trial, &[&format!("{next}{typed}")])?;
-        flags.note.map_or(Ok(()), |note| write_note(&trial, &note, folder))?;
-        (trial.why_worse(), trial.is_void())
+    let mut trial = ab(&request, &sources)?;
+    trial.caveats.extend(left_out);
+
+    let can_lock_in = trial.gate() == Gate::Passes
+        && !trial.has_budget
+        && trial.outcomes().any(|(_, on)| on.work().is_some());
+    let next = match trial.is_by_case {
+        true if can_lock_in => "budget set --benches".to_owned(),
+        true => "benches".to_owned(),
+        false if can_lock_in && trial.has_verdict(Verdict::Better) => "budget set".to_owned(),
+        false => record_command(&workloads[0]),
     };
-    let worse = why_worse.filter(|_| flags.fail_on_worse);
-    worse.iter().for_each(|why| say(format_args!("--fail-on-worse fails: {why}")));
-    Ok(super::gate(is_void || worse.is_some()))
+    let next = (!trial.check_failed()).then(|| next + &typed);
+    flags.format.print(&trial, next.as_deref().as_slice())?;
+    flags.note.map_or(Ok(()), |note| write_note(&trial, &note, folder))?;
+    exit_code(&trial, flags.fail_on_worse)
+}
+
+fn exit_code(trial: &Trial, is_gate: bool) -> Result<ExitCode> {
+    // A workload that cannot run fails the command. A case that cannot leaves the others their verdicts.
+    let broken =
+        trial.outcomes().filter(|_| !trial.is_by_case).find_map(|(_, on)| match &on.outcome {
+            Outcome::Failed(failure) => {
+                (failure.kind != FailureKind::TimedOut || !is_gate).then_some(failure)
+            }
+            Outcome::NotMeasured(failure) => {
+                trial.outcomes().all(|(_, on)| on.verdict().is_none()).then_some(failure)
+            }
+            _ => None,
+        });
+    if let Some(failure) = broken {
+        return Err(failure.clone().into());
+    }
+    match trial.gate() {
+        Gate::Fails(why) if is_gate => say(format_args!("--fail-on-worse fails: {why}")),
+        Gate::NotMeasured(why) if is_gate => {
+            return Err(run_failure!("--fail-on-worse cannot pass: {why}"));
+        }
+        _ => return Ok(super::gate(trial.is_void())),
+    }
+    Ok(super::gate(true))
 }

@@ -25,18 +25,12 @@ pub fn one() -> impl TypedValueParser<Value = BackendName> {
     PossibleValuesParser::new(names).try_map(|text| backends::named(&text).map(|each| each.name()))
 }
 
-/// A back end that has exact counts.
-pub fn counting() -> impl TypedValueParser<Value = BackendName> {
-    let names = ALL.iter().filter(|each| each.counts_instructions()).map(|each| each.name().0);
-    PossibleValuesParser::new(names).try_map(|text| backends::named(&text).map(|each| each.name()))
-}
-
 /// `None` leaves the choice to each back end.
 #[derive(Clone, Copy)]
 pub struct SamplerFlag(pub Option<Sampler>);
 
 pub fn sampler() -> impl TypedValueParser<Value = SamplerFlag> {
-    let all = ALL.iter().flat_map(|each| each.samplers()).copied();
+    let all = ALL.iter().flat_map(|backend| backend.capabilities().samplers).copied();
     let all = indexmap::IndexMap::<_, _>::from_iter(all.map(|each| (each.to_string(), each)));
     // clap keeps its values for the life of the process.
     let names = all.keys().map(|name| &*name.clone().leak());

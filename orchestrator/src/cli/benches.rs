@@ -1,12 +1,13 @@
 //! `twinprof benches`.
 
+use crate::workflow::prepare::Pattern;
+use crate::workflow::prepare::find_suites;
 use anyhow::Result;
 
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
 use crate::workflow::benches::{Request, benches};
-use crate::workflow::cases::{Pattern, find_suites};
 use crate::workflow::choice::BackendChoice;
 use twinprof_model::system::failure::run_failure;
 

@@ -1,5 +1,6 @@
 //! `twinprof bisect`.
 
+use crate::workflow::choice::one_backend;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -7,14 +8,16 @@ use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
 use crate::workflow::bisect::{Request, bisect};
-use crate::workflow::choice::counting_backend;
+use twinprof_measure::capture::backend::Role;
+
 use twinprof_analysis::render::WithFlags;
 use twinprof_model::profile::{BackendName, Metric};
 
-const METRICS: [(&str, Metric); 8] = [
+const METRICS: [(&str, Metric); 9] = [
     ("instructions", Metric::INSTRUCTIONS),
     ("calls", Metric::CALLS),
     ("copied_bytes", Metric::COPIED_BYTES),
+    ("filled_bytes", Metric::FILLED_BYTES),
     ("crossings", Metric::CROSSINGS),
     ("allocations", Metric::ALLOC_OBJECTS),
     ("alloc_objects", Metric::ALLOC_OBJECTS),
@@ -31,13 +34,13 @@ pub struct Flags {
     /// The newer revision
     #[arg(default_value = "HEAD")]
     bad: String,
-    /// What to follow
-    #[arg(long, default_value = "instructions", value_parser = metric())]
-    metric: Metric,
+    /// What to follow [default: instructions, and any other counted work that differs between the two]
+    #[arg(long, value_parser = metric())]
+    metric: Option<Metric>,
     /// The least change that is a step
     #[arg(long, value_name = "PERCENT", default_value = "1", value_parser = percent)]
     threshold: f64,
-    /// Where to count [default: wasm, or v8 for a script]
+    /// Where to count [default: wasm, or else whichever can run the workload]
     #[arg(long, value_parser = backend_flags::one())]
     backend: Option<BackendName>,
     #[command(flatten)]
@@ -51,7 +54,7 @@ pub fn run(flags: Flags) -> Result<()> {
     let typed = flags.build.as_typed()?;
     let workload = flags.build.workload()?;
     let found = bisect(&Request {
-        backend: counting_backend(flags.backend, &workload)?,
+        backend: one_backend(flags.backend, Role::Counting, &workload)?,
         workload: &workload,
         metric: flags.metric,
         threshold: flags.threshold / 100.0,

@@ -1,16 +1,18 @@
 //! `twinprof budget`.
 
 use std::process::ExitCode;
+use twinprof_model::system::failure::Failure;
 
 use anyhow::Result;
 
 use super::build_flags::{BenchesFlag, BuildFlags};
 use super::view_flags::FormatFlag;
 use crate::workflow::budget::{Action, Wanted, budget};
+use twinprof_analysis::analysis::WorkloadBudget;
 use twinprof_measure::project::build_variables;
 use twinprof_model::profile::BackendName;
 
-/// Keep ceilings on exact wasm instructions, allocations and size in twinprof-budget.toml
+/// Keep ceilings on exact instructions, copies, allocations and size in twinprof-budget.toml
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof budget check")]
 pub struct Flags {
@@ -20,7 +22,7 @@ pub struct Flags {
 
 #[derive(clap::Subcommand)]
 enum ActionFlags {
-    /// Record a first budget, with 1% of headroom
+    /// Record a first budget with 1% of headroom, or add the ceilings that one lacks
     #[command(after_help = "Example: twinprof budget set --function parse_line")]
     Set {
         /// Give this function a ceiling of its own; may be repeated
@@ -48,8 +50,8 @@ enum ActionFlags {
 
 #[derive(clap::Args)]
 struct Common {
-    /// Where to count [default: as the budget was set; for a new one wasm, or v8 for a script]
-    #[arg(long, value_parser = super::backend_flags::counting())]
+    /// Where to count [default: as the budget was set; for a new one, both wasm and native where it runs there]
+    #[arg(long, value_parser = super::backend_flags::one())]
     backend: Option<BackendName>,
     #[command(flatten)]
     suites: BenchesFlag,
@@ -75,7 +77,15 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         build_variables: build_variables::of_this_process(),
         here: std::env::current_dir()?,
     };
-    let (reports, unchecked) = budget(&wanted, &action)?;
+    let reports = budget(&wanted, &action)?;
+    let why_unchecked = |budget: &WorkloadBudget| {
+        Some(budget.why_unchecked()?.within(format_args!("{} was not checked", budget.workload)))
+    };
+    let mut unchecked: Vec<Failure> = reports.each.iter().filter_map(why_unchecked).collect();
+    // As in `benches`, a case that cannot run gets its reason, and fails no other's new budget.
+    if matches!(action, Action::Set(_)) && unchecked.len() < reports.each.len() {
+        unchecked.clear();
+    }
     let next: &[&str] = match action {
         Action::Check if reports.is_breached() || !unchecked.is_empty() => &[],
         Action::Check => &["ab  # after an edit"],
@@ -83,7 +93,8 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     };
     format.print(&reports, next)?;
     // A budget that was not checked never passes.
-    let codes = Vec::from_iter(unchecked.into_iter().map(super::report_error));
+    let codes =
+        Vec::from_iter(unchecked.into_iter().map(|failure| super::report_error(failure.into())));
     let failure = codes.first().copied().filter(|_| !reports.is_breached());
     Ok(failure.unwrap_or(super::gate(reports.is_breached())))
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::workflow::choice;
 use twinprof_measure::project::cargo;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::workload::Workload;
@@ -28,17 +29,13 @@ pub struct BenchesFlag {
     pub benches: Option<String>,
 }
 
-/// The `record` command to suggest for a workload, without its flags.
-pub fn record_command(Workload { spec, .. }: &Workload) -> &'static str {
-    match (&spec.script, &spec.module) {
-        (Some(_), _) => "record v8",
-        (_, Some(_)) => "record wasm",
-        _ => "record both",
-    }
+/// Returns the `record` command to suggest for a workload, without its flags.
+pub fn record_command(workload: &Workload) -> String {
+    format!("record {}", choice::word_for(workload))
 }
 
 impl BuildFlags {
-    /// Once in each command that builds.
+    /// Each command that builds calls this once.
     pub fn apply(&self) -> Result<()> {
         cargo::show_warnings(self.show_warnings);
         Ok(interrupt::watch()?)
@@ -49,7 +46,7 @@ impl BuildFlags {
         self
     }
 
-    /// To end a command that is suggested next: each flag after a space.
+    /// Spells the flags, each after a space, to end a command that is suggested next.
     pub fn as_typed(&self) -> Result<String> {
         let here = std::env::current_dir()?;
         let spec = self.spec.clone().relative_to(&here);
@@ -58,7 +55,7 @@ impl BuildFlags {
         Ok(parts.filter(|part| !part.is_empty()).map(|part| format!(" {part}")).collect())
     }
 
-    /// The same for those of a stored `record` command. Empty if it cannot be read.
+    /// Spells those of a stored `record` command, or nothing if that cannot be read.
     pub fn recorded_in(command: &[String]) -> String {
         let words = ["twinprof"].into_iter().chain(command.iter().map(String::as_str));
         match <super::Cli as clap::Parser>::try_parse_from(words).map(|cli| cli.command) {

@@ -1,5 +1,6 @@
 //! `twinprof diff`.
 
+use anyhow::ensure;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -18,7 +19,7 @@ pub struct Flags {
     before: Capture,
     /// A name, or a profile's path
     after: Capture,
-    /// Exit with 1 if a cost is worse or the output differs
+    /// Exit with 1 if a cost is worse or the output differs, and with 2 if no cost could be tested
     #[arg(long)]
     fail_on_worse: bool,
     #[command(flatten)]
@@ -32,5 +33,9 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     diff.caveats.extend(unpaired);
     let captures = shell_words(&[flags.before.to_string(), flags.after.to_string()]);
     flags.view.output.format.print(&diff, &[&format!("report {captures} -o report.html")])?;
+    ensure!(
+        !flags.fail_on_worse || diff.is_worse() || diff.has_verdict(),
+        "--fail-on-worse cannot pass: these profiles allow no test. The caveats say why, and `twinprof ab` needs no profile"
+    );
     Ok(super::gate(flags.fail_on_worse && diff.is_worse()))
 }

@@ -33,6 +33,8 @@ mod view_flags;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use twinprof_model::system::failure::Failure;
+use twinprof_model::system::failure::FailureKind;
 
 use anyhow::{Context, Result};
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -41,7 +43,7 @@ use crate::workflow;
 use twinprof_analysis::render;
 use twinprof_measure::capture::launcher;
 use twinprof_measure::project::runner;
-use twinprof_model::system::failure::RunFailure;
+
 use twinprof_model::system::status;
 use twinprof_model::system::terminal::{self, Look};
 
@@ -109,6 +111,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    crate::backends::declare_options();
     let Cli { command, .. } = parse();
     let outcome = command.map_or_else(overview, run);
     status::clear();
@@ -118,10 +121,11 @@ pub fn main() -> ExitCode {
 /// Help and errors are printed while parsing, so `--color` is read before the rest.
 fn parse() -> Cli {
     let words = arguments();
-    let flags =
-        Vec::from_iter(words.iter().take_while(|it| *it != "--").flat_map(|it| it.splitn(2, '=')));
+    let flags = Vec::from_iter(
+        words.iter().take_while(|word| *word != "--").flat_map(|word| word.splitn(2, '=')),
+    );
     let given =
-        flags.windows(2).rfind(|pair| pair[0] == "--color").and_then(|it| it[1].parse().ok());
+        flags.windows(2).rfind(|pair| pair[0] == "--color").and_then(|pair| pair[1].parse().ok());
     let color = given.unwrap_or_default();
     terminal::choose_color(color);
     let command = Cli::command().color(color).override_help(help::text(Look::of_stdout()));
@@ -154,7 +158,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Ab(flags) => ab::run(*flags),
         Command::Bisect(flags) => bisect::run(*flags).map(done),
         Command::Size(flags) => size::run(*flags).map(done),
-        Command::Tune(flags) => tune::run(*flags).map(done),
+        Command::Tune(flags) => tune::run(*flags),
         Command::Scale(flags) => scale::run(*flags),
         Command::Resources(flags) => resources::run(*flags).map(done),
         Command::Clean(flags) => clean::run(flags).map(done),
@@ -175,7 +179,11 @@ fn run(command: Command) -> Result<ExitCode> {
 
 fn report_error(error: anyhow::Error) -> ExitCode {
     status::say(format_args!("error: {error:#}"));
-    ExitCode::from(if error.is::<RunFailure>() { RUN_FAILED } else { BAD_INPUT })
+    ExitCode::from(if Failure::of(&error).kind == FailureKind::BadInput {
+        BAD_INPUT
+    } else {
+        RUN_FAILED
+    })
 }
 
 fn arguments() -> Vec<String> {

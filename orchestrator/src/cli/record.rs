@@ -1,6 +1,8 @@
 //! `twinprof record`.
 
 use std::path::PathBuf;
+use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::project::engine_options::RecordingOptions;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::value_parser;
@@ -11,13 +13,13 @@ use super::view_flags::{OutputFlags, ViewFlags};
 use crate::backends;
 use crate::workflow::choice::BackendChoice;
 use crate::workflow::open::{native_first, siblings};
-use crate::workflow::record::{ExtraFiles, Request, record};
+use crate::workflow::record::{Request, record};
 use crate::workflow::summarize::summaries;
 use twinprof_analysis::analysis::{View, compare_backends};
-use twinprof_measure::capture::settings::{PerfOptions, Settings};
+use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::captures::Capture;
 use twinprof_measure::project::machine;
-use twinprof_model::profile::{BackendName, MAX_STACK_BYTES, Sampler};
+use twinprof_measure::project::recipe::Platform;
 use twinprof_model::system::cores::Cores;
 use twinprof_platform::{Os, System};
 
@@ -36,7 +38,7 @@ pub struct Flags {
     /// How to sample: perf, samply or in-process on native; timer, epoch or fuel on wasm; none only times
     #[arg(long, default_value = "auto", value_parser = backend_flags::sampler())]
     sampler: SamplerFlag,
-    /// Samples a second, at most 10000 [default: 999, less for long workloads]
+    /// Samples a second, at most 10000 [default: 999; less for long workloads, and more for short ones]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
     hz: Option<u32>,
     /// Runs after the warm-up [default: 5, fewer for long workloads]
@@ -48,7 +50,10 @@ pub struct Flags {
     /// Count allocations too, in a run of their own
     #[arg(long)]
     alloc: bool,
-    /// Skip the run that counts wasm instructions, calls and copied bytes
+    /// Count native instructions and calls too, under Valgrind, however long that takes [default: for short cases]
+    #[arg(long, conflicts_with = "no_exact")]
+    exact: bool,
+    /// Skip the runs that count instructions, calls and copied bytes
     #[arg(long)]
     no_exact: bool,
     /// Also write a file for profiler.firefox.com
@@ -59,21 +64,7 @@ pub struct Flags {
     #[command(flatten)]
     pub build: BuildFlags,
     #[command(flatten)]
-    perf: PerfFlags,
-}
-
-#[derive(Default, PartialEq, clap::Args)]
-#[command(next_help_heading = "Native")]
-struct PerfFlags {
-    /// Keep perf's own recording
-    #[arg(long, value_name = "FILE")]
-    perf_data: Option<PathBuf>,
-    /// Keep the recording as `perf script` prints it
-    #[arg(long, value_name = "FILE")]
-    perf_text: Option<PathBuf>,
-    /// How much of the stack perf copies for a sample [default: the most, 65528]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(8..=i64::from(MAX_STACK_BYTES)))]
-    stack_bytes: Option<u32>,
+    options: RecordingOptions,
 }
 
 pub fn run(flags: Flags) -> Result<()> {
@@ -84,23 +75,24 @@ pub fn run(flags: Flags) -> Result<()> {
     let (output, capture) = (ViewFlags::from(flags.output), flags.capture);
     // A bad configuration should be known before the wait.
     output.view()?;
-    let PerfFlags { perf_data, perf_text, stack_bytes } = flags.perf;
+
     let recorded = record(Request {
         settings: Settings {
             sampler: flags.sampler.0,
             hz: flags.hz,
             runs: flags.runs,
             core: flags.pin.then(best_core).transpose()?,
-            perf: PerfOptions { stack_bytes, ..PerfOptions::default() },
+            options: flags.options,
+            kept_files: Default::default(),
             machine: machine::facts(),
             command: super::arguments(),
         },
         workload: flags.build.workload()?,
         backends: flags.backends,
         capture: capture.clone(),
-        instructions: !flags.no_exact,
+        exact: (flags.exact || flags.no_exact).then_some(flags.exact),
         allocations: flags.alloc,
-        extra_files: ExtraFiles { firefox: flags.firefox, perf_data, perf_text },
+        firefox: flags.firefox,
     })?;
 
     let view = output.view_of(recorded.len())?;
@@ -115,22 +107,20 @@ impl Flags {
     /// A flag that would have no effect is refused.
     fn check(&self) -> Result<()> {
         let (spec, sampler) = (&self.build.spec, self.sampler.0);
-        let has_native = self.backends.names().contains(&BackendName::NATIVE);
-        let native_samplers = backends::named(BackendName::NATIVE.0)?.samplers();
-        let has_v8 = self.backends.names().iter().any(|name| name.0 == "v8");
-        ensure!(
-            has_v8 || spec.script.is_some() || spec.tier.is_none() && spec.node.is_none(),
-            "--tier and --node are for `record v8` and `record all`"
-        );
-        if self.perf != PerfFlags::default() {
-            ensure!(
-                has_native,
-                "--perf-data, --perf-text and --stack-bytes are for `record native`"
-            );
-            ensure!(
-                sampler.is_none_or(|it| it == Sampler::Perf || !native_samplers.contains(&it)),
-                "--perf-data, --perf-text and --stack-bytes need perf; leave them or --sampler out"
-            );
+        let members = self.backends.members();
+        let has_native =
+            members.iter().any(|backend| backend.capabilities().platform == Platform::Host);
+        // A script goes to whichever back end can run it.
+        let of_workload = spec.engines.given().filter(|_| spec.script.is_none());
+        for (option, _) in of_workload.chain(self.options.given()) {
+            let has_it = |backend: &&dyn Backend| {
+                backend.capabilities().options.iter().any(|own| own.name == option.name)
+            };
+            if let Some(owner) =
+                backends::ALL.iter().copied().find(has_it).filter(|_| !members.iter().any(has_it))
+            {
+                bail!("--{} is for `record {}` and `record all`", option.name, owner.name());
+            }
         }
         ensure!(
             !self.alloc || !has_native || Os::HAS_LINUX_TOOLS,
@@ -148,10 +138,10 @@ impl Flags {
             return Ok(());
         };
         ensure!(
-            !has_native || !self.no_exact && !spec.has_wasm_flags(),
-            "--no-exact, --target, --module and the flags that go with them are for `record wasm`"
+            !has_native || !spec.has_wasm_flags(),
+            "--target, --module and the flags that go with them are for `record wasm`"
         );
-        let offered = backends::named(name.0)?.samplers();
+        let offered = backends::named(name.0)?.capabilities().samplers;
         if let Some((last, others)) = offered.split_last()
             && sampler.is_some_and(|sampler| !offered.contains(&sampler))
         {

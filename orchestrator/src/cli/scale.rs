@@ -1,5 +1,6 @@
 //! `twinprof scale`.
 
+use crate::workflow::choice::one_backend;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -7,7 +8,8 @@ use anyhow::Result;
 use super::backend_flags;
 use super::build_flags::{BuildFlags, record_command};
 use super::view_flags::FormatFlag;
-use crate::workflow::choice::counting_backend;
+use twinprof_measure::capture::backend::Role;
+
 use crate::workflow::scale::scale;
 use twinprof_analysis::render::WithFlags;
 use twinprof_model::profile::BackendName;
@@ -24,8 +26,8 @@ pub struct Flags {
     /// Exit with 1 if the total or a function grows faster than n to this power
     #[arg(long, value_name = "EXPONENT", value_parser = positive)]
     fail_above: Option<f64>,
-    /// Where to count [default: wasm, or v8 for a script]
-    #[arg(long, value_parser = backend_flags::counting())]
+    /// Where to count [default: wasm, or else whichever can run the workload]
+    #[arg(long, value_parser = backend_flags::one())]
     backend: Option<BackendName>,
     #[command(flatten)]
     format: FormatFlag,
@@ -36,7 +38,7 @@ pub struct Flags {
 pub fn run(flags: Flags) -> Result<ExitCode> {
     flags.build.apply()?;
     let workload = flags.build.clone().workload()?;
-    let backend = counting_backend(flags.backend, &workload)?;
+    let backend = one_backend(flags.backend, Role::Counting, &workload)?;
     let record = record_command(&workload);
     let found = scale(workload, backend, &flags.factors)?;
     let typed = flags.build.with_case(found.largest_case.clone()).as_typed()?;

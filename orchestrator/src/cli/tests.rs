@@ -5,11 +5,13 @@ use twinprof_measure::project::spec::WorkloadSpec;
 
 #[test]
 fn the_flags_are_consistent() {
+    crate::backends::declare_options();
     Cli::command().debug_assert();
 }
 
 #[test]
 fn every_command_has_an_example_that_parses() {
+    crate::backends::declare_options();
     for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
         let help = command.get_after_help().unwrap().to_string();
         let example = help.strip_prefix("Example: ").unwrap().split(['"', '>']).next().unwrap();
@@ -20,6 +22,7 @@ fn every_command_has_an_example_that_parses() {
 
 #[test]
 fn the_help_has_each_command_once_with_an_example_that_parses() {
+    crate::backends::declare_options();
     let examples = help::QUESTIONS.iter().flat_map(|question| question.commands).map(|it| it.0);
     let mut listed = Vec::new();
     for example in examples {
@@ -38,6 +41,7 @@ fn the_help_has_each_command_once_with_an_example_that_parses() {
 /// Errors advise these flags whatever the command was.
 #[test]
 fn every_command_that_runs_a_workload_takes_every_flag_for_that() {
+    crate::backends::declare_options();
     let spec = <WorkloadSpec as clap::Args>::augment_args(clap::Command::new("spec"));
     let cli = Cli::command();
     let find = |name| cli.find_subcommand(name).unwrap();
@@ -70,6 +74,7 @@ fn messages() -> Vec<String> {
 
 #[test]
 fn every_command_that_a_message_advises_is_accepted() {
+    crate::backends::declare_options();
     let messages = messages();
     let advice = messages.iter().flat_map(|message| message.split("`twinprof ").skip(1));
     let advice = Vec::from_iter(advice.filter_map(|rest| rest.split('`').next()));

@@ -1,23 +1,36 @@
 //! Measures one iteration of each case of a project's suites, on each back end.
 
+use crate::workflow::choice::is_counter;
+use anyhow::Context;
 use anyhow::Result;
+use twinprof_analysis::analysis::not_counted;
+use twinprof_measure::capture::benchmark::COUNTED_TOGETHER;
+use twinprof_measure::capture::benchmark::count_each;
+use twinprof_measure::instrument::CountRequest;
+use twinprof_model::system::failure::brief;
 
-use super::cases::{Pattern, Suites, brief, count_case, failed_groups};
 use super::choice::BackendChoice;
+use super::prepare::{CountAllocations, Pattern, Prepared, Suites, prepare};
 use twinprof_analysis::analysis::{BenchTable, CaseRow, Costliest};
-use twinprof_measure::capture::backend::{Backend, Loaded};
-use twinprof_measure::capture::cases::{Case, CaseTime, Cases};
-use twinprof_measure::capture::count::Counting;
+use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::capture::{backend::Role, cases::Mode};
+use twinprof_measure::project::recipe::Platform;
+
 use twinprof_measure::capture::record::record;
 use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::source::Source;
-use twinprof_model::profile::{BackendName, Caveat, Metric, Note};
+use twinprof_model::profile::{Caveat, Metric};
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::status::Countdown;
 use twinprof_model::system::{say, step};
 
 /// How long a case is sampled where there are no counts to name its costliest function.
 const SAMPLED_NS: f64 = 150e6;
+
+const MOSTLY_THE_CLOCK: &str = "its batches are shorter than a reading of the clock, so their time is \
+                                unknown. Give it larger batches, or go by its instructions";
+const TOO_LONG: &str =
+    "an iteration takes too long to count by default; `twinprof record native --exact` does";
 
 pub struct Request<'a> {
     pub suites: Suites,
@@ -26,144 +39,167 @@ pub struct Request<'a> {
     pub only_list: bool,
 }
 
-/// One suite, on each back end or with why not.
-struct BuiltSuite {
-    source: Source,
-    on: Vec<(BackendName, Result<Cases, String>)>,
-}
-
 pub fn benches(request: Request) -> Result<BenchTable> {
-    let mut notes = Vec::from_iter(request.suites.left_out);
-    let mut backends = Vec::new();
+    let mut caveats: Vec<Caveat> = request.suites.left_out.into_iter().collect();
+    let mut names = Vec::new();
     for choice in request.backends {
         let chosen = choice.for_workload(&request.suites.all[0], &Settings::default())?;
-        backends.extend(chosen.backends);
-        notes.extend(chosen.notes);
+        names.extend(chosen.backends.iter().map(|backend| backend.name()));
+        caveats.extend(chosen.caveats);
     }
-    backends.sort_by_key(|each| crate::backends::names().iter().position(|it| *it == each.name()));
-    backends.dedup_by_key(|each| each.name());
+    let mut backends: Vec<_> = crate::backends::ALL
+        .iter()
+        .copied()
+        .filter(|backend| names.contains(&backend.name()))
+        .collect();
+    let mut allocations = CountAllocations::WhereCheap;
     if request.only_list {
-        backends.truncate(1);
+        // A suite is written for the host, so if that is among them, its list is whole.
+        backends = backends
+            .into_iter()
+            .min_by_key(|backend| backend.capabilities().platform != Platform::Host)
+            .into_iter()
+            .collect();
+        allocations = CountAllocations::Nowhere;
     }
+    let prepare = |workload| prepare(&Source::working_tree(workload), &backends, allocations);
+    let suites: Vec<Prepared> =
+        request.suites.all.into_iter().map(prepare).collect::<Result<_>>()?;
+    caveats.extend(suites.iter().flat_map(Prepared::unlisted));
 
-    // Nothing is measured while something builds.
-    let sources = request.suites.all.into_iter().map(Source::working_tree);
-    let suites: Vec<_> = sources.map(|it| BuiltSuite::new(it, &backends)).collect::<Result<_>>()?;
-    notes.extend(suites.iter().flat_map(BuiltSuite::notes));
-    let all = Vec::from_iter(suites.iter().flat_map(|it| it.cases().map(move |case| (it, case))));
-    let warn = || notes.iter().for_each(|note| say(format_args!("! {}", note.message)));
-    if all.is_empty() {
+    let cases = suites
+        .iter()
+        .flat_map(|suite| suite.case_names().into_iter().map(move |name| (suite, name)));
+    let cases: Vec<_> = cases.collect();
+    let warn = || caveats.iter().for_each(|caveat| say(format_args!("! {caveat}")));
+    if cases.is_empty() {
         warn();
         return Err(run_failure!("no suite has a case that can be listed"));
     }
-    let chosen = request.pattern.choose(all, |(_, case)| &case.name).inspect_err(|_| warn())?;
-
-    let (mut rows, countdown) = (Vec::new(), Countdown::new());
-    for of_suite in chosen.chunk_by(|(a, _), (b, _)| std::ptr::eq(*a, *b)) {
-        let suite = of_suite[0].0;
-        let counter = if request.only_list { None } else { suite.counter() };
-        for (_, case) in of_suite {
-            let mut row = CaseRow::new(suite.source.workload.bench_name(), &case.name);
-            if !request.only_list {
-                countdown.advance(rows.len() as f64, chosen.len() as f64);
-                step(format_args!("case {} of {} · {}", rows.len() + 1, chosen.len(), case.name));
-                suite.measure(case, counter.as_ref(), &mut row);
-            }
-            rows.push(row);
-        }
-    }
-    let packages = chosen.iter().filter_map(|(suite, _)| suite.source.workload.cargo_target());
-    let mut packages = Vec::from_iter(packages.map(|target| target.package.name.to_string()));
+    let chosen = request.pattern.choose(cases, |(_, name)| name).inspect_err(|_| warn())?;
+    let packages = chosen.iter().filter_map(|(suite, _)| suite.workload.cargo_target());
+    let mut packages: Vec<String> =
+        packages.map(|target| target.package.name.to_string()).collect();
     packages.dedup();
-    let backends = backends.iter().map(|each| each.name()).filter(|_| !request.only_list).collect();
-    Ok(BenchTable::new(packages, backends, rows, notes.into_iter().map(Caveat::Noted).collect()))
+    let mut rows: Vec<_> = chosen
+        .iter()
+        .map(|(suite, name)| CaseRow::new(suite.workload.bench_name(), name))
+        .collect();
+    if request.only_list {
+        return Ok(BenchTable::new(packages, Vec::new(), rows, caveats));
+    }
+
+    let mut counters = backends.clone();
+    counters.retain(|backend| is_counter(*backend, &backends));
+    counters.retain(|backend| {
+        let why = backend.can_count().err();
+        caveats.extend(
+            why.as_ref()
+                .map(|why| not_counted(&format!("The work on {}", backend.name()), &brief(why))),
+        );
+        why.is_none()
+    });
+    // The preferred counter chooses each case's iterations for the others.
+    counters.sort_by_key(|backend| backend.capabilities().rank(Role::Counting));
+    let (countdown, mut done) = (Countdown::new(), 0);
+    for (cases, rows) in chosen.chunks(COUNTED_TOGETHER).zip(rows.chunks_mut(COUNTED_TOGETHER)) {
+        for (&(suite, name), row) in cases.iter().zip(&mut *rows) {
+            countdown.advance(done as f64, chosen.len() as f64);
+            done += 1;
+            step(format_args!("case {done} of {} · {name}", chosen.len()));
+            time(suite, row);
+        }
+        count(cases, rows, &counters);
+        for (&(suite, _), row) in cases
+            .iter()
+            .zip(rows)
+            .filter(|(_, row)| row.instructions.or(row.native_instructions).is_none())
+        {
+            row.costliest = costliest_by_samples(suite, row);
+        }
+    }
+    Ok(BenchTable::new(
+        packages,
+        backends.iter().map(|backend| backend.name()).collect(),
+        rows,
+        caveats,
+    ))
 }
 
-impl BuiltSuite {
-    fn new(source: Source, backends: &[&'static dyn Backend]) -> Result<Self> {
-        let (mut on, mut failed) = (Vec::new(), None);
-        for &backend in backends {
-            step(format_args!("{} · {} · building", source.workload.name, backend.name()));
-            let recipe = backend.recipe(&source.workload)?;
-            // Two engines take one module, and its errors need to be shown only once.
-            let built = match &failed {
-                Some((same, why)) if *same == recipe => Err(String::clone(why)),
-                _ => Loaded::build(backend, &source).map_err(|error| brief(&error)),
-            };
-            failed = built.as_ref().err().map(|why| (recipe, why.clone()));
-            let listed = built.and_then(|it| Cases::list(it).map_err(|error| brief(&error)));
-            on.push((backend.name(), listed));
-        }
-        Ok(Self { source, on })
-    }
-
-    fn listings(&self) -> impl Iterator<Item = &Cases> {
-        self.on.iter().flat_map(|(_, cases)| cases)
-    }
-
-    /// Those that any back end has, each once.
-    fn cases(&self) -> impl Iterator<Item = &Case> {
-        let mut seen = std::collections::BTreeSet::new();
-        self.listings().flat_map(|cases| &cases.all).filter(move |case| seen.insert(&case.name))
-    }
-
-    /// What no row can say, since its cases are not known.
-    fn notes(&self) -> Vec<Note> {
-        let bench = self.source.workload.bench_name();
-        let Some(first) = self.listings().next() else {
-            let why = self.on.iter().find_map(|(_, cases)| cases.as_ref().err());
-            let message = format!("{bench} was left out: {}", why.map_or("", String::as_str));
-            return vec![Note::new("suite_left_out", message)];
+fn time(suite: &Prepared, row: &mut CaseRow) {
+    for &backend in suite.builds.keys() {
+        let time = || {
+            suite
+                .benchmark(backend, Some(&row.name), &[])?
+                .time(Mode::Time)?
+                .context("it is no case")
         };
-        let failures = failed_groups(first).into_iter();
-        let mut notes = Vec::from_iter(failures.map(|message| Note::new("case_left_out", message)));
-        if notes.is_empty() && self.cases().next().is_none() {
-            let message =
-                format!("{bench} defines no case. Has it `harness = false` in Cargo.toml?");
-            notes.push(Note::new("suite_left_out", message));
-        }
-        notes
-    }
-
-    /// The first back end that counts, with its build for allocations.
-    fn counter(&self) -> Option<(&Cases, Counting)> {
-        let cases = self.listings().find(|cases| cases.loaded.backend.counts_instructions())?;
-        let counting = Counting::new(&cases.loaded, &self.source, true, true);
-        Some((cases, counting.unwrap_or(Counting { instructions: true, ..Counting::default() })))
-    }
-
-    fn measure(&self, case: &Case, counter: Option<&(&Cases, Counting)>, row: &mut CaseRow) {
-        let mut timed = None;
-        for (backend, cases) in &self.on {
-            let time = cases
-                .as_ref()
-                .map_err(String::clone)
-                .and_then(|cases| Ok((cases, cases.time(case).map_err(|error| brief(&error))?)));
-            row.nanoseconds.insert(*backend, time.as_ref().ok().map(|(_, it)| it.nanoseconds()));
-            match time {
-                Ok((cases, time)) => {
-                    row.throughput = row.throughput.take().or(time.throughput.clone());
-                    timed.get_or_insert((cases, time));
+        let nanoseconds = match time() {
+            Ok(time) => {
+                row.throughput = row.throughput.take().or(time.throughput.clone());
+                row.ran_on.insert(backend, time.nanoseconds());
+                if time.is_mostly_the_clock() {
+                    Err(MOSTLY_THE_CLOCK.to_owned())
+                } else {
+                    Ok(time.nanoseconds())
                 }
-                Err(why) => _ = row.errors.insert(backend.to_string(), why),
+            }
+            Err(error) => Err(brief(&error)),
+        };
+        row.nanoseconds.insert(backend, nanoseconds.as_ref().ok().copied());
+        row.errors.extend(nanoseconds.err().map(|why| (backend.to_string(), why)));
+    }
+}
+
+fn count(cases: &[(&Prepared, &str)], rows: &mut [CaseRow], counters: &[&'static dyn Backend]) {
+    let mut iterations: Vec<_> =
+        cases.iter().map(|(suite, _)| suite.workload.iterations()).collect();
+    for counter in counters {
+        let capabilities = counter.capabilities();
+        let key = if capabilities.platform == Platform::Host {
+            "native_instructions"
+        } else {
+            "instructions"
+        };
+        step(format_args!("{} · counting", counter.name()));
+        let mut benchmarks = Vec::new();
+        for (index, (&(suite, name), row)) in cases.iter().zip(&mut *rows).enumerate() {
+            match row.ran_on.get(&counter.name()) {
+                // The warm-up is counted too.
+                Some(time) if !capabilities.counts_by_default(2.0 * time) => {
+                    _ = row.errors.insert(key.to_owned(), TOO_LONG.to_owned())
+                }
+                Some(_) => benchmarks.extend(
+                    suite.benchmark(counter.name(), Some(name), &[]).map(|found| (index, found)),
+                ),
+                None => {}
             }
         }
-        let has_run = |cases: &Cases| row.nanoseconds[&cases.loaded.backend.name()].is_some();
-        if let Some((cases, counting)) = counter.filter(|(cases, _)| has_run(cases)) {
-            let iterations = self.source.workload.spec.iterations.map(Into::into);
-            match count_case(cases, counting, case, iterations) {
-                Ok(counted) => row.add_counts(&counted.profile, counted.iterations),
-                Err(error) => _ = row.errors.insert("instructions".to_owned(), brief(&error)),
+        let wanted: Vec<_> =
+            benchmarks.iter().map(|(index, benchmark)| (benchmark, iterations[*index])).collect();
+        let request =
+            CountRequest { instructions: true, allocations: true, ..CountRequest::default() };
+        for ((index, _), counted) in benchmarks.iter().zip(count_each(&wanted, request)) {
+            match counted {
+                Ok(counted) => {
+                    rows[*index].add_counts(&counted.profile, counted.iterations);
+                    iterations[*index] = Some(counted.iterations);
+                }
+                Err(why) => {
+                    _ = rows[*index].errors.insert(key.to_owned(), why.summary().to_owned())
+                }
             }
-        }
-        if let Some((cases, time)) = timed.filter(|_| row.instructions.is_none()) {
-            row.costliest = costliest_by_samples(cases, case, &time).unwrap_or_default();
         }
     }
 }
 
-fn costliest_by_samples(cases: &Cases, case: &Case, time: &CaseTime) -> Result<Option<Costliest>> {
-    let loaded = cases.fix(&cases.loaded, &[(case, time.iterations_for(SAMPLED_NS))])?.quiet();
+fn costliest_by_samples(suite: &Prepared, row: &CaseRow) -> Option<Costliest> {
+    let benchmark = row
+        .ran_on
+        .keys()
+        .find_map(|backend| suite.benchmark(*backend, Some(&row.name), &[]).ok())?;
+    let iterations = benchmark.time(Mode::Pace).ok()??.iterations_for(SAMPLED_NS);
+    let loaded = benchmark.load(Mode::Fixed, iterations).ok()?.quiet();
     let settings = Settings { runs: Some(1), ..Settings::default() };
-    Ok(Costliest::of(&record(&loaded, &Counting::default(), &settings)?, &Metric::CPU))
+    Costliest::of(&record(&loaded, CountRequest::default(), &settings).ok()?, &Metric::CPU)
 }

@@ -1,114 +1,158 @@
-//! Which back ends a command uses.
+//! Which back ends a command uses: those that the user names, or those that have its role.
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
+use twinprof_measure::capture::backend::{Backend, Role};
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::recipe::Platform;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::BackendName;
+use twinprof_model::profile::Caveat;
+use twinprof_model::profile::CaveatKind;
+use twinprof_model::system::failure::Failure;
+use twinprof_model::system::say;
 
 use crate::backends;
-use twinprof_measure::capture::backend::Backend;
-use twinprof_measure::capture::settings::Settings;
-use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{BackendName, Note};
-use twinprof_model::system::say;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum BackendChoice {
     One(BackendName),
-    /// Native and wasmtime.
+    /// The back ends with the role of that name.
     Both,
     #[default]
     All,
 }
 
+#[derive(Default)]
 pub struct Chosen {
     pub backends: Vec<&'static dyn Backend>,
-    /// One for each that `all` leaves out on this machine.
-    pub notes: Vec<Note>,
-}
-
-/// The context of an error that the base of a comparison does not have. It names the other side.
-#[derive(Debug)]
-pub struct BrokenByTheChange(pub String);
-
-impl std::fmt::Display for BrokenByTheChange {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "on the side of {}", self.0)
-    }
+    /// One for each back end that is left out on this machine.
+    pub caveats: Vec<Caveat>,
 }
 
 impl Chosen {
-    /// A suite goes on without a back end that it does not build for, as long as one is left.
-    pub fn build_each<T>(
-        &mut self,
-        workload: &Workload,
-        mut build: impl FnMut(&'static dyn Backend) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        let (mut built, may_fail) = (Vec::new(), workload.suite().is_some());
-        for backend in std::mem::take(&mut self.backends) {
-            match build(backend) {
-                Ok(one) => {
-                    built.push(one);
-                    self.backends.push(backend);
-                }
-                Err(error) if built.is_empty() || !may_fail || error.is::<BrokenByTheChange>() => {
-                    return Err(error);
-                }
-                Err(error) => self.leave_out(backend, &error),
-            }
-        }
-        Ok(built)
-    }
-
-    pub fn leave_out(&mut self, backend: &dyn Backend, error: &anyhow::Error) {
-        self.backends.retain(|each| each.name() != backend.name());
-        let why = format!("{error:#}").replace('\n', " ");
-        let message = format!("{} was left out: {why}", backend.name());
-        say(format_args!("! {message}"));
-        self.notes.push(Note::new("backend_left_out", message));
+    pub fn leave_out(&mut self, backend: BackendName, why: &Failure) {
+        self.backends.retain(|kept| kept.name() != backend);
+        let caveat = left_out(backend, why);
+        say(format_args!("! {caveat}"));
+        self.caveats.push(caveat);
     }
 }
 
-/// The one that is named, or else the first that can count the workload's instructions.
-pub fn counting_backend(
+pub fn left_out(backend: BackendName, why: &Failure) -> Caveat {
+    CaveatKind::BackendLeftOut.says(format!("{backend} was left out: {why}").replace('\n', " "))
+}
+
+fn can_serve(backend: &dyn Backend, workload: &Workload) -> bool {
+    let is_host = backend.capabilities().platform == Platform::Host;
+    backend.accepts(workload).is_ok() && (is_host || !workload.is_native_only)
+}
+
+/// Lists those of `backends` that have a role, the most preferred first, each with its rank.
+fn ranked(
+    role: Role,
+    backends: impl Iterator<Item = &'static dyn Backend>,
+) -> Vec<(u8, &'static dyn Backend)> {
+    let with_rank =
+        |backend: &'static dyn Backend| Some((backend.capabilities().rank(role)?, backend));
+    let mut ranked: Vec<_> = backends.filter_map(with_rank).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked
+}
+
+/// Returns the back ends that share the best rank in a role.
+fn best_ranked(
+    role: Role,
+    backends: impl Iterator<Item = &'static dyn Backend>,
+) -> Vec<&'static dyn Backend> {
+    let ranked = ranked(role, backends);
+    ranked
+        .iter()
+        .take_while(|(rank, _)| *rank == ranked[0].0)
+        .map(|(_, backend)| *backend)
+        .collect()
+}
+
+fn able_to_run(workload: &Workload) -> impl Iterator<Item = &'static dyn Backend> {
+    backends::ALL.iter().copied().filter(|backend| can_serve(*backend, workload))
+}
+
+/// Returns the back end that is named, or else the most preferred for a role that this machine has.
+pub fn one_backend(
     named: Option<BackendName>,
+    role: Role,
     workload: &Workload,
 ) -> Result<&'static dyn Backend> {
-    let choice = named.map_or(BackendChoice::Both, BackendChoice::One);
-    let all = choice.for_workload(workload, &Settings::default())?.backends;
-    Ok(all.iter().copied().find(|each| each.counts_instructions()).unwrap_or(all[0]))
+    let settings = Settings::default();
+    if let Some(name) = named {
+        return Ok(BackendChoice::One(name).for_workload(workload, &settings)?.backends[0]);
+    }
+    let mut refusal = None;
+    for (_, backend) in ranked(role, able_to_run(workload)) {
+        match backend.is_available(workload, &settings) {
+            Ok(()) => return Ok(backend),
+            Err(error) => _ = refusal.get_or_insert(error),
+        }
+    }
+    Err(refusal.unwrap_or_else(|| anyhow!("no back end can run {}", workload.name)))
+}
+
+/// Returns the one of `backends` that is preferred for counting.
+pub fn preferred_counter(backends: &[&'static dyn Backend]) -> Option<&'static dyn Backend> {
+    backends.iter().copied().min_by_key(|backend| backend.capabilities().rank(Role::Counting))
+}
+
+/// Whether `backend` counts for its platform among `backends`. Two engines that run one module would
+/// only count the same instructions twice.
+pub fn is_counter(backend: &dyn Backend, backends: &[&'static dyn Backend]) -> bool {
+    let platform = backend.capabilities().platform;
+    let peers: Vec<_> =
+        backends.iter().copied().filter(|peer| peer.capabilities().platform == platform).collect();
+    preferred_counter(&peers).is_some_and(|counter| counter.name() == backend.name())
+}
+
+/// Returns the back ends that `record` would be told for this workload.
+pub fn word_for(workload: &Workload) -> &'static str {
+    match best_ranked(Role::Both, able_to_run(workload))[..] {
+        [only] if !workload.is_native_only => only.name().0,
+        _ => "both",
+    }
 }
 
 impl BackendChoice {
-    pub fn names(self) -> Vec<BackendName> {
+    /// Lists its members, whatever the workload.
+    pub fn members(self) -> Vec<&'static dyn Backend> {
+        let all = backends::ALL.iter().copied();
         match self {
-            Self::One(name) => vec![name],
-            Self::Both => vec![BackendName::NATIVE, BackendName::WASM],
-            Self::All => backends::names(),
+            Self::One(name) => all.filter(|backend| backend.name() == name).collect(),
+            Self::Both => best_ranked(Role::Both, all),
+            Self::All => all.collect(),
         }
+    }
+
+    pub fn names(self) -> Vec<BackendName> {
+        self.members().iter().map(|backend| backend.name()).collect()
     }
 
     /// A group means those of its members that can run such a workload, or else whichever can.
     pub fn for_workload(self, workload: &Workload, settings: &Settings) -> Result<Chosen> {
-        let names = match self {
-            Self::Both | Self::All if workload.spec.native_only => vec![BackendName::NATIVE],
-            _ => self.names(),
+        let capable = match self {
+            Self::One(name) => {
+                let backend = backends::named(name.0)?;
+                let refusal = |why| anyhow!("{why}; use the back end {}", word_for(workload));
+                backend.accepts(workload).map_err(refusal)?;
+                vec![backend]
+            }
+            Self::Both => best_ranked(Role::Both, able_to_run(workload)),
+            Self::All => able_to_run(workload).collect(),
         };
-        let members: Vec<_> =
-            names.iter().map(|name| backends::named(name.0)).collect::<Result<_>>()?;
-        let is_capable = |backend: &&dyn Backend| backend.accepts(workload).is_ok();
-        let mut capable = Vec::from_iter(members.iter().copied().filter(is_capable));
-        if capable.is_empty() && self == Self::Both {
-            capable.extend(backends::ALL.iter().copied().find(is_capable));
-        }
-        if capable.is_empty() {
-            members.iter().try_for_each(|backend| backend.accepts(workload))?;
-        }
-
-        let mut chosen = Chosen { backends: Vec::new(), notes: Vec::new() };
+        capable.first().with_context(|| format!("no back end can run {}", workload.name))?;
+        let mut chosen = Chosen::default();
         for (index, &backend) in capable.iter().enumerate() {
             let is_last_chance = chosen.backends.is_empty() && index + 1 == capable.len();
             match backend.is_available(workload, settings) {
                 Ok(()) => chosen.backends.push(backend),
                 Err(error) if self != Self::All || is_last_chance => return Err(error),
-                Err(error) => chosen.leave_out(backend, &error),
+                Err(error) => chosen.leave_out(backend.name(), &error.into()),
             }
         }
         Ok(chosen)

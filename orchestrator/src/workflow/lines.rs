@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::open::Stored;
 use twinprof_analysis::analysis::{Lines, View, lines};
 use twinprof_measure::project::source_text::SourceReader;
-use twinprof_model::profile::Caveat;
 
 pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
     let profiles = view
@@ -17,7 +16,7 @@ pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Re
             profiles.iter().filter_map(|profile| profile.facts.as_ref()?.sources.get(&file.path));
         let (text, problem) = reader.read(&file.path, &Vec::from_iter(digests));
         file.text = text;
-        lines.caveats.extend(problem.map(|problem| Caveat::Source(file.path.clone(), problem)));
+        lines.caveats.extend(problem);
     }
     Ok(lines)
 }

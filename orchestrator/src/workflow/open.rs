@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::choice::BackendChoice;
-use twinprof_analysis::analysis::{Pair, select};
+use twinprof_analysis::analysis::{Pair, one_sided, select};
 use twinprof_formats::formats;
 use twinprof_measure::project::captures::Capture;
 use twinprof_model::profile::{BackendName, Caveat, Profile, Selection};
@@ -160,8 +160,6 @@ pub fn pair<'a>(
             .any(|p| std::ptr::eq(p, &stored.profile))
     };
     let unpaired = before.iter().chain(after).find(is_unpaired).and_then(Stored::backend);
-    let caveat = unpaired
-        .filter(|_| is_file == [false, false])
-        .map(|b| Caveat::OneSided { what: b.to_string() });
+    let caveat = unpaired.filter(|_| is_file == [false, false]).map(one_sided);
     Ok((pairs, caveat))
 }

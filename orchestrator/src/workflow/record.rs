@@ -1,19 +1,22 @@
 //! Records a capture: checks, builds, runs, and only then replaces any file.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
+use twinprof_measure::instrument::CountRequest;
+use twinprof_measure::project::engine_options::EngineOption;
+use twinprof_measure::project::engine_options::OptionValue;
 
 use anyhow::Result;
 
-use super::cases;
 use super::choice::BackendChoice;
 use super::open::Stored;
 use super::outputs::ensure_safe;
+use super::prepare::{CountAllocations, Work, prepare};
 use twinprof_formats::formats::{firefox, pprof};
 use twinprof_measure::capture;
-use twinprof_measure::capture::backend::{Loaded, Unsupported};
-use twinprof_measure::capture::count::Counting;
+use twinprof_measure::capture::backend::Unsupported;
+
 use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::captures::Capture;
 use twinprof_measure::project::source::Source;
@@ -30,74 +33,81 @@ pub struct Request {
     pub backends: BackendChoice,
     pub capture: Capture,
     pub settings: Settings,
-    /// Which exact counts to take, on the back ends that can.
-    pub instructions: bool,
+    /// Whether to count instructions. Left open, they are counted wherever that is quick.
+    pub exact: Option<bool>,
     pub allocations: bool,
-    pub extra_files: ExtraFiles,
-}
-
-/// What is written besides the capture.
-#[derive(Default)]
-pub struct ExtraFiles {
+    /// Where to write a file for the Firefox Profiler too.
     pub firefox: Option<PathBuf>,
-    pub perf_data: Option<PathBuf>,
-    pub perf_text: Option<PathBuf>,
 }
 
 pub fn record(request: Request) -> Result<Vec<Stored>> {
-    let Request { workload, backends, capture, mut settings, extra_files: extra, .. } = request;
-    let paths = Vec::from_iter(backends.names().into_iter().map(|name| capture.path(name)));
-    let extra_paths = [&extra.perf_data, &extra.perf_text, &extra.firefox].into_iter().flatten();
-    let inputs = [&workload.spec.module, &workload.spec.script].into_iter().flatten();
-    let inputs = Vec::from_iter(inputs.map(PathBuf::as_path));
-    ensure_safe(paths.iter().chain(extra_paths).map(PathBuf::as_path), &inputs)?;
+    let Request { workload, backends, capture, mut settings, .. } = request;
+    let is_file =
+        |(option, _): &(&EngineOption, &str)| matches!(option.value, OptionValue::OutputFile);
+    let kept: Vec<_> = settings
+        .options
+        .given()
+        .filter(is_file)
+        .map(|(option, path)| (option.name, PathBuf::from(path)))
+        .collect();
+    let paths: Vec<_> = backends.names().into_iter().map(|name| capture.path(name)).collect();
+    let outputs = paths.iter().chain(kept.iter().map(|(_, path)| path)).chain(&request.firefox);
+    ensure_safe(outputs.map(PathBuf::as_path), workload.named_file().as_slice())?;
 
     // Whatever can fail early does, before the user has waited for a build or a run.
-    let pending = |path: Option<&Path>| path.map(PendingFile::create).transpose();
-    settings.perf.kept_data = pending(extra.perf_data.as_deref())?;
-    settings.perf.kept_text = pending(extra.perf_text.as_deref())?;
-    let firefox = pending(extra.firefox.as_deref())?;
+    for (option, path) in kept {
+        settings.kept_files.insert(option, PendingFile::create(&path)?);
+    }
+    let firefox = request.firefox.as_deref().map(PendingFile::create).transpose()?;
     let mut chosen = backends.for_workload(&workload, &settings)?;
     let mut files = HashMap::new();
-    for name in chosen.backends.iter().map(|each| each.name()) {
+    for name in chosen.backends.iter().map(|backend| backend.name()) {
         files.insert(name, PendingFile::create(&capture.path(name))?);
     }
 
-    // Nothing is measured while something builds.
     let (source, began) = (Source::working_tree(workload), SystemTime::now());
-    let mut listings = Vec::new();
-    let mut builds = chosen.build_each(&source.workload, |backend| {
-        let loaded = Loaded::build(backend, &source)?;
-        let counting = Counting::new(&loaded, &source, request.instructions, request.allocations)?;
-        let counting = Counting { live_bytes: true, ..counting };
-        listings.extend(cases::list(&source.workload, &loaded)?.map(|cases| vec![cases]));
-        Ok((loaded, counting))
-    })?;
-    if let Some(fixed) = cases::fix(&source.workload, listings, CASE_RUN_NS)? {
-        for (index, (loaded, counting)) in builds.iter_mut().enumerate() {
-            *loaded = fixed.apply(index, loaded)?;
-            *counting = counting.map(|build| fixed.apply(index, build))?;
-        }
-    }
+    let allocations =
+        if request.allocations { CountAllocations::Everywhere } else { CountAllocations::Nowhere };
+    let prepared = prepare(&source, &chosen.backends, allocations)?;
+    let work = Work::choose(&prepared, CASE_RUN_NS)?;
     let mut profiles = Vec::new();
-    for (loaded, counting) in &builds {
-        match capture::record::record(loaded, counting, &settings) {
+    for (&name, build) in &prepared.builds {
+        if let Err(why) = build {
+            chosen.leave_out(name, why);
+            continue;
+        }
+        let loaded = work.load(&prepared, name)?;
+        let capabilities = loaded.backend.capabilities();
+        // A program's length is not known before it has run.
+        let is_quick = !capabilities.counts_slowly()
+            || source.workload.suite().is_some()
+                && capabilities.counts_by_default(work.nanoseconds);
+        let instructions = request.exact.unwrap_or(is_quick);
+        let counting = CountRequest {
+            instructions,
+            allocations: request.allocations,
+            live_bytes: true,
+            simulates: true,
+            ..CountRequest::default()
+        };
+        match capture::record::record(&loaded, counting, &settings) {
             Ok(profile) => add_sources(profiles.push_mut(profile), &source.workload, began),
             Err(error)
                 if backends == BackendChoice::All
                     && !profiles.is_empty()
                     && error.is::<Unsupported>() =>
             {
-                chosen.leave_out(loaded.backend, &error);
+                chosen.leave_out(name, &error.into());
             }
             Err(error) => return Err(error),
         }
     }
+
     let names = chosen.backends.iter().map(|each| each.name());
     let paths = Vec::from_iter(names.clone().map(|name| capture.path(name)));
     let mut files = Vec::from_iter(names.filter_map(|name| files.remove(&name)));
     if let Some(facts) = profiles.last_mut().and_then(|profile| profile.facts.as_mut()) {
-        facts.notes.extend(chosen.notes);
+        facts.notes.extend(chosen.caveats);
     }
 
     for (file, profile) in files.iter().zip(&profiles) {
@@ -106,7 +116,7 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     if let Some(file) = &firefox {
         file.write(|out| firefox::write_runs(&profiles, out))?;
     }
-    files.extend([firefox, settings.perf.kept_data, settings.perf.kept_text].into_iter().flatten());
+    files.extend(firefox.into_iter().chain(settings.kept_files.into_values()));
     files::commit(files)?;
     Ok(profiles.into_iter().zip(paths).map(|(profile, path)| Stored { profile, path }).collect())
 }
@@ -126,6 +136,7 @@ fn add_sources(profile: &mut Profile, workload: &Workload, built_at: SystemTime)
 mod tests {
     use super::*;
     use crate::backends::fake;
+    use std::path::Path;
     use twinprof_formats::formats;
     use twinprof_model::profile::{Metric, MetricKind};
 
@@ -137,9 +148,9 @@ mod tests {
             backends: BackendChoice::One(fake::NAME),
             capture: Capture::File(path.to_owned()),
             settings: Settings { runs: Some(4), ..Settings::default() },
-            instructions: true,
+            exact: None,
             allocations: false,
-            extra_files: ExtraFiles::default(),
+            firefox: None,
         })
     }
 

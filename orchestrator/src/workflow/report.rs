@@ -14,7 +14,7 @@ use twinprof_analysis::analysis::{
 };
 use twinprof_analysis::render::{self, HtmlPage, Report};
 use twinprof_measure::project::captures::Capture;
-use twinprof_model::profile::{Caveat, Metric, Profile, Selection};
+use twinprof_model::profile::{Caveat, CaveatKind, Metric, Profile, Selection};
 use twinprof_model::system::say;
 use twinprof_model::system::text::shell_word;
 use twinprof_platform::{Os, System};
@@ -80,11 +80,10 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
     if let Some(diff) = &mut diff {
         let is_cut = matches!(kind, Kind::Html)
             && diff.comparisons.iter().any(|each| each.changed + each.unchanged > MOST_ROWS);
-        diff.caveats
-            .extend(unpaired.into_iter().chain(is_cut.then_some(Caveat::RowsLeftOut(MOST_ROWS))));
+        diff.caveats.extend(unpaired.into_iter().chain(is_cut.then(rows_left_out)));
         diff.caveats
             .iter()
-            .filter(|caveat| caveat.comes_first())
+            .filter(|caveat| caveat.kind.comes_first())
             .for_each(|caveat| say(format_args!("! {caveat}")));
     }
     let described = || {
@@ -175,6 +174,12 @@ fn page(sides: &[(&Profile, Option<&Profile>)], view: &View) -> Result<HtmlPage>
         }
     }
     Ok(page)
+}
+
+fn rows_left_out() -> Caveat {
+    CaveatKind::RowsLeftOut.says(format!(
+        "Only the {MOST_ROWS} functions that changed most are listed. `twinprof diff --top 0` has them all."
+    ))
 }
 
 fn other_scope(profile: &Profile, view: &View) -> Option<Scope> {

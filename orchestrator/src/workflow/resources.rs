@@ -1,23 +1,26 @@
 //! Follows the resources of a workload, a command or a running process.
 
+use crate::workflow::choice::one_backend;
+use crate::workflow::prepare::CountAllocations;
+use crate::workflow::prepare::Work;
+use crate::workflow::prepare::prepare_on;
 use std::path::Path;
 use std::time::Duration;
+use twinprof_model::system::failure::brief;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::Pid;
 
-use super::cases::{self, brief};
-use super::choice::BackendChoice;
 use super::outputs::{ensure_safe, write_one};
 use twinprof_analysis::analysis::Resources;
 use twinprof_analysis::render;
-use twinprof_measure::capture::backend::{Loaded, PreparedRun};
+use twinprof_measure::capture::backend::PreparedRun;
+use twinprof_measure::capture::backend::Role;
 use twinprof_measure::capture::following::{GAUGE_VARIABLE, follow};
 use twinprof_measure::capture::launcher::{self, Ending, Plan, RunReport};
-use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{BackendName, Caveat, History, Note};
+use twinprof_model::profile::{BackendName, CaveatKind, History};
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::scratch::Scratch;
 use twinprof_model::system::status::Countdown;
@@ -68,18 +71,17 @@ pub fn resources(subject: Subject, request: &Request) -> Result<(Resources, Resu
             }
             None if request.settle.is_zero() => {
                 return Err(run_failure!(
-                    "{name} ended before it could be read twice, 10 ms apart"
+                    "{name} ended before it could be read twice after its start-up, 10 ms apart"
                 ));
             }
             None => return Err(run_failure!("{name} ended before --settle was over; lower that")),
         }
     }
     let mut found = Resources::new(name, &history);
-    let no_pss = |what| Note::new("no_pss", format!("This system has no PSS: that row is {what}."));
-    found.caveats.extend(Os::IN_PLACE_OF_PSS.map(no_pss).map(Caveat::Noted));
-    let note = |error| {
-        Caveat::Noted(Note::new("ended_badly", format!("It ended badly: {}", brief(error))))
-    };
+    let no_pss =
+        |what| CaveatKind::NoPss.says(format!("This system has no PSS: that row is {what}."));
+    found.caveats.extend(Os::IN_PLACE_OF_PSS.map(no_pss));
+    let note = |error| CaveatKind::EndedBadly.says(format!("It ended badly: {}", brief(error)));
     found.caveats.extend(outcome.as_ref().err().map(note));
     if let Some(output) = request.output {
         write_one(output, &[], |out| Ok(out.write_all(render::plots(&found).as_bytes())?))?;
@@ -142,20 +144,19 @@ impl Request<'_> {
     }
 
     fn of_workload(&self, mut workload: Workload, named: Option<BackendName>) -> Result<Followed> {
-        let choice = named.map_or(BackendChoice::Both, BackendChoice::One);
-        let backend = choice.for_workload(&workload, &Settings::default())?.backends[0];
+        let backend = one_backend(named, Role::Following, &workload)?;
         // This command has a limit of its own, which an engine's must not cut short.
-        workload.spec.timeout = Some(self.in_all().saturating_add(Duration::from_secs(600)));
+        workload.invocation.timeout = self.in_all().saturating_add(Duration::from_secs(600));
         let source = Source::working_tree(workload);
-        let loaded = Loaded::build(backend, &source)?;
-        let (loaded, _) =
-            cases::fix_one(&source.workload, loaded, 2e9 * self.in_all().as_secs_f64())?;
-
-        let (PreparedRun { mut plan, finish }, scratch) =
-            (loaded.runnable.prepare(None)?, Scratch::new()?);
+        let prepared = prepare_on(&source, backend, CountAllocations::Nowhere)?;
+        let loaded = Work::choose(&prepared, 2e9 * self.in_all().as_secs_f64())?
+            .load(&prepared, backend.name())?;
+        let (PreparedRun { mut plan, finish }, start_up) = loaded.runnable.prepare_to_follow()?;
+        let scratch = Scratch::new()?;
         plan.set(GAUGE_VARIABLE, scratch.file("gauge"));
         let name = format!("{} · {}", source.workload.name, backend.name());
-        let (history, report) = self.launch(&name, plan)?;
+        let (history, report) =
+            Request { settle: self.settle.max(start_up), ..*self }.launch(&name, plan)?;
         let check =
             |report: RunReport| report.check(self.in_all()).and_then(|()| finish(report).map(drop));
         Ok((name, history, report.map_or(Ok(()), check)))

@@ -1,28 +1,35 @@
 //! Chooses how to pair two builds' runs, and times them.
 
 use std::time::{Duration, Instant};
-
-use anyhow::{Error, Result, ensure};
-
-use twinprof_analysis::analysis::{
-    BY_LAYOUT, MIN_LAYOUTS, PairOfRuns, PairSource, PairedChange, Pairing, Timed, measure_pairs,
-};
-use twinprof_measure::capture::pairs::PairedRuns;
-use twinprof_model::profile::Note;
+use twinprof_model::profile::Caveat;
+use twinprof_model::profile::CaveatKind;
+use twinprof_model::profile::RunFacts;
+use twinprof_model::system::failure::Failure;
+use twinprof_model::system::failure::FailureKind;
+use twinprof_model::system::failure::brief;
 use twinprof_model::system::status::Countdown;
 
-/// What the layouts of one side may take up in the cache, going by the size of what ships.
+use anyhow::{Error, Result, ensure};
+use twinprof_analysis::analysis::{
+    BY_LAYOUT, MIN_LAYOUTS, OutputCheck, PairOfRuns, PairedChange, Pairing, Series, Timed,
+};
+use twinprof_measure::capture::backend::{Loaded, Run, Runnable};
+use twinprof_measure::capture::cases::CaseTime;
+use twinprof_measure::capture::pairs::PairedRuns;
+
+/// What the layouts of one side may take up on disk, going by the size of what ships.
 const LAYOUT_BYTES: u64 = 100_000_000;
 /// How long a run of one case is made. Short runs give more pairs, and so more layouts.
 pub const CASE_RUN_NS: f64 = 100e6;
 
 #[derive(Clone, Copy)]
-pub struct Limits {
-    /// The one to share, if one may be.
+pub struct Options {
+    /// The core that the two sides may share. Without one, they take turns.
     pub core: Option<usize>,
-    pub uses_layouts: bool,
-    /// What the pairs may have taken in all.
-    pub allowed: Duration,
+    /// What the layouts are drawn from. Without one, only the ordinary builds are timed.
+    pub seed: Option<u32>,
+    /// The sides time themselves, and report that.
+    pub is_clocked: bool,
     pub confidence: f64,
 }
 
@@ -32,139 +39,217 @@ struct Method {
     uses_layouts: bool,
 }
 
-/// The notes say why the core was not shared, or no layouts were used.
-pub fn time(paired: &mut PairedRuns, limits: Limits) -> Result<(Timed, Vec<Note>)> {
-    let (pairing, in_turn) = match limits.core {
-        _ if paired.has_threads_or_waits() => (Pairing::ByWallTime, Pairing::ByWallTime),
-        Some(core) => (Pairing::SharingCore(core), Pairing::Sequential),
-        None => (Pairing::Sequential, Pairing::Sequential),
-    };
-    let made = if limits.uses_layouts { paired.make_layout(0) } else { Ok(false) };
-    let mut notes = Vec::from_iter(made.as_ref().err().map(|why| one_layout(&format!("{why:#}"))));
-    let best = Method { pairing, uses_layouts: made.unwrap_or(false) };
-    let mut error = match Pairs::measure(paired, best, limits) {
-        Ok(timed) => return Ok((timed, notes)),
-        Err(error) => error,
-    };
+/// One benchmark's pairs on one back end. Each call is given the same two sides, loaded anew or not.
+pub struct PairTimer {
+    options: Options,
+    runs: PairedRuns,
+    method: Method,
+    series: Series,
+    /// By layout. Without layouts, each pair counts as one.
+    peak_memory: Vec<Vec<PairOfRuns>>,
+    /// Says why the core was not shared, or no layouts were used.
+    pub caveats: Vec<Caveat>,
+}
 
-    // Each side ran well alone, so they may be in each other's way, or depend on their addresses.
-    let mut tried = vec![best];
-    for (pairing, uses_layouts) in
-        [(in_turn, best.uses_layouts), (pairing, false), (in_turn, false)]
-    {
-        let method = Method { pairing, uses_layouts };
-        if tried.contains(&method) {
-            continue;
+fn runnables(sides: [&Loaded; 2]) -> [&dyn Runnable; 2] {
+    sides.map(|side| &*side.runnable)
+}
+
+impl PairTimer {
+    /// Runs each side once. `names` are for saying which one failed.
+    pub fn warm_up(sides: [&Loaded; 2], names: [String; 2], options: Options) -> Result<Self> {
+        let mut runs = PairedRuns::warm_up(runnables(sides), names)?;
+        let [before, after] = runs.warm_ups();
+        if before.output != after.output {
+            // This shows whether the output varies by itself, before anything else can be blamed.
+            runs.start_again(runnables(sides))?;
         }
-        tried.push(method);
-        paired.start_again()?;
-        match Pairs::measure(paired, method, limits) {
-            Ok(timed) => {
-                if pairing != best.pairing && paired.is_output_steady() {
-                    notes.push(sides_interfere(&error));
-                }
-                if uses_layouts != best.uses_layouts {
-                    notes.push(one_layout(&format!("another one failed ({})", cause(&error))));
-                }
-                return Ok((timed, notes));
+        let pairing = match options.core {
+            _ if options.is_clocked => Pairing::ByOwnClock,
+            _ if runs.has_threads_or_waits() => Pairing::ByWallTime,
+            Some(core) => Pairing::SharingCore(core),
+            None => Pairing::Sequential,
+        };
+        let uses_layouts = options.seed.is_some() && sides[0].backend.capabilities().has_layouts;
+        let (series, peak_memory, caveats) = Default::default();
+        let mut timer = Self {
+            options,
+            runs,
+            method: Method { pairing, uses_layouts },
+            series,
+            peak_memory,
+            caveats,
+        };
+        if let Err(why) = timer.layout(sides, 0) {
+            timer.method.uses_layouts = false;
+            timer.caveats.push(one_layout(&format!("{why:#}")));
+        }
+        Ok(timer)
+    }
+
+    pub fn warm_ups(&self) -> [&RunFacts; 2] {
+        self.runs.warm_ups()
+    }
+
+    pub fn is_output_steady(&self) -> bool {
+        self.runs.is_output_steady()
+    }
+
+    /// Output that varies between one side's own runs is no output.
+    pub fn output(&self) -> OutputCheck {
+        match self.warm_ups().map(|run| run.output.clone().unwrap_or_default()) {
+            [before, after] if !self.is_output_steady() || before.bytes + after.bytes == 0 => {
+                OutputCheck::NoOutput
             }
-            Err(later) => error = later,
+            [before, after] if before == after => OutputCheck::Same,
+            outputs => OutputCheck::Differs(outputs.into()),
         }
     }
-    Err(error)
+
+    pub fn spent(&self) -> Duration {
+        self.series.spent()
+    }
+
+    pub fn is_done(&self, allowed: Duration) -> bool {
+        self.series.is_done(allowed, self.options.confidence)
+    }
+
+    /// Returns what the pairs show, once [`Self::run`] has succeeded.
+    pub fn timed(&self) -> Option<Timed> {
+        Some(Timed {
+            pairing: self.method.pairing,
+            time: self.series.change(self.options.confidence)?,
+            peak_memory: PairedChange::across(&self.peak_memory, self.options.confidence),
+            layouts: self.method.uses_layouts.then_some(self.series.layouts()),
+            spent: self.spent(),
+        })
+    }
+
+    /// Takes pairs until the interval is tight, or until all of them have taken `allowed`.
+    pub fn run(&mut self, sides: [&Loaded; 2], allowed: Duration) -> Result<()> {
+        let Err(first_error) = self.take_pairs(sides, allowed) else { return Ok(()) };
+        // Each side ran well alone, so they may be in each other's way, or depend on their addresses.
+        let best = self.method;
+        let in_turn = if let Pairing::SharingCore(_) = best.pairing {
+            Pairing::Sequential
+        } else {
+            best.pairing
+        };
+        let (mut tried, mut error) = (vec![best], first_error);
+        for (pairing, uses_layouts) in
+            [(in_turn, best.uses_layouts), (best.pairing, false), (in_turn, false)]
+        {
+            let method = Method { pairing, uses_layouts };
+            if tried.contains(&method) {
+                continue;
+            }
+            tried.push(method);
+            self.runs.start_again(runnables(sides))?;
+            self.method = method;
+            (self.series, self.peak_memory) = Default::default();
+            match self.take_pairs(sides, allowed) {
+                Ok(()) => {
+                    if pairing != best.pairing && self.is_output_steady() {
+                        self.caveats.push(sides_interfere(&error));
+                    }
+                    if uses_layouts != best.uses_layouts {
+                        self.caveats
+                            .push(one_layout(&format!("another one failed ({})", brief(&error))));
+                    }
+                    return Ok(());
+                }
+                Err(later) => error = later,
+            }
+        }
+        Err(error)
+    }
+
+    /// Both sides get one seed. Where an edit leaves the list of functions as it is, they then have
+    /// the same order, which takes some of the spread out of their ratio.
+    fn layout(
+        &self,
+        [base, other]: [&Loaded; 2],
+        number: usize,
+    ) -> Result<Option<[Box<dyn Runnable>; 2]>> {
+        let Some(seed) = self.options.seed.filter(|_| self.method.uses_layouts) else {
+            return Ok(None);
+        };
+        let mut random = fastrand::Rng::with_seed(u64::from(seed) << 32 | number as u64);
+        let seed = random.u32(1..i32::MAX as u32);
+        Ok(base.runnable.in_layout(seed)?.zip(other.runnable.in_layout(seed)?).map(Into::into))
+    }
+
+    fn take_pairs(&mut self, sides: [&Loaded; 2], allowed: Duration) -> Result<()> {
+        let Method { pairing, uses_layouts } = self.method;
+        let core = if let Pairing::SharingCore(core) = pairing { Some(core) } else { None };
+        let checks_output = (uses_layouts || core.is_some()) && self.is_output_steady();
+        let bytes = sides[0].runnable.shipped()?.bytes;
+        let most_layouts = if uses_layouts {
+            MIN_LAYOUTS.max((LAYOUT_BYTES / bytes.max(1)) as usize)
+        } else {
+            usize::MAX
+        };
+        let countdown = Countdown::new();
+        while !self.is_done(allowed) {
+            countdown.set(allowed.saturating_sub(self.spent()));
+            let is_new = self.series.layouts() < most_layouts && self.series.wants_layout(allowed);
+            let number = if is_new { self.series.layouts() } else { self.series.next_layout() };
+            let started = Instant::now();
+            let layout = self.layout(sides, number)?;
+            if is_new {
+                self.series.add_layout(if uses_layouts {
+                    started.elapsed()
+                } else {
+                    Duration::ZERO
+                });
+                self.peak_memory.push(Vec::new());
+            }
+            let started = Instant::now();
+            let running = layout
+                .as_ref()
+                .map_or(runnables(sides), |layout| layout.each_ref().map(|side| &**side));
+            let pair = self.runs.run_pair(running, core)?;
+            ensure!(!checks_output || self.is_output_steady(), "the output changed");
+            self.peak_memory[number]
+                .push(pair.each_ref().map(|run| run.facts.peak_memory_bytes as f64));
+            self.series
+                .add_pair(pair.each_ref().map(|run| time_of(run, pairing)), started.elapsed());
+        }
+        Ok(())
+    }
 }
 
-fn cause(error: &Error) -> String {
-    error.root_cause().to_string().lines().next().unwrap_or_default().to_owned()
+fn time_of(run: &Run, pairing: Pairing) -> f64 {
+    let nanoseconds = match pairing {
+        Pairing::ByOwnClock => {
+            CaseTime::of(&run.reports).samples.iter().map(|sample| sample.measured_ns).sum()
+        }
+        Pairing::ByWallTime => run.facts.time.wall_ns,
+        Pairing::SharingCore(_) | Pairing::Sequential => run.facts.time.cpu_ns,
+    };
+    nanoseconds as f64
 }
 
-fn sides_interfere(error: &Error) -> Note {
-    let message = format!(
-        "The two sides cannot run at once ({}), as when both use one file or port. They ran one \
-         after the other, as with --sequential, which sees only larger changes.",
-        cause(error)
-    );
-    Note::new("sides_interfere", message)
+fn sides_interfere(error: &Error) -> Caveat {
+    let failure = Failure::of(error);
+    let cause = if failure.kind == FailureKind::TimedOut {
+        "The two sides are too slow to share a core within --timeout.".to_owned()
+    } else {
+        format!(
+            "The two sides cannot run at once ({}), as when both use one file or port.",
+            failure.summary()
+        )
+    };
+    let effect =
+        "They ran one after the other, as with --sequential, which sees only larger changes.";
+    CaveatKind::SidesInterfere.says(format!("{cause} {effect}"))
 }
 
-fn one_layout(why: &str) -> Note {
+fn one_layout(why: &str) -> Caveat {
     let message = format!(
         "A change of up to about {:.0}% may be luck in where the linker put the code. Each side was timed \
          in only one layout: {why}.",
         100.0 * BY_LAYOUT
     );
-    Note::new("one_layout", message)
-}
-
-struct Pairs<'s, 'a> {
-    paired: &'s mut PairedRuns<'a>,
-    method: Method,
-    checks_output: bool,
-    most_layouts: usize,
-    countdown: Countdown,
-    /// What the pairs had taken before these, and may have taken after them.
-    time: [Duration; 2],
-    /// By layout. Without layouts, each pair counts as one.
-    peak_memory: Vec<Vec<PairOfRuns>>,
-}
-
-impl<'s, 'a> Pairs<'s, 'a> {
-    fn measure(paired: &'s mut PairedRuns<'a>, method: Method, limits: Limits) -> Result<Timed> {
-        let Method { pairing, uses_layouts } = method;
-        let is_plain = !uses_layouts && !matches!(pairing, Pairing::SharingCore(_));
-        let (checks_output, before) = (!is_plain && paired.is_output_steady(), paired.spent());
-        let fitting = (LAYOUT_BYTES / paired.shipped_bytes()?.max(1)) as usize;
-        let most_layouts = if uses_layouts { fitting.max(MIN_LAYOUTS) } else { usize::MAX };
-        let (countdown, time) =
-            (Countdown::of(limits.allowed.saturating_sub(before)), [before, limits.allowed]);
-        let mut pairs = Self {
-            paired,
-            method,
-            checks_output,
-            most_layouts,
-            countdown,
-            time,
-            peak_memory: Vec::new(),
-        };
-        Ok(Timed {
-            pairing,
-            time: measure_pairs(&mut pairs, limits.allowed, limits.confidence)?,
-            peak_memory: PairedChange::across(&pairs.peak_memory, limits.confidence),
-            layouts: uses_layouts.then_some(pairs.peak_memory.len()),
-            spent: pairs.paired.spent() - before,
-        })
-    }
-}
-
-impl PairSource for Pairs<'_, '_> {
-    fn add_layout(&mut self) -> Result<Option<Duration>> {
-        let (number, started) = (self.peak_memory.len(), Instant::now());
-        if number == self.most_layouts {
-            return Ok(None);
-        }
-        self.peak_memory.push(Vec::new());
-        if !self.method.uses_layouts {
-            return Ok(Some(Duration::ZERO));
-        }
-        self.paired.make_layout(number)?;
-        Ok(Some(started.elapsed()))
-    }
-
-    fn next_pair(&mut self, layout: usize) -> Result<PairOfRuns> {
-        let Method { pairing, uses_layouts } = self.method;
-        let core = if let Pairing::SharingCore(core) = pairing { Some(core) } else { None };
-        let runs = self.paired.run_pair(core, uses_layouts.then_some(layout))?.each_ref();
-        self.peak_memory[layout].push(runs.map(|run| run.peak_memory_bytes as f64));
-        let times = runs.map(|run| run.time);
-        let [done, whole] =
-            [self.paired.spent(), self.time[1]].map(|it| it.saturating_sub(self.time[0]));
-        self.countdown.advance(done.as_secs_f64(), whole.as_secs_f64());
-        ensure!(!self.checks_output || self.paired.is_output_steady(), "the output changed");
-        let by_wall = pairing == Pairing::ByWallTime;
-        Ok(times.map(|time| if by_wall { time.wall_ns } else { time.cpu_ns } as f64))
-    }
-
-    fn elapsed(&self) -> Duration {
-        self.paired.spent()
-    }
+    CaveatKind::OneLayout.says(message)
 }

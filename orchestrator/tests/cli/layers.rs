@@ -14,12 +14,15 @@ fn modules() -> Vec<(ModulePath, String)> {
     let files = files.map(|entry| entry.unwrap().into_path());
     let module = |file: &Path| {
         let name = file.strip_prefix(root).unwrap().with_extension("");
-let name = name.strip_prefix("crates").map_or(Path::new("command").join(&name), Into::into);
+        let name = name.strip_prefix("crates").map_or(Path::new("command").join(&name), Into::into);
         let path = name.iter().map(|part| part.to_str().unwrap().to_owned());
         let text = fs::read_to_string(file).unwrap();
         let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
         let code = Vec::from_iter(lines.filter(|line| !line.trim_start().starts_with("//")));
-        (Vec::from_iter(path.filter(|part| !["mod", "lib", "src"].contains(&&**part))), code.join(" "))
+        (
+            Vec::from_iter(path.filter(|part| !["mod", "lib", "src"].contains(&&**part))),
+            code.join(" "),
+        )
     };
     let sources = files.filter(|file| file.extension() == Some("rs".as_ref()));
     let modules = sources.map(|file| module(&file));
@@ -93,7 +96,9 @@ fn no_modules_form_a_cycle() {
 
 #[test]
 fn the_shared_loops_and_the_instrumenter_name_no_engine() {
-    let is_shared = |path: &ModulePath| ["capture", "instrument"].contains(&path.get(1).map_or("", String::as_str));
+    let is_shared = |path: &ModulePath| {
+        ["capture", "instrument"].contains(&path.get(1).map_or("", String::as_str))
+    };
     let shared = Vec::from_iter(modules().into_iter().filter(|(path, _)| is_shared(path)));
     assert!(shared.len() > 10);
     for (path, code) in shared {

@@ -21,6 +21,7 @@ use std::cell::OnceCell;
 use std::hash::BuildHasher;
 use std::path::Path;
 use std::rc::Rc;
+use twinprof_measure::capture::backend::Capabilities;
 
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxBuildHasher;
@@ -30,11 +31,13 @@ pub use guest::serve as serve_guest;
 use runner::{RunOptions, Runner};
 use twinprof_formats::symbols::{Unstripped, is_component, replace_own_modules};
 use twinprof_measure::backends::wasm_build;
+use twinprof_measure::capture::backend::Role;
 use twinprof_measure::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable};
 use twinprof_measure::capture::settings::{DEFAULT_HZ, Settings};
 use twinprof_measure::instrument::{self, CountRequest, Counted, Prepared};
 use twinprof_measure::project::artifact::Artifact;
 use twinprof_measure::project::invocation::Invocation;
+use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
 use twinprof_model::profile::{BackendName, Finding, ProfileBuilder, Recipe, Sampler};
@@ -45,27 +48,29 @@ pub use wire::SUBCOMMAND as GUEST_SUBCOMMAND;
 const SAMPLERS: [Sampler; 4] = [Sampler::Timer, Sampler::Epoch, Sampler::Fuel, Sampler::None];
 const DEFAULT_SAMPLER: Sampler = Sampler::Timer;
 
+const CAPABILITIES: Capabilities = Capabilities {
+    name: BackendName::WASM,
+    platform: Platform::Wasm,
+    samplers: &SAMPLERS,
+    has_layouts: true,
+    counting_slowdown: 2,
+    roles: &[(Role::Both, 0), (Role::Counting, 0), (Role::Tuning, 1), (Role::Following, 1)],
+    options: &[],
+};
+
 pub struct Wasmtime;
 
 impl Backend for Wasmtime {
-    fn name(&self) -> BackendName {
-        BackendName::WASM
-    }
-
-    fn samplers(&self) -> &'static [Sampler] {
-        &SAMPLERS
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
     }
 
     fn accepts(&self, workload: &Workload) -> Result<()> {
         ensure!(
-            workload.spec.script.is_none(),
-            "a wasm-bindgen package needs JavaScript, which wasmtime lacks; use the back end v8"
+            workload.script().is_none(),
+            "a wasm-bindgen package needs JavaScript, which wasmtime lacks"
         );
         Ok(())
-    }
-
-    fn counts_instructions(&self) -> bool {
-        true
     }
 
     fn recipe(&self, workload: &Workload) -> Result<Recipe> {
@@ -154,9 +159,13 @@ impl Runnable for Module {
     }
 
     fn in_layout(&self, seed: u32) -> Result<Option<Box<dyn Runnable>>> {
-        let shuffled =
-            replace_own_modules(&self.bytes, |_, module| layout::shuffle_functions(module, seed))?;
-        let runner = self.compile(&shuffled, Mode::Sampled(Sampler::None))?;
+        let mode = Mode::Sampled(Sampler::None);
+        let compiled =
+            self.artifact.files.temporary(&format!("layout-{seed}.cwasm"), |output| {
+                let shuffle = |_, module: &[u8]| layout::shuffle_functions(module, seed);
+                engine::compile(&replace_own_modules(&self.bytes, shuffle)?, mode, output)
+            })?;
+        let runner = Runner::new(compiled, &self.artifact.invocation, mode)?;
         Ok(Some(self.with(&self.artifact, runner.into())))
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::time::Duration;
+use twinprof_model::system::failure::FailureKind;
 
 use anyhow::Result;
 
@@ -18,7 +19,6 @@ use twinprof_measure::instrument::CountingPlan;
 use twinprof_measure::project::invocation::Invocation;
 use twinprof_model::profile::RunFacts;
 use twinprof_model::system::exchange::Exchange;
-use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::files;
 
 /// The guest stops itself at the time limit, to report its stack. The launcher is the backstop.
@@ -105,7 +105,10 @@ impl Runner {
             let parts = [format!("the workload {}", failure.cause), message, stack];
             let parts: Vec<&str> =
                 parts.iter().map(|p| p.trim_end()).filter(|p| !p.is_empty()).collect();
-            return Err(run_failure!("{}", parts.join("\n")));
+            let kind = if failure.has_timed_out { FailureKind::TimedOut } else { FailureKind::Run };
+            let summary = report.outcome.message.clone().unwrap_or(parts[0].to_owned());
+            let failure = twinprof_model::system::failure::Failure::new(kind, parts.join("\n"));
+            return Err(failure.with_summary(Some(&summary)).into());
         }
         // The launcher knows these of the main thread, and the guest ran on another.
         (process.calibration, process.usage.queued_ns) = (report.calibration, report.queued_ns);

@@ -43,5 +43,6 @@ pub struct GuestReport {
 pub struct Failure {
     /// Completes "the workload …".
     pub cause: String,
+    pub has_timed_out: bool,
     pub stack: Vec<GuestFrame>,
 }

@@ -6,6 +6,10 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::rc::Rc;
+use twinprof_measure::capture::backend::Capabilities;
+use twinprof_measure::project::workload::WorkloadKind;
+use twinprof_model::system::failure::Failure;
+use twinprof_model::system::failure::FailureKind;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -17,6 +21,7 @@ use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::instrument::{CountRequest, Counted};
 use twinprof_measure::project::artifact::Artifact;
 use twinprof_measure::project::build;
+use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::workload::Workload;
@@ -46,6 +51,10 @@ struct Costs {
     padding: usize,
     /// The share by which the ordinary build's layout changes its time. Others do up to as much.
     luck: f64,
+    /// Work that its code and its counts do not show. The variable `HIDDEN_FACTOR` sets it.
+    #[serde(skip)]
+    hidden_factor: Option<f64>,
+    times_out: When,
     cannot_shuffle: bool,
     threads: u64,
     fails: When,
@@ -76,25 +85,28 @@ pub fn flags(module: &Path) -> WorkloadSpec {
 }
 
 impl Backend for Fake {
-    fn name(&self) -> BackendName {
-        NAME
-    }
-
-    fn samplers(&self) -> &'static [Sampler] {
-        &[Sampler::Timer]
+    fn capabilities(&self) -> &'static Capabilities {
+        &Capabilities {
+            name: NAME,
+            platform: Platform::Wasm,
+            samplers: &[Sampler::Timer],
+            has_layouts: true,
+            counting_slowdown: 1,
+            roles: &[],
+            options: &[],
+        }
     }
 
     fn accepts(&self, workload: &Workload) -> Result<()> {
-        ensure!(workload.spec.module.is_some(), "the fake back end needs a module");
+        ensure!(
+            matches!(workload.kind, WorkloadKind::Module(_)),
+            "the fake back end needs a module"
+        );
         Ok(())
     }
 
-    fn counts_instructions(&self) -> bool {
-        true
-    }
-
     fn recipe(&self, workload: &Workload) -> Result<Recipe> {
-        let rustflags = Vec::from_iter(workload.build_variables.get("RUSTFLAGS").cloned());
+        let rustflags = Vec::from_iter(workload.build.variables.get("RUSTFLAGS").cloned());
         Ok(Recipe { rustflags, ..Recipe::default() })
     }
 
@@ -112,6 +124,9 @@ impl Backend for Fake {
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
         let text = artifact.read()?;
         let mut costs: Costs = toml::from_slice(&text)?;
+        let factor =
+            artifact.invocation.given_variables.iter().find(|(name, _)| name == "HIDDEN_FACTOR");
+        costs.hidden_factor = factor.and_then(|(_, value)| value.parse().ok());
         let flags = artifact.facts.recipe.as_ref().map_or(0, |recipe| recipe.rustflags.len());
         let factor = (1 + flags + artifact.invocation.arguments.len()) as u64;
         costs.instructions.values_mut().for_each(|count| *count *= factor);
@@ -144,8 +159,13 @@ impl Program {
         if happens(self.costs.fails) {
             return Err(run_failure!("the workload failed with exit code 101"));
         }
+        if happens(self.costs.times_out) {
+            return Err(Failure::new(FailureKind::TimedOut, "the workload timed out").into());
+        }
         let mut random = self.random.borrow_mut();
-        let true_ns = 1e3 * self.costs.instructions.values().sum::<u64>() as f64;
+        let true_ns = 1e3
+            * self.costs.hidden_factor.unwrap_or(1.0)
+            * self.costs.instructions.values().sum::<u64>() as f64;
         let cpu_ns =
             (true_ns * (1.0 + self.costs.luck + NOISE * (2.0 * random.f64() - 1.0))) as u64;
         let mut output = Hasher::new().add(self.costs.output.as_bytes());
@@ -205,7 +225,7 @@ impl Runnable for Program {
             builder.test_sample(function, None, &values);
         }
         let facts = CountingFacts { output, ..CountingFacts::default() };
-        Ok(Counted { facts, may_vary: self.costs.per_seed > 0 })
+        Ok(Counted { facts, may_vary: self.costs.per_seed > 0, caveat: None })
     }
 }
 

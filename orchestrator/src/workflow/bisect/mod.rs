@@ -1,74 +1,92 @@
 //! Finds the commits at which an exact metric stepped, and the functions that moved there.
 
-mod meter;
+mod counter;
+mod search;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use twinprof_analysis::analysis::WORK;
+use twinprof_model::profile::Revision;
 
-use meter::Meter;
-use twinprof_analysis::analysis::{
-    self, Bisection, FunctionChanges, Pair, Probe, Step, View, search,
-};
+use counter::CommitCounter;
+use search::{Probe, search};
+use twinprof_analysis::analysis::{Bisection, FunctionChanges, Step};
 use twinprof_measure::capture::backend::Backend;
 use twinprof_measure::project::git::{self, Repository};
 use twinprof_measure::project::history::Commit;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{Caveat, Facts, Metric, Note};
+use twinprof_model::profile::{CaveatKind, Facts, Metric};
 use twinprof_model::system::failure::run_failure;
 
 pub struct Request<'a> {
     pub workload: &'a Workload,
     pub backend: &'static dyn Backend,
-    pub metric: Metric,
+    /// Without one, instructions are followed, and any other work that differs between the ends.
+    pub metric: Option<Metric>,
     /// A fraction.
     pub threshold: f64,
     /// The older and the newer revision.
     pub ends: [&'a str; 2],
 }
 
+impl Request<'_> {
+    fn main_metric(&self) -> Metric {
+        self.metric.clone().unwrap_or(Metric::INSTRUCTIONS)
+    }
+}
+
 pub fn bisect(request: &Request) -> Result<Bisection> {
-    let Request { workload, backend, metric, ends: [good, bad], .. } = request;
-    ensure!(
-        backend.counts_instructions()
-            || *metric == Metric::SIZE
-            || meter::is_of_allocations(metric),
-        "{} has no exact {}; use --backend wasm, or --metric alloc_objects or size",
-        backend.name(),
-        metric.name
-    );
+    let Request { workload, backend, ends: [good, bad], .. } = request;
+    let metric = &request.main_metric();
+    if *metric != Metric::SIZE && !counter::is_of_allocations(metric) {
+        backend.can_count()?;
+    }
     let repository = Repository::around(workload.folder())?;
     let commits = repository.line_of_commits(good, bad)?;
-    let (mut meter, last) = (Meter::new(request, &repository)?, commits.len() - 1);
+    let (mut counter, last) = (CommitCounter::new(request, &repository)?, commits.len() - 1);
     // If the newest fails, the fault is more likely the workload's than the commit's.
-    meter.measure(&commits[last]).with_context(|| format!("{bad} cannot be measured"))?;
+    counter.measure(&commits[last]).with_context(|| format!("{bad} cannot be measured"))?;
 
-    let mut line = Line { commits: &commits, meter: &mut meter, request };
+    let mut line =
+        Line { commits: &commits, counter: &mut counter, request, metric: metric.clone() };
     let (first, mut steps) = line.steps(&repository)?;
     if first == last {
-        let why = &line.meter.skipped[&commits[0].id];
+        let why = &line.counter.skipped[&commits[0].id];
         return Err(run_failure!(
             "no commit that was tried before {bad} can be measured; {good}: {why}"
         ));
     }
     let changes = line.compare([first, last])?;
+    let instructions = changes.total.map_or(0, |total| total.before);
+    for other in WORK.into_iter().filter(|other| request.metric.is_none() && other != metric) {
+        line.metric = other;
+        let total = line.compare([first, last]).ok().and_then(|changes| changes.total);
+        if total.is_some_and(|total| total.is_material(&line.metric, instructions)) {
+            let (_, found) = line.steps(&repository)?;
+            let is_new = |step: &Step| steps.iter().all(|known| known.commit() != step.commit());
+            let found: Vec<_> = found.into_iter().filter(is_new).collect();
+            steps.extend(found);
+        }
+    }
+    let place = |id: &str| commits.iter().position(|commit| commit.id == id);
+    steps.sort_by_key(|step| place(step.merged_by.as_deref().unwrap_or(step.commit())));
     let mut caveats = changes.caveats;
     if first > 0 {
         let message = format!(
             "{good} cannot be measured, so nothing is known of the {first} commits before {:.7}.",
             commits[first].id
         );
-        caveats.push(Caveat::Noted(Note::new("start_skipped", message)));
+        caveats.push(CaveatKind::StartSkipped.says(message));
     }
-    let is_dirty =
-        |it: &twinprof_model::profile::Revision| it.dirty && it.commit == commits[last].id;
+    let is_dirty = |tree: &Revision| tree.dirty && tree.commit == commits[last].id;
     if git::revision(&repository.root).as_ref().is_some_and(is_dirty) {
         let message = "Uncommitted changes to the library were not measured; `twinprof ab` compares those with HEAD.";
-        caveats.push(Caveat::Noted(Note::new("uncommitted_changes", message)));
+        caveats.push(CaveatKind::UncommittedChanges.says(message));
     }
-    let [oldest, newest] = [first, last].map(|index| meter.facts(&commits[index]));
-    caveats.extend(oldest.notes.iter().cloned().map(Caveat::Noted));
+    let [oldest, newest] = [first, last].map(|index| counter.facts(&commits[index]));
+    caveats.extend(oldest.notes.iter().cloned());
     for step in &mut steps {
-        for change in step.functions.iter_mut().map(|it| &mut it.1).chain([&mut step.total]) {
-            *change = meter.for_one_iteration(*change);
+        for change in step.functions.iter_mut().map(|(_, change)| change).chain([&mut step.total]) {
+            *change = counter.for_one_iteration(*change);
         }
     }
     Ok(Bisection {
@@ -78,11 +96,11 @@ pub fn bisect(request: &Request) -> Result<Bisection> {
         namespace: newest.build.namespace.clone(),
         threshold: request.threshold,
         ends: [first, last].map(|index| commits[index].id.clone()),
-        total: meter.for_one_iteration(changes.total.context("the metric is not exact")?),
+        total: counter.for_one_iteration(changes.total.context("the metric is not exact")?),
         commits: last - first,
-        builds: meter.builds,
+        builds: counter.builds,
         steps,
-        skipped: meter.skipped.clone().into_iter().collect(),
+        skipped: counter.skipped.clone().into_iter().collect(),
         caveats,
     })
 }
@@ -90,12 +108,13 @@ pub fn bisect(request: &Request) -> Result<Bisection> {
 /// Commits of which each is a parent of the next.
 struct Line<'a, 'm> {
     commits: &'a [Commit],
-    meter: &'a mut Meter<'m>,
+    counter: &'a mut CommitCounter<'m>,
     request: &'a Request<'a>,
+    metric: Metric,
 }
 
 impl Line<'_, '_> {
-    /// With the oldest commit that could be measured. The newest has been.
+    /// Returns the oldest commit that could be measured, and the steps. The newest has been measured.
     fn steps(&mut self, repository: &Repository) -> Result<(usize, Vec<Step>)> {
         let (first, ranges) = search(self, self.commits.len() - 1)?;
         let mut steps = Vec::new();
@@ -122,7 +141,12 @@ impl Line<'_, '_> {
             repository.line_of_commits(&start, tip).ok()
         });
         let Some(commits) = branch else { return Ok(None) };
-        let mut branch = Line { commits: &commits, meter: self.meter, request: self.request };
+        let mut branch = Line {
+            commits: &commits,
+            counter: self.counter,
+            request: self.request,
+            metric: self.metric.clone(),
+        };
         if !branch.measure(commits.len() - 1)? {
             return Ok(None);
         }
@@ -136,17 +160,22 @@ impl Line<'_, '_> {
     }
 
     fn step(&self, range @ [low, high]: [usize; 2]) -> Result<Step> {
-        let FunctionChanges { total, changed, .. } = self.compare(range)?;
-        let [before, after] = range.map(|index| self.meter.facts(&self.commits[index]));
+        let FunctionChanges { total, changed, moves, .. } = self.compare(range)?;
+        let [before, after] = range.map(|index| self.counter.facts(&self.commits[index]));
         let settings = |facts: &Facts| {
             let recipe = facts.build.recipe.clone().unwrap_or_default();
             (facts.build.rustc.clone(), recipe.profile_settings, recipe.rustflags)
         };
         Ok(Step {
             previous: self.commits[low].id.clone(),
-            candidates: self.commits[low + 1..=high].iter().map(|it| it.id.clone()).collect(),
+            candidates: self.commits[low + 1..=high]
+                .iter()
+                .map(|commit| commit.id.clone())
+                .collect(),
             subject: self.commits[high].subject.clone(),
             merged_by: None,
+            metric: self.metric.clone(),
+            moves,
             total: total.context("the metric is not exact")?,
             functions: changed,
             output_changed: before.counting.output != after.counting.output,
@@ -156,16 +185,15 @@ impl Line<'_, '_> {
     }
 
     fn compare(&self, commits: [usize; 2]) -> Result<FunctionChanges> {
-        let [before, after] = commits.map(|index| self.meter.profile(&self.commits[index]));
-        let view = View { metric: Some(self.request.metric.name.to_string()), ..View::default() };
-        FunctionChanges::of(analysis::diff(&[Pair { before, after }], &view)?)
+        let [before, after] = commits.map(|index| self.counter.profile(&self.commits[index]));
+        FunctionChanges::between(before, after, &self.metric)
             .context("the two have nothing to compare")
     }
 }
 
 impl Probe for Line<'_, '_> {
     fn measure(&mut self, commit: usize) -> Result<bool> {
-        Ok(self.meter.measure_or_skip(&self.commits[commit]))
+        Ok(self.counter.measure_or_skip(&self.commits[commit]))
     }
 
     fn differ(&mut self, commits: [usize; 2]) -> Result<bool> {

@@ -43,7 +43,7 @@ impl Project {
     fn bisect(&self, good: &str, bad: &str) -> Result<Bisection> {
         let module = self.folder().join("work.fake");
         let workload = Workload::find(None, fake::flags(&module), self.folder())?;
-        let (metric, ends) = (Metric::INSTRUCTIONS, [good, bad]);
+        let (metric, ends) = (None, [good, bad]);
         bisect(&Request {
             workload: &workload,
             backend: &fake::Fake,

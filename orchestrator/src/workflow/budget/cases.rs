@@ -1,28 +1,27 @@
 //! Works out which cases of which suites a `budget` command means. Each has a budget of its own.
 
 use anyhow::{Result, ensure};
-
-use super::measure::Meter;
-use super::rebuild::{Action, BudgetedWorkload, Wanted, stored_flags};
-use crate::workflow::cases::{Pattern, find_suites};
 use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::system::step;
+use twinprof_model::profile::Caveat;
+use twinprof_model::profile::CaveatKind;
+use twinprof_model::system::say;
 
-/// Each with the name of its budget.
-type Budgets = Vec<(String, Result<BudgetedWorkload>)>;
+use super::counting::Counter;
+use super::rebuild::{Action, Subjects, Wanted, stored_keys};
+use crate::workflow::prepare::{Pattern, find_suites};
 
-/// `None` unless the command has `--benches`, or its workload is a suite.
+/// Returns `None` unless the command has `--benches`, or its workload is a suite.
 pub fn wanted(
     wanted: &Wanted,
     action: &Action,
     file: &BudgetFile,
-    meter: &mut Meter,
-) -> Result<Option<Budgets>> {
+    counter: &mut Counter,
+) -> Result<Option<Subjects>> {
     let (flags, is_set) = (&wanted.flags, matches!(action, Action::Set(_)));
     let names_one = wanted.name.is_some() || flags.bench.is_some() || flags.package.is_some();
     let suites = match &wanted.benches {
-        // Even the budgets of a suite that is gone, so that those cannot pass.
+        // This takes in the budgets of a suite that is gone, so that those cannot pass.
         Some(_) if !is_set && !names_one => None,
         Some(_) => Some(find_suites(wanted.name.as_deref(), flags, &wanted.here)?.all),
         None if !is_set
@@ -37,69 +36,116 @@ pub fn wanted(
             _ => return Ok(None),
         },
     };
-    let case = suites.iter().flatten().find_map(|suite| suite.spec.case.as_deref());
-    let pattern = Pattern::new(wanted.benches.as_deref(), case);
+    let pattern =
+        Pattern::new(wanted.benches.as_deref(), suites.iter().flatten().find_map(Workload::case));
     if let Some(suites) = suites.as_ref().filter(|_| is_set) {
-        return new_budgets(wanted, action, suites, pattern, file, meter).map(Some);
+        return new_budgets(wanted, action, suites, pattern, file, counter).map(Some);
     }
-
-    let with_case = |name| Some((name, stored_flags(file.get(name)?, file).ok()?.case?));
-    let mut stored = Vec::from_iter(file.names().filter_map(|name| with_case(name.as_str())));
-    stored.retain(|(name, case)| {
-        suites
-            .as_ref()
-            .is_none_or(|all| all.iter().any(|suite| suite.with_case(case).name == *name))
-    });
+    let with_case = |name| Some((name, stored_keys(file.get(name)?, file).ok()?.case?));
+    let mut stored: Vec<_> = file.names().filter_map(|name| with_case(name.as_str())).collect();
+    if let Some(suites) = &suites {
+        stored.retain(|(name, case)| {
+            suites.iter().any(|suite| format!("{} {case}", suite.bench_name()) == *name)
+        });
+    }
     ensure!(
         !stored.is_empty(),
         "no case has a budget; `twinprof budget set --benches` gives each one"
     );
-    let chosen = pattern.choose(stored, |(_, case)| case)?.into_iter();
-    Ok(Some(
-        chosen
-            .map(|(name, _)| (name.to_owned(), wanted.as_it_was_set(name, file, action)))
-            .collect(),
-    ))
+    let chosen = pattern.choose(stored, |(_, case)| case)?;
+    Ok(Some(wanted.as_they_were_set(chosen.into_iter().map(|(name, _)| name), file, action)))
 }
 
-/// For the cases that have none, so that the command can be repeated once a suite has grown.
+/// Takes the cases that lack a budget or a part of one, so that `set` can be repeated once a suite has grown.
 fn new_budgets(
     wanted: &Wanted,
     action: &Action,
     suites: &[Workload],
     pattern: Pattern,
     file: &BudgetFile,
-    meter: &mut Meter,
-) -> Result<Budgets> {
-    let (mut cases, mut budgets) = (Vec::new(), Budgets::new());
+    counter: &mut Counter,
+) -> Result<Subjects> {
+    let (mut cases, mut subjects) = (Vec::new(), Subjects::new());
     for suite in suites {
-        match wanted.subject(suite.clone(), file, action).and_then(|it| meter.case_names(&it)) {
-            Ok(names) => cases.extend(names.into_iter().map(|name| (suite.with_case(&name), name))),
-            Err(error) => budgets.push((suite.name.clone(), Err(error))),
+        let mut list = || {
+            let subject = wanted.subject(suite.clone(), file, action)?;
+            let prepared = counter.prepared(&subject)?;
+            prepared.ensure_built()?;
+            prepared.unlisted().iter().for_each(|why| say(format_args!("! {why}")));
+            let names = prepared.case_names();
+            ensure!(!names.is_empty(), "it has no case that can be listed");
+            names.into_iter().map(|name| subject.with_case(name, None)).collect::<Result<Vec<_>>>()
+        };
+        match list() {
+            Ok(listed) => cases.extend(listed),
+            Err(error) => subjects.push((suite.name.clone(), Err(error.into()))),
         }
     }
     if cases.is_empty() {
-        return Ok(budgets);
+        return Ok(subjects);
     }
-    let mut cases = pattern.choose(cases, |(_, name)| name)?;
-    cases.retain(|(workload, _)| file.get(&workload.name).is_none());
+    let chosen = pattern.choose(cases, |subject| subject.workload.case().unwrap_or_default())?;
+    let (new, mut known): (Vec<_>, Vec<_>) =
+        chosen.into_iter().partition(|subject| file.get(&subject.workload.name).is_none());
+    known.retain(|subject| {
+        file.get(&subject.workload.name).is_some_and(|old| subject.would_extend(old))
+    });
     ensure!(
-        !cases.is_empty(),
+        new.len() + known.len() > 0,
         "each of these cases has a budget already. `twinprof budget tighten` lowers them, and \
          `twinprof budget accept --benches --why TEXT` raises them"
     );
-    for (mut workload, _) in cases {
-        let name = workload.name.clone();
-        step(format_args!("{name} · choosing the iterations"));
-        let counted =
-            wanted.subject(workload.clone(), file, action).and_then(|it| meter.count(&it));
-        // They are stored among the budget's flags, so that every check does the same work.
-        let budgeted = counted.and_then(|counted| {
-            workload.given.iterations = counted.iterations.try_into().ok();
-            workload.spec.iterations = workload.given.iterations;
-            wanted.subject(workload, file, action)
-        });
-        budgets.push((name, budgeted));
+    subjects.extend(wanted.as_they_were_set(
+        known.iter().map(|subject| &*subject.workload.name),
+        file,
+        action,
+    ));
+    subjects.extend(new.into_iter().map(|subject| (subject.workload.name.clone(), Ok(subject))));
+    Ok(subjects)
+}
+
+/// Names the cases and the suites that have no budget, where other cases have one.
+pub fn without_budget(wanted: &Wanted, file: &BudgetFile, counter: &Counter) -> Option<Caveat> {
+    const NAMED: usize = 5;
+    let built: Vec<_> = counter.suites().collect();
+    let is_narrowed = wanted.name.is_some() || wanted.flags.case.is_some();
+    let pattern = Pattern::new(wanted.benches.as_deref(), None);
+    let mut names = Vec::new();
+    for suite in built.iter().filter(|_| !is_narrowed) {
+        let cases = pattern
+            .choose(suite.case_names().into_iter().collect(), |name| name)
+            .unwrap_or_default();
+        names.extend(
+            cases.into_iter().map(|case| format!("{} {case}", suite.workload.bench_name())),
+        );
     }
-    Ok(budgets)
+    names.retain(|name| file.get(name).is_none());
+    if !built.is_empty()
+        && !is_narrowed
+        && wanted.flags.choices() == 0
+        && matches!(pattern, Pattern::All)
+    {
+        let suites = find_suites(None, &wanted.flags, &wanted.here)
+            .map(|found| found.all)
+            .unwrap_or_default();
+        let target = |workload: &Workload| Some(workload.cargo_target()?.target.src_path.clone());
+        let is_new =
+            |suite: &&Workload| built.iter().all(|known| target(&known.workload) != target(suite));
+        names.extend(suites.iter().filter(is_new).map(|suite| format!("all of {}", suite.name)));
+    }
+    let more = names
+        .len()
+        .checked_sub(NAMED)
+        .filter(|more| *more > 0)
+        .map(|more| format!(" and {more} more"));
+    names.truncate(NAMED);
+    (!names.is_empty()).then(|| {
+        CaveatKind::NoBudget
+            .says(format!(
+                "These have no budget, and were not checked: {}{}.",
+                names.join(", "),
+                more.unwrap_or_default()
+            ))
+            .with_remedy("`twinprof budget set --benches` gives each one.")
+    })
 }

@@ -1,30 +1,34 @@
 //! Works out which budgets a command means, and how to build each as it was set.
 
+use crate::workflow::choice::BackendChoice;
+use crate::workflow::choice::one_backend;
 use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::PathBuf;
+use twinprof_model::system::failure::Failure;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::backends;
 use twinprof_measure::capture::backend::Backend;
-use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::capture::backend::Role;
 use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::config::Config;
+use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::toolchain::Toolchain;
 use twinprof_measure::project::workload::{Workload, is_chosen, manifest_folder};
-use twinprof_model::profile::{BackendName, Budget, Caveat, Note};
+use twinprof_model::profile::{BackendName, Budget, Caveat, CaveatKind};
 use twinprof_model::system::text::shell_word;
 
 /// Stands for the compiler of a module that was built elsewhere.
 const NO_COMPILER: &str = "none";
 
 pub enum Action {
-    /// With parts of the names of functions that get a ceiling of their own.
+    /// It holds parts of the names of functions that get a ceiling of their own.
     Set(Vec<String>),
     Check,
     Tighten,
-    /// With the reason.
+    /// It holds the reason.
     Accept(String),
 }
 
@@ -40,13 +44,19 @@ pub struct Wanted {
 }
 
 /// One workload, as it is about to be built.
+#[derive(Clone)]
 pub struct BudgetedWorkload {
     pub workload: Workload,
     pub backend: &'static dyn Backend,
+    /// The back end of the native ceilings, where the budget's own is another.
+    pub native: Option<&'static dyn Backend>,
     /// A budget that says how, and has no counts yet.
     pub build: Budget,
     pub caveats: Vec<Caveat>,
 }
+
+/// Each budget's name, with its workload or why that cannot be built.
+pub type Subjects = Vec<(String, Result<BudgetedWorkload, Failure>)>;
 
 impl Wanted {
     pub fn workload(&self) -> Result<Workload> {
@@ -66,7 +76,7 @@ impl Wanted {
             self.flags.choices() == 0 && self.flags.package.is_none() && self.benches.is_none();
         let name = match (action, &self.name) {
             (Action::Set(_), _) => None,
-            (_, Some(name)) => file.names().find(|it| *it == name),
+            (_, Some(name)) => file.names().find(|known| *known == name),
             (Action::Accept(_), None) if is_bare && file.names().count() == 1 => {
                 file.names().next()
             }
@@ -75,7 +85,7 @@ impl Wanted {
         name.filter(|name| !self.workload().is_ok_and(|found| found.name == **name)).cloned()
     }
 
-    /// The default workload's comes first. `None` if one workload is meant, or there is no budget.
+    /// Lists the budgets, the default workload's first. `None` if one workload is meant, or there is no budget.
     pub fn every_budget(&self) -> Result<Option<(BudgetFile, Vec<String>)>> {
         let flags = self.flags.clone().relative_to(&self.here);
         let start = manifest_folder(flags.manifest_path.as_deref())?.unwrap_or(self.here.clone());
@@ -102,7 +112,7 @@ impl Wanted {
         let old = file.get(&found.name);
         let workload = match old {
             Some(old) if !self.has_work_flags() => {
-                let flags = found.given.clone().over(stored_flags(old, file)?.without_choice());
+                let flags = found.given.clone().over(stored_keys(old, file)?.without_choice());
                 Workload::find(self.name.as_deref(), flags, &self.here)?
             }
             _ => found,
@@ -110,22 +120,58 @@ impl Wanted {
         self.with_build(workload, old, action)
     }
 
-    pub fn as_it_was_set(
+    /// Resolves each budget's workload as it was set. The cases of one suite share that work.
+    pub fn as_they_were_set<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n str>,
+        file: &BudgetFile,
+        action: &Action,
+    ) -> Subjects {
+        let mut suites = HashMap::<String, Result<BudgetedWorkload, Failure>>::new();
+        let mut resolve = |name: &str| {
+            let old = file.get(name).context("it has no budget")?;
+            let given = WorkloadSpec { case: None, ..self.flags.clone() }.relative_to(&self.here);
+            let mut flags = given.over(stored_keys(old, file)?);
+            let Some(case) = flags.case.take() else {
+                return self.resolve(name, flags, old, file, action);
+            };
+            let iterations = flags.iterations.take().map(Into::into);
+            // A case's budget is named by its workload, and then by the case.
+            let bench =
+                name.strip_suffix(&*case).and_then(|start| start.strip_suffix(' ')).unwrap_or(name);
+            let how = (
+                old.backend,
+                &old.environment,
+                old.rustflags.is_some(),
+                old.given.is_some(),
+                old.native.is_some(),
+            );
+            let suite = suites.entry(format!("{bench} {flags:?} {how:?}"));
+            let suite = suite.or_insert_with(|| Ok(self.resolve(bench, flags, old, file, action)?));
+            let mut subject = suite.clone()?.with_case(&case, iterations)?;
+            subject.workload.name = name.to_owned();
+            Ok(subject)
+        };
+        names
+            .into_iter()
+            .map(|name| (name.to_owned(), resolve(name).map_err(Failure::from)))
+            .collect()
+    }
+
+    fn resolve(
         &self,
         name: &str,
+        flags: WorkloadSpec,
+        old: &Budget,
         file: &BudgetFile,
         action: &Action,
     ) -> Result<BudgetedWorkload> {
-        let old = file.get(name).context("it has no budget")?;
-        let given = WorkloadSpec { case: None, ..self.flags.clone() };
-        let flags = given.relative_to(&self.here).over(stored_flags(old, file)?);
-        // A case's budget is named by its workload, and then by the case.
-        let own_name = flags.case.as_ref().and_then(|it| name.strip_suffix(it)?.strip_suffix(' '));
-        let by_name = Some(own_name.unwrap_or(name)).filter(|_| flags.choices() == 0);
-        let workload = Workload::find(by_name, flags, file.folder()).with_context(|| {
+        let by_name = Some(name).filter(|_| flags.choices() == 0);
+        let mut workload = Workload::find(by_name, flags, file.folder()).with_context(|| {
             format!("it cannot be rebuilt; if it is gone, remove it from {}", file.path.display())
         })?;
-        self.with_build(Workload { name: name.to_owned(), ..workload }, Some(old), action)
+        workload.name = name.to_owned();
+        self.with_build(workload, Some(old), action)
     }
 
     fn has_work_flags(&self) -> bool {
@@ -139,7 +185,7 @@ impl Wanted {
         action: &Action,
     ) -> Result<BudgetedWorkload> {
         let mut caveats = Vec::new();
-        workload.build_variables.clone_from(&self.build_variables);
+        workload.build.variables.clone_from(&self.build_variables);
         let moves = matches!(action, Action::Accept(_)) && !self.build_variables.is_empty();
         if let Some(old) = old.filter(|old| old.rustflags.is_some() && !moves) {
             let ignored = (self.build_variables.iter())
@@ -150,50 +196,72 @@ impl Wanted {
                     "This is built as the budget was set, so the present value of {ignored} is not \
                      used. `twinprof budget accept` moves the budget to it."
                 );
-                Caveat::Noted(Note::new("built_as_set", message))
+                CaveatKind::BuiltAsSet.says(message)
             }));
-            workload.build_variables.clone_from(&old.environment);
+            workload.build.variables.clone_from(&old.environment);
         }
 
-        let backend = match self.backend.or(old.map(|old| old.backend)) {
-            Some(name) => backends::named(name.0)?,
-            None => (backends::ALL.iter().copied())
-                .find(|each| each.counts_instructions() && each.accepts(&workload).is_ok())
-                .context("no back end can count this workload")?,
-        };
+        // A suite was counted without them before format 3, and its ceilings are of that code.
+        if old.is_some_and(|old| old.given.is_none())
+            && matches!(action, Action::Check | Action::Tighten)
+        {
+            workload.build.takes_shipped_flags = false;
+        }
+        let backend =
+            one_backend(self.backend.or(old.map(|old| old.backend)), Role::Counting, &workload)?;
         let name = backend.name();
-        ensure!(backend.counts_instructions(), "{name} has no exact counts; leave out --backend");
-        backend.accepts(&workload)?;
-        backend.is_available(&workload, &Settings::default())?;
-
+        let is_host = |backend: &&dyn Backend| backend.capabilities().platform == Platform::Host;
+        let wants_native = match old {
+            Some(old) if old.native.is_some() => true,
+            _ => matches!(action, Action::Set(_)) && self.backend.is_none(),
+        };
+        let mut native = BackendChoice::Both.members().into_iter().find(is_host);
+        native.take_if(|native| {
+            !wants_native || is_host(&backend) || native.accepts(&workload).is_err()
+        });
         let rustc = match workload.cargo_target() {
             Some(target) => Toolchain::of(target.folder())?.version,
             None => NO_COMPILER.to_owned(),
         };
-        let (given, folder) = (&workload.given, &workload.project_folder);
-        let options = format!("{} {}", given.other_flags(folder), given.work_flags(folder));
         let build = Budget {
             rustc,
             backend: name,
             flags: workload.work_flags(),
-            options: options.trim().to_owned(),
+            given: Some(workload.given.to_keys(&workload.project_folder)?),
             rustflags: Some(backend.recipe(&workload)?.rustflags),
-            environment: workload.build_variables.clone(),
+            environment: workload.build.variables.clone(),
             ..Budget::default()
         };
-        Ok(BudgetedWorkload { workload, backend, build, caveats })
+        Ok(BudgetedWorkload { workload, backend, native, build, caveats })
     }
 }
 
-/// Format 1 kept only the flags that change the work, and without quotes.
-pub fn stored_flags(budget: &Budget, file: &BudgetFile) -> Result<WorkloadSpec> {
-    let flags = if budget.rustflags.is_some() { &budget.options } else { &budget.flags };
-    let flags = WorkloadSpec::from_flags(flags)
-        .with_context(|| format!("cannot use {}", file.path.display()))?;
+/// Returns what a budget was set with. Format 2 kept that as flags, and format 1 only those that change the work.
+pub fn stored_keys(budget: &Budget, file: &BudgetFile) -> Result<WorkloadSpec> {
+    let keys = match &budget.given {
+        Some(keys) => serde_json::from_value(keys.clone().into()).map_err(Into::into),
+        None if budget.rustflags.is_some() => WorkloadSpec::from_flags(&budget.options),
+        None => WorkloadSpec::from_flags(&budget.flags),
+    };
+    let flags = keys.with_context(|| format!("cannot use {}", file.path.display()))?;
     Ok(flags.relative_to(file.folder()))
 }
 
 impl BudgetedWorkload {
+    /// Narrows a suite to one case. Its iterations are stored, so that every check does the same work.
+    pub fn with_case(&self, case: &str, iterations: Option<u64>) -> Result<Self> {
+        let workload = self.workload.with_case(case, iterations);
+        let given = Some(workload.given.to_keys(&workload.project_folder)?);
+        let build = Budget { flags: workload.work_flags(), given, ..self.build.clone() };
+        Ok(Self { workload, build, caveats: self.caveats.clone(), ..*self })
+    }
+
+    /// Whether `set` would add ceilings to a budget that is there.
+    pub fn would_extend(&self, old: &Budget) -> bool {
+        let can_add_native = self.native.is_some_and(|native| native.can_count().is_ok());
+        old.given.is_none() || old.native.is_none() && can_add_native
+    }
+
     /// What an advised command needs, to mean this workload and no other.
     pub fn workload_flag(&self, file: &BudgetFile) -> String {
         let name = &self.workload.name;
@@ -208,18 +276,22 @@ impl BudgetedWorkload {
             Some(flags) => format!("`{}`", flags.join(" ")),
         };
         let (before, now) = (shown(&old.rustflags), shown(&self.build.rustflags));
-        let (code, cause) = match &old.rustflags {
-            None => ("rustflags_not_recorded", "This budget did not record its rustflags".into()),
+        let (kind, cause) = match &old.rustflags {
+            None => (
+                CaveatKind::RustflagsNotRecorded,
+                "This budget did not record its rustflags".into(),
+            ),
             _ if before == now => return None,
-            _ => {
-                ("different_rustflags", format!("This budget was set with the rustflags {before}"))
-            }
+            _ => (
+                CaveatKind::DifferentRustflags,
+                format!("This budget was set with the rustflags {before}"),
+            ),
         };
         let message = format!(
             "{cause}, and this build has {now}: a change may come from them. `twinprof budget \
              accept -w {} --why TEXT` records these.",
             shell_word(&self.workload.name)
         );
-        Some(Caveat::Noted(Note::new(code, message)))
+        Some(kind.says(message))
     }
 }

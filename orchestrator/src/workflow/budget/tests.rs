@@ -1,4 +1,5 @@
 use std::fs;
+use twinprof_model::profile::Caveat;
 
 use super::*;
 use crate::backends::fake;
@@ -50,7 +51,7 @@ impl Project {
 }
 
 fn run(wanted: &Wanted, action: Action) -> BudgetReports {
-    budget(wanted, &action).unwrap().0
+    budget(wanted, &action).unwrap()
 }
 
 fn accept() -> Action {
@@ -63,7 +64,13 @@ fn breached(reports: &BudgetReports) -> Vec<(&str, Option<bool>)> {
 }
 
 fn codes(reports: &BudgetReports) -> Vec<&str> {
-    reports.each.iter().flat_map(|each| &each.caveats).map(|caveat| caveat.code()).collect()
+    reports
+        .each
+        .iter()
+        .flat_map(|each| &each.caveats)
+        .map(Caveat::code)
+        .filter(|code| *code != "not_covered")
+        .collect()
 }
 
 #[test]
@@ -83,9 +90,9 @@ fn a_plain_check_covers_every_budget_and_one_that_cannot_be_built_does_not_pass(
     let project = Project::with_budgets(&["a", "b", "c"]);
     project.write("b", 2000, "");
     fs::remove_file(project.0.path().join("c.fake")).unwrap();
-    let (reports, errors) = budget(&project.every(), &Action::Check).unwrap();
+    let reports = run(&project.every(), Action::Check);
     assert_eq!(breached(&reports), [("a", Some(false)), ("b", Some(true)), ("c", None)]);
-    assert!(errors.len() == 1 && format!("{:#}", errors[0]).contains("c.fake"));
+    assert!(reports.each[2].why_unchecked().unwrap().to_string().contains("c.fake"));
 }
 
 #[test]
@@ -140,7 +147,7 @@ fn accepting_keeps_the_build_unless_another_is_given() {
 #[test]
 fn a_budget_without_rustflags_says_so_until_it_is_accepted() {
     let project = Project::with_budgets(&["a"]);
-    project.edit_file(|text| text.replace("rustflags = []\n", ""));
+    project.edit_file(|text| text.replace("rustflags = []\n", "").replace("given =", "# given ="));
     assert_eq!(codes(&run(&project.one("a"), Action::Check)), ["rustflags_not_recorded"]);
     run(&project.one("a"), accept());
     assert_eq!(codes(&run(&project.one("a"), Action::Check)), [""; 0]);
@@ -183,6 +190,6 @@ fn limits_given_to_a_plain_check_reach_every_workload() {
     let wanted =
         Wanted { flags: WorkloadSpec { timeout, ..Default::default() }, ..project.every() };
     let (file, names) = wanted.every_budget().unwrap().unwrap();
-    let subject = wanted.as_it_was_set(&names[0], &file, &Action::Check).unwrap();
-    assert_eq!(subject.workload.spec.timeout, timeout);
+    let (_, subject) = wanted.as_they_were_set([&*names[0]], &file, &Action::Check).remove(0);
+    assert_eq!(Some(subject.unwrap().workload.invocation.timeout), timeout);
 }

@@ -1,11 +1,11 @@
 //! Finds the cases of a suite that differ only in a number, which is their size.
 
+use crate::workflow::prepare::Pattern;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 
-use crate::workflow::cases::Pattern;
 use twinprof_analysis::analysis::MIN_SIZES;
 use twinprof_model::system::text::shell_word;
 

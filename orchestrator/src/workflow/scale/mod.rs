@@ -2,20 +2,23 @@
 
 mod groups;
 
+use crate::workflow::prepare::CountAllocations;
+use crate::workflow::prepare::Prepared;
+use crate::workflow::prepare::prepare_on;
 use std::time::Instant;
+use twinprof_measure::instrument::CountRequest;
+use twinprof_model::profile::BackendName;
+use twinprof_model::system::failure::brief;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::cases::{self, brief, count_case};
 use twinprof_analysis::analysis::{MIN_SIZES, Scaling};
 use twinprof_measure::capture::backend::{Backend, Loaded};
-use twinprof_measure::capture::cases::Cases;
-use twinprof_measure::capture::count::{Counting, count};
+use twinprof_measure::capture::count::count;
 use twinprof_measure::capture::protocol::scaled_size;
-use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{Caveat, Note, Profile};
+use twinprof_model::profile::{CaveatKind, Profile};
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::step;
 
@@ -35,23 +38,17 @@ pub fn scale(
     backend: &'static dyn Backend,
     factors: &[f64],
 ) -> Result<Scaling> {
-    ensure!(
-        backend.counts_instructions(),
-        "scale needs exact counts, which only wasm has, and this workload is native-only"
-    );
-    let source = Source::working_tree(workload);
-    let loaded = Loaded::build(backend, &source)?.quiet();
-    let counting = Counting { for_growth: true, ..Counting::new(&loaded, &source, true, true)? };
+    backend.can_count()?;
+    let prepared =
+        prepare_on(&Source::working_tree(workload), backend, CountAllocations::WhereCheap)?;
     let mut runs = Runs::default();
-    let (name, usual) = match cases::list(&source.workload, &loaded)? {
-        Some(cases) => {
-            ensure!(factors.is_empty(), "a suite's parameters are its sizes; leave out --factors");
-            runs.of_group(&source.workload, &cases, &counting)?
-        }
-        None => {
-            let factors = if factors.is_empty() { &FACTORS } else { factors };
-            (source.workload.name.clone(), runs.of_factors(&loaded, &counting, factors)?)
-        }
+    let (name, usual) = if prepared.workload.suite().is_some() {
+        ensure!(factors.is_empty(), "a suite's parameters are its sizes; leave out --factors");
+        runs.of_group(&prepared, backend.name())?
+    } else {
+        let factors = if factors.is_empty() { &FACTORS } else { factors };
+        let program = prepared.benchmark(backend.name(), None, &[])?;
+        (prepared.workload.name.clone(), runs.of_factors(&program.build.loaded, factors)?)
     };
     if let ([], [(size, why), ..]) = (&runs.counted[..], &runs.left_out[..]) {
         return Err(run_failure!("no size could be counted. At n={size}: {why}"));
@@ -66,13 +63,19 @@ pub fn scale(
     Ok(found)
 }
 
+/// One seed is enough to compare sizes.
+fn work_once() -> CountRequest {
+    CountRequest { once: true, ..CountRequest::all_work() }
+}
+
 impl Runs {
     /// Returns the usual size.
-    fn of_factors(&mut self, loaded: &Loaded, counting: &Counting, factors: &[f64]) -> Result<u64> {
+    fn of_factors(&mut self, loaded: &Loaded, factors: &[f64]) -> Result<u64> {
         let count_at = |factor: f64| {
-            let scaled =
-                |it: &Loaded| Ok(it.changed(|it| it.invocation.size_factor = factor)?.quiet());
-            count(&scaled(loaded)?, &counting.map(scaled)?, &Settings::default())
+            count(
+                &loaded.changed(&|artifact| artifact.invocation.size_factor = factor)?.quiet(),
+                work_once(),
+            )
         };
         let mut factors = factors.to_vec();
         factors.sort_by(f64::total_cmp);
@@ -98,7 +101,8 @@ impl Runs {
         let usual = first.facts.as_ref().and_then(|facts| facts.counting.usual_size);
         let usual = usual.with_context(|| never_calls_size(loaded))?;
 
-        let mut sizes = Vec::from_iter(factors.iter().map(|it| (scaled_size(usual, *it), *it)));
+        let mut sizes =
+            Vec::from_iter(factors.iter().map(|factor| (scaled_size(usual, *factor), *factor)));
         let failed = sizes.drain(..failures.len()).map(|(size, _)| size);
         self.left_out.extend(failed.zip(failures));
         sizes.dedup_by_key(|(size, _)| *size);
@@ -113,23 +117,20 @@ impl Runs {
     }
 
     /// Returns the group's name, and its largest size.
-    fn of_group(
-        &mut self,
-        workload: &Workload,
-        cases: &Cases,
-        counting: &Counting,
-    ) -> Result<(String, u64)> {
-        let (name, members) =
-            groups::choose(&cases.all, |it| &it.name, workload.spec.case.as_deref())?;
-        let iterations = workload.spec.iterations.map_or(1, Into::into);
-        for (size, case) in members {
-            let count = || Ok(count_case(cases, counting, case, Some(iterations))?.profile);
-            self.add(&cases.loaded, size, count);
+    fn of_group(&mut self, prepared: &Prepared, backend: BackendName) -> Result<(String, u64)> {
+        let names: Vec<&str> = prepared.case_names().into_iter().collect();
+        let (group, members) = groups::choose(&names, |name| name, prepared.workload.case())?;
+        let iterations = prepared.workload.iterations().unwrap_or(1);
+        for (size, &name) in members {
+            let case = prepared.benchmark(backend, Some(name), &[])?;
+            self.add(&case.build.loaded, size, || {
+                Ok(case.count(work_once(), Some(iterations))?.profile)
+            });
             if self.counted.last().is_some_and(|last| last.0 == size) {
-                self.largest_case = Some(case.name.clone());
+                self.largest_case = Some(name.to_owned());
             }
         }
-        Ok((name, u64::MAX))
+        Ok((group, u64::MAX))
     }
 
     fn add(&mut self, loaded: &Loaded, size: u64, count: impl FnOnce() -> Result<Profile>) {
@@ -168,7 +169,7 @@ fn add_caveats(found: &mut Scaling, first: &Profile) {
     let left_out = found
         .left_out
         .iter()
-        .map(|(size, why)| Note::new("size_left_out", format!("n={size} was left out: {why}")));
+        .map(|(size, why)| CaveatKind::SizeLeftOut.says(format!("n={size} was left out: {why}")));
     let too_few = (sizes.len() < MIN_SIZES).then(|| {
         let remedy = if found.largest_case.is_some() {
             "Give the group another parameter"
@@ -177,22 +178,22 @@ fn add_caveats(found: &mut Scaling, first: &Profile) {
         } else {
             "Smaller ones may run: --factors 0.25,0.5,1"
         };
-        Note::new("few_sizes", format!("An exponent takes three sizes. {remedy}"))
+        CaveatKind::FewSizes.says(format!("An exponent takes three sizes. {remedy}"))
     });
     let is_flat = work.total.fit.is_some_and(|fit| fit.exponent < 0.05);
     let unused = is_flat.then(|| {
         let message =
             "The work hardly grew. Is the input made from the size, and used outside `setup`?";
-        Note::new("size_has_no_effect", message)
+        CaveatKind::SizeHasNoEffect.says(message)
     });
-    let unknown = first.facts.as_ref().and_then(|it| it.counting.why_no_allocations.as_ref());
-    let unknown =
-        unknown.map(|why| Note::new("not_counted", format!("Allocated bytes are unknown: {why}.")));
+    let unknown = first.facts.as_ref().and_then(|facts| facts.counting.why_no_allocations.as_ref());
+    let unknown = unknown
+        .map(|why| CaveatKind::NotCounted.says(format!("Allocated bytes are unknown: {why}.")));
     let no_library = work.functions.is_empty().then(|| {
         let message = "No function of the library ran. Call it, or name it with --ns.";
-        Note::new("namespace_matches_nothing", message)
+        CaveatKind::NamespaceMatchesNothing.says(message)
     });
     let notes =
         Vec::from_iter(left_out.chain(too_few).chain(unused).chain(unknown).chain(no_library));
-    found.caveats.extend(notes.into_iter().map(Caveat::Noted));
+    found.caveats.extend(notes.into_iter());
 }

@@ -2,23 +2,31 @@
 
 mod subject;
 
+use crate::workflow::choice::one_backend;
+use crate::workflow::prepare::CountAllocations;
+use crate::workflow::prepare::Work;
+use crate::workflow::prepare::prepare_on;
 use std::path::Path;
+use twinprof_measure::instrument::CountRequest;
+use twinprof_measure::project::workload::WorkloadKind;
+use twinprof_model::system::failure::brief;
 
 use anyhow::{Context, Result, ensure};
 
-use super::cases::{self, brief};
-use super::choice::{BackendChoice, counting_backend};
+use super::choice::BackendChoice;
 use super::outputs::ensure_safe_for_build;
 use crate::backends;
 pub use subject::{Subject, find_subject};
 use twinprof_analysis::analysis::Sizes;
 use twinprof_formats::symbols::{Unstripped, awaits_bindgen};
-use twinprof_measure::capture::backend::{Backend, Loaded};
-use twinprof_measure::capture::count::{Counting, count};
+use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::capture::backend::Role;
+use twinprof_measure::capture::count::count;
 use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{Anatomy, BackendName, BuildFacts, Caveat, Facts, Note, Profile};
+use twinprof_model::profile::{Anatomy, BackendName, BuildFacts, CaveatKind, Facts, Profile};
 use twinprof_model::system::compressed::Compressed;
 use twinprof_model::system::files::{self, PendingFile};
 use twinprof_model::system::step;
@@ -51,28 +59,32 @@ pub fn of_file(request: &Request, path: &Path, namespace: &[String]) -> Result<S
     Ok(request.sizes(&anatomy))
 }
 
-/// One for each back end.
+/// Returns the sizes on each back end.
 pub fn of_build(request: &Request, Subject { measured, runs_it }: Subject) -> Result<Vec<Sizes>> {
     let names_module = request.output.is_some_and(|it| it.extension() == Some("wasm".as_ref()));
     let mut chosen = request.backends.for_workload(&measured, &Settings::default())?;
     if names_module && chosen.backends.len() > 1 {
-        chosen.backends = vec![counting_backend(None, &measured)?];
+        chosen.backends = vec![one_backend(None, Role::Counting, &measured)?];
     }
     ensure!(
         request.output.is_none() || chosen.backends.len() == 1,
         "-o keeps one file; add --backend native, or --backend wasm"
     );
-    let mut output = request.open_output(measured.spec.module.as_deref().as_slice())?;
-    let at_revision = |it| Source::at_revision(std::slice::from_ref(&measured), it, "base");
+    let mut output = request.open_output(measured.named_file().as_slice())?;
+    let at_revision =
+        |revision| Source::at_revision(std::slice::from_ref(&measured), revision, "base");
     let base = request.against.map(at_revision).transpose()?;
-    let (is_library, source) = (measured.spec.library, Source::working_tree(measured));
+    let (is_library, source) =
+        (matches!(measured.kind, WorkloadKind::Library(_)), Source::working_tree(measured));
 
     let (mut all, mut counted) = (Vec::new(), None);
     // wasm comes first, since a wasm-bindgen package has no native side to speak of.
-    for (left, backend) in chosen.backends.clone().into_iter().enumerate().rev() {
+    let mut backends = chosen.backends.clone();
+    backends.sort_by_key(|backend| backend.capabilities().platform != Platform::Host);
+    for (left, backend) in backends.into_iter().enumerate().rev() {
         let built = match build(backend, &source) {
             Err(error) if is_library && (left > 0 || !all.is_empty()) => {
-                chosen.leave_out(backend, &error);
+                chosen.leave_out(backend.name(), &error.into());
                 continue;
             }
             built => built?,
@@ -81,9 +93,7 @@ pub fn of_build(request: &Request, Subject { measured, runs_it }: Subject) -> Re
         if let Some(base) = base.iter().flatten().next() {
             let before = build(backend, base).with_context(|| format!("on the side of {base}"))?;
             sizes.set_against(request.sizes(&before.anatomy));
-            sizes
-                .caveats
-                .extend(base.is_borrowed.then(|| Caveat::BorrowedWorkload(base.to_string())));
+            sizes.caveats.extend(base.borrowing());
         } else if let Some(workload) = runs_it.as_ref().filter(|_| built.is_wasm) {
             join(&mut sizes, counted.get_or_insert_with(|| count_all(workload, backend)));
         }
@@ -93,7 +103,7 @@ pub fn of_build(request: &Request, Subject { measured, runs_it }: Subject) -> Re
             break;
         }
     }
-    all[0].caveats.extend(chosen.notes.into_iter().map(Caveat::Noted));
+    all[0].caveats.extend(chosen.caveats);
     Ok(all)
 }
 
@@ -115,14 +125,15 @@ pub fn of_capture(capture: &Profile) -> Option<Profile> {
 fn build(backend: &'static dyn Backend, source: &Source) -> Result<Built> {
     let workload = &source.workload;
     step(format_args!("{} · {} · building {source}", workload.name, backend.name()));
-    let build_by = |it: &dyn Backend| {
-        let artifact = it.build(source, &it.recipe(workload)?)?;
-        anyhow::Ok((it.read(artifact.path())?, artifact))
+    let build_by = |builder: &dyn Backend| {
+        let artifact = builder.build(source, &builder.recipe(workload)?)?;
+        anyhow::Ok((builder.read(artifact.path())?, artifact))
     };
     let (mut file, mut artifact) = build_by(backend)?;
-    let is_package = workload.spec.library && awaits_bindgen(&file.bytes);
+    let is_package =
+        matches!(workload.kind, WorkloadKind::Library(_)) && awaits_bindgen(&file.bytes);
     if is_package {
-        (file, artifact) = build_by(backends::FOR_PACKAGES)?;
+        (file, artifact) = build_by(backends::for_packages()?)?;
     }
     let mut anatomy =
         file.anatomy(Some(Facts::of_build(backend.name(), artifact.facts.clone())))?;
@@ -130,15 +141,15 @@ fn build(backend: &'static dyn Backend, source: &Source) -> Result<Built> {
     Ok(Built { anatomy, is_wasm: file.is_wasm(), is_package })
 }
 
-/// Without wasm-opt, whose output does not say which functions were inlined.
+/// Counts the workload without wasm-opt, whose output does not say which functions were inlined.
 fn count_all(workload: &Workload, preferred: &'static dyn Backend) -> Result<Profile> {
     let name = preferred.accepts(workload).is_ok().then(|| preferred.name());
     let mut source = Source::working_tree(workload.clone());
-    source.workload.spec.wasm_opt = None;
-    let loaded = Loaded::build(counting_backend(name, workload)?, &source)?;
-    let (loaded, _) = cases::fix_one(workload, loaded, CASE_RUN_NS)?;
-    let counting = Counting { instructions: true, with_setup: true, ..Counting::default() };
-    count(&loaded, &counting, &Settings::default())
+    source.workload.build.wasm_opt = None;
+    let backend = one_backend(name, Role::Counting, workload)?;
+    let prepared = prepare_on(&source, backend, CountAllocations::Nowhere)?;
+    let loaded = Work::choose(&prepared, CASE_RUN_NS)?.load(&prepared, backend.name())?;
+    count(&loaded, CountRequest { instructions: true, with_setup: true, ..CountRequest::default() })
 }
 
 fn join(sizes: &mut Sizes, counted: &Result<Profile>) {
@@ -153,7 +164,7 @@ fn join(sizes: &mut Sizes, counted: &Result<Profile>) {
         Ok(_) => {}
         Err(error) => {
             let message = format!("Which functions run is unknown: {}", brief(error));
-            sizes.caveats.push(Caveat::Noted(Note::new("not_counted", message)));
+            sizes.caveats.push(CaveatKind::NotCounted.says(message));
         }
     }
 }

@@ -21,9 +21,9 @@ pub fn find_subject(
     wants_library: bool,
     here: &Path,
 ) -> Result<Subject> {
-    let itself = |it: Workload| Subject { runs_it: Some(it.clone()), measured: it };
+    let itself = |measured: Workload| Subject { runs_it: Some(measured.clone()), measured };
     let workload = Workload::find(name, flags.clone(), here);
-    let is_script = workload.as_ref().is_ok_and(|it| it.spec.script.is_some());
+    let is_script = workload.as_ref().is_ok_and(|workload| workload.script().is_some());
     let is_named = name.is_some() || flags.choices() > 0 || flags.case.is_some();
     if is_named || is_script && !wants_library {
         return workload.map(itself);
@@ -37,7 +37,7 @@ pub fn find_subject(
                 || here.starts_with(library.folder()) =>
         {
             // An example or a bench that merely happens to be the only one may do anything.
-            let runs_it = workload.ok().filter(|it| it.is_configured);
+            let runs_it = workload.ok().filter(|workload| workload.is_configured);
             Ok(Subject { measured: library, runs_it })
         }
         Err(error) if wants_library => Err(error),

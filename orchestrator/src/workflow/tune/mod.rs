@@ -1,19 +1,22 @@
 //! Finds the best build settings for a workload, and writes them down if asked to.
 
+mod search;
 mod workbench;
 
+use crate::workflow::choice::one_backend;
+use anyhow::ensure;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+use twinprof_measure::project::source::Source;
 
 use anyhow::{Context, Result};
 
-use super::choice::BackendChoice;
 use twinprof_analysis::analysis::{Goal, Options, Search, Tuning};
-use twinprof_measure::capture::backend::Backend;
-use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::capture::backend::Role;
+use twinprof_measure::project::check;
 use twinprof_measure::project::workload::Workload;
 use twinprof_measure::project::{path_from, settings_edit, wasm_opt};
-use twinprof_model::profile::{BackendName, Caveat, Note, Recipe, Variation};
+use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Recipe, Variation};
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::{files, text};
 use workbench::Builds;
@@ -23,8 +26,9 @@ pub struct Request {
     pub backend: Option<BackendName>,
     pub goal: Goal,
     pub time: Duration,
-    /// The one that two runs may share.
+    /// The core that two runs may share.
     pub core: Option<usize>,
+    pub check: Option<String>,
     pub output_may_differ: bool,
     pub apply: bool,
 }
@@ -34,7 +38,7 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     let target = workload.cargo_target().context(
         "tune builds from source, and a module has none; try `twinprof ab --module FILE --wasm-opt -O3`",
     )?;
-    let backend = choose_backend(request)?;
+    let backend = one_backend(request.backend, Role::Tuning, workload)?;
     let recipe = backend.recipe(workload)?;
     // The user's own build could not repeat it.
     let is_component = recipe.triple.ends_with("wasip2");
@@ -44,31 +48,46 @@ pub fn tune(request: &Request) -> Result<Tuning> {
         has_avx2: twinprof_platform::processor::has_avx2(),
     };
     let mut builds = Builds::new(request, backend, began)?;
+    let check = request.check.as_ref().or(workload.check.as_ref());
+    let is_checked = builds.has_output || check.is_some();
+    ensure!(
+        is_checked || *output_may_differ || !request.apply,
+        "{} has no output that repeats, so nothing would notice a setting that changes its results. Give \
+         --check a command that tests them, or add --output-may-differ to write the settings unchecked",
+        workload.name
+    );
     let key = format!("{} {goal:?} {output_may_differ} {}", backend.name(), builds.base_id());
     let memo: PathBuf =
         target.target_folder.join("twinprof/tuned").join(Hasher::new().add(key.as_bytes()).hex());
     // The user has seen that choice, and another search might end in another.
     let remembered = text::read(&memo).ok().filter(|_| request.apply);
     // The earlier choice, or none if that search found nothing.
-    let known: Option<Vec<Variation>> = remembered.and_then(|it| serde_json::from_str(&it).ok());
+    let known: Option<Vec<Variation>> =
+        remembered.and_then(|text| serde_json::from_str(&text).ok());
 
     let mut search = Search {
         base: builds.base_size,
         output_may_differ: *output_may_differ,
         ..Search::default()
     };
-    search.run(&mut builds, *goal, &options, known.clone(), request.time);
+    search::run(&mut search, &mut builds, *goal, &options, known.clone(), request.time);
     let choice = search.choice.map(|index| &search.variants[index].variation);
     if known.is_none() {
         files::write_if_changed(&memo, &serde_json::to_string(choice.as_slice())?, 0o644)?;
     }
 
-    let mut notes = builds.notes;
+    let mut notes = Caveat::merged(builds.caveats);
+    if !is_checked {
+        notes.push(CaveatKind::NoOutput
+            .says("The workload has no output that repeats, so a variant that computes something else would not be noticed.")
+            .with_remedy("Give --check a command that tests the results."));
+    }
     if options.recipe.triple.starts_with("wasm") && !options.has_wasm_opt {
         let why = if is_component { "it cannot read a component" } else { "install binaryen" };
-        notes.push(Note::new("not_tried", format!("wasm-opt was not tried: {why}.")));
+        notes.push(CaveatKind::NotTried.says(format!("wasm-opt was not tried: {why}.")));
     }
     let mut lines = Vec::new();
+    let mut passes_check = true;
     if let Some(choice) = choice {
         let edits = settings_edit::edits(workload, &options.recipe, choice)?;
         let here = std::env::current_dir()?;
@@ -81,9 +100,12 @@ pub fn tune(request: &Request) -> Result<Tuning> {
                  Add it to your build, and give twinprof --wasm-opt={}.",
                 text::shell_word(flags)
             );
-            notes.push(Note::new("not_applied", message));
+            notes.push(CaveatKind::NotApplied.says(message));
         }
-        if request.apply {
+        if let Some(command) = check {
+            passes_check = check::passes(command, &Source::working_tree(workload.varied(choice)))?;
+        }
+        if request.apply && passes_check {
             settings_edit::apply(&edits)?;
             notes.extend(overruled(choice, &backend.recipe(workload)?));
         }
@@ -92,27 +114,22 @@ pub fn tune(request: &Request) -> Result<Tuning> {
         workload: workload.name.clone(),
         backend: backend.name(),
         goal: *goal,
-        is_applied: request.apply && !lines.is_empty(),
+        is_applied: request.apply && passes_check && !lines.is_empty(),
+        is_checked,
+        fails_check: !passes_check,
         search,
         spent: began.elapsed(),
         lines,
-        caveats: notes.into_iter().map(Caveat::Noted).collect(),
+        caveats: notes,
     })
 }
 
-/// The list of back ends ends with the engine that most wasm runs in.
-fn choose_backend(Request { workload, backend, .. }: &Request) -> Result<&'static dyn Backend> {
-    let choice = backend.map_or(BackendChoice::All, BackendChoice::One);
-    let chosen = choice.for_workload(workload, &Settings::default())?;
-    chosen.backends.last().copied().context("no back end can run it")
-}
-
 /// `now` is the recipe after the files were edited.
-fn overruled(Variation { profile, rustflags, .. }: &Variation, now: &Recipe) -> Option<Note> {
+fn overruled(Variation { profile, rustflags, .. }: &Variation, now: &Recipe) -> Option<Caveat> {
     let has = |key: &str, value: &str| {
         now.profile_settings
             .get(&key.replace('"', ""))
-            .is_some_and(|it| it == value.trim_matches('"'))
+            .is_some_and(|own| own == value.trim_matches('"'))
     };
     let keys = profile.iter().filter(|(key, value)| !has(key, value)).map(|(key, _)| key);
     let flags = rustflags.iter().filter(|flag| !now.rustflags.contains(flag));
@@ -121,5 +138,5 @@ fn overruled(Variation { profile, rustflags, .. }: &Variation, now: &Recipe) -> 
         "Written, but not in effect: {lost}. RUSTFLAGS, a CARGO_PROFILE variable, cargo's \
          configuration or the bench profile overrules it; set it there."
     );
-    (!lost.is_empty()).then(|| Note::new("overruled", message))
+    (!lost.is_empty()).then(|| CaveatKind::Overruled.says(message))
 }

@@ -1,22 +1,29 @@
 //! Builds variants of a workload, and times each against the user's own build.
 
+use crate::workflow::prepare::CountAllocations;
+use crate::workflow::prepare::Work;
+use crate::workflow::prepare::prepare_on;
+use crate::workflow::timing::PairTimer;
+use anyhow::Context;
 use std::time::{Duration, Instant};
+use twinprof_analysis::analysis::OutputCheck;
+use twinprof_measure::instrument::CountRequest;
+use twinprof_model::system::failure::brief;
 
 use anyhow::{Result, ensure};
 
 use super::Request;
-use crate::workflow::cases::{self, FixedWork, brief};
-use crate::workflow::timing::{self, Limits};
-use twinprof_analysis::analysis::{CONFIDENCE, Measured, PairedChange, Workbench, hot_crates};
+use super::search::Workbench;
+use crate::workflow::timing::{self};
+use twinprof_analysis::analysis::{CONFIDENCE, Measured, PairedChange, hot_crates};
 use twinprof_measure::capture::backend::{Backend, Loaded};
-use twinprof_measure::capture::count::Counting;
-use twinprof_measure::capture::pairs::PairedRuns;
+
 use twinprof_measure::capture::record::record;
 use twinprof_measure::capture::settings::Settings;
-use twinprof_measure::project::build::ERRORS_ARE_ABOVE;
+
 use twinprof_measure::project::library::package_of;
 use twinprof_measure::project::source::Source;
-use twinprof_model::profile::{Note, Variation};
+use twinprof_model::profile::{Caveat, Variation};
 use twinprof_model::system::compressed::Compressed;
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::status::Countdown;
@@ -32,14 +39,15 @@ pub struct Builds<'a> {
     began: Instant,
     base: Loaded,
     pub base_size: Compressed,
-    /// Only for a suite.
-    work: Option<FixedWork>,
+    /// The base gives the same output in each run, and not an empty one.
+    pub has_output: bool,
+    work: Work,
     timeout: Duration,
     /// The code of the base, and of all that were tried.
     seen: Vec<Hasher>,
     built: Vec<(Variation, Loaded)>,
     hot_packages: Option<Vec<String>>,
-    pub notes: Vec<Note>,
+    pub caveats: Vec<Caveat>,
 }
 
 impl<'a> Builds<'a> {
@@ -49,91 +57,98 @@ impl<'a> Builds<'a> {
         began: Instant,
     ) -> Result<Self> {
         let workload = &request.workload;
-        step(format_args!("{} · {} · building yours", workload.name, backend.name()));
-        let base = Loaded::build(backend, &Source::working_tree(workload.clone()))?;
-        let (base, work) = cases::fix_one(workload, base, timing::CASE_RUN_NS)?;
-        let base = base.quiet();
-
-        let twice =
-            PairedRuns::warm_up([&*base.runnable; 2], ["your build"; 2].map(str::to_owned))?;
-        let [first, second] = twice.warm_ups().map(|run| run.output.clone());
-        ensure!(
-            first == second || request.output_may_differ,
-            "the output differs from run to run, so no variant can be checked. Fix seeds, keep clocks \
-             and the order of hash maps out of it, or pass --output-may-differ"
-        );
-        let mut notes = Vec::from_iter(work.iter().flat_map(|it| it.notes.clone()));
-        if first.is_none_or(|output| output.bytes == 0) {
-            let message = "The workload has no output, so a variant that computes something else \
-                           would not be noticed. Run your tests with the new settings.";
-            notes.push(Note::new("no_output", message));
-        }
-        let timeout = twice.spent() / 2 * HANG.0 + HANG.1;
-        drop(twice);
+        let prepared = prepare_on(
+            &Source::working_tree(workload.clone()),
+            backend,
+            CountAllocations::Nowhere,
+        )?;
+        let work = Work::choose(&prepared, timing::CASE_RUN_NS)?;
+        let base = work.load(&prepared, backend.name())?.quiet();
+        let first = base.run()?.facts.output;
+        let started = Instant::now();
+        let has_output =
+            base.run()?.facts.output == first && first.is_some_and(|output| output.bytes > 0);
         Ok(Self {
             request,
             began,
+            timeout: started.elapsed() * HANG.0 + HANG.1,
             base_size: size(&base)?,
+            has_output,
+            caveats: work.caveats().to_vec(),
             work,
-            timeout,
             seen: vec![base.runnable.shipped()?],
             base,
             built: Vec::new(),
             hot_packages: None,
-            notes,
         })
     }
 
-    /// The same for the same code, given the same work.
+    /// Returns a key that is the same for the same code, given the same work.
     pub fn base_id(&self) -> String {
         let workload = &self.request.workload;
         format!("{} {} {}", self.seen[0].hex(), workload.name, workload.work_flags())
     }
 
-    fn pair<'s>(&'s self, variant: &'s Loaded) -> Result<PairedRuns<'s>> {
-        let names = ["your build", "the variant"].map(str::to_owned);
-        PairedRuns::warm_up([&*self.base.runnable, &*variant.runnable], names)
-    }
-
-    fn limits(&self, uses_layouts: bool, allowed: Duration) -> Limits {
-        Limits { core: self.request.core, uses_layouts, allowed, confidence: CONFIDENCE }
+    fn warm_up(&self, variant: &Loaded, uses_layouts: bool) -> Result<PairTimer> {
+        let seed = uses_layouts.then(|| fastrand::u32(..));
+        let options = timing::Options {
+            core: self.request.core,
+            seed,
+            is_clocked: false,
+            confidence: CONFIDENCE,
+        };
+        PairTimer::warm_up(
+            [&self.base, variant],
+            ["your build", "the variant"].map(str::to_owned),
+            options,
+        )
     }
 
     fn measure(&mut self, variation: &Variation, timed_under: u64) -> Result<Option<Measured>> {
         let mut workload = self.request.workload.varied(variation);
-        workload.spec.timeout = Some(self.timeout);
-        let variant = Loaded::build(self.base.backend, &Source::working_tree(workload))?;
-        let variant =
-            self.work.as_ref().map(|it| it.apply(0, &variant)).transpose()?.unwrap_or(variant);
+        workload.invocation.timeout = self.timeout;
+        let prepared = prepare_on(
+            &Source::working_tree(workload),
+            self.base.backend,
+            CountAllocations::Nowhere,
+        )?;
+        let variant = self.work.load(&prepared, self.base.backend.name())?;
         let code = variant.runnable.shipped()?;
         if self.seen.contains(&code) {
             return Ok(None);
         }
         self.seen.push(code);
-
-        let (size, mut paired) = (size(&variant)?, self.pair(&variant)?);
-        let limits = self.limits(false, self.request.time.mul_f64(FOR_EACH_VARIANT));
-        let timed = (size.brotli < timed_under).then(|| timing::time(&mut paired, limits));
-        let time = timed.transpose()?.map(|(timed, _)| timed.time);
-        let [theirs, own] = paired.warm_ups();
-        let same_output = theirs.output == own.output && paired.is_output_steady();
-        drop(paired);
+        let (size, mut timer) = (size(&variant)?, self.warm_up(&variant, false)?);
+        if size.brotli < timed_under {
+            timer.run([&self.base, &variant], self.request.time.mul_f64(FOR_EACH_VARIANT))?;
+        }
+        let same_output = !self.has_output || timer.output() == OutputCheck::Same;
         self.built.push((variation.clone(), variant));
-        Ok(Some(Measured { size, time, is_retimed: false, same_output }))
+        Ok(Some(Measured {
+            size,
+            time: timer.timed().map(|timed| timed.time),
+            is_retimed: false,
+            same_output,
+        }))
     }
 
     fn time_again(
         &self,
         variation: &Variation,
         allowed: Duration,
-    ) -> Result<(PairedChange, Vec<Note>)> {
-        let (_, variant) = self.built.iter().find(|it| it.0 == *variation).expect("it was tried");
-        let mut paired = self.pair(variant)?;
+    ) -> Result<(PairedChange, Vec<Caveat>)> {
+        let (_, variant) =
+            self.built.iter().find(|(tried, _)| tried == variation).expect("it was tried");
+        let mut timer = self.warm_up(variant, true)?;
         // Making layouts may take as long again as the pairs do.
-        let allowed = if paired.make_layout(0).unwrap_or(false) { allowed / 2 } else { allowed };
-        let (timed, notes) = timing::time(&mut paired, self.limits(true, allowed))?;
-        ensure!(self.request.output_may_differ || paired.is_output_steady(), "its output varies");
-        Ok((timed.time, notes))
+        let allowed =
+            if variant.backend.capabilities().has_layouts { allowed / 2 } else { allowed };
+        timer.run([&self.base, variant], allowed)?;
+        ensure!(
+            self.request.output_may_differ || !self.has_output || timer.is_output_steady(),
+            "its output varies"
+        );
+        Ok((timer.timed().context("too few pairs ran")?.time, timer.caveats))
     }
 }
 
@@ -149,9 +164,8 @@ impl Workbench for Builds<'_> {
     ) -> Result<Option<Measured>, String> {
         let _countdown = Countdown::of(self.request.time.saturating_sub(self.elapsed()));
         step(format_args!("trying {variation}"));
-        // The usual remedies do not apply, since the user's own settings build.
-        let cause = |error| brief(&error).split(ERRORS_ARE_ABOVE).take(1).collect();
-        self.measure(variation, timed_under).map_err(cause)
+
+        self.measure(variation, timed_under).map_err(|error| brief(&error))
     }
 
     fn confirm(
@@ -162,15 +176,14 @@ impl Workbench for Builds<'_> {
         let _countdown = Countdown::of(allowed);
         step(format_args!("confirming {variation}"));
         let (time, notes) = self.time_again(variation, allowed).map_err(|error| brief(&error))?;
-        let is_new = |note: &Note| !self.notes.contains(note);
-        self.notes.extend(Vec::from_iter(notes.into_iter().filter(is_new)));
+        self.caveats.extend(notes);
         Ok(time)
     }
 
     fn hot_packages(&mut self) -> Vec<String> {
         let find = || {
             let settings = Settings { runs: Some(1), ..Settings::default() };
-            let profile = record(&self.base, &Counting::default(), &settings).ok()?;
+            let profile = record(&self.base, CountRequest::default(), &settings).ok()?;
             hot_crates(&profile).into_iter().map(package_of).collect::<Option<Vec<_>>>()
         };
         self.hot_packages.get_or_insert_with(|| find().unwrap_or_default()).clone()

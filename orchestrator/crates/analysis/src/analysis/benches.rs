@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::unplaced::UNSEEN;
 use super::{Scope, Summary, View, summarize};
-use twinprof_model::profile::{BackendName, Caveat, Metric, Note, Profile};
+use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Metric, Profile};
 
 pub struct BenchTable {
     pub packages: Vec<String>,
@@ -18,16 +18,28 @@ pub struct BenchTable {
 pub struct CaseRow {
     pub bench: String,
     pub name: String,
-    pub instructions: Option<f64>,
-    /// Only if they vary with hash seeds and addresses.
-    pub instructions_margin: Option<f64>,
+    /// On wasm.
+    pub instructions: Option<CaseCount>,
+    pub native_instructions: Option<CaseCount>,
+    /// The compiler left so little of it that it measures nothing.
+    is_emptied: bool,
     pub allocations: Option<f64>,
+    /// The back ends that it ran on, with a rough time even where that is mostly the clock's.
+    pub ran_on: IndexMap<BackendName, f64>,
     pub nanoseconds: IndexMap<BackendName, Option<f64>>,
     /// A unit, and how many of it one iteration processes.
     pub throughput: Option<(String, u64)>,
     pub costliest: Option<Costliest>,
     /// Why a figure is missing, by its back end or by its own name.
     pub errors: IndexMap<String, String>,
+}
+
+/// A count for one iteration.
+#[derive(Clone, Copy)]
+pub struct CaseCount {
+    pub mean: f64,
+    /// How far hash seeds and addresses alone may move it, if they do.
+    pub margin: Option<f64>,
 }
 
 pub struct Costliest {
@@ -43,22 +55,49 @@ impl BenchTable {
         rows: Vec<CaseRow>,
         mut caveats: Vec<Caveat>,
     ) -> Self {
-        let varying = rows.iter().filter(|row| row.instructions_margin.is_some()).count();
+        let varying = rows
+            .iter()
+            .filter(|row| {
+                row.instructions
+                    .iter()
+                    .chain(&row.native_instructions)
+                    .any(|count| count.margin.is_some())
+            })
+            .count();
+        caveats.extend(Caveat::merged(
+            rows.iter().filter(|row| row.is_emptied).map(|row| optimized_away().about(&row.name)),
+        ));
         if varying > 0 {
             let message = format!(
                 "The counts of {varying} of the cases, marked ~, vary with hash seeds and addresses, \
                  and so are not exact. Fixed seeds, for hashers and random numbers, would make them so."
             );
-            caveats.push(Caveat::Noted(Note::new("varying_counts", message)));
+            caveats.push(CaveatKind::VaryingCounts.says(message));
         }
         Self { packages, backends, rows, caveats }
     }
 
-    /// It was to measure, and no case has a time on any back end.
+    /// Whether it was to measure, and no case ran on any back end.
     pub fn has_failed(&self) -> bool {
-        let mut times = self.rows.iter().flat_map(|row| row.nanoseconds.values());
-        !self.backends.is_empty() && times.all(Option::is_none)
+        !self.backends.is_empty() && self.rows.iter().all(|row| row.ran_on.is_empty())
     }
+}
+
+/// Whether an iteration is no more than the harness's own loop, with none of the library in it.
+pub fn is_emptied(profile: &Profile, iterations: u64) -> bool {
+    const MOST_INSTRUCTIONS: u64 = 20;
+    let is_tiny = profile
+        .total(&Metric::INSTRUCTIONS)
+        .is_some_and(|total| total as u64 <= MOST_INSTRUCTIONS * iterations);
+    is_tiny
+        && summary(profile, &Metric::INSTRUCTIONS, Scope::Recorded)
+            .is_some_and(|found| found.outside == found.total)
+}
+
+pub fn optimized_away() -> Caveat {
+    CaveatKind::OptimizedAway
+        .says("None of the library runs, and next to nothing else, so the compiler has probably removed the work.")
+        .with_remedy("Return the result from the routine, and pass its inputs through `black_box`.")
 }
 
 impl CaseRow {
@@ -66,15 +105,28 @@ impl CaseRow {
         Self { bench: bench.to_owned(), name: name.to_owned(), ..Self::default() }
     }
 
+    /// Where there are counts of both kinds, wasm's name the costliest function.
     pub fn add_counts(&mut self, profile: &Profile, iterations: u64) {
-        let each = |total: i64| total as f64 / iterations as f64;
-        self.instructions = profile.total(&Metric::INSTRUCTIONS).map(each);
-        self.allocations = profile.total(&Metric::ALLOC_OBJECTS).map(each);
-        let counted = summary(profile, &Metric::INSTRUCTIONS, Scope::Recorded);
-        self.instructions_margin = counted.and_then(|summary| summary.total_margin).map(each);
-        self.costliest = Costliest::of(profile, &Metric::INSTRUCTIONS);
-        let why = profile.facts.as_ref().and_then(|it| it.counting.why_no_allocations.clone());
-        self.errors.extend(why.map(|why| ("allocations".to_owned(), why)));
+        let per_iteration = |total: i64| total as f64 / iterations as f64;
+        let count =
+            summary(profile, &Metric::INSTRUCTIONS, Scope::Recorded).map(|counted| CaseCount {
+                mean: per_iteration(counted.total),
+                margin: counted.total_margin.map(per_iteration),
+            });
+        let Some(facts) = &profile.facts else { return };
+        if facts.backend == BackendName::NATIVE {
+            self.native_instructions = count;
+        } else {
+            self.instructions = count;
+            self.allocations = profile.total(&Metric::ALLOC_OBJECTS).map(per_iteration);
+        }
+        if facts.backend != BackendName::NATIVE || self.instructions.is_none() {
+            self.costliest = Costliest::of(profile, &Metric::INSTRUCTIONS);
+        }
+        self.is_emptied |= is_emptied(profile, iterations);
+        self.errors.extend(
+            facts.counting.why_no_allocations.clone().map(|why| ("allocations".to_owned(), why)),
+        );
     }
 }
 

@@ -1,11 +1,9 @@
-//! Finds where in a line of commits a count stepped, by measuring few of them.
-
-use anyhow::Result;
+//! The result of `bisect`: the commits at which a count stepped.
 
 use super::Change;
+use super::Move;
 use twinprof_model::profile::{BackendName, Caveat, Metric};
 
-/// The result of `bisect`.
 pub struct Bisection {
     pub workload: String,
     pub backend: BackendName,
@@ -16,12 +14,12 @@ pub struct Bisection {
     /// The oldest and the newest commit that were measured.
     pub ends: [String; 2],
     pub total: Change,
-    /// After the first.
+    /// How many commits follow the first.
     pub commits: usize,
     pub builds: usize,
     /// Oldest first.
     pub steps: Vec<Step>,
-    /// Each with its cause.
+    /// The commits that could not be measured, each with the cause.
     pub skipped: Vec<(String, String)>,
     pub caveats: Vec<Caveat>,
 }
@@ -31,16 +29,19 @@ pub struct Step {
     pub previous: String,
     /// The step is at one of these. All but the last were skipped.
     pub candidates: Vec<String>,
-    /// Of the last.
+    /// The subject of the last candidate.
     pub subject: String,
     /// The merge that brought it in from a branch.
     pub merged_by: Option<String>,
+    /// What stepped: the bisection's own metric, or other work where none was named.
+    pub metric: Metric,
     pub total: Change,
-    /// Those that changed, most first.
+    pub moves: Vec<Move>,
+    /// The functions that changed, most first.
     pub functions: Vec<(String, Change)>,
     pub output_changed: bool,
     pub workload_edited: bool,
-    /// The compiler, the profile or the rustflags.
+    /// The compiler, the profile or the rustflags changed.
     pub build_changed: bool,
 }
 
@@ -53,128 +54,13 @@ impl Step {
 impl Bisection {
     /// The fraction of the change that no step explains, if that is beyond the threshold too.
     pub fn gradual_change(&self) -> Option<f64> {
-        let in_steps: f64 = self.steps.iter().map(|step| step.total.difference()).sum();
+        let in_steps: f64 = self
+            .steps
+            .iter()
+            .filter(|step| step.metric == self.metric)
+            .map(|step| step.total.difference())
+            .sum();
         let rest = (self.total.difference() - in_steps) / self.total.before.max(1) as f64;
         (rest.abs() > self.threshold && self.total.verdict.is_change()).then_some(rest)
-    }
-}
-
-/// A line of commits, by their positions.
-pub trait Probe {
-    /// Measures it, unless that has been done. False if it cannot be.
-    fn measure(&mut self, commit: usize) -> Result<bool>;
-
-    /// Of two that were measured.
-    fn differ(&mut self, commits: [usize; 2]) -> Result<bool>;
-}
-
-/// Returns the oldest commit that could be measured, and each two between which the count stepped.
-/// Those are neighbours, or have only commits between them that cannot be measured. `last` can be.
-pub fn search(probe: &mut impl Probe, last: usize) -> Result<(usize, Vec<[usize; 2]>)> {
-    let first = oldest_measurable(probe, last)?;
-    let (mut steps, mut waiting, mut skipped) = (Vec::new(), vec![[first, last]], Vec::new());
-    while let Some(range @ [low, high]) = waiting.pop() {
-        if low == high || !probe.differ(range)? {
-            continue;
-        }
-        match untried(range, &skipped) {
-            None => steps.push(range),
-            Some(middle) if probe.measure(middle)? => {
-                waiting.extend([[middle, high], [low, middle]])
-            }
-            Some(middle) => {
-                skipped.push(middle);
-                waiting.push(range);
-            }
-        }
-    }
-    Ok((first, steps))
-}
-
-/// The middle of the widest gap, since broken commits come in runs.
-fn untried([low, high]: [usize; 2], skipped: &[usize]) -> Option<usize> {
-    let inside = skipped.iter().copied().filter(|commit| (low..high).contains(commit));
-    let mut tried = Vec::from_iter(inside.chain([low, high]));
-    tried.sort_unstable();
-    let widest = tried.windows(2).max_by_key(|gap| gap[1] - gap[0])?;
-    (widest[1] - widest[0] > 1).then(|| widest[0].midpoint(widest[1]))
-}
-
-/// Doubles its stride until one works, and then bisects back.
-fn oldest_measurable(probe: &mut impl Probe, last: usize) -> Result<usize> {
-    let (mut broken, mut working) = (0, 0);
-    while working < last && !probe.measure(working)? {
-        (broken, working) = (working, (2 * working + 1).min(last));
-    }
-    while working > broken + 1 {
-        let middle = broken.midpoint(working);
-        *if probe.measure(middle)? { &mut working } else { &mut broken } = middle;
-    }
-    Ok(working)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-
-    struct History {
-        counts: Vec<Option<u64>>,
-        built: BTreeSet<usize>,
-    }
-
-    impl Probe for History {
-        fn measure(&mut self, commit: usize) -> Result<bool> {
-            self.built.insert(commit);
-            Ok(self.counts[commit].is_some())
-        }
-
-        fn differ(&mut self, commits: [usize; 2]) -> Result<bool> {
-            assert!(commits.iter().all(|commit| self.built.contains(commit)));
-            let [before, after] = commits.map(|commit| self.counts[commit].unwrap());
-            Ok(before.abs_diff(after) > before / 100)
-        }
-    }
-
-    /// Of 64 commits after the first: where the search began, its steps and its builds.
-    fn searched(count: impl Fn(usize) -> Option<u64>) -> (usize, Vec<[usize; 2]>, usize) {
-        let mut history = History { counts: (0..=64).map(count).collect(), built: [64].into() };
-        let (first, steps) = search(&mut history, 64).unwrap();
-        (first, steps, history.built.len())
-    }
-
-    fn step_at(step: usize, commit: usize) -> u64 {
-        if commit < step { 1000 } else { 1100 }
-    }
-
-    #[test]
-    fn one_step_anywhere_takes_eight_builds() {
-        for step in 1..=64 {
-            assert_eq!(searched(|it| Some(step_at(step, it))), (0, vec![[step - 1, step]], 8));
-        }
-    }
-
-    #[test]
-    fn two_steps_are_both_found_in_order_unless_they_cancel() {
-        let both = searched(|it| Some(step_at(9, it) + step_at(50, it)));
-        assert_eq!(both.1, [[8, 9], [49, 50]]);
-        let cancelling = searched(|it| Some(1000 + step_at(9, it) - step_at(50, it)));
-        assert_eq!((cancelling.1.len(), cancelling.2), (0, 2));
-    }
-
-    #[test]
-    fn broken_commits_are_all_tried_only_if_the_step_is_among_them() {
-        let with = |step| searched(|it| (!(25..45).contains(&it)).then(|| step_at(step, it)));
-        assert_eq!(with(30).1, [[24, 45]]);
-        let (_, steps, builds) = with(5);
-        assert!(steps == [[4, 5]] && builds <= 10, "{builds}");
-    }
-
-    #[test]
-    fn a_start_that_does_not_build_moves_to_the_oldest_that_does() {
-        for oldest in [1, 2, 20, 64] {
-            assert_eq!(searched(|it| (it >= oldest).then_some(1)).0, oldest);
-        }
     }
 }

@@ -9,8 +9,11 @@ pub const STD: &str = "std";
 /// Code that is not Rust, is not called through std, and is in no bucket.
 pub const OTHER: &str = "other";
 /// The innermost frame in one of these decides, since Rust reaches JavaScript only through other
-/// crates and glue. Among other buckets the outermost frame decides.
-pub const BEYOND_WASM: [&str; 3] = [JAVASCRIPT, GLUE, GC];
+/// crates and glue, and a page fault is the kernel's work whichever code touched the page. Among other
+/// buckets the outermost frame decides.
+pub const INNERMOST_DECIDES: [&str; 4] = [JAVASCRIPT, GLUE, GC, KERNEL];
+const KERNEL: &str = "kernel";
+pub const HASHING: &str = "hashing";
 pub const COPY: &str = "copy";
 pub const ENGINE: &str = "engine";
 pub const HOST: &str = "host";
@@ -29,7 +32,7 @@ const BUILT_IN: [(&str, &[&str]); 12] = [
     (JAVASCRIPT, &["[js]", "[js *"]),
     (GLUE, &["[glue]", "[glue *"]),
     (GC, &["[gc]"]),
-    (ENGINE, &["[v8]", "[v8 *"]),
+    (ENGINE, &names::ENGINE_PATTERNS),
     (ALLOCATION, &[
         "alloc::alloc", "core::alloc", "std::alloc", "std::sys::alloc", "dlmalloc",
         "alloc::raw_vec::finish_grow", "*::grow_one", "*::grow_amortized", "*::finish_grow",
@@ -48,9 +51,9 @@ const BUILT_IN: [(&str, &[&str]); 12] = [
         "core::ops::drop::Drop", "alloc::*::drop_slow", "<alloc::rc::Rc as core::clone::Clone>*",
         "<alloc::sync::Arc as core::clone::Clone>*",
     ]),
-    ("hashing", &["core::hash", "std::hash", "hashbrown::map::make_hash*"]),
+    (HASHING, &["core::hash", "std::hash", "hashbrown::map::make_hash*"]),
     ("formatting", &["core::fmt", "alloc::fmt", "alloc::string::ToString"]),
-    ("kernel", &[names::KERNEL]),
+    (KERNEL, &[names::KERNEL]),
     (HOST, &["[host*"]),
     ("adapter", &[names::ADAPTER]),
 ];
@@ -58,7 +61,7 @@ const BUILT_IN: [(&str, &[&str]); 12] = [
 /// What a function says about the cost of the calls that pass through it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind<'a> {
-    /// The outermost of these below the library decides, but see [`BEYOND_WASM`].
+    /// The outermost of these below the library decides, but see [`INNERMOST_DECIDES`].
     Bucket(&'a str),
     /// Decides only if there is no bucket below it.
     Std,

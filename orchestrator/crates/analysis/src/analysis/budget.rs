@@ -1,23 +1,31 @@
 //! Ceilings on exact counts, and how a measurement stands against them.
 
 use std::path::PathBuf;
+use twinprof_model::profile::NATIVE_PREFIX;
+use twinprof_model::system::failure::Failure;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
+use super::ALLOCATION;
 use super::attribution::{Attribution, Row};
+use super::moves::{Move, find_moves};
 use super::scoped::ScopedProfile;
 use super::{View, caveats, find_function};
 use twinprof_model::profile::{
-    BackendName, Budget, CEILINGS, Caveat, Counts, Metric, MetricKind, OutputDigest, Profile, SIZE,
+    BackendName, Budget, CEILINGS, Caveat, CaveatKind, Counts, Metric, MetricKind, OutputDigest,
+    Profile, SIZE,
 };
 
 const HEADROOM_PERCENT: u64 = 1;
 
-/// One counted run.
+/// Names the instructions below the allocator, which depend on the state of the heap.
+pub const ALLOCATOR_ROW: &str = "[allocator]";
+
+/// The counted runs of one workload, on each back end that its budget covers.
 pub struct Measurement {
     /// Says how it was built, and has no counts.
-    build: Budget,
+    pub build: Budget,
     pub output: Option<OutputDigest>,
     /// By metric, for those that vary.
     varying: IndexMap<String, Caveat>,
@@ -26,12 +34,14 @@ pub struct Measurement {
     cumulative_instructions: Option<Measured>,
     /// By metric, largest first.
     charged: IndexMap<String, Measured>,
+    /// By metric: the part of each function's charge that is below the allocator.
+    in_allocator: IndexMap<String, Counts>,
 }
 
 type Measured = IndexMap<String, Count>;
 
 #[derive(Clone, Copy)]
-struct Count {
+pub struct Count {
     value: u64,
     /// How far another build may differ from it through hash seeds and addresses alone.
     variation: u64,
@@ -55,6 +65,8 @@ pub struct Standing {
     pub ceiling: u64,
     /// `None` for what this build does not have.
     pub measured: Option<u64>,
+    /// The ceiling before this command moved it.
+    pub was: Option<u64>,
     /// `budget tighten` would lower it.
     pub can_be_lowered: bool,
     /// For a metric that is not exact.
@@ -74,12 +86,13 @@ pub struct BudgetReports {
     pub each: Vec<WorkloadBudget>,
     /// The file has budgets besides these, so an advised command must name its workload.
     pub has_other_budgets: bool,
+    pub caveats: Vec<Caveat>,
 }
 
 pub struct WorkloadBudget {
     pub workload: String,
-    /// Or why it was not checked.
-    pub report: Result<BudgetReport, String>,
+    /// The report, or why it was not checked.
+    pub report: Result<BudgetReport, Failure>,
     pub caveats: Vec<Caveat>,
 }
 
@@ -92,6 +105,9 @@ pub struct BudgetReport {
     pub outcome: BudgetOutcome,
     pub standings: Vec<Standing>,
     pub grown: Vec<Growth>,
+    pub moves: Vec<Move>,
+    /// Why its native ceilings could not be checked, where the others could.
+    pub unchecked: Option<Failure>,
     pub output_differs: bool,
     pub is_breached: bool,
 }
@@ -99,6 +115,7 @@ pub struct BudgetReport {
 /// A path is the budget file's.
 pub enum BudgetOutcome {
     Within,
+    PartlyChecked,
     Over,
     OutputDiffers,
     Set(PathBuf),
@@ -114,7 +131,7 @@ impl BudgetReports {
     }
 
     pub fn are_all_checked(&self) -> bool {
-        self.each.iter().all(|each| each.report.is_ok())
+        self.each.iter().all(|budget| budget.why_unchecked().is_none())
     }
 
     pub fn is_breached(&self) -> bool {
@@ -123,6 +140,10 @@ impl BudgetReports {
 }
 
 impl WorkloadBudget {
+    pub fn why_unchecked(&self) -> Option<&Failure> {
+        self.report.as_ref().map_or_else(Some, |report| report.unchecked.as_ref())
+    }
+
     pub fn all_caveats(&self) -> Vec<Caveat> {
         let standings = self.report.iter().flat_map(|report| &report.standings);
         self.caveats.iter().chain(standings.flat_map(|each| &each.caveat)).cloned().collect()
@@ -142,7 +163,7 @@ impl Standing {
 
 /// How many functions' counts a budget keeps, to name those that grow.
 fn functions_kept(metric: &str) -> usize {
-    if metric == Metric::INSTRUCTIONS.name { 40 } else { 10 }
+    if metric.ends_with(&*Metric::INSTRUCTIONS.name) { 40 } else { 10 }
 }
 
 fn largest_first(rows: &[Row], count: fn(&Row) -> Count) -> Measured {
@@ -153,38 +174,84 @@ fn largest_first(rows: &[Row], count: fn(&Row) -> Count) -> Measured {
 }
 
 impl Measurement {
+    /// `profile` is of the budget's own back end, whose output and functions it keeps.
     pub fn of(profile: &Profile, build: Budget) -> Self {
+        let output = profile.facts.as_ref().and_then(|facts| facts.counting.output.clone());
+        let (varying, totals, charged, in_allocator) = Default::default();
+        let mut measurement = Self {
+            build,
+            output,
+            varying,
+            totals,
+            cumulative_instructions: None,
+            charged,
+            in_allocator,
+        };
+        measurement.cumulative_instructions = measurement.add(profile);
+        measurement
+    }
+
+    /// Adds one back end's counts, and returns its functions' cumulative instructions if they are whole.
+    pub fn add(&mut self, profile: &Profile) -> Option<IndexMap<String, Count>> {
+        let facts = profile.facts.as_ref()?;
+        let prefix = if facts.backend == BackendName::NATIVE { NATIVE_PREFIX } else { "" };
+        self.build.native = facts.counting.system.clone().or(self.build.native.take());
         let scoped = ScopedProfile::new(profile, &View::default());
-        let mut varying = IndexMap::new();
-        let (mut charged, mut cumulative_instructions) = (IndexMap::new(), None);
-        let mut totals = Measured::new();
-        let metrics = CEILINGS.iter().filter_map(|name| profile.metric(name));
-        for metric in metrics.filter(|metric| profile.kind(metric) == MetricKind::Exact) {
-            let Attribution { rows, total, .. } = scoped.attribute(metric);
-            totals.insert(metric.name.to_string(), Count::new(total.value, total.count_margin));
+        let mut cumulative_instructions = None;
+        for name in CEILINGS {
+            let metric = name.strip_prefix(prefix).and_then(|own| profile.metric(own));
+            let Some(metric) = metric.filter(|metric| profile.kind(metric) == MetricKind::Exact)
+            else {
+                continue;
+            };
+            let Attribution { rows, total, bucket_names, .. } = scoped.attribute(metric);
+            let mut count = Count::new(total.value, total.count_margin);
+            // A few bytes more, or a little more in the C library, are slight beside all the instructions.
+            if [Metric::COPIED_BYTES, Metric::FILLED_BYTES, Metric::SYSTEM_INSTRUCTIONS]
+                .contains(metric)
+            {
+                let instructions = profile.total(&Metric::INSTRUCTIONS).unwrap_or(0) as u64;
+                count.variation = count.variation.max(instructions * HEADROOM_PERCENT / 100);
+            }
+            self.totals.insert(name.to_owned(), count);
             let charge = |row: &Row| Count::new(row.charged.value, row.charged.count_margin);
-            charged.insert(metric.name.to_string(), largest_first(&rows, charge));
+            self.charged.insert(name.to_owned(), largest_first(&rows, charge));
+            if ![Metric::ALLOC_OBJECTS, Metric::ALLOC_SPACE].contains(metric) {
+                let in_allocator = |row: &Row| {
+                    let below = row
+                        .rest
+                        .iter()
+                        .filter(|((bucket, _), _)| bucket_names[*bucket] == ALLOCATION);
+                    (row.name.clone(), below.map(|(_, value)| *value as u64).sum::<u64>())
+                };
+                self.in_allocator.insert(name.to_owned(), rows.iter().map(in_allocator).collect());
+            }
             let caveats = caveats::of_metric(&scoped, metric);
-            let is_pruned =
-                caveats.iter().any(|caveat| matches!(caveat, Caveat::PrunedStacks { .. }));
-            if *metric == Metric::INSTRUCTIONS && !is_pruned {
+            let of_kind = |kind| caveats.iter().find(|caveat| caveat.kind == kind).cloned();
+            if *metric == Metric::INSTRUCTIONS && of_kind(CaveatKind::PrunedStacks).is_none() {
                 let cumulative = |row: &Row| Count::new(row.cumulative, row.cumulative_margin);
                 cumulative_instructions = Some(largest_first(&rows, cumulative));
             }
-            if let Some(caveat) =
-                caveats.into_iter().find(|c| matches!(c, Caveat::VaryingCounts { .. }))
-            {
-                varying.insert(metric.name.to_string(), caveat);
-            }
+            self.varying
+                .extend(of_kind(CaveatKind::VaryingCounts).map(|caveat| (name.to_owned(), caveat)));
         }
-        Self {
-            build,
-            output: profile.facts.as_ref().and_then(|facts| facts.counting.output.clone()),
-            varying,
-            totals,
-            cumulative_instructions,
-            charged,
+        cumulative_instructions
+    }
+
+    /// Returns the functions' charges, with the allocator's part of them as a row of its own.
+    fn with_allocator_apart(&self, metric: &str) -> Measured {
+        let mut counts = self.charged.get(metric).cloned().unwrap_or_default();
+        let mut allocator = Count { value: 0, variation: 0 };
+        for (function, count) in &mut counts {
+            let part =
+                self.in_allocator.get(metric).and_then(|parts| parts.get(function)).unwrap_or(&0);
+            count.value -= part;
+            allocator.value += part;
         }
+        counts.insert(ALLOCATOR_ROW.to_owned(), allocator);
+        counts.retain(|_, count| count.value > 0);
+        counts.sort_by(|_, a, _, b| b.value.cmp(&a.value));
+        counts
     }
 
     pub fn with_size(mut self, bytes: u64) -> Self {
@@ -199,6 +266,20 @@ impl Measurement {
         )
     }
 
+    /// Returns the top functions of each metric.
+    fn counts(&self, has_allocator_apart: bool) -> IndexMap<String, Counts> {
+        let top = |(metric, charged): (&String, &Measured)| {
+            let counts = if has_allocator_apart {
+                self.with_allocator_apart(metric)
+            } else {
+                charged.clone()
+            };
+            let counts = counts.into_iter().take(functions_kept(metric));
+            (metric.clone(), counts.map(|(name, count)| (name, count.value)).collect())
+        };
+        self.charged.iter().map(top).collect()
+    }
+
     /// `functions` are parts of the names of those that get a ceiling of their own.
     pub fn budget(&self, functions: &[String]) -> Result<Budget> {
         let ceiling = |(name, count): (&String, &Count)| (name.clone(), count.with_headroom());
@@ -207,15 +288,11 @@ impl Measurement {
             let name = find_function(part, counts.keys().map(String::as_str))?;
             Ok((name.to_owned(), counts[name].with_headroom()))
         });
-        let top = |(metric, counts): (&String, &Measured)| {
-            let counts = counts.iter().take(functions_kept(metric));
-            (metric.clone(), counts.map(|(name, count)| (name.clone(), count.value)).collect())
-        };
         Ok(Budget {
             output: self.output.clone(),
             ceilings: self.totals.iter().map(ceiling).collect(),
             function_ceilings: chosen.collect::<Result<_>>()?,
-            counts: self.charged.iter().map(top).collect(),
+            counts: self.counts(true),
             ..self.build.clone()
         })
     }
@@ -228,6 +305,7 @@ impl Measurement {
                 name: name.clone(),
                 is_function,
                 ceiling,
+                was: None,
                 measured: measured.get(name).map(|count| count.value),
                 caveat: self.varying.get(name).filter(|_| !is_function).cloned(),
                 can_be_lowered: measured
@@ -245,30 +323,49 @@ impl Measurement {
 
     /// In each metric that is over a ceiling, the functions that are charged more than when the
     /// ceilings last moved, most first.
-    pub fn grown(&self, budget: &Budget, standings: &[Standing]) -> Vec<Growth> {
+    pub fn grown(&self, budget: &Budget, standings: &[Standing]) -> (Vec<Growth>, Vec<Move>) {
+        let own_metric = self.totals.keys().next().map_or("", String::as_str);
         let over = standings.iter().filter(|standing| standing.is_over());
-        let over = Vec::from_iter(
-            over.map(|each| if each.is_function { CEILINGS[0] } else { &each.name }),
+        let over: Vec<&str> =
+            over.map(|over| if over.is_function { own_metric } else { &over.name }).collect();
+        // Budgets before format 3 charged the allocator's work to its callers.
+        let counts_of = |metric: &str| match budget.given {
+            Some(_) => self.with_allocator_apart(metric),
+            None => self.charged.get(metric).cloned().unwrap_or_default(),
+        };
+        let (then, now) =
+            (budget.counts.get(own_metric).into_iter().flatten(), counts_of(own_metric));
+        let moves = find_moves(
+            &then.map(|(name, count)| (&**name, *count as i64)).collect(),
+            &now.iter().map(|(name, count)| (&**name, count.value as i64)).collect(),
         );
         let mut grown = Vec::new();
         for (metric, recorded) in
             budget.counts.iter().filter(|(metric, _)| over.contains(&metric.as_str()))
         {
-            // One that was not recorded was below all that were.
+            // A function that was not recorded was below all that were.
             let is_full = recorded.len() >= functions_kept(metric);
             let floor = recorded.values().min().copied().filter(|_| is_full).unwrap_or(0);
             let mut rows = Vec::new();
-            for (function, count) in self.charged.get(metric).into_iter().flatten() {
-                let before = recorded.get(function).copied();
+            for (function, count) in counts_of(metric) {
+                let earlier_names =
+                    moves.iter().filter(|moved| moved.to == function).map(|moved| &moved.from);
+                let counts =
+                    earlier_names.chain([&function]).filter_map(|name| recorded.get(name).copied());
+                let before = counts.reduce(|sum, count| sum + count);
                 if count.value > before.unwrap_or(floor) + count.variation {
-                    let (metric, function) = (metric.clone(), function.clone());
-                    rows.push(Growth { metric, function, before, after: count.value });
+                    rows.push(Growth {
+                        metric: metric.clone(),
+                        function,
+                        before,
+                        after: count.value,
+                    });
                 }
             }
             rows.sort_by_key(|row| std::cmp::Reverse(row.after - row.before.unwrap_or(floor)));
             grown.extend(rows);
         }
-        grown
+        (grown, if over.is_empty() { Vec::new() } else { moves })
     }
 
     /// Lowers each ceiling that has more than its headroom.
@@ -276,7 +373,19 @@ impl Measurement {
         let moved = self.moved(budget, |ceiling, count| ceiling.min(count.with_headroom()))?;
         let is_lower = (&moved.ceilings, &moved.function_ceilings)
             != (&budget.ceilings, &budget.function_ceilings);
-        Ok(if is_lower { moved } else { budget.clone() })
+        // An output that varied when the budget was set has not been tried again.
+        let kept = Budget { output: budget.output.clone(), ..moved };
+        Ok(match budget.given {
+            _ if !is_lower => budget.clone(),
+            Some(_) => Budget { native: budget.native.clone(), ..kept },
+            // It stays in its format, which says how it is built.
+            None => Budget {
+                ceilings: kept.ceilings,
+                function_ceilings: kept.function_ceilings,
+                counts: self.counts(false),
+                ..budget.clone()
+            },
+        })
     }
 
     /// Raises each ceiling that is exceeded. For another build, all are set anew.
@@ -290,6 +399,15 @@ impl Measurement {
             moved.ceilings = self.budget(&[])?.ceilings;
         }
         Ok(moved)
+    }
+
+    /// Adds a ceiling for each count that has none, and leaves the others as they are.
+    pub fn extending(&self, budget: &Budget) -> Result<Budget> {
+        let mut extended = self.moved(budget, |ceiling, _| ceiling)?;
+        for (name, count) in &self.totals {
+            extended.ceilings.entry(name.clone()).or_insert(count.with_headroom());
+        }
+        Ok(extended)
     }
 
     fn moved(&self, budget: &Budget, new_ceiling: impl Fn(u64, Count) -> u64) -> Result<Budget> {

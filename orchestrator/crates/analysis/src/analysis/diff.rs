@@ -4,16 +4,22 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail, ensure};
 
+use super::moves::{Move, find_moves};
 use super::noise::Calibration;
 use super::scoped::ScopedProfile;
+use super::verdict::SAME_WITHIN;
 use super::verdict::{MIN_RUNS, RowPair, RowVerdict, Verdict, judge, judge_counts, untested};
 use super::{View, caveats};
+use twinprof_model::profile::Unit;
 use twinprof_model::profile::{
-    BackendName, Caveat, Facts, Metric, MetricKind, Note, Profile, Selection,
+    BackendName, Caveat, CaveatKind, Facts, Metric, MetricKind, Profile, Selection,
 };
 
 /// How far the order of its functions alone can move a program's time.
 pub const BY_LAYOUT: f64 = 0.04;
+
+/// A sampled total that moved by more than this share is never called flat.
+const FLAT: f64 = 0.1;
 
 /// The two sides of a diff, for one back end.
 #[derive(Clone, Copy)]
@@ -31,6 +37,7 @@ pub struct Diff<'a> {
     pub output_identical: bool,
     /// Exact instructions first.
     pub comparisons: Vec<Comparison<'a>>,
+    pub moves: Vec<Move>,
     pub caveats: Vec<Caveat>,
 }
 
@@ -100,28 +107,55 @@ impl Comparison<'_> {
 }
 
 impl Change {
+    /// Returns the change for one of so many iterations.
+    pub fn divided_by(self, iterations: u64) -> Self {
+        let [before, after] = [self.before, self.after]
+            .map(|whole| (whole as f64 / iterations as f64).round() as i64);
+        Self { before, after, margin: self.margin.map(|whole| whole / iterations as f64), ..self }
+    }
+
+    /// Returns the change as a fraction of what it was.
+    pub fn fraction(&self) -> f64 {
+        self.difference() / self.before.max(1) as f64
+    }
+
+    /// Whether a change in work other than instructions is over 1% of its own total, and worth over
+    /// 1% of the run's `instructions`. A byte is taken for one, and a crossing or an allocation for 30.
+    pub fn is_material(&self, metric: &Metric, instructions: i64) -> bool {
+        let weight = if metric.unit == Unit::Bytes { 1.0 } else { 30.0 };
+        self.fraction().abs() > SAME_WITHIN
+            && weight * self.difference().abs() > SAME_WITHIN * instructions as f64
+    }
+
     pub fn difference(&self) -> f64 {
         (i128::from(self.after) - i128::from(self.before)) as f64
     }
 }
 
 impl Diff<'_> {
+    /// Whether any cost could be tested at all. A gate must not pass without that.
+    pub fn has_verdict(&self) -> bool {
+        self.comparisons.iter().any(|comparison| comparison.is_cost && comparison.is_judged())
+    }
+
     /// What `--fail-on-worse` gates on.
     pub fn is_worse(&self) -> bool {
         self.comparisons.iter().any(|comparison| comparison.is_cost && comparison.is_worse)
-            || self.caveats.iter().any(Caveat::is_different_output)
+            || self.caveats.iter().any(|caveat| caveat.kind == CaveatKind::DifferentOutput)
     }
 }
 
 pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
     let (mut comparisons, mut caveats, mut namespace) = (Vec::new(), Vec::new(), Vec::new());
     let mut output_identical = true;
+    let moves = pairs.iter().find_map(|pair| moves_in(*pair, view)).unwrap_or_default();
     for &pair @ Pair { before, after } in pairs {
         let metrics = metrics_to_compare(pair, view)?;
         if metrics.is_empty() {
             continue;
         }
-        let scoped = ScopedProfile::pair([before, after], view);
+        let mut scoped = ScopedProfile::pair([before, after], view);
+        scoped[0].rename(|name| Some(moves.iter().find(|moved| moved.from == name)?.to.clone()));
         namespace.clone_from(&scoped[0].namespace.modules);
 
         let facts = before.facts.as_ref().zip(after.facts.as_ref());
@@ -157,8 +191,8 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
     };
     let sides = [("before", side(|pair| pair.before)), ("after", side(|pair| pair.after))];
     caveats.extend(caveats::merge(&sides));
-    caveats.sort_by_key(|caveat| !caveat.is_different_output());
-    output_identical &= !caveats.iter().any(Caveat::is_different_output);
+    caveats.sort_by_key(|caveat| caveat.kind != CaveatKind::DifferentOutput);
+    output_identical &= !caveats.iter().any(|caveat| caveat.kind == CaveatKind::DifferentOutput);
     let facts = [pairs[0].before.facts.as_ref(), pairs[0].after.facts.as_ref()];
     Ok(Diff {
         facts,
@@ -166,8 +200,23 @@ pub fn diff<'a>(pairs: &[Pair<'a>], view: &View) -> Result<Diff<'a>> {
         namespace,
         output_identical,
         comparisons,
+        moves,
         caveats,
     })
+}
+
+/// Only exact counts show that a function is gone: samples may just have missed it.
+fn moves_in(Pair { before, after }: Pair, view: &View) -> Option<Vec<Move>> {
+    let is_counted = |profile: &Profile| profile.kind(&Metric::INSTRUCTIONS) == MetricKind::Exact;
+    if !is_counted(before) || !is_counted(after) {
+        return None;
+    }
+    let sides = ScopedProfile::pair([before, after], view)
+        .map(|side| side.attribute(&Metric::INSTRUCTIONS));
+    let [before, after] = sides.each_ref().map(|side| {
+        side.rows_by_name().into_iter().map(|(name, row)| (name, row.charged.value)).collect()
+    });
+    Some(find_moves(&before, &after))
 }
 
 fn within_layout(comparison: &Comparison, facts: [&Facts; 2]) -> Option<Caveat> {
@@ -181,9 +230,9 @@ fn within_layout(comparison: &Comparison, facts: [&Facts; 2]) -> Option<Caveat> 
         100.0 * BY_LAYOUT
     );
     let is_timed = (*kind, *method) == (MetricKind::SampledTime, Method::Sampled);
-    let has_layouts = [BackendName::NATIVE, BackendName::WASM].contains(&facts[0].backend);
+    let has_layouts = facts[0].layout_matters();
     (is_timed && has_layouts && before != after && change != 0.0 && change.abs() <= BY_LAYOUT)
-        .then(|| Caveat::Noted(Note::new("within_layout", message)))
+        .then(|| CaveatKind::WithinLayout.says(message))
 }
 
 /// A file that has nothing but sample counts can at least show their plain differences.
@@ -203,8 +252,10 @@ fn metrics_to_compare<'a>(
         costs(after).next().map_or("", |metric| &metric.name)
     );
     let shared = costs(after).filter(|metric| before.values(metric).is_some());
-    let chosen =
-        shared.filter(|metric| view.metric.as_deref().is_none_or(|name| metric.name == name));
+    // A simulated count is compared only when it is asked for, and then gets no verdict.
+    let chosen = shared.filter(|metric| {
+        view.metric.as_deref().map_or(!metric.is_simulated(), |name| metric.name == name)
+    });
     let chosen: Vec<&Metric> = chosen.collect();
     let [first, second] = [before, after].map(Profile::default_metric);
     let describe = |metric: &Metric| format!("{} ({})", metric.name, metric.unit.name());
@@ -224,7 +275,7 @@ fn one_sided_metrics(Pair { before, after }: Pair) -> impl Iterator<Item = Cavea
         Vec::from_iter(missing.map(|metric| &*metric.name))
     };
     let names = [only_in(before, after), only_in(after, before)].concat();
-    (!names.is_empty()).then(|| Caveat::OneSided { what: names.join(", ") }).into_iter()
+    (!names.is_empty()).then(|| caveats::one_sided(names.join(", "))).into_iter()
 }
 
 /// `caveats` holds those about the two sides, and gains those about this comparison.
@@ -281,7 +332,10 @@ fn compare<'a>(
         moves.fold((0.0, 0.0), |(net, gross), step| (net + step, gross + step.abs()));
     let cost_moved = match (method, judged.drift) {
         (Method::Counted, _) => net.abs() < (gross / 10.0).min(total.before as f64 / 100.0),
-        _ if total.verdict.is_change() => false,
+        // A total that is unclear for its noise may have moved a long way.
+        _ if total.verdict.is_change() || total.difference().abs() > FLAT * total.before as f64 => {
+            false
+        }
         // What one row lost, many small ones may have gained, each within its noise.
         (_, Some(drift))
             if (total.after as f64 - total.before as f64 * drift).abs() < net.abs() / 4.0 =>
@@ -306,8 +360,8 @@ fn compare<'a>(
         kind,
         method,
         is_cost: view.metric.is_some()
-            || ![Metric::CALLS, Metric::COPIED_BYTES, Metric::INUSE_SPACE, Metric::PEAK_SPACE]
-                .contains(metric),
+            || ![Metric::CALLS, Metric::INUSE_SPACE, Metric::PEAK_SPACE].contains(metric)
+                && !is_minor_copying(metric, &total, profiles[0]),
         total,
         functions,
         changed,
@@ -321,6 +375,12 @@ fn compare<'a>(
     }
 }
 
+/// Copied bytes are a cost where their change is large enough to matter beside the instructions.
+fn is_minor_copying(metric: &Metric, total: &Change, before: &Profile) -> bool {
+    let instructions = before.total(&Metric::INSTRUCTIONS).unwrap_or(0);
+    *metric == Metric::COPIED_BYTES && !total.is_material(metric, instructions)
+}
+
 fn method(
     kind: MetricKind,
     metric: &Metric,
@@ -328,16 +388,20 @@ fn method(
     caveats: &mut Vec<Caveat>,
 ) -> Method {
     let is_time = kind == MetricKind::SampledTime;
-    let forbids_verdicts = |caveat: &Caveat| match caveat {
-        Caveat::DifferentSampler { .. } | Caveat::DifferentBackend { .. } => true,
-        Caveat::DifferentMachine { .. } => is_time,
+    let forbids_verdicts = |caveat: &Caveat| match caveat.kind {
+        CaveatKind::DifferentSampler | CaveatKind::DifferentBackend => true,
+        CaveatKind::DifferentMachine => is_time,
         _ => false,
     };
     let has_counts = profiles.iter().all(|profile| profile.counts(metric).is_some());
     if kind == MetricKind::Exact {
         Method::Counted
     } else if matches!(kind, MetricKind::Unknown | MetricKind::SampleCount) || !has_counts {
-        caveats.push(Caveat::Untested { metric: metric.name.to_string() });
+        caveats.push(CaveatKind::Untested.says(format!(
+            "Changes in {} are plain differences, untested: the files have no weighted samples to \
+             tell them from noise.",
+            metric.name
+        )));
         Method::Untested
     } else if caveats.iter().any(forbids_verdicts) {
         Method::Untested
@@ -345,7 +409,11 @@ fn method(
         let has_few_runs = profiles.iter().any(|profile| profile.runs().len() < MIN_RUNS);
         if is_time && has_few_runs {
             let by_twinprof = profiles.iter().all(|profile| profile.facts.is_some());
-            caveats.push(Caveat::FewRuns { by_twinprof });
+            caveats.push(CaveatKind::FewRuns.says(format!(
+                "A side has fewer than 3 runs, too few to know the spread between them, so verdicts \
+                 on time rest on sample counts alone. {}",
+                if by_twinprof { "Give `twinprof record` --runs 5." } else { "Profile both again to confirm a change." }
+            )));
         }
         Method::Sampled
     }

@@ -93,7 +93,7 @@ impl Scaling {
             sizes,
             usual,
             left_out: Vec::new(),
-            caveats: facts.notes.into_iter().map(Caveat::Noted).collect(),
+            caveats: facts.notes,
         }
     }
 
@@ -187,7 +187,7 @@ impl CostGrowth {
 
 fn charges(runs: &[ScopedProfile], cost: Cost) -> Charges {
     let metrics: &[Metric] = match cost {
-        Cost::Work => &[Metric::INSTRUCTIONS, Metric::COPIED_BYTES],
+        Cost::Work => &[Metric::INSTRUCTIONS, Metric::COPIED_BYTES, Metric::FILLED_BYTES],
         Cost::AllocatedBytes => &[Metric::ALLOC_SPACE],
     };
     let mut all = Charges::new();
@@ -199,7 +199,9 @@ fn charges(runs: &[ScopedProfile], cost: Cost) -> Charges {
             // Whether a block must move to grow is luck. Allocated bytes show that cost instead.
             let is_allocators =
                 |part| matches!(part, Part::Bucket(it) if scoped.bucket_name(it) == ALLOCATION);
-            if *metric == Metric::COPIED_BYTES && below().any(|(_, role)| is_allocators(role.part))
+            if matches!(cost, Cost::Work)
+                && *metric != Metric::INSTRUCTIONS
+                && below().any(|(_, role)| is_allocators(role.part))
             {
                 continue;
             }

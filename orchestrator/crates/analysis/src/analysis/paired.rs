@@ -54,7 +54,7 @@ pub fn log_ratio([before, after]: &PairOfRuns) -> f64 {
 
 impl PairedChange {
     /// Each pair is an observation. `None` for fewer than two.
-    #[cfg(test)]
+    #[doc(hidden)]
     pub fn of(pairs: &[PairOfRuns]) -> Option<Self> {
         Self::across(&Vec::from_iter(pairs.iter().map(|pair| vec![*pair])), CONFIDENCE)
     }

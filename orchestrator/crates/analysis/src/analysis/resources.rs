@@ -5,8 +5,8 @@ mod trend;
 use super::statistics::median;
 use trend::Tolerance;
 pub use trend::Trend;
-use twinprof_model::profile::Held;
-use twinprof_model::profile::{Caveat, History, Moment, Note};
+use twinprof_model::profile::{Caveat, History, Moment};
+use twinprof_model::profile::{CaveatKind, Held};
 
 /// The result of `resources`.
 pub struct Resources {
@@ -94,21 +94,21 @@ impl Resources {
             children = of(|it| it.children);
             children.push(each(Resource::Processes, &|it| it.child_count as u64));
         }
-        let caveats = notes(history, own[0].rate.is_none()).map(Caveat::Noted).collect();
+        let caveats = notes(history, own[0].rate.is_none()).collect();
         Self { subject, seconds, own, children, has_ended: history.has_ended, caveats }
     }
 }
 
-fn notes(history: &History, is_short: bool) -> impl Iterator<Item = Note> {
+fn notes(history: &History, is_short: bool) -> impl Iterator<Item = Caveat> {
     let short = "That was too short for a trend, which takes half a second. If it ended by itself, \
                  make it repeat its work; otherwise raise --seconds.";
     let unread = "Some child processes may not be read by this user, and are left out.";
     let refused =
         history.refusal.as_ref().map(|why| format!("It could not be read any longer: {why}."));
     let all = [
-        is_short.then(|| Note::new("too_short", short)),
-        history.has_unreadable_children.then(|| Note::new("unreadable", unread)),
-        refused.map(|message| Note::new("unreadable", message)),
+        is_short.then(|| CaveatKind::TooShort.says(short)),
+        history.has_unreadable_children.then(|| CaveatKind::Unreadable.says(unread)),
+        refused.map(|message| CaveatKind::Unreadable.says(message)),
     ];
     all.into_iter().flatten()
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
-
 use super::paired::{MAX_PAIRS, PairOfRuns, PairedChange, log_ratio};
 use super::statistics::variance;
 
@@ -20,66 +18,91 @@ const CHECKPOINTS: [usize; 7] = [12, 20, 32, 50, 100, 200, 400];
 const TIGHT: f64 = 0.003;
 const TIGHT_PART_OF_CHANGE: f64 = 0.25;
 
-pub trait PairSource {
-    /// Makes one more layout of each side, and returns how long that took. `None` if there is no
-    /// room for more, which is never so before [`MIN_LAYOUTS`].
-    fn add_layout(&mut self) -> Result<Option<Duration>>;
-
-    /// Layouts are numbered from 0.
-    fn next_pair(&mut self, layout: usize) -> Result<PairOfRuns>;
-
-    /// Without the making of layouts.
-    fn elapsed(&self) -> Duration;
+/// The pairs of one benchmark on one back end. It can be taken up again when it is given more time.
+#[derive(Default)]
+pub struct Series {
+    layouts: Vec<Vec<PairOfRuns>>,
+    pairs: usize,
+    on_pairs: Duration,
+    on_layouts: Duration,
+    layout_cost: Duration,
 }
 
-/// Takes pairs until the interval is tight, or until another pair would not fit in `allowed`.
-pub fn measure_pairs(
-    source: &mut impl PairSource,
-    allowed: Duration,
-    confidence: f64,
-) -> Result<PairedChange> {
-    let (mut layouts, started) = (Vec::<Vec<PairOfRuns>>::new(), source.elapsed());
-    let [mut pair_cost, mut layout_cost, mut on_layouts] = [Duration::ZERO; 3];
-    for pairs in 1.. {
-        let is_affordable = on_layouts < allowed || layout_cost <= pair_cost;
-        let wants_layout = layouts.len() < MIN_LAYOUTS
-            || is_affordable && is_layout_worth_more(&layouts, layout_cost, pair_cost);
-        if wants_layout && let Some(cost) = source.add_layout()? {
-            (layout_cost, on_layouts) = (cost, on_layouts + cost);
-            layouts.push(Vec::new());
-        }
-        let least_run = (0..layouts.len()).min_by_key(|&it| layouts[it].len()).unwrap_or(0);
-        layouts[least_run].push(source.next_pair(least_run)?);
-
-        pair_cost = (source.elapsed() - started) / pairs as u32;
-        let is_over =
-            pairs >= MAX_PAIRS || pairs >= MIN_PAIRS && source.elapsed() + pair_cost > allowed;
-        if (is_over || CHECKPOINTS.contains(&pairs))
-            && let Some(change) = PairedChange::across(&layouts, confidence)
-            && (is_over || change.margin() <= TIGHT.max(TIGHT_PART_OF_CHANGE * change.change.abs()))
-        {
-            return Ok(change);
-        }
+impl Series {
+    pub fn layouts(&self) -> usize {
+        self.layouts.len()
     }
-    unreachable!("it stops at MAX_PAIRS")
+
+    /// Returns the time of its pairs, without the making of layouts.
+    pub fn spent(&self) -> Duration {
+        self.on_pairs
+    }
+
+    pub fn change(&self, confidence: f64) -> Option<PairedChange> {
+        PairedChange::across(&self.layouts, confidence)
+    }
+
+    /// Whether the interval is tight, or another pair would take its time past `allowed`.
+    pub fn is_done(&self, allowed: Duration, confidence: f64) -> bool {
+        let is_tight = |found: PairedChange| {
+            found.margin() <= TIGHT.max(TIGHT_PART_OF_CHANGE * found.change.abs())
+        };
+        self.pairs >= MAX_PAIRS
+            || self.pairs >= MIN_PAIRS && self.on_pairs + self.pair_cost() > allowed
+            || CHECKPOINTS.contains(&self.pairs) && self.change(confidence).is_some_and(is_tight)
+    }
+
+    pub fn wants_layout(&self, allowed: Duration) -> bool {
+        let is_affordable = self.on_layouts < allowed || self.layout_cost <= self.pair_cost();
+        self.layouts.len() < MIN_LAYOUTS
+            || is_affordable
+                && is_layout_worth_more(&self.layouts, self.layout_cost, self.pair_cost())
+    }
+
+    pub fn add_layout(&mut self, cost: Duration) {
+        self.layouts.push(Vec::new());
+        self.layout_cost = cost;
+        self.on_layouts += cost;
+    }
+
+    /// Returns the number of the layout that the next pair is to run in.
+    pub fn next_layout(&self) -> usize {
+        (0..self.layouts.len()).min_by_key(|&layout| self.layouts[layout].len()).unwrap_or(0)
+    }
+
+    /// Adds the pair that ran in [`Self::next_layout`].
+    pub fn add_pair(&mut self, pair: PairOfRuns, took: Duration) {
+        let layout = self.next_layout();
+        self.layouts[layout].push(pair);
+        self.pairs += 1;
+        self.on_pairs += took;
+    }
+
+    fn pair_cost(&self) -> Duration {
+        self.on_pairs / self.pairs.max(1) as u32
+    }
 }
 
-/// Than another pair in an old one. The best number of pairs for each layout is the square root of
-/// the ratio of their costs times the ratio of their variances (Kalibera and Jones, 2013). This looks
-/// only at variances, never at the change, and so adds no false alarms.
+/// Whether a new layout narrows the interval more than another pair in an old layout would. The best
+/// number of pairs for each layout is the square root of the ratio of their costs times the ratio of
+/// their variances (Kalibera and Jones, 2013). This looks only at variances, never at the change, and
+/// so adds no false alarms.
 fn is_layout_worth_more(layouts: &[Vec<PairOfRuns>], cost: Duration, pair_cost: Duration) -> bool {
     if cost <= pair_cost {
         return true;
     }
-    let ratios = Vec::from_iter(layouts.iter().map(|it| Vec::from_iter(it.iter().map(log_ratio))));
-    let repeats: usize = ratios.iter().map(|it| it.len() - 1).sum();
+    let ratios =
+        Vec::from_iter(layouts.iter().map(|pairs| Vec::from_iter(pairs.iter().map(log_ratio))));
+    let repeats: usize = ratios.iter().map(|pairs| pairs.len() - 1).sum();
     if repeats < REPEATS_TO_JUDGE {
         return false;
     }
-    let squares = ratios.iter().filter_map(|it| Some(variance(it)? * (it.len() - 1) as f64));
+    let squares =
+        ratios.iter().filter_map(|pairs| Some(variance(pairs)? * (pairs.len() - 1) as f64));
     let within = squares.sum::<f64>() / repeats as f64;
     let each = 1.0 + repeats as f64 / layouts.len() as f64;
-    let means = Vec::from_iter(ratios.iter().map(|it| it.iter().sum::<f64>() / it.len() as f64));
+    let means =
+        Vec::from_iter(ratios.iter().map(|pairs| pairs.iter().sum::<f64>() / pairs.len() as f64));
     let between = variance(&means).unwrap_or(0.0) - within / each;
     each * each * between >= cost.div_duration_f64(pair_cost) * within
 }

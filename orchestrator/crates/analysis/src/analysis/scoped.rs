@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::buckets::{self, Kind, classify};
 use super::lookup::{ends_in, find_function};
+use super::namesakes::Namesakes;
 use super::threads::{owner_of_closures, stacks_on_other_threads};
 use super::view::{Scope, View};
 use twinprof_model::profile::names::{self, Generics};
@@ -55,14 +56,18 @@ pub enum Part {
 
 const STD_BUCKET: usize = 0;
 const OTHER_BUCKET: usize = 1;
-const BEYOND_WASM_BUCKETS: Range<usize> = 2..2 + buckets::BEYOND_WASM.len();
+const DECIDING_BUCKETS: Range<usize> = 2..2 + buckets::INNERMOST_DECIDES.len();
 
 impl<'a> ScopedProfile<'a> {
     pub fn new(profile: &'a Profile, view: &View) -> Self {
+        Self::with_namesakes(profile, view, &Namesakes::among(&[profile]))
+    }
+
+    fn with_namesakes(profile: &'a Profile, view: &View, namesakes: &Namesakes) -> Self {
         let crates = profile.facts.as_ref().map_or(&[][..], |facts| &facts.build.crates);
         let namespace = Namespace::new(&view.modules(profile), crates);
         let mut names = IndexSet::new();
-        let fixed = [buckets::STD, buckets::OTHER].into_iter().chain(buckets::BEYOND_WASM);
+        let fixed = [buckets::STD, buckets::OTHER].into_iter().chain(buckets::INNERMOST_DECIDES);
         let mut bucket_names = IndexSet::from_iter(fixed.map(str::to_owned));
         let roles = profile.functions().iter().map(|function| {
             let name = match view.scope {
@@ -89,6 +94,8 @@ impl<'a> ScopedProfile<'a> {
             };
             let with_generics = view.generics == Generics::Keep && view.scope != Scope::Raw;
             let name = if with_generics { names::display(function, Generics::Keep) } else { name };
+            let name =
+                if view.scope == Scope::Raw { name } else { namesakes.told_apart(name, function) };
             Role { row: names.insert_full(name).0, part }
         });
         let roles = roles.collect();
@@ -161,7 +168,8 @@ impl<'a> ScopedProfile<'a> {
     /// Both with the same namespace.
     pub fn pair(profiles: [&'a Profile; 2], view: &View) -> [Self; 2] {
         let view = view.shared_by(&profiles);
-        profiles.map(|profile| Self::new(profile, &view))
+        let namesakes = Namesakes::among(&profiles);
+        profiles.map(|profile| Self::with_namesakes(profile, &view, &namesakes))
     }
 
     pub fn name(&self, row: usize) -> &str {
@@ -296,7 +304,7 @@ impl Below {
     pub fn pass(&mut self, role: Role) {
         match role.part {
             Part::Hidden => return,
-            Part::Bucket(_) if self.bucket.is_some_and(|b| BEYOND_WASM_BUCKETS.contains(&b)) => {}
+            Part::Bucket(_) if self.bucket.is_some_and(|b| DECIDING_BUCKETS.contains(&b)) => {}
             Part::Bucket(bucket) => self.bucket = Some(bucket),
             Part::Std => self.any_std = true,
             Part::Other | Part::Listed => {}

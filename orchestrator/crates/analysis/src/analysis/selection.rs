@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 
 use super::unplaced::NOTABLE_SHARE;
-use twinprof_model::profile::{Caveat, Labels, Profile, Selection};
+use twinprof_model::profile::{Caveat, CaveatKind, Labels, Profile, Selection};
 use twinprof_model::system::closest;
 
 const LISTED_LABELS: usize = 30;
@@ -35,9 +35,12 @@ pub fn select(profile: &mut Profile, selection: &Selection) -> Result<()> {
             (sum(profile, |labels| labels.thread.is_none()), sum(profile, |_| true));
         profile.keep_only(|labels| labels.thread == *thread);
         if amount as f64 > NOTABLE_SHARE * sum(profile, |_| true) as f64 {
-            profile
-                .caveats
-                .push(Caveat::Unlabelled { share: amount as f64 / whole as f64, amount });
+            profile.unlabelled = amount;
+            profile.caveats.push(CaveatKind::Unlabelled.says(format!(
+                "{} of the whole profile, such as [kernel] and [lost], belongs to no known thread \
+                 and is left out, so these shares may be too high. Compare them without --thread.",
+                Caveat::percent(amount as f64 / whole as f64)
+            )));
         }
     }
     profile.selection = selection.clone();

@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, HashSet};
 use indexmap::IndexMap;
 pub use machinery::Machinery;
 
-use twinprof_model::profile::Anatomy;
 use twinprof_model::profile::names::{self, ALIAS_SEPARATOR};
+use twinprof_model::profile::{Anatomy, CaveatKind};
 use twinprof_model::profile::{
-    BackendName, Caveat, Frame, Function, Home, Metric, Namespace, Note, Profile, is_std_file,
+    BackendName, Caveat, Frame, Function, Home, Metric, Namespace, Profile, is_std_file,
     without_std_folder,
 };
 use twinprof_model::system::compressed::Compressed;
@@ -153,7 +153,7 @@ impl Sizes {
             generics: generics.into_values().collect(),
             machinery: machinery::find(anatomy, &Owners::new(profile, modules, false)),
             has_names: anatomy.has_names,
-            caveats: what_is_missing(anatomy).map(Caveat::Noted).into_iter().collect(),
+            caveats: what_is_missing(anatomy).into_iter().collect(),
         };
         sizes.sort();
         sizes
@@ -225,7 +225,7 @@ fn rows(bytes: BTreeMap<&str, u64>) -> Vec<SizeRow> {
     bytes.into_iter().map(|(name, bytes)| SizeRow::new(name, bytes)).collect()
 }
 
-fn what_is_missing(anatomy: &Anatomy) -> Option<Note> {
+fn what_is_missing(anatomy: &Anatomy) -> Option<Caveat> {
     let mut recipes = anatomy.profile.facts.iter().flat_map(|it| &it.build.recipe);
     let has_wasm_opt = recipes.any(|recipe| recipe.uses_wasm_opt());
     let remedy = if has_wasm_opt {
@@ -235,16 +235,16 @@ fn what_is_missing(anatomy: &Anatomy) -> Option<Note> {
     } else {
         "Run `twinprof size` in its project, or build it with `debug = true` and `strip = false`"
     };
-    let (code, what) = match (anatomy.has_names, anatomy.has_debug_info) {
+    let (kind, what) = match (anatomy.has_names, anatomy.has_debug_info) {
         (_, true) => return None,
         (true, _) => (
-            "no_debug_info",
+            CaveatKind::NoDebugInfo,
             "It has no debug info, so inlined code counts for its caller, and source files are unknown",
         ),
         (false, _) => (
-            "unknown_symbols",
+            CaveatKind::UnknownSymbols,
             "It is stripped of names and debug info, so its crates, files and functions are unknown",
         ),
     };
-    Some(Note::new(code, format!("{what}. {remedy}.")))
+    Some(kind.says(format!("{what}. {remedy}.")))
 }

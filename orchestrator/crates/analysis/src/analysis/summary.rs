@@ -11,7 +11,7 @@ use super::scoped::ScopedProfile;
 use super::unplaced::{UNSEEN, Unplaced};
 use super::verdict::estimate_from_runs;
 use super::{View, caveats};
-use twinprof_model::profile::{Caveat, Facts, Metric, MetricKind, Profile, Selection};
+use twinprof_model::profile::{Caveat, CaveatKind, Facts, Metric, MetricKind, Profile, Selection};
 
 pub struct Summary<'a> {
     pub facts: Option<&'a Facts>,
@@ -72,15 +72,17 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     let namespace = scoped.namespace.modules.clone();
 
     let mut caveats = facts.map_or(Vec::new(), caveats::of_runs);
-    let about_time = [Caveat::BusyMachine { share: 0.0 }, Caveat::LostSamples { share: 0.0 }];
-    caveats.retain(|caveat| {
-        kind != MetricKind::Exact || about_time.iter().all(|it| it.code() != caveat.code())
-    });
+    let about_time = [CaveatKind::BusyMachine, CaveatKind::LostSamples];
+    caveats.retain(|caveat| kind != MetricKind::Exact || !about_time.contains(&caveat.kind));
     caveats.extend(caveats::of_namespace(&scoped));
     caveats.extend(caveats::of_metric(&scoped, metric));
     let is_dirty = facts.and_then(|f| f.build.revision.as_ref()).is_some_and(|at| at.dirty);
     if is_dirty {
-        caveats.push(Caveat::DirtyTree);
+        caveats.push(
+            CaveatKind::DirtyTree.says(
+                "The tree had uncommitted changes; commit them if this must be reproducible.",
+            ),
+        );
     }
     let unseen = if namespace.is_empty() { Vec::new() } else { unseen(&scoped, metric) };
 
@@ -238,6 +240,10 @@ mod tests {
         builder.finish(&Metric::CPU, Some(Facts::for_tests(&[1000])))
     }
 
+    fn kinds(caveats: &[Caveat]) -> Vec<CaveatKind> {
+        caveats.iter().map(|caveat| caveat.kind).collect()
+    }
+
     fn example() -> Profile {
         profile(&[
             ("main ; mylib::parse", 100),
@@ -287,25 +293,19 @@ mod tests {
     #[test]
     fn a_namespace_that_matches_nothing_lists_the_crates_seen() {
         let view = View { scope: Scope::Namespace(vec!["my".to_owned()]), ..View::default() };
-        let crates = ["alloc", "core", "mylib", "regex"].map(str::to_owned).to_vec();
-        let expected = Caveat::NamespaceMatchesNothing { namespace: "my".to_owned(), crates };
-        assert_eq!(summarize(&example(), &view).unwrap().caveats, [expected]);
+        let caveats = summarize(&example(), &view).unwrap().caveats;
+        assert_eq!(kinds(&caveats), [CaveatKind::NamespaceMatchesNothing]);
+        assert!(caveats[0].statement().ends_with("Crates seen: alloc, core, mylib, regex."));
     }
 
     #[test]
     fn cut_stacks_and_lost_samples_are_stated_as_shares() {
         let profile =
             profile(&[("mylib::f", 500), ("[truncated] ; mylib::f", 300), ("[lost]", 200)]);
-        assert_eq!(
-            summarize(&profile, &View::default()).unwrap().caveats,
-            [
-                Caveat::TruncatedStacks {
-                    share: 0.3,
-                    sampler: Some(twinprof_model::profile::Sampler::Timer),
-                    stack_bytes: None
-                },
-                Caveat::LostSamples { share: 0.2 }
-            ]
+        let caveats = summarize(&profile, &View::default()).unwrap().caveats;
+        assert_eq!(kinds(&caveats), [CaveatKind::TruncatedStacks, CaveatKind::LostSamples]);
+        assert!(
+            caveats[0].statement().contains("30.0%") && caveats[1].statement().contains("20.0%")
         );
     }
 
@@ -329,10 +329,9 @@ mod tests {
     #[test]
     fn a_note_on_the_cause_of_a_loss_replaces_the_general_advice() {
         let mut profile = profile(&[("mylib::f", 500), ("[lost]", 200)]);
-        let note =
-            twinprof_model::profile::Note::new("lost_samples", "The threads were too short.");
+        let note = CaveatKind::LostSamples.says("The threads were too short.");
         profile.facts.as_mut().unwrap().notes.push(note.clone());
-        assert_eq!(summarize(&profile, &View::default()).unwrap().caveats, [Caveat::Noted(note)]);
+        assert_eq!(summarize(&profile, &View::default()).unwrap().caveats, [note]);
     }
 
     proptest! {

@@ -2,7 +2,7 @@
 //! function's, so no verdict may rest on a difference that they could fill.
 
 use super::scoped::{Part, ScopedProfile};
-use twinprof_model::profile::{Caveat, Metric, StackId, names};
+use twinprof_model::profile::{Metric, StackId, names};
 
 /// Above this share of the total, unplaced cost changes how a profile reads.
 pub const NOTABLE_SHARE: f64 = 0.05;
@@ -22,11 +22,7 @@ pub enum Unplaced {
 impl ScopedProfile<'_> {
     /// What `--thread` dropped for having no known thread, and so may be the chosen one's.
     pub fn left_out_by_selection(&self, metric: &Metric) -> i64 {
-        let amount = self.profile.caveats.iter().find_map(|caveat| match caveat {
-            Caveat::Unlabelled { amount, .. } => Some(*amount),
-            _ => None,
-        });
-        amount.filter(|_| metric == self.profile.default_metric()).unwrap_or(0)
+        if metric == self.profile.default_metric() { self.profile.unlabelled } else { 0 }
     }
 
     pub fn unplaced(&self, stack: StackId) -> Option<Unplaced> {

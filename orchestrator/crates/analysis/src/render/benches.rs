@@ -1,12 +1,13 @@
-//! What `benches` and `ab --benches` say.
+//! What `benches` says.
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::shorten;
-use super::numbers::{change, compact, grouped, plural, time};
-use super::{Page, json, machine, with_caveats};
-use crate::analysis::{BenchTable, CaseRow, CaseTrial, CaseTrials, Costliest, Verdict};
+use super::numbers::{compact, grouped, plural, time};
+use super::{Page, json, with_caveats};
+use crate::analysis::CaseCount;
+use crate::analysis::{BenchTable, CaseRow, Costliest};
 use twinprof_model::profile::BackendName;
 use twinprof_model::system::text::shell_word;
 
@@ -49,15 +50,20 @@ impl Page for BenchTable {
 }
 
 fn table(rows: &[CaseRow], backends: &[BackendName]) -> Table {
-    let has_counts = rows.iter().any(|row| row.instructions.is_some());
+    let has_native = rows.iter().any(|row| row.native_instructions.is_some());
+    let has_wasm = rows.iter().any(|row| row.instructions.is_some());
+    let shown = [has_wasm, has_native, has_wasm];
+    let spelled = |count: CaseCount| {
+        format!("{}{}", if count.margin.is_some() { "~" } else { "" }, count_of(count.mean))
+    };
     let cells = |row: &CaseRow| {
-        let about = if row.instructions_margin.is_some() { "~" } else { "" };
         let counts = [
-            row.instructions.map(|count| format!("{about}{}", count_of(count))),
+            row.instructions.map(spelled),
+            row.native_instructions.map(spelled),
             row.allocations.map(count_of),
         ];
         let times = backends.iter().map(|backend| row.nanoseconds[backend].map(time));
-        let figures = counts.into_iter().filter(|_| has_counts).chain(times);
+        let figures = only(counts, shown).chain(times);
         let figures = figures.map(|figure| figure.unwrap_or(MISSING.to_owned()).into());
         let remarks = row.costliest.iter().map(costliest).chain(rate(row)).collect();
         [row.name.clone().into()]
@@ -66,15 +72,27 @@ fn table(rows: &[CaseRow], backends: &[BackendName]) -> Table {
             .chain([Cell::Remarks(remarks)])
             .collect()
     };
-    let counts = ["instructions", "allocs"].into_iter().filter(|_| has_counts);
-    let numbers = counts.chain(backends.iter().map(|it| it.0)).map(|title| (title, Role::Number));
+    let counts = only(
+        [
+            if has_wasm && has_native { "instr. wasm" } else { "instructions" },
+            "instr. native",
+            "allocs",
+        ],
+        shown,
+    );
+    let numbers =
+        counts.chain(backends.iter().map(|backend| backend.0)).map(|title| (title, Role::Number));
     let columns =
         [("case", Role::Name)].into_iter().chain(numbers).chain([("most is in", Role::Text)]);
     Table::new(columns, rows.iter().map(cells))
 }
 
+fn only<T>(cells: [T; 3], shown: [bool; 3]) -> impl Iterator<Item = T> {
+    cells.into_iter().zip(shown).filter_map(|(cell, is_shown)| is_shown.then_some(cell))
+}
+
 /// An average of a few, such as the allocations of a growing buffer, need not be whole.
-fn count_of(mean: f64) -> String {
+pub fn count_of(mean: f64) -> String {
     if mean < 10.0 && mean.fract() != 0.0 {
         format!("{mean:.2}")
     } else {
@@ -86,7 +104,7 @@ fn costliest(Costliest { name, share, namespace }: &Costliest) -> String {
     format!("{:.0}% {}", 100.0 * share, shorten([&**name].into_iter(), namespace).concat())
 }
 
-/// On the first back end.
+/// Spells the throughput on the first back end.
 fn rate(row: &CaseRow) -> Option<String> {
     let ((unit, amount), (backend, ns)) = (row.throughput.as_ref()?, row.nanoseconds.first()?);
     Some(format!(
@@ -95,8 +113,8 @@ fn rate(row: &CaseRow) -> Option<String> {
     ))
 }
 
-/// From each case with what it lacks and why. Each reason is given once.
-fn reasons<'a>(errors: impl Iterator<Item = (&'a str, &'a str, &'a str)>) -> Option<Block> {
+/// Takes each case with what it lacks and why, and gives each reason once.
+pub fn reasons<'a>(errors: impl Iterator<Item = (&'a str, &'a str, &'a str)>) -> Option<Block> {
     let mut by_reason: IndexMap<&str, [IndexSet<&str>; 2]> = IndexMap::new();
     for (case, what, why) in errors {
         let [cases, figures] = by_reason.entry(why).or_default();
@@ -115,7 +133,7 @@ fn reasons<'a>(errors: impl Iterator<Item = (&'a str, &'a str, &'a str)>) -> Opt
 
 fn next_steps(table: &BenchTable) -> Vec<String> {
     let ran_on = |row: &CaseRow| {
-        Vec::from_iter(row.nanoseconds.iter().filter_map(|(it, ns)| ns.map(|_| *it)))
+        Vec::from_iter(row.nanoseconds.iter().filter_map(|(backend, ns)| ns.map(|_| *backend)))
     };
     let best = table.rows.iter().rev().max_by_key(|row| ran_on(row).len());
     let Some((row, ran)) = best.map(|row| (row, ran_on(row))).filter(|(_, ran)| !ran.is_empty())
@@ -125,7 +143,8 @@ fn next_steps(table: &BenchTable) -> Vec<String> {
     let backends =
         if ran.len() > 1 && ran.len() == table.backends.len() { "all" } else { ran[0].0 };
     let record = format!("twinprof record {backends} {}", flags_for(&row.bench, &row.name));
-    let has_counts = table.rows.iter().any(|row| row.instructions.is_some());
+    let has_counts =
+        table.rows.iter().any(|row| row.instructions.or(row.native_instructions).is_some());
     [record]
         .into_iter()
         .chain(has_counts.then(|| "twinprof budget set --benches".to_owned()))
@@ -133,109 +152,10 @@ fn next_steps(table: &BenchTable) -> Vec<String> {
 }
 
 /// A bench's name starts with its package's if another package has one of that name.
-fn flags_for(bench: &str, case: &str) -> String {
+pub fn flags_for(bench: &str, case: &str) -> String {
     let suite = match bench.split_once('/') {
         Some((package, bench)) => format!("-p {package} --bench {bench}"),
         None => format!("--bench {bench}"),
     };
     format!("{suite} --case {}", shell_word(case))
-}
-
-impl Page for CaseTrials {
-    type Json = json::AbCases;
-
-    fn document(&self) -> Document {
-        let cases = plural(self.cases.len(), "case");
-        let mut body = vec![Block::Heading(
-            vec![headline(self)],
-            vec![format!("{cases} · {}", self.sides.join(" → "))],
-        )];
-        let is_shown = |case: &&CaseTrial| !case.times.is_empty() || !case.errors.is_empty();
-        let shown = Vec::from_iter(self.cases.iter().filter(is_shown));
-        if !shown.is_empty() {
-            body.push(Block::Table(verdicts(self, &shown)));
-            let method = format!(
-                "Each interval is at {:.3}%, so that all hold together at 99%",
-                100.0 * self.confidence
-            );
-            body.push(Block::List([method].into_iter().chain(machine(&self.machine)).collect()));
-        }
-        let labels = Vec::from_iter(self.cases.iter().map(|case| self.label(case)));
-        body.extend(reasons(self.cases.iter().zip(&labels).flat_map(|(case, label)| {
-            case.errors.iter().map(move |(what, why)| (&**label, &**what, &**why))
-        })));
-        let mut document = with_caveats(&self.caveats, body);
-        let unclear = self.with_verdict(Verdict::Unclear).find(|case| !case.times.is_empty());
-        document.extend(unclear.map(|case| {
-            let seen = case.times.iter().find_map(|(_, timed, _)| timed.resolution()).map(|it| {
-                format!(
-                    "In {} it could have seen a change of {:.1}%.",
-                    self.label(case),
-                    100.0 * it.detectable
-                )
-            });
-            let flags = flags_for(&case.bench, &case.name);
-            let next = format!("To give one all the time: twinprof ab {flags}");
-            Block::Lines(seen.into_iter().chain([next]).collect())
-        }));
-        document
-    }
-
-    fn json(&self) -> Self::Json {
-        self.into()
-    }
-}
-
-fn word(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Worse => "SLOWER",
-        Verdict::Better => "FASTER",
-        Verdict::Unclear => "unclear",
-        Verdict::Same => "the same",
-    }
-}
-
-fn headline(trials: &CaseTrials) -> String {
-    let part = |verdict| match trials.with_verdict(verdict).count() {
-        0 => None,
-        count => Some(format!("{count} {}", word(verdict))),
-    };
-    let verdicts = [Verdict::Worse, Verdict::Better, Verdict::Unclear, Verdict::Same];
-    Vec::from_iter(verdicts.into_iter().filter_map(part)).join(", ") + "."
-}
-
-/// A row for each back end of each case.
-fn verdicts(trials: &CaseTrials, cases: &[&CaseTrial]) -> Table {
-    let mut rows = Vec::new();
-    for case in cases {
-        let counts = case.count_change().map_or(MISSING.to_owned(), |(by, verdict)| {
-            format!("{}{}", if verdict == Verdict::Unclear { "~" } else { "" }, change(by))
-        });
-        let mut first = [trials.label(case), counts];
-        let behind = case.counts.as_ref().and_then(|(counts, _)| counts.changed.first());
-        let mut behind =
-            behind.map(|(name, _)| shorten([&**name].into_iter(), &case.namespace).concat());
-        for (backend, timed, _) in &case.times {
-            let [low, high] = timed.time.interval.map(|end| 100.0 * end);
-            let times =
-                [backend.to_string(), change(timed.time.change), format!("{low:+.1} … {high:+.1}")];
-            let remarks = [word(timed.time.verdict).to_owned()]
-                .into_iter()
-                .chain(behind.take().map(|it| format!("in {it}")));
-            let cells = std::mem::take(&mut first).into_iter().chain(times).map(Cell::from);
-            rows.push(cells.chain([Cell::Remarks(remarks.collect())]).collect());
-        }
-        if case.times.is_empty() {
-            rows.push(first.map(Cell::from).into());
-        }
-    }
-    let columns = [
-        ("case", Role::Name),
-        ("instructions", Role::Number),
-        ("timed on", Role::Text),
-        ("change", Role::Number),
-        ("interval", Role::Number),
-        ("", Role::Text),
-    ];
-    Table::new(columns, rows)
 }

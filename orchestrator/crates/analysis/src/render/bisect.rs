@@ -55,13 +55,13 @@ fn relative(change: &Change) -> String {
     relative_change(change.before, change.after)
 }
 
-fn headline(Bisection { steps, threshold, commits, metric, .. }: &Bisection) -> String {
+fn headline(Bisection { steps, threshold, commits, .. }: &Bisection) -> String {
     let commits = plural(*commits, "commit");
     match &steps[..] {
         [] => format!("NO STEP of over {}% in {commits}.", (threshold * 1e8).round() / 1e6),
         [step] => format!(
             "1 STEP in {commits}: {} {} {}.",
-            metric.name,
+            step.metric.name,
             relative(&step.total),
             place(step)
         ),
@@ -82,7 +82,8 @@ fn title(step: &Step) -> String {
     format!("{} {}{subject}", relative(&step.total), place(step))
 }
 
-fn table(step: &Step, Bisection { metric, namespace, .. }: &Bisection) -> Table {
+fn table(step: &Step, Bisection { namespace, .. }: &Bisection) -> Table {
+    let metric = &step.metric;
     let (shown, rest) = step.functions.split_at(step.functions.len().min(SHOWN_FUNCTIONS));
     let row = |name: Cell, change: &Change| {
         let [before, after] = [change.before, change.after].map(|it| amount(it as f64, metric));
@@ -114,7 +115,7 @@ fn remarks(step: &Step) -> Vec<String> {
         }),
         step.output_changed.then(|| "The output changed here too.".to_owned()),
     ];
-    all.into_iter().flatten().collect()
+    all.into_iter().flatten().chain(step.moves.iter().map(ToString::to_string)).collect()
 }
 
 fn skipped(found: &Bisection) -> Option<Block> {

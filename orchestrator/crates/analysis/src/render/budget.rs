@@ -4,9 +4,14 @@ use super::document::{Block, Cell, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{grouped, plural, relative_change};
 use super::{Page, json, with_caveats};
+use crate::analysis::ALLOCATOR_ROW;
 use crate::analysis::{
     BudgetOutcome, BudgetReport, BudgetReports, Growth, Standing, WorkloadBudget,
 };
+use indexmap::IndexSet;
+use twinprof_model::profile::Caveat;
+use twinprof_model::profile::Metric;
+use twinprof_model::profile::NATIVE_PREFIX;
 use twinprof_model::system::text::shell_word;
 
 const SHOWN_FUNCTIONS: usize = 8;
@@ -23,17 +28,32 @@ impl Page for BudgetReports {
             document.push(Block::Heading(vec![overall_answer(self)], Vec::new()));
         }
         let is_plain = |each: &&WorkloadBudget| {
-            let is_case_within = |it: &BudgetReport| it.iterations.is_some() && !it.is_breached;
-            is_several && each.report.as_ref().is_ok_and(is_case_within) && each.caveats.is_empty()
+            let is_case_within = |report: &BudgetReport| {
+                report.iterations.is_some() && !report.is_breached && report.unchecked.is_none()
+            };
+            is_several && each.report.as_ref().is_ok_and(is_case_within)
         };
         let (plain, others): (Vec<_>, Vec<_>) = self.each.iter().partition(is_plain);
-        if others.iter().all(|each| !each.report.as_ref().is_ok_and(|it| it.is_breached)) {
+        if others.iter().all(|each| !each.report.as_ref().is_ok_and(|report| report.is_breached)) {
             document.extend(cases(&plain));
         }
         for each in others {
             let body = workload(each, is_several || self.has_other_budgets);
-            document.extend(with_caveats(&each.all_caveats(), body));
+            document.extend(body);
         }
+        let about_each = self.each.iter().flat_map(|budget| {
+            let is_plain_case = is_several
+                && budget.report.as_ref().is_ok_and(|report| report.iterations.is_some());
+            let caveats = if is_plain_case { budget.caveats.clone() } else { budget.all_caveats() };
+            caveats.into_iter().map(move |caveat| {
+                if is_several && !is_plain_case { caveat.about(&budget.workload) } else { caveat }
+            })
+        });
+        // Advice to run something next stays last.
+        let next = document.pop_if(|block| matches!(block, Block::Next(_)));
+        let mut document =
+            with_caveats(&Caveat::merged(about_each.chain(self.caveats.clone())), document);
+        document.extend(next);
         document
     }
 
@@ -45,24 +65,40 @@ impl Page for BudgetReports {
 /// A suite may have hundreds, so each that needs no attention gets one row.
 fn cases(all: &[&WorkloadBudget]) -> Document {
     let reports = all.iter().filter_map(|each| Some((&each.workload, each.report.as_ref().ok()?)));
-    let row = |(name, report): (&String, &BudgetReport)| {
-        let first = report.standings.first()?;
-        let about = if first.caveat.is_some() { "~" } else { "" };
-        let figures = [
-            grouped(report.iterations?),
-            format!("{about}{}", grouped(first.measured?)),
-            grouped(first.ceiling),
-        ];
-        Some([name.clone()].into_iter().chain(figures).map(Cell::from).collect())
+    let mut rows = Vec::new();
+    for (name, report) in reports.clone() {
+        let is_shown = |standing: &&Standing| {
+            let own_name = standing.name.trim_start_matches(NATIVE_PREFIX);
+            own_name == Metric::INSTRUCTIONS.name || standing.was.is_some()
+        };
+        let mut start = [name.clone(), report.iterations.map(grouped).unwrap_or_default()];
+        for standing in report.standings.iter().filter(is_shown) {
+            let about = if standing.caveat.is_some() { "~" } else { "" };
+            let measured = format!("{about}{}", standing.measured.map(grouped).unwrap_or_default());
+            let cells = std::mem::take(&mut start).into_iter().chain([
+                standing.name.clone(),
+                measured,
+                ceiling(standing),
+            ]);
+            rows.push(cells.map(Cell::from).collect());
+        }
+    }
+    let columns = [
+        ("case", Role::Name),
+        ("iterations", Role::Detail),
+        ("", Role::Text),
+        ("measured", Role::Number),
+        ("ceiling", Role::Number),
+    ];
+    let table = Table::new(columns, rows);
+    let has_written = |report: &&BudgetReport| {
+        matches!(
+            report.outcome,
+            BudgetOutcome::Set(_) | BudgetOutcome::Tightened(_) | BudgetOutcome::Accepted
+        )
     };
-    let numbers = ["iterations", "instructions", "ceiling"].map(|title| (title, Role::Number));
-    let table = Table::new(
-        [("case", Role::Name)].into_iter().chain(numbers),
-        reports.clone().filter_map(row),
-    );
-    let mut outcomes =
-        indexmap::IndexSet::<_>::from_iter(reports.clone().map(|(_, it)| outcome(&it.outcome)));
-    outcomes.retain(|text| !text.starts_with("Within budget"));
+    let written = reports.clone().map(|(_, report)| report).filter(has_written);
+    let mut outcomes: IndexSet<String> = written.map(|report| outcome(&report.outcome)).collect();
     if reports.clone().any(|(_, report)| has_slack(report)) {
         outcomes.insert("Lock in the gain: twinprof budget tighten".to_owned());
     }
@@ -73,28 +109,44 @@ fn cases(all: &[&WorkloadBudget]) -> Document {
     blocks.into_iter().flatten().collect()
 }
 
+fn ceiling(standing: &Standing) -> String {
+    let was = standing.was.map(|was| format!("{} → ", grouped(was)));
+    was.unwrap_or_default() + &grouped(standing.ceiling)
+}
+
 fn has_slack(report: &BudgetReport) -> bool {
     report.standings.iter().any(|each| each.can_be_lowered && each.room() > Some(SLACK))
 }
 
 fn overall_answer(reports: &BudgetReports) -> String {
-    let set = reports.checked().filter(|it| matches!(it.outcome, BudgetOutcome::Set(_))).count();
+    let set =
+        reports.checked().filter(|report| matches!(report.outcome, BudgetOutcome::Set(_))).count();
     if set > 0 {
         return format!("{set} of {} cases got a budget.", reports.each.len());
     }
+    let tightened = reports
+        .checked()
+        .filter(|report| matches!(report.outcome, BudgetOutcome::Tightened(_)))
+        .count();
+    let lowered = if tightened > 0 {
+        format!("Tightened {}. ", plural(tightened, "budget"))
+    } else {
+        String::new()
+    };
     let (mut over, mut differing, mut unchecked) = (Vec::new(), Vec::new(), Vec::new());
     for each in &reports.each {
         match &each.report {
             Err(_) => unchecked.push(&*each.workload),
             Ok(report) if report.output_differs => differing.push(&*each.workload),
             Ok(report) if report.is_breached => over.push(&*each.workload),
+            Ok(report) if report.unchecked.is_some() => unchecked.push(&*each.workload),
             Ok(_) => {}
         }
     }
     let count = reports.each.len();
     let within = count - over.len() - differing.len() - unchecked.len();
     if within == count {
-        return format!("All {count} workloads are within budget.");
+        return format!("{lowered}All {count} workloads are within budget.");
     }
     let mut answer = String::new();
     for (problem, names) in
@@ -104,7 +156,7 @@ fn overall_answer(reports: &BudgetReports) -> String {
             answer += &format!("{problem}: {}. ", names.join(", "));
         }
     }
-    answer + &format!("{within} of {count} passed.")
+    answer + &format!("{lowered}{within} of {count} passed.")
 }
 
 fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
@@ -112,16 +164,27 @@ fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
     let report = match &each.report {
         Ok(report) => report,
         Err(reason) => {
-            let reason = reason.lines().map(str::to_owned).collect();
+            let reason = reason.to_string().lines().map(str::to_owned).collect();
             return vec![Block::Heading(vec![format!("{name}: NOT CHECKED.")], reason)];
         }
     };
     let mut document = vec![
-        Block::Heading(vec![format!("{name}: {}", outcome(&report.outcome))], Vec::new()),
+        Block::Heading(
+            vec![format!("{name}: {}", outcome(&report.outcome))],
+            report.unchecked.iter().map(|why| why.summary().to_owned()).collect(),
+        ),
         Block::Table(standings(report)),
     ];
     for rows in report.grown.chunk_by(|a, b| a.metric == b.metric) {
         document.push(grown(rows, &report.namespace));
+    }
+    document.extend(super::diff::moves(&report.moves));
+    let is_allocators = |row: &Growth| row.function == ALLOCATOR_ROW;
+    if !report.grown.is_empty() && report.grown.iter().all(is_allocators) {
+        document.push(Block::line(
+            "Only the allocator does more, for no more allocations. That is the state of the heap, \
+             which set-up and other cases' fixtures change.",
+        ));
     }
     let flag = if advice_needs_name { format!(" -w {}", shell_word(name)) } else { String::new() };
     if report.is_breached {
@@ -139,6 +202,7 @@ fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
 fn outcome(outcome: &BudgetOutcome) -> String {
     match outcome {
         BudgetOutcome::Within => "Within budget.".into(),
+        BudgetOutcome::PartlyChecked => "NOT CHECKED natively. The other ceilings hold.".into(),
         BudgetOutcome::Over => "OVER BUDGET.".into(),
         BudgetOutcome::OutputDiffers => "OUTPUT DIFFERS from the budget's.".into(),
         BudgetOutcome::Set(file) => format!("Budget set in {}. Commit it.", file.display()),
@@ -156,6 +220,7 @@ fn standings(report: &BudgetReport) -> Table {
         let state = match standing.room() {
             Some(room) if standing.is_over() => format!("OVER by {:.2}%", -100.0 * room),
             Some(room) => format!("{:.1}% to spare", 100.0 * room),
+            None if standing.measured.is_none() => "not checked".to_owned(),
             None => if standing.is_over() { "OVER" } else { "" }.to_owned(),
         };
         let name = if standing.is_function {
@@ -166,7 +231,7 @@ fn standings(report: &BudgetReport) -> Table {
         vec![
             name,
             standing.measured.map_or(String::new(), grouped).into(),
-            grouped(standing.ceiling).into(),
+            ceiling(standing).into(),
             state.into(),
         ]
     };
@@ -180,7 +245,7 @@ fn standings(report: &BudgetReport) -> Table {
         ("ceiling", Role::Number),
         ("", Role::Text),
     ];
-    let is_zero = |standing: &&Standing| standing.ceiling == 0 && standing.measured == Some(0);
+    let is_zero = |standing: &&Standing| standing.measured == Some(0) && standing.was.is_none();
     Table::new(columns, report.standings.iter().filter(|each| !is_zero(each)).map(row))
 }
 
@@ -230,9 +295,12 @@ mod tests {
                 ceiling: 100,
                 measured: Some(count),
                 can_be_lowered: count < 99,
+                was: None,
                 caveat: None,
             }],
             grown: Vec::new(),
+            moves: Vec::new(),
+            unchecked: None,
             output_differs: false,
             is_breached,
         };
@@ -240,11 +308,14 @@ mod tests {
     }
 
     fn unchecked(workload: &str) -> WorkloadBudget {
-        WorkloadBudget { report: Err("it does not build".to_owned()), ..measured(workload, 0) }
+        WorkloadBudget {
+            report: Err(anyhow::anyhow!("it does not build").into()),
+            ..measured(workload, 0)
+        }
     }
 
     fn rendered(each: Vec<WorkloadBudget>) -> (String, Value) {
-        let reports = BudgetReports { each, has_other_budgets: false };
+        let reports = BudgetReports { each, has_other_budgets: false, caveats: Vec::new() };
         (reports.render(Format::Text), serde_json::to_value(reports.json()).unwrap())
     }
 

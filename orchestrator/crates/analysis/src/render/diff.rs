@@ -4,8 +4,9 @@ use super::document::{Block, Cell, Column, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{amount, beside, plural, relative_change, signed};
 use super::{Page, json, with_caveats};
+use crate::analysis::Move;
 use crate::analysis::{Change, Comparison, Diff, Method, Verdict};
-use twinprof_model::profile::{Facts, Metric, MetricKind};
+use twinprof_model::profile::{CaveatKind, Facts, Metric, MetricKind};
 
 impl Page for Diff<'_> {
     type Json = json::Diff;
@@ -27,9 +28,14 @@ fn document(diff: &Diff) -> Document {
     for comparison in diff.comparisons.iter().filter(|comparison| comparison.is_cost) {
         body.extend(functions(comparison, &diff.namespace, usize::MAX));
     }
+    body.extend(moves(&diff.moves));
     let mut document = with_caveats(&diff.caveats, body);
     document.extend(closing(diff));
     document
+}
+
+pub fn moves(moves: &[Move]) -> Option<Block> {
+    (!moves.is_empty()).then(|| Block::Lines(moves.iter().map(Move::to_string).collect()))
 }
 
 pub fn headline(diff: &Diff) -> String {
@@ -58,7 +64,7 @@ pub fn heading(diff: &Diff) -> Vec<String> {
         let (before, after) = before.zip(after)?;
         Some(if before == after && !always_both { before } else { format!("{before} → {after}") })
     };
-    let output = if diff.caveats.iter().any(|caveat| caveat.is_different_output()) {
+    let output = if diff.caveats.iter().any(|caveat| caveat.kind == CaveatKind::DifferentOutput) {
         "OUTPUT DIFFERS"
     } else if diff.output_identical {
         "output identical"

@@ -5,6 +5,8 @@ pub type Document = Vec<Block>;
 pub enum Block {
     /// Facts to show on one line, with what explains them on the next ones.
     Heading(Vec<String>, Vec<String>),
+    /// A verdict, which stays on the first line for whoever reads only that, and what it is about.
+    Verdict(String, Vec<String>),
     Title(String),
     Lines(Vec<String>),
     /// Commands, a line each.

@@ -11,6 +11,9 @@ pub fn write(document: &Document) -> String {
             Vec::from_iter([heading].into_iter().chain(explanation.iter().map(|line| escape(line))))
                 .join("\n\n")
         }
+        Block::Verdict(verdict, facts) => {
+            format!("**{}**\n\n{}", escape(verdict), escape(&facts.join(" · ")))
+        }
         Block::Lines(lines) => Vec::from_iter(lines.iter().map(|line| prose(line))).join("\n\n"),
         Block::Title(title) => format!("### {}", escape(title)),
         // Indented code has no fence that its contents could close.

@@ -130,7 +130,11 @@ fn origin(facts: Option<&Facts>, selection: &Selection, metric: &Metric) -> Vec<
             .into_iter()
             .chain(facts.build.revision.as_ref().map(ToString::to_string))
     });
-    facts.chain([metric.name.to_string()]).chain(selected(selection)).collect()
+    facts.chain([metric_title(metric)]).chain(selected(selection)).collect()
+}
+
+fn metric_title(metric: &Metric) -> String {
+    format!("{}{}", metric.name, if metric.is_simulated() { " (simulated)" } else { "" })
 }
 
 fn machine(MachineFacts { cpu, load, .. }: &MachineFacts) -> impl Iterator<Item = String> {
@@ -145,7 +149,7 @@ fn selected(Selection { phase, thread }: &Selection) -> impl Iterator<Item = Str
 /// Puts the caveats that come first above `body`, and the others below it.
 fn with_caveats(caveats: &[Caveat], body: Document) -> Document {
     let group = |first: bool| {
-        let chosen = caveats.iter().filter(|caveat| caveat.comes_first() == first);
+        let chosen = caveats.iter().filter(|caveat| caveat.kind.comes_first() == first);
         let messages: Vec<String> = chosen.map(Caveat::to_string).collect();
         (!messages.is_empty()).then_some(Block::Caveats(messages))
     };

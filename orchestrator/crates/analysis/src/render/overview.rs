@@ -67,7 +67,7 @@ fn advice(found: &Overview) -> (&'static str, Vec<String>) {
         (
             NEEDS_SCRIPT,
             vec![
-                format!("twinprof record v8{package} --script bench.mjs"),
+                format!("twinprof record both{package} --script bench.mjs"),
                 format!("twinprof size --lib --backend wasm{package}"),
             ],
         )

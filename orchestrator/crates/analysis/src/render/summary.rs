@@ -31,8 +31,11 @@ impl Page for Summaries<'_> {
 }
 
 fn document(all: &Summaries) -> Document {
-    let first =
-        all.each.iter().flat_map(|(summary, _)| &summary.caveats).filter(|it| it.comes_first());
+    let first = all
+        .each
+        .iter()
+        .flat_map(|(summary, _)| &summary.caveats)
+        .filter(|it| it.kind.comes_first());
     let first = distinct(all.shared_caveat.iter().chain(first));
     let mut answers = all.each.iter().map(|(summary, _)| verdict::costliest(summary));
     let mut document = Vec::from_iter((!first.is_empty()).then_some(Block::Caveats(first)));
@@ -41,8 +44,9 @@ fn document(all: &Summaries) -> Document {
         .extend(all.each.iter().flat_map(|(summary, path)| blocks(summary, path, all.is_brief)));
     document.extend(all.backends.iter().flat_map(backends::blocks));
     if all.is_brief {
-        let later =
-            distinct(all.each.iter().flat_map(|it| &it.0.caveats).filter(|it| !it.comes_first()));
+        let later = distinct(
+            all.each.iter().flat_map(|it| &it.0.caveats).filter(|it| !it.kind.comes_first()),
+        );
         document.extend((!later.is_empty()).then_some(Block::Caveats(later)));
     }
     document
@@ -60,7 +64,7 @@ fn blocks(summary: &Summary, path: &str, is_brief: bool) -> Document {
     let mut blocks = vec![heading, Block::Table(table(summary))];
     if !is_brief {
         let details = [buckets(summary), threads(summary), summary.runs.as_ref().and_then(runs)];
-        let later = distinct(summary.caveats.iter().filter(|it| !it.comes_first()));
+        let later = distinct(summary.caveats.iter().filter(|it| !it.kind.comes_first()));
         blocks.extend(details.into_iter().flatten());
         blocks.extend((!later.is_empty()).then_some(Block::Caveats(later)));
         blocks.extend(summary.facts.map(|_| Block::line(format!("Profile: {path}"))));

@@ -24,6 +24,18 @@ pub fn write(document: &Document, look: Look) -> String {
             let facts = list(facts).into_iter().map(|line| paint_verdicts(&line, Some(BOLD), look));
             facts.chain(explanation.iter().flat_map(|text| paragraph(text, ""))).collect()
         }
+        Block::Verdict(verdict, facts) => {
+            let lines = if look.width < PROSE_WIDTH {
+                paragraph(verdict, "")
+            } else {
+                vec![printable(verdict)]
+            };
+            lines
+                .iter()
+                .map(|line| paint_verdicts(line, Some(BOLD), look))
+                .chain(list(facts))
+                .collect()
+        }
         Block::Lines(lines) => lines.iter().flat_map(|line| paragraph(line, "")).collect(),
         Block::Title(title) => painted(paragraph(title, ""), BOLD),
         Block::Code(lines) => lines

@@ -20,12 +20,13 @@ const VERDICTS: [(Style, &[&str]); 3] = [
             "slower",
             "OVER",
             "DIFFERS",
+            "FAILED",
             "QUADRATIC",
             "GROWS",
             "grows",
         ],
     ),
-    (WARNING, &["gap"]),
+    (WARNING, &["gap", "MEASURED"]),
 ];
 
 /// Any other word gets the style `rest`.

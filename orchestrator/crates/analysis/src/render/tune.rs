@@ -18,7 +18,7 @@ impl Page for WithFlags<'_, Tuning> {
             plural(search.builds + 1, "build"),
             format!("{} min {} s", seconds / 60, seconds % 60),
         ];
-        let mut body = vec![Block::Heading(vec![headline(tuning)], vec![facts.join(" · ")])];
+        let mut body = vec![Block::Verdict(headline(tuning), facts.into())];
         if !search.variants.is_empty() {
             body.push(Block::Table(table(search)));
         }
@@ -33,8 +33,10 @@ impl Page for WithFlags<'_, Tuning> {
         let files = Vec::from_iter(tuning.lines.iter().map(|(file, _)| &**file)).join(" and ");
         if tuning.is_applied {
             document.push(Block::line(format!("Written to {files}.")));
-        } else if !files.is_empty() {
-            document.push(Block::Next(vec![format!("twinprof tune --apply{flags}")]));
+        } else if !files.is_empty() && !tuning.fails_check {
+            let needs_leave = !tuning.is_checked && !search.output_may_differ;
+            let leave = if needs_leave { " --output-may-differ" } else { "" };
+            document.push(Block::Next(vec![format!("twinprof tune --apply{leave}{flags}")]));
         }
         document
     }
@@ -51,7 +53,10 @@ fn lines_to_paste(Tuning { search, lines, .. }: &Tuning) -> String {
     Vec::from_iter(files.chain(step)).join("\n")
 }
 
-fn headline(Tuning { search, backend, .. }: &Tuning) -> String {
+fn headline(Tuning { search, backend, is_checked, fails_check, .. }: &Tuning) -> String {
+    if *fails_check {
+        return "CHECK FAILED with the best settings, so nothing is written.".to_owned();
+    }
     let chosen = search.choice.and_then(|it| search.measured(it));
     let Some((measured, time)) = chosen.and_then(|it| Some((it, it.time?))) else {
         return format!("NOTHING BETTER than your settings is shown on {backend}.");
@@ -69,8 +74,9 @@ fn headline(Tuning { search, backend, .. }: &Tuning) -> String {
         Verdict::Same => "AS FAST, within 1%,".to_owned(),
         Verdict::Unclear => format!("AT MOST {:.1}% SLOWER", 100.0 * time.interval[1]),
     };
+    let unchecked = if *is_checked { "" } else { " Results were not checked." };
     let output = if measured.same_output { "" } else { ", WITH ANOTHER OUTPUT" };
-    format!("{size} after brotli and {time} on {backend}{output}.")
+    format!("{size} after brotli and {time} on {backend}{output}.{unchecked}")
 }
 
 /// What it changes in the one that it builds on.

@@ -5,17 +5,14 @@ use super::numbers::{amount, percent, relative_change};
 use super::{Report, backends, diff};
 use crate::analysis::{Backends, Comparison, Proof, Summary};
 use twinprof_model::profile::names::WITHOUT_SAMPLES;
-use twinprof_model::profile::{Caveat, Metric, Unit};
+use twinprof_model::profile::{Caveat, CaveatKind, Metric, Unit};
 
 pub fn sentences(report: &Report) -> Vec<String> {
     let mut sentences = Vec::new();
     match &report.diff {
         Some(diff) => {
-            for caveat in diff.caveats.iter().filter(|caveat| caveat.comes_first()) {
-                let message = caveat.to_string();
-                let first_sentence = message.split(". ").next().unwrap_or_default();
-                sentences.push(format!("{}.", first_sentence.trim_end_matches('.')));
-            }
+            let first = diff.caveats.iter().filter(|caveat| caveat.kind.comes_first());
+            sentences.extend(first.map(Caveat::statement));
             sentences.push(diff::headline(diff));
             sentences.extend(
                 diff.comparisons.iter().filter(|comparison| comparison.is_cost).map(changed),
@@ -60,7 +57,7 @@ pub fn costliest(summary: &Summary) -> String {
         _ => format!("{total} ({name}){backend}"),
     };
     let names = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace);
-    let is_rough = summary.caveats.iter().any(|it| matches!(it, Caveat::FewSamples { .. }));
+    let is_rough = summary.caveats.iter().any(|caveat| caveat.kind == CaveatKind::FewSamples);
     let doubt = if is_rough { ", but by too few samples to trust" } else { "" };
     match summary.rows.first().zip(names.first()) {
         Some((row, _)) if WITHOUT_SAMPLES.contains(&&*row.name) => format!(

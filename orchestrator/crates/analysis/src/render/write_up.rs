@@ -41,7 +41,8 @@ fn change(diff: &Diff) -> Document {
 
 /// The others are with the folded tables, and are only counted here.
 fn with_first_caveats(caveats: &[Caveat], mut body: Document) -> Document {
-    let (first, others): (Vec<_>, Vec<_>) = caveats.iter().cloned().partition(Caveat::comes_first);
+    let (first, others): (Vec<_>, Vec<_>) =
+        caveats.iter().cloned().partition(|caveat| caveat.kind.comes_first());
     if !others.is_empty() {
         body.push(Block::line(format!("Folded below: {}.", plural(others.len(), "lesser caveat"))));
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::cpuprofile::{self, CpuProfile};
 use super::detect::KNOWN;
-use twinprof_model::profile::{Caveat, Note, Profile};
+use twinprof_model::profile::{CaveatKind, Profile};
 
 /// Samples, nodes and threads. Other events take no memory, so they have no limit.
 const MAX_KEPT: usize = 50_000_000;
@@ -110,12 +110,12 @@ pub fn read(source: impl Read) -> Result<Profile> {
     if overlap {
         let message = "Two profiles of one thread overlap in this trace, and only the first is read. \
                        Record with one profiler at a time.";
-        profile.caveats.push(Caveat::Noted(Note::new("overlapping_profiles", message)));
+        profile.caveats.push(CaveatKind::OverlappingProfiles.says(message));
     }
     if is_left_open {
         let message = "The trace's array is never closed, so its end may be missing. If the \
                        program ended normally, copy the file again.";
-        profile.caveats.push(Caveat::Noted(Note::new("unclosed_trace", message)));
+        profile.caveats.push(CaveatKind::UnclosedTrace.says(message));
     }
     Ok(profile)
 }

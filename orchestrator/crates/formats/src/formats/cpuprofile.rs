@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::tally::{Amount, MetricId, Tally};
 use twinprof_model::profile::{
-    Caveat, Frame, Function, LabelsId, LocationId, Note, Profile, Sample, names,
+    CaveatKind, Frame, Function, LabelsId, LocationId, Profile, Sample, names,
 };
 
 const ROOT: &str = "(root)";
@@ -134,7 +134,7 @@ pub fn add_up(threads: &[(Option<String>, CpuProfile)]) -> Result<Profile> {
              samples has them as {IDLE}.",
             idle_share * 100.0
         );
-        profile.caveats.push(Caveat::Noted(Note::new("idle", message)));
+        profile.caveats.push(CaveatKind::Idle.says(message));
     }
     Ok(profile)
 }

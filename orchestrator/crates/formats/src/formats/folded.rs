@@ -10,7 +10,7 @@ use super::input::Input;
 use super::lines::each_line;
 use super::tally::{Amount, Tally, ensure_shallow};
 use twinprof_model::profile::{
-    Caveat, Frame, Function, LabelsId, LocationId, Metric, Profile, Sample, names,
+    CaveatKind, Frame, Function, LabelsId, LocationId, Metric, Profile, Sample, names,
 };
 
 pub fn is_comment(line: &[u8]) -> bool {
@@ -187,7 +187,14 @@ pub fn read(input: Input) -> Result<Profile> {
         Ok(true)
     })?;
     let mut profile = tally.finish(Some(count))?;
-    profile.caveats.extend(unread.into_iter().chain(before.map(|_| Caveat::TwoCounts)));
+    profile.caveats.extend(unread);
+    profile.caveats.extend(before.map(|_| {
+        CaveatKind::TwoCounts.says(
+            "Every line ends in two numbers, which are taken for counts before and after; `twinprof \
+             summary --metric before` shows the first. If they are part of the names, put `;` after \
+             each name.",
+        )
+    }));
     Ok(profile)
 }
 

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 
-use twinprof_model::profile::Caveat;
+use twinprof_model::profile::{Caveat, CaveatKind};
 
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
@@ -34,5 +34,15 @@ pub fn each_line(
             unread.get_or_insert((0, number)).0 += 1;
         }
     }
-    Ok(unread.map(|(count, first)| Caveat::UnreadLines { count, first }))
+    Ok(unread.map(|(count, first)| unread_lines(count, first)))
+}
+
+pub fn unread_lines(count: u64, first: u64) -> Caveat {
+    CaveatKind::UnreadLines.says(match count {
+        1 => format!("Line {first} could not be read, and is left out. Check that it is whole."),
+        _ => format!(
+            "{count} lines could not be read, and are left out; the first is line {first}. Check \
+             that the file is whole."
+        ),
+    })
 }

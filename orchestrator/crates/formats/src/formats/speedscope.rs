@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::tally::{Amount, MetricId, Tally};
-use twinprof_model::profile::{Caveat, Frame, Function, LocationId, Note, Profile, Unit};
+use twinprof_model::profile::{CaveatKind, Frame, Function, LocationId, Profile, Unit};
 
 #[derive(Deserialize)]
 struct File {
@@ -94,7 +94,7 @@ pub fn read(json: &[u8]) -> Result<Profile> {
             "The file's profiles have units that cannot be added up, so `weight` has only those \
              like the first. --metric shows the others: {others}."
         );
-        profile.caveats.push(Caveat::Noted(Note::new("mixed_units", message)));
+        profile.caveats.push(CaveatKind::MixedUnits.says(message));
     }
     Ok(profile)
 }

@@ -14,7 +14,7 @@ use super::call_targets::{CallTargets, Target};
 use super::missing_frames::{Gap, Missing, Search};
 use super::perf_map::PerfMap;
 use super::{NativeSymbols, SourceFrame, add_location};
-use twinprof_model::profile::{Caveat, LocationId, ProfileBuilder, names};
+use twinprof_model::profile::{Caveat, CaveatKind, LocationId, ProfileBuilder, names};
 use twinprof_platform::{Os, System};
 
 pub type SectionData = Rc<[u8]>;
@@ -120,8 +120,13 @@ impl Binaries {
         let read = self.files.iter().filter(|(_, binary)| binary.is_some());
         let mut named = read.filter(|((path, _), _)| path != Path::new(names::VDSO)).peekable();
         let is_unverified = named.peek().is_some() && named.all(|((_, id), _)| id.is_none());
-        let other_builds = Some(self.other_builds.clone()).filter(|files| !files.is_empty());
-        other_builds.map(Caveat::OtherBuild).or(is_unverified.then_some(Caveat::UnverifiedBuilds))
+        let unverified = || {
+            CaveatKind::UnverifiedBuilds.says(
+                "The file has no build ids, so nothing proves that the binaries that name its code \
+                 are those that ran. Have perf record to a file, without its -B.",
+            )
+        };
+        super::other_builds(&self.other_builds).or_else(|| is_unverified.then(unverified))
     }
 
     /// A stack, leaf first, with the callers that left no frame restored, and a mark where it was cut.
@@ -183,7 +188,7 @@ impl Binaries {
         Some(self.files[id.0].as_ref()?.unwind_sections.clone())
     }
 
-    fn location(&mut self, code: Code, builder: &mut ProfileBuilder) -> LocationId {
+    pub fn location(&mut self, code: Code, builder: &mut ProfileBuilder) -> LocationId {
         if let Some(known) = self.locations.get(&code) {
             return known.location;
         }

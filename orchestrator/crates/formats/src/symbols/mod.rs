@@ -22,7 +22,7 @@ mod wasm_aliases;
 mod wasm_bindgen;
 mod wasm_names;
 
-pub use anatomy::{Operation, Unstripped};
+pub use anatomy::{Operation, Unstripped, x86_64_mnemonic};
 pub use binaries::{Binaries, Code, Ending, SectionData};
 pub use component::{OwnModule, is_component, own_modules, replace_own_modules};
 pub use memory_map::MemoryMap;
@@ -41,7 +41,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use twinprof_model::profile::names::{self, Generics};
-use twinprof_model::profile::{Frame, Function, LocationId, ProfileBuilder};
+use twinprof_model::profile::{Caveat, CaveatKind, Frame, Function, LocationId, ProfileBuilder};
 
 #[derive(Clone, Debug)]
 pub struct SourceFrame {
@@ -87,6 +87,17 @@ pub fn add_location(builder: &mut ProfileBuilder, chain: &[SourceFrame]) -> Loca
 pub fn add_frames(builder: &mut ProfileBuilder, chain: &[SourceFrame]) -> Vec<Frame> {
     let frame = |f: &SourceFrame| Frame { function: builder.function(&f.function), line: f.line };
     chain.iter().map(frame).collect()
+}
+
+/// Says that these files have been built again since they were profiled, if there are any.
+pub fn other_builds(files: &[String]) -> Option<Caveat> {
+    (!files.is_empty()).then(|| {
+        CaveatKind::OtherBuild.says(format!(
+            "These files are not the builds that were profiled, so their code has no names: {}. \
+             Restore them, or record again.",
+            files.join(", ")
+        ))
+    })
 }
 
 /// A profile may name any file, and only those that start as programs or debug info are read whole.

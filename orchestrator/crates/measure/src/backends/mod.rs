@@ -1,5 +1,6 @@
 //! A folder for each back end that starts another program, and what the wasm engines share.
 
+mod javascript;
 pub mod native;
 pub mod v8;
 pub mod wasm_build;

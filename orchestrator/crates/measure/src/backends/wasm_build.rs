@@ -11,19 +11,19 @@ use crate::project::source::Source;
 use crate::project::workload::Workload;
 use crate::project::{self, wasm_opt};
 use twinprof_formats::symbols::Unstripped;
-use twinprof_model::profile::{Note, Recipe};
+use twinprof_model::profile::{CaveatKind, Recipe};
 use twinprof_model::system::scratch::Scratch;
 use twinprof_model::system::text;
 
 pub fn recipe(workload: &Workload) -> Result<Recipe> {
-    let after_linking = workload.spec.wasm_opt.iter().map(|flags| wasm_opt::step(flags)).collect();
+    let after_linking = workload.build.wasm_opt.iter().map(|flags| wasm_opt::step(flags)).collect();
     Ok(Recipe { after_linking, ..project::recipe::of(workload, Platform::Wasm)? })
 }
 
 /// With wasm-opt, if that is among the recipe's steps.
 pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
     let mut artifact = project::build::build(source, recipe)?;
-    let flags = source.workload.spec.wasm_opt.as_ref();
+    let flags = source.workload.build.wasm_opt.as_ref();
     if let Some(flags) = flags.filter(|flags| recipe.after_linking.contains(&wasm_opt::step(flags)))
     {
         let scratch = Scratch::new()?;
@@ -32,9 +32,7 @@ pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
         let store = source.workload.cargo_target().map(project::build::artifact_store);
         artifact.files = PrivateCopy::new(&optimized, &[], store.as_deref())?.into();
         artifact.facts.artifact_digest = Some(artifact.files.digest.clone());
-        artifact.notes.push(Note::new(
-            "no_debug_info",
-            "This is the code that wasm-opt ships, which has no debug info: inlined functions count \
+        artifact.notes.push(CaveatKind::NoDebugInfo.says("This is the code that wasm-opt ships, which has no debug info: inlined functions count \
              as their callers, and lines are unknown. Add `--wasm-opt=` to record without it.",
         ));
     }

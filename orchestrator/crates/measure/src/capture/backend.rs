@@ -1,10 +1,13 @@
 //! What a back end must be able to do: build a workload, start a run, sample it and count it.
 
+use crate::project::engine_options::EngineOption;
+use crate::project::recipe::Platform;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::launcher::{self, Plan, RunReport};
 use super::samples::SampledRuns;
@@ -19,13 +22,59 @@ use twinprof_model::profile::{
 };
 use twinprof_model::system::digest::Hasher;
 
+/// What a back end can do, and which commands use it by default.
+pub struct Capabilities {
+    pub name: BackendName,
+    pub platform: Platform,
+    /// The samplers that `--sampler` may name.
+    pub samplers: &'static [Sampler],
+    /// Whether moving code changes its time, so that a comparison must try many layouts.
+    pub has_layouts: bool,
+    /// About how many times as long a run takes when its instructions are counted.
+    pub counting_slowdown: u32,
+    /// Each role has a rank. Of the back ends that accept a workload, those of the lowest serve.
+    pub roles: &'static [(Role, u8)],
+    pub options: &'static [EngineOption],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// What `both` means, and where a new budget gets its ceilings.
+    Both,
+    /// Where `bisect` and `scale` count, and which of two that run the same code counts for both.
+    Counting,
+    Tuning,
+    /// Where `resources` follows a workload.
+    Following,
+    /// Where a wasm-bindgen package is built as it ships.
+    Packaging,
+}
+
+impl Capabilities {
+    pub fn rank(&self, role: Role) -> Option<u8> {
+        self.roles.iter().find(|(own, _)| *own == role).map(|(_, rank)| *rank)
+    }
+
+    /// Whether counting costs so much that a long run is counted only if the user asks.
+    pub fn counts_slowly(&self) -> bool {
+        self.counting_slowdown >= 10
+    }
+
+    /// Whether a run of this length is counted without being asked for.
+    pub fn counts_by_default(&self, run_ns: f64) -> bool {
+        const PATIENCE_NS: f64 = 30e9;
+        !self.counts_slowly() || run_ns * f64::from(self.counting_slowdown) <= PATIENCE_NS
+    }
+}
+
 pub trait Backend: Sync {
-    fn name(&self) -> BackendName;
+    fn capabilities(&self) -> &'static Capabilities;
 
-    /// Those that `--sampler` may name here.
-    fn samplers(&self) -> &'static [Sampler];
+    fn name(&self) -> BackendName {
+        self.capabilities().name
+    }
 
-    /// Fails, with a remedy, for a kind of workload that no machine could run on this back end.
+    /// Fails for a kind of workload that no machine could run on this back end.
     fn accepts(&self, workload: &Workload) -> Result<()>;
 
     /// Fails, with a remedy, if this machine lacks something. It is asked before any build.
@@ -33,8 +82,10 @@ pub trait Backend: Sync {
         Ok(())
     }
 
-    /// Whether it counts instructions exactly, as budgets need.
-    fn counts_instructions(&self) -> bool;
+    /// Fails, with a remedy, if this machine lacks the tool that counts instructions.
+    fn can_count(&self) -> Result<()> {
+        Ok(())
+    }
 
     fn recipe(&self, workload: &Workload) -> Result<Recipe>;
 
@@ -50,7 +101,7 @@ pub trait Backend: Sync {
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>>;
 
-    /// To take it apart. `path` is an artifact's.
+    /// Reads an artifact's sections and symbols, for `size`.
     fn read(&self, path: &Path) -> Result<Unstripped> {
         Unstripped::read(path)
     }
@@ -62,7 +113,7 @@ pub trait Backend: Sync {
 /// An artifact, ready to run on its back end.
 pub trait Runnable {
     /// What would ship, without debug info and names. Its length is the size, and two builds with
-    /// the same hash do the same work.
+    /// the same hash have the same code.
     fn shipped(&self) -> Result<Hasher>;
 
     /// The same code under another invocation, where that is cheaper than loading it anew.
@@ -80,6 +131,11 @@ pub trait Runnable {
     /// the launcher lets it go on together with another.
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>>;
 
+    /// Prepares a run for `resources` to follow, and says how long its start takes, which is no trend.
+    fn prepare_to_follow(&self) -> Result<(PreparedRun<'_>, Duration)> {
+        Ok((self.prepare(None)?, Duration::ZERO))
+    }
+
     /// Starts the plans of prepared runs at the same time, and waits for them all.
     fn launch(&self, plans: Vec<Plan>) -> Result<Vec<RunReport>> {
         launcher::run_together(plans)
@@ -89,9 +145,12 @@ pub trait Runnable {
 
     /// Adds the exact metrics of one counted run to `builder`. What it cannot count and can do
     /// without, it explains in the facts. An error fails the command.
-    fn count(&self, _: CountRequest, _: &Settings, _: &mut ProfileBuilder) -> Result<Counted> {
-        bail!("this back end cannot count")
-    }
+    fn count(
+        &self,
+        request: CountRequest,
+        settings: &Settings,
+        builder: &mut ProfileBuilder,
+    ) -> Result<Counted>;
 }
 
 /// The context of an error that is the engine's, and no fault of the workload.
@@ -133,6 +192,11 @@ pub trait Recorder {
     /// The first run, which is shown apart as the cold one.
     fn warm_up(&mut self) -> Result<WarmUp>;
 
+    /// Names a sampler that keeps deeper stacks than this one, if the user left the choice open.
+    fn sampler_for_deep_stacks(&self) -> Option<Sampler> {
+        None
+    }
+
     fn sessions(&self) -> Sessions {
         Sessions::ForEachRun
     }
@@ -169,19 +233,31 @@ pub struct Loaded {
     pub backend: &'static dyn Backend,
     pub artifact: Rc<Artifact>,
     pub runnable: Box<dyn Runnable>,
+    pub allocations: Allocations,
     is_quiet: bool,
 }
 
+/// Where a build's allocations can be counted.
+pub enum Allocations {
+    NotWanted,
+    InThisBuild,
+    In(Box<Loaded>),
+    /// The build for them failed, for this reason.
+    Unknown(String),
+}
+
 impl Loaded {
-    /// By the ordinary recipe.
+    /// Builds by the ordinary recipe.
     pub fn build(backend: &'static dyn Backend, source: &Source) -> Result<Self> {
         Self::new(backend, backend.build(source, &backend.recipe(&source.workload)?)?)
     }
 
-    /// `None` if allocations can be counted in this very build.
-    pub fn rebuild_for_allocations(&self, source: &Source) -> Result<Option<Self>> {
-        let other = self.backend.build_for_allocations(source, &self.artifact)?;
-        other.map(|artifact| Self::new(self.backend, artifact)).transpose()
+    /// Builds the source again, unless allocations can be counted in this very build.
+    pub fn build_for_allocations(&self, source: &Source) -> Result<Allocations> {
+        Ok(match self.backend.build_for_allocations(source, &self.artifact)? {
+            Some(artifact) => Allocations::In(Self::new(self.backend, artifact)?.into()),
+            None => Allocations::InThisBuild,
+        })
     }
 
     fn new(backend: &'static dyn Backend, artifact: Artifact) -> Result<Self> {
@@ -190,20 +266,36 @@ impl Loaded {
             backend,
             runnable: backend.load(Rc::clone(&artifact))?,
             artifact,
+            allocations: Allocations::NotWanted,
             is_quiet: false,
         })
     }
 
-    /// The same files, with another invocation or other facts.
-    pub fn changed(&self, change: impl FnOnce(&mut Artifact)) -> Result<Self> {
+    /// Returns the same files with another invocation, or other facts.
+    pub fn changed(&self, change: &dyn Fn(&mut Artifact)) -> Result<Self> {
         let mut artifact = Rc::clone(&self.artifact);
         change(Rc::make_mut(&mut artifact));
         let reloaded = self.runnable.reload(&artifact);
         let runnable = reloaded.map_or_else(|| self.backend.load(Rc::clone(&artifact)), Ok)?;
-        Ok(Self { artifact, runnable, ..*self })
+        let allocations = match &self.allocations {
+            Allocations::NotWanted => Allocations::NotWanted,
+            Allocations::InThisBuild => Allocations::InThisBuild,
+            Allocations::In(other) => Allocations::In(other.changed(change)?.into()),
+            Allocations::Unknown(why) => Allocations::Unknown(why.clone()),
+        };
+        Ok(Self { artifact, runnable, allocations, ..*self })
     }
 
-    /// For one of many short steps, which the caller announces.
+    /// Makes one unprofiled run.
+    pub fn run(&self) -> Result<Run> {
+        let PreparedRun { plan, finish } = self.runnable.prepare(None)?;
+        let timeout = plan.timeout;
+        let report = self.runnable.launch(vec![plan])?.remove(0);
+        report.check(timeout)?;
+        finish(report)
+    }
+
+    /// Stops it announcing its steps, for a caller that takes many short ones.
     pub fn quiet(self) -> Self {
         Self { is_quiet: true, ..self }
     }
@@ -223,6 +315,7 @@ impl Loaded {
             pinned_core: settings.core,
             command: settings.command.clone(),
             notes: self.artifact.notes.clone(),
+            has_layouts: Some(self.backend.capabilities().has_layouts),
             artifact_path: self.artifact.path().to_str().map(str::to_owned),
             ..Facts::of_build(self.backend.name(), self.artifact.facts.clone())
         }

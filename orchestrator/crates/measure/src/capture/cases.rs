@@ -2,17 +2,22 @@
 //!
 //! Each run gets a plan in a variable, and answers with reports; docs/formats.md has both.
 
+use crate::project::artifact::Artifact;
 use std::collections::BTreeSet;
+use twinprof_model::system::failure::Failure;
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
-use super::backend::{Loaded, PreparedRun};
-use twinprof_model::system::failure::run_failure;
+use super::backend::Loaded;
 
 const PLAN_VARIABLE: &str = "TWINPROF_BENCH_PLAN";
-/// Linux allows a variable 128 KiB.
-const MAX_PLAN_BYTES: usize = 120 << 10;
+/// Linux allows a variable 128 KiB, so a longer plan goes on in others. The stand-ins know this length.
+const PLAN_PIECE_BYTES: usize = 120 << 10;
+/// Linux allows all variables together 2 MiB.
+const MAX_PLAN_BYTES: usize = 1 << 20;
+/// A boundary costs a microsecond or two, which would show in the time of a shorter batch.
+const SHORT_BATCH_NS: f64 = 50e3;
 
 #[derive(Clone)]
 pub struct Case {
@@ -26,15 +31,14 @@ pub struct Case {
 
 /// The cases of one build.
 pub struct Cases {
-    pub loaded: Loaded,
-    pub all: Vec<Case>,
-    /// Those that define no case, and so must be there for what else they do.
+    pub all: IndexMap<String, Case>,
+    /// The groups that define no case, and so must be there for what else they do.
     helpers: Vec<String>,
-    /// Each with its error. What they define is not in `all`.
-    pub failed_groups: IndexMap<String, String>,
+    /// The groups that fail while they define their cases, which are then not in `all`.
+    pub failed_groups: IndexMap<String, Failure>,
 }
 
-/// By the harness's own clock, which is the wall's.
+/// A case's time by the harness's own clock, which is the wall's.
 #[derive(Default)]
 pub struct CaseTime {
     pub samples: Vec<TimeSample>,
@@ -48,85 +52,84 @@ pub struct TimeSample {
     /// With the set-up and the drops of its batches.
     pub loop_ns: u64,
     pub batches: u64,
+    /// What reading the clock added to the batches. It is not in `measured_ns`.
+    pub clock_ns: u64,
+}
+
+/// What a run of the suite does with the cases of its plan.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// It takes several samples of each one's time.
+    Time,
+    /// It takes one short sample.
+    Pace,
+    /// It runs so many iterations, each case as a phase.
+    Fixed,
+    /// It runs so many iterations and times them by its own clock, which is cheaper to read.
+    Clocked,
 }
 
 impl Cases {
-    pub fn list(loaded: Loaded) -> Result<Self> {
+    pub fn list(loaded: &Loaded) -> Result<Self> {
         let mut failed_groups = IndexMap::new();
-        let reports = reports(&loaded, "list-all").or_else(|_| {
+        let reports = reports(loaded, "list-all").or_else(|_| {
             // Some group fails. This gives their names, and the cases that `main` itself defines.
-            let mut all = reports(&loaded, "list").context("the suite's main function fails")?;
+            let mut all = reports(loaded, "list").context("the suite's main function fails")?;
             for group in Vec::from_iter(tagged(&all, "group").map(str::to_owned)) {
-                match reports(&loaded, &format!("list\ngroup\t{group}")) {
+                match reports(loaded, &format!("list\ngroup\t{group}")) {
                     Ok(own) => {
                         let start = format!("case\t{group}\t");
                         all.extend(own.into_iter().filter(|line| line.starts_with(&start)));
                     }
-                    Err(error) => _ = failed_groups.insert(group, format!("{error:#}")),
+                    Err(error) => _ = failed_groups.insert(group, Failure::of(&error)),
                 }
             }
             anyhow::Ok(all)
         })?;
 
-        let (mut all, mut taken) = (Vec::new(), BTreeSet::new());
+        let mut all = IndexMap::new();
         for key in tagged(&reports, "case") {
             let [group, _, own_name] = Vec::from_iter(key.splitn(3, '\t'))[..] else { continue };
             let numbered = (2..).map(|number| format!("{own_name} #{number}"));
             let mut names = [own_name.to_owned()].into_iter().chain(numbered);
-            let name = names.find(|name| taken.insert(name.clone())).unwrap_or_default();
-            all.push(Case { name, group: group.to_owned(), key: key.to_owned() });
+            let name = names.find(|name| !all.contains_key(name)).unwrap_or_default();
+            all.insert(name.clone(), Case { name, group: group.to_owned(), key: key.to_owned() });
         }
-        let is_helper = |group: &&str| {
-            !failed_groups.contains_key(*group) && all.iter().all(|case| case.group != *group)
-        };
+        let with_cases: BTreeSet<&str> = all.values().map(|case| &*case.group).collect();
+        let is_helper =
+            |group: &&str| !failed_groups.contains_key(*group) && !with_cases.contains(group);
         let helpers = tagged(&reports, "group").filter(is_helper).map(str::to_owned).collect();
-        Ok(Self { loaded, all, helpers, failed_groups })
+        Ok(Self { all, helpers, failed_groups })
     }
 
-    /// This build's namesake of a case, which may be another build's.
-    pub fn own<'a>(&'a self, case: &'a Case) -> Result<&'a Case> {
-        let own = self.all.iter().find(|own| own.name == case.name);
+    /// Returns this build's namesake of a case, which may be another build's.
+    pub fn own(&self, case: &Case) -> Option<Case> {
         // A group that fails may get as far as the case.
-        own.or(self.failed_groups.contains_key(&case.group).then_some(case))
-            .ok_or_else(|| run_failure!("this build of the suite does not define it"))
+        let in_failed_group = self.failed_groups.contains_key(&case.group).then_some(case);
+        self.all.get(&case.name).or(in_failed_group).cloned()
     }
 
-    pub fn time(&self, case: &Case) -> Result<CaseTime> {
-        let reports = reports(&self.loaded, &self.plan("time", &[(case, 0)])?)?;
-        let sample = |line: &str| {
-            let numbers: Option<Vec<u64>> = line.split('\t').map(|it| it.parse().ok()).collect();
-            let [iterations, measured_ns, loop_ns, batches] = numbers?.try_into().ok()?;
-            Some(TimeSample { iterations, measured_ns, loop_ns, batches })
-        };
-        let throughput = tagged(&reports, "throughput").find_map(|line| {
-            let (unit, amount) = line.split_once('\t')?;
-            Some((unit.to_owned(), amount.parse().ok()?))
-        });
-        let samples = Vec::from_iter(tagged(&reports, "sample").filter_map(sample));
-        ensure!(!samples.is_empty(), "the suite ended before it came to this case");
-        Ok(CaseTime { samples, throughput })
+    /// `mode` is one that takes samples.
+    pub fn time(&self, loaded: &Loaded, case: &Case, mode: Mode) -> Result<CaseTime> {
+        let time = CaseTime::of(&reports(loaded, &self.plan(mode, &[(case, 0)])?)?);
+        ensure!(!time.samples.is_empty(), "the suite ended before it came to this case");
+        Ok(time)
     }
 
-    /// An ordinary workload, in which each case is a phase of so many iterations. `build` is this
-    /// one, or another of the same source.
-    pub fn fix(&self, build: &Loaded, work: &[(&Case, u64)]) -> Result<Loaded> {
-        let plan = self.plan("fixed", work)?;
-        build.changed(|artifact| {
-            artifact.invocation.given_variables.push((PLAN_VARIABLE.to_owned(), plan));
-            artifact.facts.iterations = work.iter().map(|(it, n)| (it.name.clone(), *n)).collect();
+    /// Makes an ordinary workload, which runs each case for so many iterations.
+    pub fn with_work(&self, loaded: &Loaded, mode: Mode, work: &[(&Case, u64)]) -> Result<Loaded> {
+        let plan = self.plan(mode, work)?;
+        loaded.changed(&|artifact| {
+            give_plan(artifact, &plan);
+            artifact.facts.iterations =
+                work.iter().map(|(case, count)| (case.name.clone(), *count)).collect();
         })
     }
 
-    /// Fails if the case does, on a run of one iteration.
-    pub fn try_out(&self, case: &Case) -> Result<()> {
-        reports(&self.loaded, &self.plan("fixed", &[(case, 1)])?).map(drop)
-    }
-
     /// Other groups are skipped, so that they can neither break a case nor change its heap.
-    fn plan(&self, mode: &str, work: &[(&Case, u64)]) -> Result<String> {
+    fn plan(&self, mode: Mode, work: &[(&Case, u64)]) -> Result<String> {
         let (mut groups, mut cases) = (BTreeSet::from_iter(&self.helpers), String::new());
-        for (case, iterations) in work {
-            let Case { name, group, key } = self.own(case)?;
+        for (Case { name, group, key }, iterations) in work {
             groups.insert(group);
             cases += &format!("\ncase\t{key}\t{name}\t{iterations}");
         }
@@ -136,19 +139,32 @@ impl Cases {
             "{} cases are too many for one run; choose fewer with --case",
             work.len()
         );
+        let mode = match mode {
+            Mode::Time => "time",
+            Mode::Pace => "pace",
+            Mode::Fixed => "fixed",
+            Mode::Clocked => "clocked",
+        };
         Ok([mode, &groups, &cases].concat())
     }
 }
 
 fn reports(loaded: &Loaded, plan: &str) -> Result<Vec<String>> {
-    let loaded = loaded.changed(|artifact| {
-        artifact.invocation.given_variables.push((PLAN_VARIABLE.to_owned(), plan.to_owned()));
-    })?;
-    let PreparedRun { plan, finish } = loaded.runnable.prepare(None)?;
-    let timeout = plan.timeout;
-    let report = loaded.runnable.launch(vec![plan])?.remove(0);
-    report.check(timeout)?;
-    Ok(finish(report)?.reports)
+    Ok(loaded.changed(&|artifact| give_plan(artifact, plan))?.run()?.reports)
+}
+
+/// A piece of the full length tells the stand-in that another follows.
+fn give_plan(artifact: &mut Artifact, mut plan: &str) {
+    let mut name = PLAN_VARIABLE.to_owned();
+    loop {
+        let (piece, rest) = plan.split_at(plan.ceil_char_boundary(PLAN_PIECE_BYTES));
+        artifact.invocation.given_variables.push((name.clone(), piece.to_owned()));
+        if piece.len() < PLAN_PIECE_BYTES {
+            return;
+        }
+        name.push('_');
+        plan = rest;
+    }
 }
 
 fn tagged<'a>(reports: &'a [String], tag: &'a str) -> impl Iterator<Item = &'a str> {
@@ -156,7 +172,32 @@ fn tagged<'a>(reports: &'a [String], tag: &'a str) -> impl Iterator<Item = &'a s
 }
 
 impl CaseTime {
-    /// The median sample's time for one iteration.
+    /// Reads the samples among a run's reports.
+    pub fn of(reports: &[String]) -> Self {
+        let sample = |line: &str| {
+            let numbers: Option<Vec<u64>> =
+                line.split('\t').map(|number| number.parse().ok()).collect();
+            let [iterations, measured_ns, loop_ns, batches, clock_ns] = numbers?.try_into().ok()?;
+            Some(TimeSample { iterations, measured_ns, loop_ns, batches, clock_ns })
+        };
+        let throughput = tagged(reports, "throughput").find_map(|line| {
+            let (unit, amount) = line.split_once('\t')?;
+            Some((unit.to_owned(), amount.parse().ok()?))
+        });
+        Self { samples: tagged(reports, "sample").filter_map(sample).collect(), throughput }
+    }
+
+    /// Whether most of what the clock showed was the cost of reading it.
+    pub fn is_mostly_the_clock(&self) -> bool {
+        self.nanoseconds() < self.median(|sample| sample.clock_ns)
+    }
+
+    /// Whether its batches stay short however many iterations it runs.
+    pub fn has_short_batches(&self) -> bool {
+        self.nanoseconds() / self.median(|sample| sample.batches.max(1)) < SHORT_BATCH_NS
+    }
+
+    /// Returns the median sample's time for one iteration.
     pub fn nanoseconds(&self) -> f64 {
         self.median(|sample| sample.measured_ns)
     }
@@ -166,11 +207,12 @@ impl CaseTime {
     pub fn iterations_for(&self, wanted_ns: f64) -> u64 {
         /// Each batch costs two boundaries, and in a counted run each of those reads all counters.
         const MAX_BATCHES: f64 = 1000.0;
-        let by_time = wanted_ns / self.median(|it| it.measured_ns.max(it.loop_ns / 5)).max(0.1);
+        let by_time =
+            wanted_ns / self.median(|sample| sample.measured_ns.max(sample.loop_ns / 5)).max(0.1);
         let has_many = self.samples.iter().any(|sample| sample.batches as f64 > MAX_BATCHES)
             || self.samples.iter().all(|sample| sample.batches == sample.iterations);
         let most = if has_many {
-            by_time.min(MAX_BATCHES / self.median(|it| it.batches))
+            by_time.min(MAX_BATCHES / self.median(|sample| sample.batches))
         } else {
             by_time
         };
@@ -179,10 +221,10 @@ impl CaseTime {
     }
 
     fn median(&self, total: impl Fn(&TimeSample) -> u64) -> f64 {
-        let each = self.samples.iter().map(|it| total(it) as f64 / it.iterations.max(1) as f64);
-        let mut each = Vec::from_iter(each);
-        each.sort_by(f64::total_cmp);
-        each.get(each.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
+        let per_iteration = |sample| total(sample) as f64 / sample.iterations.max(1) as f64;
+        let mut values: Vec<f64> = self.samples.iter().map(per_iteration).collect();
+        values.sort_by(f64::total_cmp);
+        values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
     }
 }
 
@@ -193,8 +235,13 @@ mod tests {
     #[test]
     fn iterations_are_round_and_allow_for_set_up_and_for_batches() {
         let iterations = |loop_ns, batches| {
-            let sample =
-                TimeSample { iterations: 10_000, measured_ns: 1_000_000, loop_ns, batches };
+            let sample = TimeSample {
+                iterations: 10_000,
+                measured_ns: 1_000_000,
+                loop_ns,
+                batches,
+                clock_ns: 0,
+            };
             CaseTime { samples: vec![sample], throughput: None }.iterations_for(3e8)
         };
         assert_eq!(iterations(1_000_000, 1), 2_000_000);

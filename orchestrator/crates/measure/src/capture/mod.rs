@@ -1,6 +1,7 @@
 //! Measures a build on any back end: one loop records, one runs pairs and one counts.
 
 pub mod backend;
+pub mod benchmark;
 pub mod calibration;
 pub mod cases;
 pub mod count;

@@ -1,6 +1,6 @@
 //! Holds a finished recording against what its runs' own clocks say.
 
-use twinprof_model::profile::{Metric, Note, Profile, RunFacts};
+use twinprof_model::profile::{Caveat, CaveatKind, Metric, Profile, RunFacts};
 
 /// Samples may exceed the measured CPU time by this share, and by two samples, through rounding.
 const TOLERATED_EXCESS: f64 = 0.1;
@@ -9,14 +9,14 @@ const SHORT_SPAN_NS: u64 = 50_000;
 const MANY_SPANS: u64 = 100;
 const CHANNELS: [&str; 2] = ["twinprof_shim::channel::", "twinprof_harness::channel::"];
 
-pub fn of_recording(profile: &Profile) -> Vec<Note> {
+pub fn of_recording(profile: &Profile) -> Vec<Caveat> {
     let last_run = profile.facts.as_ref().and_then(|facts| facts.runs.last());
     let short_phases = last_run.and_then(|run| short_phases(run, share_in_shim(profile)));
     excess_samples(profile).into_iter().chain(short_phases).collect()
 }
 
 /// Time that the samples lack already has rows of its own.
-fn excess_samples(profile: &Profile) -> Option<Note> {
+fn excess_samples(profile: &Profile) -> Option<Caveat> {
     let facts = profile.facts.as_ref()?;
     let all_runs_ns: u64 = facts.runs.iter().map(|run| run.time.cpu_ns).sum();
     let charged_ns = all_runs_ns as f64 / facts.runs.len() as f64;
@@ -29,12 +29,12 @@ fn excess_samples(profile: &Profile) -> Option<Note> {
              judge time with `twinprof ab`.",
             100.0 * excess_ns / charged_ns
         );
-        Note::new("excess_samples", message)
+        CaveatKind::ExcessSamples.says(message)
     })
 }
 
 /// `share` is the part of the samples that is in the shim's own records.
-pub fn short_phases(run: &RunFacts, share: Option<f64>) -> Option<Note> {
+pub fn short_phases(run: &RunFacts, share: Option<f64>) -> Option<Caveat> {
     let mean_ns = run.time.cpu_ns.checked_div(run.spans)?;
     (run.spans > MANY_SPANS && mean_ns < SHORT_SPAN_NS).then(|| {
         let cost = match share.filter(|share| *share >= 0.01) {
@@ -48,7 +48,7 @@ pub fn short_phases(run: &RunFacts, share: Option<f64>) -> Option<Note> {
             run.spans - 1,
             mean_ns as f64 / 1e3
         );
-        Note::new("short_phases", message)
+        CaveatKind::ShortPhases.says(message)
     })
 }
 
@@ -67,7 +67,7 @@ mod tests {
     use super::*;
     use twinprof_model::profile::{Facts, ProfileBuilder};
 
-    fn notes(samples_ms: &[(&str, i64)], spans: u64) -> Vec<Note> {
+    fn notes(samples_ms: &[(&str, i64)], spans: u64) -> Vec<Caveat> {
         let (mut builder, mut facts) =
             (ProfileBuilder::default(), Facts::for_tests(&[100_000_000]));
         facts.runs[0].spans = spans;
@@ -80,14 +80,14 @@ mod tests {
     #[test]
     fn samples_beyond_the_charged_time_are_said_with_their_size() {
         assert_eq!(notes(&[("f", 105)], 1), []);
-        assert!(notes(&[("f", 150)], 1)[0].message.contains("50% more"));
+        assert!(notes(&[("f", 150)], 1)[0].to_string().contains("50% more"));
     }
 
     #[test]
     fn many_short_phases_are_said_with_the_shims_share() {
         let samples = [("f", 40), ("f ; twinprof_shim::channel::pipe::send ; write", 60)];
         assert_eq!(notes(&samples, 101), []);
-        let message = &notes(&samples, 50_001)[0].message;
+        let message = &notes(&samples, 50_001)[0].to_string();
         assert!(message.contains("50000 times") && message.contains("at least 60%"), "{message}");
     }
 }

@@ -1,7 +1,5 @@
 //! Runs two builds of a workload in pairs, unprofiled.
 
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, Result};
 
 use super::backend::{PreparedRun, Run, Runnable};
@@ -13,31 +11,35 @@ const NOTABLE_PARALLEL: f64 = 0.05;
 const NOTABLE_WAITING: f64 = 0.2;
 const NOTABLE_WAIT_NS: u64 = 5_000_000;
 
-pub struct PairedRuns<'a> {
-    sides: [&'a dyn Runnable; 2],
+/// What the runs of two sides have shown so far. It holds no build, so that thousands can wait their turn.
+#[derive(Default)]
+pub struct PairedRuns {
     names: [String; 2],
     warm_ups: [Run; 2],
-    spent: Duration,
+    pairs: usize,
     first_side: usize,
-    layouts: Vec<[Box<dyn Runnable>; 2]>,
+    /// A side gave another output in some pair.
+    output_changed: bool,
     /// A side gave another output when it ran again by itself.
     varies_alone: bool,
-    /// Each pair so far.
-    pub runs: Vec<[RunFacts; 2]>,
 }
 
-impl<'a> PairedRuns<'a> {
+/// The context of an error in one side's run. The base is side 0.
+#[derive(Debug)]
+pub struct OnSide(pub usize, pub String);
+
+impl std::fmt::Display for OnSide {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "on the side of {}", self.1)
+    }
+}
+
+impl PairedRuns {
     /// Runs each side once. `names` are for saying which one failed.
-    pub fn warm_up(sides: [&'a dyn Runnable; 2], names: [String; 2]) -> Result<Self> {
-        let (warm_ups, spent, first_side, layouts, varies_alone, runs) = Default::default();
-        let mut paired =
-            Self { sides, names, warm_ups, spent, first_side, layouts, varies_alone, runs };
-        for (side, runnable) in sides.into_iter().enumerate() {
-            // A back end may compile as it first prepares a run, which is no time spent on pairs.
-            drop(runnable.prepare(None).with_context(|| paired.on_side(side))?);
-            let started = Instant::now();
-            paired.warm_ups[side] = paired.run(&[side], None, None)?.remove(0);
-            paired.spent += started.elapsed();
+    pub fn warm_up(sides: [&dyn Runnable; 2], names: [String; 2]) -> Result<Self> {
+        let mut paired = Self { names, ..Self::default() };
+        for side in 0..2 {
+            paired.warm_ups[side] = paired.run(sides, &[side], None)?.remove(0);
         }
         Ok(paired)
     }
@@ -52,95 +54,57 @@ impl<'a> PairedRuns<'a> {
 
     /// Whether each side gave its warm-up's output in every pair.
     pub fn is_output_steady(&self) -> bool {
-        let is_steady = |pair: &[RunFacts; 2]| {
-            pair.iter().zip(self.warm_ups()).all(|(run, first)| run.output == first.output)
-        };
-        !self.varies_alone && self.runs.iter().all(is_steady)
+        !self.varies_alone && !self.output_changed
     }
 
     /// Runs the ordinary builds one after the other, and forgets all pairs. After this, an output
     /// that is not steady is the workload's own doing.
-    pub fn start_again(&mut self) -> Result<()> {
-        self.runs.clear();
-        self.run_pair(None, None)?;
-        self.varies_alone = !self.is_output_steady();
-        self.runs.clear();
+    pub fn start_again(&mut self, sides: [&dyn Runnable; 2]) -> Result<()> {
+        self.output_changed = false;
+        self.run_pair(sides, None)?;
+        self.varies_alone |= std::mem::take(&mut self.output_changed);
         Ok(())
-    }
-
-    /// The larger side's size.
-    pub fn shipped_bytes(&self) -> Result<u64> {
-        Ok(self.sides[0].shipped()?.bytes.max(self.sides[1].shipped()?.bytes))
-    }
-
-    /// Makes the layout with this number, or the next one. False where layout does not matter.
-    ///
-    /// Both sides get one seed. Where an edit leaves the list of functions as it is, they then have
-    /// the same order, which takes some of the spread out of their ratio.
-    pub fn make_layout(&mut self, number: usize) -> Result<bool> {
-        if number >= self.layouts.len() {
-            let seed = self.layouts.len() as u32 + 1;
-            let [base, other] = self.sides;
-            let Some(both) = base.in_layout(seed)?.zip(other.in_layout(seed)?) else {
-                return Ok(false);
-            };
-            self.layouts.push(both.into());
-        }
-        Ok(true)
-    }
-
-    /// On the warm-up and the pairs so far.
-    pub fn spent(&self) -> Duration {
-        self.spent
     }
 
     /// Runs both at once on `core`, or else one after the other. Of every two pairs, each side
     /// starts one, in random order, so that a drifting machine favours neither.
-    pub fn run_pair(
-        &mut self,
-        core: Option<usize>,
-        layout: Option<usize>,
-    ) -> Result<&[RunFacts; 2]> {
-        let started = Instant::now();
-        self.first_side = if self.runs.len().is_multiple_of(2) {
-            fastrand::usize(..2)
-        } else {
-            1 - self.first_side
-        };
+    pub fn run_pair(&mut self, sides: [&dyn Runnable; 2], core: Option<usize>) -> Result<[Run; 2]> {
+        self.first_side =
+            if self.pairs.is_multiple_of(2) { fastrand::usize(..2) } else { 1 - self.first_side };
+        self.pairs += 1;
         let order = [self.first_side, 1 - self.first_side];
-        let mut pair = <[RunFacts; 2]>::default();
+        let mut pair = <[Run; 2]>::default();
         for together in order.chunks(if core.is_some() { 2 } else { 1 }) {
-            for (&side, run) in together.iter().zip(self.run(together, core, layout)?) {
-                pair[side] = run.facts;
+            for (&side, run) in together.iter().zip(self.run(sides, together, core)?) {
+                self.output_changed |= run.facts.output != self.warm_ups[side].facts.output;
+                pair[side] = run;
             }
         }
-        self.spent += started.elapsed();
-        Ok(self.runs.push_mut(pair))
+        Ok(pair)
     }
 
-    /// Runs these sides at the same time.
-    fn run(&self, sides: &[usize], core: Option<usize>, layout: Option<usize>) -> Result<Vec<Run>> {
+    /// Runs the `chosen` sides at the same time.
+    fn run(
+        &self,
+        sides: [&dyn Runnable; 2],
+        chosen: &[usize],
+        core: Option<usize>,
+    ) -> Result<Vec<Run>> {
+        let on_side = |side: usize| OnSide(side, self.names[side].clone());
         let (mut plans, mut finishers) = (Vec::new(), Vec::new());
-        for &side in sides {
+        for &side in chosen {
             let sync_span = core.and(self.warm_ups[side].sync_span);
-            let runnable = layout.map_or(self.sides[side], |it| &*self.layouts[it][side]);
-            let PreparedRun { plan, finish } = runnable.prepare(sync_span)?;
+            let PreparedRun { plan, finish } =
+                sides[side].prepare(sync_span).with_context(|| on_side(side))?;
             finishers.push((side, plan.timeout, finish));
             plans.push(Plan { core, ..plan });
         }
-        let reports = self.sides[0].launch(plans)?;
+        let reports = sides[0].launch(plans)?;
         let finished =
             finishers.into_iter().zip(reports).map(|((side, timeout, finish), report)| {
-                report
-                    .check(timeout)
-                    .and_then(|()| finish(report))
-                    .with_context(|| self.on_side(side))
+                report.check(timeout).and_then(|()| finish(report)).with_context(|| on_side(side))
             });
         finished.collect()
-    }
-
-    fn on_side(&self, side: usize) -> String {
-        format!("on the side of {}", self.names[side])
     }
 }
 

@@ -14,7 +14,7 @@ use twinprof_model::system::digest::Hasher;
 
 /// Holds `descriptor:launcher's pid` on native, and the descriptor alone under WASI.
 pub const CHANNEL_VARIABLE: &str = "TWINPROF_CHANNEL_V1";
-/// For a component, which gets no answers: what the shim's `size` multiplies by, as the bits of an
+/// For a component or a native program, which get no answers: what the shim's `size` multiplies by, as the bits of an
 /// `f64` in hexadecimal.
 pub const SIZE_VARIABLE: &str = "TWINPROF_SIZE_V1";
 /// Under WASI, the descriptor to which the shim sends.

@@ -1,25 +1,71 @@
 //! The loop that records a capture: a warm-up, the counts, and then the sampled runs.
 
+use crate::capture::backend::Recorder;
+use crate::instrument::CountRequest;
 use std::time::Duration;
+use twinprof_model::profile::Metric;
+use twinprof_model::system::say;
 
 use anyhow::Result;
 
 use super::backend::{Loaded, Sessions, WarmUp};
-use super::count::{Counting, add_counts};
+use super::count::add_counts;
 use super::samples::SampledRuns;
 use super::settings::Settings;
 use super::{notes, operations};
+use twinprof_model::profile::names;
 use twinprof_model::profile::{Facts, Profile};
 use twinprof_model::system::status::Countdown;
 
-pub fn record(loaded: &Loaded, counting: &Counting, settings: &Settings) -> Result<Profile> {
-    let mut recorder = loaded.runnable.recorder(settings)?;
+/// With this share of its time in cut stacks, a recording is made again with another sampler.
+const NOTABLY_TRUNCATED: f64 = 0.05;
+
+pub fn record(loaded: &Loaded, counting: CountRequest, settings: &Settings) -> Result<Profile> {
+    let recorder = loaded.runnable.recorder(settings)?;
+    let deeper = recorder.sampler_for_deep_stacks();
+    let profile = record_with(recorder, loaded, counting, settings)?;
+    let truncated = truncated_share(&profile);
+    let Some(sampler) = deeper.filter(|_| truncated > NOTABLY_TRUNCATED) else {
+        return Ok(profile);
+    };
+    loaded.announce(format_args!("stacks were cut short, so recording again with {sampler}"));
+    let settings = settings.with_sampler(sampler);
+    let recorder = loaded.runnable.recorder(&settings);
+    let again = recorder.and_then(|recorder| record_with(recorder, loaded, counting, &settings));
+    Ok(again.ok().filter(|again| truncated_share(again) < truncated / 2.0).unwrap_or(profile))
+}
+
+fn truncated_share(profile: &Profile) -> f64 {
+    let is_truncated = |stack| {
+        let root = profile.frames(stack).next_back();
+        root.is_some_and(|frame| profile.function(frame.function).name == names::TRUNCATED)
+    };
+    let cut = profile.weighted_stacks(&Metric::CPU).filter(|(stack, _)| is_truncated(*stack));
+    cut.map(|(_, time)| time).sum::<i64>() as f64
+        / profile.total(&Metric::CPU).unwrap_or(0).max(1) as f64
+}
+
+fn record_with(
+    mut recorder: Box<dyn Recorder + '_>,
+    loaded: &Loaded,
+    counting: CountRequest,
+    settings: &Settings,
+) -> Result<Profile> {
     loaded.announce("warm-up");
     let WarmUp { facts: warm_up, sampled_ns } = recorder.warm_up()?;
     let schedule = settings.schedule(warm_up.time, sampled_ns);
-    // A counted run takes about as long as two.
     let run = Duration::from_nanos(warm_up.time.wall_ns);
-    let countdown = Countdown::of(run * (schedule.runs + 2 * u32::from(counting.instructions)));
+    let capabilities = loaded.backend.capabilities();
+    let counted_run = run * capabilities.counting_slowdown * u32::from(counting.instructions);
+    if counting.instructions && capabilities.counts_slowly() {
+        say(format_args!(
+            "Counting {} instructions takes up to about {:.0} s, {} times as long as a run.",
+            capabilities.name,
+            counted_run.as_secs_f64().ceil() + 1.0,
+            capabilities.counting_slowdown
+        ));
+    }
+    let countdown = Countdown::of(run * schedule.runs + counted_run);
     let mut facts = Facts {
         sampler: recorder.sampler(),
         hz: schedule.hz,

@@ -1,5 +1,7 @@
 //! How to record, and how many runs and samples that makes.
 
+use crate::project::engine_options::RecordingOptions;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use twinprof_model::profile::{MachineFacts, Sampler, Timing};
@@ -7,6 +9,9 @@ use twinprof_model::system::files::PendingFile;
 
 /// Just off a round number, so as not to fall in step with other periodic work.
 pub const DEFAULT_HZ: u32 = 999;
+/// A workload that would get too few samples is sampled this often. A kernel may refuse perf more.
+const SHORT_WORKLOAD_HZ: u32 = 3_999;
+const ENOUGH_SAMPLES: f64 = 120.0;
 const DEFAULT_RUNS: u32 = 5;
 /// A run of more samples tells little more, and perf writes 64 KB for each.
 const SAMPLES_PER_RUN: f64 = 5_000.0;
@@ -23,24 +28,11 @@ pub struct Settings {
     pub runs: Option<u32>,
     /// The one core to run on.
     pub core: Option<usize>,
-    pub perf: PerfOptions,
+    pub options: RecordingOptions,
+    /// The files that back ends' options ask for, by the options' names.
+    pub kept_files: BTreeMap<&'static str, PendingFile>,
     pub machine: MachineFacts,
     pub command: Vec<String>,
-}
-
-#[derive(Default)]
-pub struct PerfOptions {
-    /// By default the most. perf's own default, 8 KB, cuts off the callers of modest recursion.
-    pub stack_bytes: Option<u32>,
-    /// Where the user wants perf's own recording, and its text.
-    pub kept_data: Option<PendingFile>,
-    pub kept_text: Option<PendingFile>,
-}
-
-impl PerfOptions {
-    pub fn keeps_files(&self) -> bool {
-        self.kept_data.is_some() || self.kept_text.is_some()
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +50,13 @@ impl Schedule {
 }
 
 impl Settings {
+    /// Returns the same settings with another sampler, and none of the back ends' own options.
+    pub fn with_sampler(&self, sampler: Sampler) -> Self {
+        let (machine, command) = (self.machine.clone(), self.command.clone());
+        let Self { hz, runs, core, .. } = *self;
+        Self { sampler: Some(sampler), hz, runs, core, machine, command, ..Self::default() }
+    }
+
     /// The sampler that was asked for, if it is one of `offered`.
     pub fn sampler_among(&self, offered: &[Sampler]) -> Option<Sampler> {
         self.sampler.filter(|wanted| offered.contains(wanted))
@@ -73,10 +72,10 @@ impl Settings {
             (TIME_FOR_RUNS.div_duration_f64(wall) as u32).clamp(3, DEFAULT_RUNS)
         };
         let affordable_hz = SAMPLES_PER_RUN / Duration::from_nanos(sampled_ns).as_secs_f64();
-        Schedule {
-            hz: self.hz.unwrap_or((affordable_hz as u32).clamp(1, DEFAULT_HZ)),
-            runs: self.runs.unwrap_or(affordable_runs),
-        }
+        let runs = self.runs.unwrap_or(affordable_runs);
+        let needed_hz = ENOUGH_SAMPLES / (Duration::from_nanos(sampled_ns) * runs).as_secs_f64();
+        let usual_hz = if needed_hz > DEFAULT_HZ.into() { SHORT_WORKLOAD_HZ } else { DEFAULT_HZ };
+        Schedule { hz: self.hz.unwrap_or((affordable_hz as u32).clamp(1, usual_hz)), runs }
     }
 }
 

@@ -63,8 +63,10 @@ pub struct Span {
     start: Reading,
     end: Reading,
     measured_before: Reading,
-    /// The innermost one.
+    /// The innermost phase.
     pub phase: Option<String>,
+    /// How many boundaries the run had crossed when it began.
+    pub after_boundaries: usize,
 }
 
 impl Span {
@@ -78,6 +80,7 @@ impl Span {
 pub struct TimelineBuilder {
     timeline: Timeline,
     previous: Reading,
+    crossed: usize,
     ended: bool,
     setups: u32,
     phases: Vec<String>,
@@ -86,7 +89,7 @@ pub struct TimelineBuilder {
 impl TimelineBuilder {
     pub fn new(start: Reading) -> Self {
         let timeline = Timeline::default();
-        Self { timeline, previous: start, ended: false, setups: 0, phases: Vec::new() }
+        Self { timeline, previous: start, crossed: 0, ended: false, setups: 0, phases: Vec::new() }
     }
 
     /// The phase since the last boundary, or `None` if that interval is not measured.
@@ -101,12 +104,19 @@ impl TimelineBuilder {
     pub fn cross(&mut self, at: Reading, boundary: Boundary) {
         if let Some(phase) = self.measuring() {
             let measured_before = self.timeline.total();
-            self.timeline.0.push(Span { start: self.previous, end: at, measured_before, phase });
+            self.timeline.0.push(Span {
+                start: self.previous,
+                end: at,
+                measured_before,
+                phase,
+                after_boundaries: self.crossed,
+            });
         }
         self.previous = at;
+        self.crossed += 1;
         match boundary {
             // Without `workload!` this never comes, and the run counts from its start.
-            Boundary::Begin => *self = Self::new(at),
+            Boundary::Begin => *self = Self { crossed: self.crossed, ..Self::new(at) },
             Boundary::End => self.ended = true,
             Boundary::SetupBegin => self.setups += 1,
             Boundary::SetupEnd => self.setups = self.setups.saturating_sub(1),
@@ -136,6 +146,10 @@ impl Timeline {
     pub fn span_at(&self, wall_ns: u64) -> Option<&Span> {
         let first_not_over = self.0.partition_point(|span| span.end.wall_ns < wall_ns);
         self.0.get(first_not_over).filter(|span| span.start.wall_ns <= wall_ns)
+    }
+
+    pub fn spans(&self) -> &[Span] {
+        &self.0
     }
 
     pub fn span_count(&self) -> usize {

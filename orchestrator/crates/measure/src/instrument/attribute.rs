@@ -32,7 +32,6 @@ pub struct Wanted {
     pub instructions: bool,
     pub allocations: bool,
     pub live_bytes: bool,
-    /// Filled bytes count as copied.
     pub fills: bool,
 }
 
@@ -41,6 +40,7 @@ struct Work {
     instructions: u64,
     calls: u64,
     copied_bytes: u64,
+    filled_bytes: u64,
     allocations: u64,
     allocated_bytes: u64,
 }
@@ -255,9 +255,11 @@ impl Attributor<'_, '_> {
             for (&offset, &bytes) in
                 function.copies.iter().zip(&node[function.first_copy_counter()..])
             {
-                if self.wanted.fills || function.fills.binary_search(&offset).is_err() {
-                    by_location.entry(self.location(function, offset)).or_default().copied_bytes +=
-                        bytes;
+                let work = by_location.entry(self.location(function, offset)).or_default();
+                if function.fills.binary_search(&offset).is_ok() {
+                    work.filled_bytes += bytes;
+                } else {
+                    work.copied_bytes += bytes;
                 }
             }
         }
@@ -329,10 +331,11 @@ const ELSE_OPCODE: u8 = 0x05;
 
 impl Work {
     fn values(self, wanted: Wanted) -> impl Iterator<Item = (&'static Metric, i64)> {
-        static METRICS: [Metric; 5] = [
+        static METRICS: [Metric; 6] = [
             Metric::INSTRUCTIONS,
             Metric::CALLS,
             Metric::COPIED_BYTES,
+            Metric::FILLED_BYTES,
             Metric::ALLOC_OBJECTS,
             Metric::ALLOC_SPACE,
         ];
@@ -340,6 +343,7 @@ impl Work {
             (wanted.instructions, self.instructions),
             (wanted.instructions, self.calls),
             (wanted.instructions, self.copied_bytes),
+            (wanted.instructions && wanted.fills, self.filled_bytes),
             (wanted.allocations, self.allocations),
             (wanted.allocations, self.allocated_bytes),
         ];

@@ -21,6 +21,7 @@ mod spanning;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
+use twinprof_model::profile::Caveat;
 
 use anyhow::{Result, ensure};
 
@@ -36,8 +37,9 @@ use twinprof_model::profile::{BuildFacts, CountingFacts, ProfileBuilder, RunFact
 use twinprof_model::system::scratch::Scratch;
 
 /// Parts of the names through which std, ahash, foldhash and getrandom get their seeds.
-const SEED_SOURCES: [&str; 3] = ["random", "Random", "foldhash::"];
+pub const SEED_SOURCES: [&str; 3] = ["random", "Random", "foldhash::"];
 
+/// Which exact counts are wanted.
 #[derive(Clone, Copy, Default)]
 pub struct CountRequest {
     pub instructions: bool,
@@ -45,16 +47,30 @@ pub struct CountRequest {
     pub with_setup: bool,
     /// With `allocations`: what is live at the end, and at the peak.
     pub live_bytes: bool,
-    /// Filled bytes count as copied.
-    pub for_growth: bool,
+    /// With `instructions`: the bytes that bulk operations fill.
+    pub fills: bool,
+    /// Natively, what shared libraries run is a metric of its own, and no part of `instructions`.
+    pub system_apart: bool,
+    /// Natively, caches and a branch predictor are simulated too.
+    pub simulates: bool,
+    /// One run is enough, however the counts may vary.
+    pub once: bool,
     /// Runs with the same seed get the same random bytes and addresses, where that can be arranged.
     pub seed: u32,
+}
+
+impl CountRequest {
+    /// Asks for all the work that a gate must see.
+    pub fn all_work() -> Self {
+        Self { instructions: true, allocations: true, fills: true, ..Self::default() }
+    }
 }
 
 pub struct Counted {
     pub facts: CountingFacts,
     /// Another seed might give other counts.
     pub may_vary: bool,
+    pub caveat: Option<Caveat>,
 }
 
 /// What every count of one file needs, and takes longer to work out than a short run does. All is by
@@ -86,7 +102,7 @@ pub fn count(
         } else {
             facts.why_no_allocations = why;
         }
-        Counted { facts, may_vary: false }
+        Counted { facts, may_vary: false, caveat: None }
     })
 }
 
@@ -112,7 +128,7 @@ fn try_count(
     file: &[u8],
     prepared: &Prepared,
     build: &BuildFacts,
-    CountRequest { instructions, allocations, with_setup, live_bytes, for_growth, seed }: CountRequest,
+    CountRequest { instructions, allocations, with_setup, live_bytes, fills, seed, .. }: CountRequest,
     builder: &mut ProfileBuilder,
     mut run: impl FnMut(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
 ) -> Result<Counted> {
@@ -170,7 +186,7 @@ fn try_count(
     }
     ensure!(facts.contexts > 0, "no function of the module was called");
 
-    let wanted = Wanted { instructions, allocations, live_bytes, fills: for_growth };
+    let wanted = Wanted { instructions, allocations, live_bytes, fills };
     let is_seeded = |name: &str| SEED_SOURCES.iter().any(|part| name.contains(part));
     let mut may_vary = false;
     for ((layout, symbols), (plan, counts)) in modules.iter_mut().zip(&runs) {
@@ -183,5 +199,5 @@ fn try_count(
         });
     }
     may_vary |= builder.functions().any(|function| is_seeded(&function.name));
-    Ok(Counted { facts, may_vary })
+    Ok(Counted { facts, may_vary, caveat: None })
 }

@@ -1,5 +1,6 @@
 //! What a build made, in a private copy: nothing runs or reads a path that cargo may replace.
 
+use std::cell::OnceCell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -9,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::invocation::Invocation;
 use super::saved_link::SavedLink;
-use twinprof_model::profile::{BuildFacts, Note, Profile};
+use twinprof_model::profile::{BuildFacts, Caveat, Profile};
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::scratch::Scratch;
@@ -27,7 +28,7 @@ pub struct Artifact {
     /// `None` for a module that was built elsewhere.
     pub workspace_root: Option<PathBuf>,
     /// What its captures should say of it.
-    pub notes: Vec<Note>,
+    pub notes: Vec<Caveat>,
     /// Only for a program that lld linked.
     pub link: Option<Rc<SavedLink>>,
 }
@@ -55,6 +56,8 @@ impl Artifact {
 pub struct PrivateCopy {
     main: PathBuf,
     pub digest: String,
+    /// Holds what is made from these files for this command alone.
+    temporary: OnceCell<Scratch>,
     _in_use: Lock,
     _temporary_store: Option<Scratch>,
 }
@@ -104,6 +107,7 @@ impl PrivateCopy {
         Ok(Self {
             main: folder.join(&files[0].1),
             digest: hasher.hex(),
+            temporary: OnceCell::new(),
             _in_use: in_use,
             _temporary_store: temporary_store,
         })
@@ -111,6 +115,18 @@ impl PrivateCopy {
 
     pub fn folder(&self) -> &Path {
         self.main.parent().unwrap_or(&self.main)
+    }
+
+    /// Returns a file that is made from these, once, and is removed with this value.
+    pub fn temporary(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        if self.temporary.get().is_none() {
+            let _ = self.temporary.set(Scratch::within(self.folder())?);
+        }
+        let file = self.temporary.get().context("it has no folder")?.file(name);
+        if !file.exists() {
+            make(&file).inspect_err(|_| drop(fs::remove_file(&file)))?;
+        }
+        Ok(file)
     }
 
     /// A file that is made from these, once, and is kept for as long as they are. `make` writes it.

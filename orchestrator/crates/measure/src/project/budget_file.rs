@@ -1,5 +1,6 @@
 //! twinprof-budget.toml, which holds each workload's budget.
 
+use serde::Serialize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -13,11 +14,11 @@ use twinprof_model::system::files::PendingFile;
 use twinprof_model::system::text;
 
 const FILE_NAME: &str = "twinprof-budget.toml";
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const NEW_FILE: &str = "\
-# Ceilings on exact wasm counts, for `twinprof budget check`. `tighten` lowers them, and
+# Ceilings on exact counts, for `twinprof budget check`. `tighten` lowers them, and
 # `accept --why` raises them. Sizes are bytes; `counts` only serve to name the functions that grew.
-format = 2
+format = 3
 ";
 
 pub struct BudgetFile {
@@ -49,7 +50,7 @@ impl BudgetFile {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// Of the workloads that have a budget.
+    /// Lists the workloads that have a budget.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.budgets.keys()
     }
@@ -58,8 +59,12 @@ impl BudgetFile {
         self.budgets.get(workload)
     }
 
-    /// The file with this workload's budget, and all else as it was.
-    pub fn with(mut self, workload: &str, budget: &Budget) -> Result<PendingFile> {
+    /// Returns the file as it now is, with its comments and its layout kept.
+    pub fn pending(&self) -> Result<PendingFile> {
+        self.file.pending(&self.path)
+    }
+
+    pub fn set(&mut self, workload: &str, budget: &Budget) -> Result<()> {
         let document = self.file.document.as_table_mut();
         set(document, "format", i64::from(FORMAT).into());
         let stored = table(table(document, "workloads")?, workload)?;
@@ -74,8 +79,10 @@ impl BudgetFile {
             ("backend", text(budget.backend.0).filter(|_| budget.backend != BackendName::WASM)),
             ("flags", text(&budget.flags)),
             ("options", text(&budget.options)),
+            ("given", budget.given.as_ref().map(inline_table).transpose()?),
             ("environment", environment.map(Value::from_iter)),
             ("rustflags", budget.rustflags.as_ref().map(Value::from_iter)),
+            ("native", budget.native.as_ref().map(inline_table).transpose()?),
             ("output", output.transpose()?),
         ];
         for (key, value) in values {
@@ -89,8 +96,12 @@ impl BudgetFile {
         for (metric, counts) in &budget.counts {
             set_counts(table(table(stored, "counts")?, metric)?, counts)?;
         }
-        self.file.pending(&self.path)
+        Ok(())
     }
+}
+
+fn inline_table(value: &impl Serialize) -> Result<Value> {
+    Ok(toml::Value::try_from(value)?.to_string().parse()?)
 }
 
 fn parse(text: &str) -> Result<IndexMap<String, Budget>> {
@@ -143,7 +154,7 @@ fn set_counts(table: &mut dyn TableLike, counts: &Counts) -> Result<()> {
     counts.iter().try_for_each(|(name, count)| number(*count).map(|count| set(table, name, count)))
 }
 
-/// With its thousands apart.
+/// Spells a count with its thousands apart.
 fn number(count: u64) -> Result<Value> {
     let digits = count.to_string();
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);

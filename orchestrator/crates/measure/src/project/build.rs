@@ -2,10 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use twinprof_model::system::failure::Failure;
+use twinprof_model::system::failure::FailureKind;
 
 use anyhow::{Context, Result};
+use twinprof_model::system::text;
 
 use super::artifact::{Artifact, PrivateCopy};
+use super::cargo_configuration::{CargoConfiguration, LOCK_FILE_VARIABLE};
 use super::cargo_target::{CargoTarget, Kind};
 use super::invocation::Invocation;
 use super::recipe;
@@ -16,19 +20,15 @@ use super::spec::{DEFAULT_WASM_TARGET, Preopen};
 use super::suite::mirror::{Mirror, reconsider_dependencies};
 use super::suite::{self, Suite};
 use super::toolchain::Toolchain;
-use super::workload::Origin;
+
 use super::{cargo, library, storage};
 use twinprof_formats::symbols;
 use twinprof_model::profile::{BuildFacts, Namespace, Recipe};
 use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::text::shell_words;
 use twinprof_model::system::{files, say};
 use twinprof_platform::{Os, System};
-
-/// Parts the cause of a failed build from its remedies.
-pub const ERRORS_ARE_ABOVE: &str = "; cargo's errors are above";
 
 /// Compiles and links. The steps after linking are the back end's.
 pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
@@ -38,43 +38,49 @@ pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
 /// The compiler refused. Nothing of that has been shown yet.
 pub struct BuildFailure {
     errors: Vec<String>,
-    summary: String,
+    cause: String,
+    remedies: Vec<String>,
 }
 
 impl BuildFailure {
     /// Shows cargo's errors.
     pub fn into_error(self) -> anyhow::Error {
         self.errors.iter().for_each(say);
-        run_failure!("{}", self.summary)
+        let above = if self.errors.is_empty() { "" } else { "; cargo's errors are above" };
+        let remedies: String = self.remedies.iter().map(|remedy| format!(". {remedy}")).collect();
+        let failure = Failure::new(FailureKind::Run, format!("{}{above}{remedies}", self.cause));
+        failure.with_summary(Some(&self.cause)).into()
     }
 
-    pub fn with_remedy(self, remedy: &str) -> Self {
-        Self { summary: format!("{}. {remedy}", self.summary), ..self }
+    pub fn with_remedy(mut self, remedy: &str) -> Self {
+        self.remedies.push(remedy.to_owned());
+        self
     }
 }
 
 /// For a caller that has another recipe to try, or a remedy to add.
 pub fn try_build(source: &Source, recipe: &Recipe) -> Result<Result<Artifact, BuildFailure>> {
     let workload = &source.workload;
-    match &workload.origin {
-        Origin::Cargo(target) => compile(source, target, recipe, workload.suite()),
-        Origin::Module(path) => Ok(Ok(Artifact {
-            files: PrivateCopy::new(path, &[], None)?.into(),
-            facts: BuildFacts {
-                workload: workload.name.clone(),
-                namespace: Namespace::new(&workload.spec.namespace, &[]).modules,
-                namespace_given: true,
-                // The working tree's revision says nothing of a module that was built elsewhere.
-                revision: if source.is_working_tree() { None } else { source.revision() },
-                artifact_bytes: path.metadata()?.len(),
-                ..BuildFacts::default()
-            },
-            invocation: Invocation::new(&workload.spec),
-            workspace_root: None,
-            notes: Vec::new(),
-            link: None,
-        })),
+    if let Some(target) = workload.cargo_target() {
+        return compile(source, target, recipe, workload.suite().cloned());
     }
+    let module = workload.named_file().context("the workload has nothing to build")?;
+    Ok(Ok(Artifact {
+        files: PrivateCopy::new(module, &[], None)?.into(),
+        facts: BuildFacts {
+            workload: workload.name.clone(),
+            namespace: Namespace::new(&workload.build.namespace, &[]).modules,
+            namespace_given: true,
+            // The working tree's revision says nothing of a module that was built elsewhere.
+            revision: if source.is_working_tree() { None } else { source.revision() },
+            artifact_bytes: module.metadata()?.len(),
+            ..BuildFacts::default()
+        },
+        invocation: workload.invocation.clone(),
+        workspace_root: None,
+        notes: Vec::new(),
+        link: None,
+    }))
 }
 
 /// Where the private copies of a project's builds are.
@@ -99,7 +105,12 @@ fn build_folder(
     } else {
         ("twinprof/build", recipe)
     };
-    target.target_folder.join(store).join(checkout.add(recipe.compilation_id().as_bytes()).hex())
+    target.target_folder.join(store).join(
+        checkout
+            .add(recipe.compilation_id().as_bytes())
+            .add(recipe::debug_flags(&Recipe::default()).concat().as_bytes())
+            .hex(),
+    )
 }
 
 fn compile(
@@ -110,7 +121,7 @@ fn compile(
 ) -> Result<Result<Artifact, BuildFailure>> {
     let workload = &source.workload;
     let toolchain = Toolchain::of(target.folder())?;
-    let is_variant = workload.variation.changes_compiling();
+    let is_variant = workload.build.variation.changes_compiling();
     let folder = build_folder(target, recipe, suite.is_some(), is_variant);
     if is_variant {
         storage::trim_variants(&folder)?;
@@ -120,6 +131,16 @@ fn compile(
     let revision = source.revision();
     let mirror = suite.as_ref().map(|it| Mirror::new(it, target, &folder)).transpose()?;
     let mut command = command(target, recipe, &toolchain, &folder, mirror.as_ref())?;
+    // cargo would write a mirror's or a revision's dependencies into a lock file that the user has moved.
+    if let Some(users) = CargoConfiguration::of(target.folder()).lock_file() {
+        if let Some(mirror) = &mirror {
+            command.env(LOCK_FILE_VARIABLE, mirror.lock_file());
+        } else if !source.is_working_tree() {
+            let copy = folder.join("Cargo.lock");
+            files::write_if_changed(&copy, &text::read_if_present(&users)?, 0o644)?;
+            command.env(LOCK_FILE_VARIABLE, copy);
+        }
+    }
     let runner = match target.kind {
         Kind::Cdylib => None,
         _ => Some(Runner::install(&mut command, &recipe.triple, &folder)?),
@@ -127,7 +148,7 @@ fn compile(
     let mut outcome =
         cargo::run_hiding(&mut command, if mirror.is_some() { &cargo::LOCKING } else { &[] })?;
     if !outcome.succeeded {
-        let is_own = outcome.because_of_dependency(&target.package.name).is_empty();
+        let is_own = outcome.failed_dependency(&target.package.name).is_none();
         if let Some(suite) = suite.as_mut().filter(|_| is_own || recipe.triple != toolchain.host)
             && reconsider_dependencies(suite, target, is_own.then_some(&outcome.errors))
         {
@@ -151,7 +172,7 @@ fn compile(
         Some(&artifact_store(target)),
     )?;
     let mut invocation =
-        Invocation { folder: target.folder().to_owned(), ..Invocation::new(&workload.spec) };
+        Invocation { folder: target.folder().to_owned(), ..workload.invocation.clone() };
     if let Some(runner) = runner {
         let launch = runner.launch(&command)?;
         invocation.arguments.extend(launch.arguments);
@@ -173,14 +194,14 @@ fn compile(
     }
     let facts = BuildFacts {
         workload: workload.name.clone(),
-        namespace: library::namespace(&workload.spec.namespace, target, &outcome.artifacts),
-        namespace_given: !workload.spec.namespace.is_empty(),
+        namespace: library::namespace(&workload.build.namespace, target, &outcome.artifacts),
+        namespace_given: !workload.build.namespace.is_empty(),
         crates: library::crate_roots(&outcome.artifacts),
         revision,
         rustc: Some(toolchain.version),
         artifact_bytes: main.metadata()?.len(),
         artifact_digest: Some(files.digest.clone()),
-        main_file: Some(workload.spec.script.as_ref().map_or(target.main_file(), |script| {
+        main_file: Some(workload.script().map_or(target.main_file(), |script| {
             super::path_from(&target.workspace_root, script).display().to_string()
         })),
         recipe: Some(recipe.clone()),
@@ -223,6 +244,7 @@ fn command(
     cargo.arg(format!("--{}", target.kind.name()));
     cargo.args((target.kind != Kind::Cdylib).then_some(&target.target.name));
     cargo.args(recipe.features.iter().flat_map(|feature| ["--features", feature]));
+    cargo.args(&recipe.feature_flags);
     cargo.args(recipe::config_arguments(target, recipe).iter().flat_map(|s| ["--config", s]));
     for name in super::build_variables::of_this_process().keys() {
         cargo.env_remove(name);
@@ -233,13 +255,10 @@ fn command(
     // One wrapper serves every target: with another, cargo would ask rustc about itself again.
     let (host, saving) = (&toolchain.host, SavedLink::for_rustc(&target.target.name, folder));
     lines += &format!("case \" $* \" in *\" --target {host} \"*)\n{saving};; esac\n");
-    if !recipe.added_rustflags.is_empty() {
-        // As cargo's own rustflags do, these leave build scripts and macros alone.
-        let added = shell_words(&recipe.added_rustflags);
-        lines += &format!("case \" $* \" in *\" --target \"*) set -- \"$@\" {added} ;; esac\n");
-    }
-    let configuration = recipe::cargo_configuration(target, &recipe.variables, toolchain)?;
-    let users = configuration.build.rustc_wrapper.map(|path| path.display().to_string());
+    // As cargo's own rustflags do, these leave build scripts and macros alone.
+    let added = shell_words(&[&recipe::debug_flags(recipe)[..], &recipe.added_rustflags].concat());
+    lines += &format!("case \" $* \" in *\" --target \"*) set -- \"$@\" {added} ;; esac\n");
+    let users = CargoConfiguration::of(target.folder()).rustc_wrapper();
     let [users, flags] = [users.as_slice(), &remapping].map(shell_words);
     // A wrapper adds to the user's rustflags, where any source of flags would replace them.
     let wrapper = folder.join("add-rustflags");
@@ -303,17 +322,18 @@ fn failure(
 ) -> BuildFailure {
     let triple = &recipe.triple;
     if let Some(summary) = toolchain.missing_target(triple) {
-        return BuildFailure { errors: Vec::new(), summary };
+        return BuildFailure { errors: Vec::new(), cause: summary, remedies: Vec::new() };
     }
-    let cause = outcome.because_of_dependency(&target.package.name);
+    let dependency = outcome.because_of_dependency(&target.package.name);
+    let is_own = outcome.failed_dependency(&target.package.name).is_none();
     let first_error = outcome.errors.first().and_then(|error| error.lines().next());
-    let summary = format!(
-        "{} does not build for {triple}{cause}{}{ERRORS_ARE_ABOVE}",
+    let cause = format!(
+        "{} does not build for {triple}{dependency}{}",
         target.target.name,
         first_error.map_or(String::new(), |line| format!(" ({line})"))
     );
-    let mut failure = BuildFailure { errors: outcome.errors, summary };
-    if let Some(suite) = suite.filter(|_| *triple == toolchain.host && cause.is_empty()) {
+    let mut failure = BuildFailure { errors: outcome.errors, cause, remedies: Vec::new() };
+    if let Some(suite) = suite.filter(|_| *triple == toolchain.host && is_own) {
         failure = failure.with_remedy(&format!(
             "If `cargo bench` builds it, they name a part of {} that twinprof does not support",
             suite.harness.name()

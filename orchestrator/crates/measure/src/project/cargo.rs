@@ -99,10 +99,15 @@ impl Outcome {
         }
     }
 
+    /// Names the package that failed to build, unless that is `package` itself.
+    pub fn failed_dependency(&self, package: &str) -> Option<&str> {
+        self.failed_package.as_deref().filter(|failed| *failed != package)
+    }
+
     /// Goes on with a sentence about `package`, and is empty if the fault is its own.
     pub fn because_of_dependency(&self, package: &str) -> String {
-        let other = self.failed_package.as_ref().filter(|failed| *failed != package);
-        other.map_or(String::new(), |failed| format!(", because its dependency {failed} does not"))
+        let failed = self.failed_dependency(package);
+        failed.map_or(String::new(), |failed| format!(", because its dependency {failed} does not"))
     }
 }
 

@@ -106,7 +106,7 @@ impl CargoTarget {
             }
             [] => bail!(
                 "there is nothing to run here. `twinprof init` adds a workload that calls the \
-                 library; for a wasm-bindgen package, use `twinprof record v8 --script FILE.mjs`"
+                 library; for a wasm-bindgen package, use `twinprof record both --script FILE.mjs`"
             ),
             _ => {
                 let flags = found.iter().map(|(package, target, kind)| match kind {

@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -42,6 +43,8 @@ impl Checkout {
         let slot = cache.join("revisions").join(&name);
         let lock = Lock::exclusive(&slot, "is using its checkout of this repository")
             .context("set XDG_CACHE_HOME to a folder that can be written")?;
+        // Files that git ignores may be secrets, and are copied in.
+        fs::set_permissions(&slot, fs::Permissions::from_mode(0o700))?;
         let tree = slot.canonicalize()?.join("tree");
         let half_made = tree.clone();
         let guard = on_interrupt(move || drop(fs::remove_dir_all(half_made)));
@@ -87,21 +90,14 @@ impl Checkout {
         Ok(())
     }
 
-    /// Takes from the working tree the files that builds need and that git is told to ignore.
-    pub fn take_ignored_settings(&self, workspace: &Path) -> Result<()> {
+    /// Takes the working tree's lock files where the revision has none.
+    pub fn take_lock_files(&self, workspace: &Path) -> Result<()> {
         let folders =
             workspace.ancestors().take_while(|folder| folder.starts_with(&self.repository));
-        let names = ["Cargo.lock", ".cargo/config.toml", ".cargo/config", SETTINGS[1], SETTINGS[2]];
-        for path in folders.flat_map(|folder| names.map(|name| folder.join(name))) {
-            let is_ignored = || super::git::is_ignored(&self.repository, &path);
-            if path.is_file()
-                && !self.path(&path).exists()
-                && (path.ends_with("Cargo.lock") || is_ignored())
-            {
-                self.take(&path)?;
-            }
-        }
-        Ok(())
+        let mut paths = folders.map(|folder| folder.join("Cargo.lock"));
+        paths.try_for_each(|path| {
+            if path.is_file() && !self.path(&path).exists() { self.take(&path) } else { Ok(()) }
+        })
     }
 
     /// Copies a file or a folder of the working tree. The copy is newer than any build here.

@@ -1,10 +1,13 @@
-//! twinprof.toml.
+//! Reads twinprof.toml.
 
+use crate::project::engine_options::EngineOptions;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use super::toml_file;
+use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
+use toml::de::{DeTable, DeValue};
 
 use super::spec::WorkloadSpec;
 use twinprof_model::profile::SizePolicy;
@@ -17,6 +20,8 @@ pub const FILE_NAME: &str = "twinprof.toml";
 pub struct Config {
     pub default: Option<String>,
     pub namespace: Vec<String>,
+    /// The check of each workload that has none of its own.
+    pub check: Option<String>,
     pub workloads: IndexMap<String, WorkloadSpec>,
     pub buckets: IndexMap<String, Vec<String>>,
     pub size: Option<SizePolicy>,
@@ -46,7 +51,7 @@ impl Config {
         super::workspace(here).map_or(here.to_owned(), |found| found.workspace_root.into())
     }
 
-    /// The same, where the workspace is known.
+    /// Returns the project's folder where the workspace is known.
     pub fn folder_or(&self, workspace_root: &Path) -> PathBuf {
         if self.is_present() { &self.folder } else { workspace_root }.to_owned()
     }
@@ -56,15 +61,42 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let config: Self = super::toml_file::parse(text)?;
-        for (name, spec) in &config.workloads {
-            ensure!(
-                spec.choices() <= 1,
-                "workload {name} has more than one of bin, example, bench, module and script; keep one"
-            );
+        let mut document =
+            DeTable::parse(text).map_err(|error| toml_file::explain(text, &error))?;
+        let options = take_engine_options(document.get_mut(), text)?;
+        let config = Self::deserialize(toml::Deserializer::from(document));
+        let mut config = config.map_err(|error| toml_file::explain(text, &error))?;
+        for (name, spec) in &mut config.workloads {
+            spec.engines = options.get(name).cloned().unwrap_or_default();
+            spec.ensure_consistent().with_context(|| format!("in the workload {name}"))?;
         }
         Ok(config)
     }
+}
+
+/// Removes the back ends' own keys from each workload's table, which serde would refuse as unknown.
+fn take_engine_options(
+    document: &mut DeTable,
+    text: &str,
+) -> Result<IndexMap<String, EngineOptions>> {
+    let mut by_workload = IndexMap::<_, EngineOptions>::new();
+    let workloads = document.get_mut("workloads").map(|value| value.get_mut());
+    let Some(DeValue::Table(workloads)) = workloads else { return Ok(by_workload) };
+    for (name, table) in workloads.iter_mut() {
+        let DeValue::Table(table) = table.get_mut() else { continue };
+        let options = by_workload.entry(name.get_ref().to_string()).or_default();
+        for option in <EngineOptions>::declared() {
+            let Some(value) = table.remove(option.name) else { continue };
+            let given = value
+                .get_ref()
+                .as_str()
+                .with_context(|| format!("`{}` takes a string", option.name));
+            given.and_then(|given| options.set(option, given)).with_context(|| {
+                format!("line {}", toml_file::line_at(text, value.span().start))
+            })?;
+        }
+    }
+    Ok(by_workload)
 }
 
 #[cfg(test)]

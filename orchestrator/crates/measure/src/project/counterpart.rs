@@ -1,5 +1,8 @@
 //! The working tree's workload as another revision has it, borrowed if that revision lacks it.
 
+use crate::project::suite::BenchTokens;
+use crate::project::suite::Suite;
+use crate::project::workload::WorkloadKind;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -11,36 +14,45 @@ use super::cargo_target::CargoTarget;
 use super::checkout::Checkout;
 use super::direct_path_dependencies;
 use super::toml_file::{self, TomlFile};
-use super::workload::{Origin, Workload};
+use super::workload::Workload;
 use twinprof_model::system::{files, text};
 
 const MANIFEST: &str = "Cargo.toml";
 
-/// With whether it is borrowed.
+/// Returns the revision's workload, and whether that is borrowed.
 pub fn of(working: &Workload, checkout: &Checkout) -> Result<(Workload, bool)> {
-    let (origin, mut is_borrowed) = match &working.origin {
-        Origin::Cargo(target) => {
-            let (target, is_borrowed) = cargo_target(target, checkout)?;
-            (Origin::Cargo(Box::new(target)), is_borrowed)
+    let mut workload = working.clone();
+    let mut is_borrowed = false;
+    let mut move_target = |target: &mut CargoTarget| {
+        (*target, is_borrowed) = cargo_target(target, checkout)?;
+        anyhow::Ok(())
+    };
+    match &mut workload.kind {
+        WorkloadKind::Program(target) | WorkloadKind::Library(target) => move_target(target)?,
+        WorkloadKind::Suite { target, suite, .. } => {
+            move_target(target)?;
+            **suite =
+                Suite::of(target).context("its bench is no suite; choose a later revision")?;
         }
-        Origin::Module(path) => {
+        WorkloadKind::Script { package, script } => {
+            move_target(package)?;
+            // A script outside the repository is the same for every revision.
+            if script.starts_with(&checkout.repository) {
+                if checkout.path(script).is_file() {
+                    for packages in script.ancestors().map(|folder| folder.join("node_modules")) {
+                        checkout.link_ignored(&packages)?;
+                    }
+                    *script = checkout.path(script);
+                } else {
+                    is_borrowed = true;
+                }
+                workload.invocation.script = Some(script.clone());
+            }
+        }
+        WorkloadKind::Module(path) => {
             let theirs = checkout.path(path);
             ensure!(theirs.is_file(), "it has no {}; commit the module first", path.display());
-            (Origin::Module(theirs), false)
-        }
-    };
-    let mut workload = Workload { origin, ..working.clone() };
-    // A script outside the repository is the same for every revision.
-    if let Some(script) = workload.spec.script.as_mut()
-        && script.starts_with(&checkout.repository)
-    {
-        if checkout.path(script).is_file() {
-            for packages in script.ancestors().map(|folder| folder.join("node_modules")) {
-                checkout.link_ignored(&packages)?;
-            }
-            *script = checkout.path(script);
-        } else {
-            is_borrowed = true;
+            *path = theirs;
         }
     }
     Ok((workload, is_borrowed))
@@ -53,7 +65,7 @@ fn cargo_target(original: &CargoTarget, checkout: &Checkout) -> Result<(CargoTar
         "it has no Cargo.toml in {}; choose a later revision",
         original.workspace_root.display()
     );
-    checkout.take_ignored_settings(&original.workspace_root)?;
+    checkout.take_lock_files(&original.workspace_root)?;
     let working = super::workspace(&original.workspace_root)?;
     let needed = path_dependencies(&working, &original.package)?;
     let of_members = working.packages.iter().flat_map(direct_path_dependencies);
@@ -116,6 +128,13 @@ fn borrow(original: &CargoTarget, needed: &BTreeSet<PathBuf>, checkout: &Checkou
         checkout.take(original.folder())?;
     } else {
         checkout.take(&original.own_source())?;
+        let named = BenchTokens::of_crate(original.target.src_path.as_ref()).named_files(original);
+        // What the revision has stays its own, since the library may read it too.
+        for file in named.iter().flat_map(|path| super::files_in(path)) {
+            if file.starts_with(&checkout.repository) && !checkout.path(&file).exists() {
+                checkout.take(&file)?;
+            }
+        }
         edit(original.folder(), checkout, |theirs, ours| lend_target(original, theirs, ours))?;
     }
     edit(&original.workspace_root, checkout, |theirs, ours| {

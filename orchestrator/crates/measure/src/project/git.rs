@@ -102,10 +102,6 @@ pub fn git_folder(folder: &Path) -> Result<PathBuf> {
     Ok(found.with_context(|| format!("git cannot read {}", folder.display()))?.into())
 }
 
-pub fn is_ignored(repository: &Path, path: &Path) -> bool {
-    ask(repository, &["check-ignore", "--", &path.to_string_lossy()]).is_some()
-}
-
 /// `None` outside a repository, or before its first commit.
 pub fn revision(folder: &Path) -> Option<Revision> {
     let commit = ask(folder, &["rev-parse", "--verify", "HEAD"])?;

@@ -1,12 +1,13 @@
 //! What a workload is given when it runs, and the limits on a run.
 
+use crate::project::engine_options::EngineOptions;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::spec::{Preopen, Tier, WorkloadSpec};
+use super::spec::{Preopen, WorkloadSpec};
 use twinprof_platform::{Os, System};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -29,8 +30,7 @@ pub struct Invocation {
     pub max_memory_bytes: u64,
     /// Calls the exports of a wasm-bindgen package.
     pub script: Option<PathBuf>,
-    pub tier: Tier,
-    pub node: Option<PathBuf>,
+    pub engines: EngineOptions,
     /// What the shim's `size` multiplies by, on wasm.
     pub size_factor: f64,
 }
@@ -49,8 +49,7 @@ impl Invocation {
             stub_imports: spec.stub_imports,
             max_memory_bytes: u64::from(max_memory) << 20,
             script: spec.script.clone(),
-            tier: spec.tier.unwrap_or_default(),
-            node: spec.node.clone(),
+            engines: spec.engines.clone(),
             size_factor: 1.0,
         }
     }

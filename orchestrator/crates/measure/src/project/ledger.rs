@@ -36,9 +36,12 @@ impl Ledger {
         Ok(Self { path, entries, text })
     }
 
-    /// The ledger with one more entry and, if it is new, the attribute that makes it merge.
-    pub fn with(&self, entry: &Entry) -> Result<Vec<PendingFile>> {
-        let ledger = text::with_line(&self.text, &serde_json::to_string(entry)?);
+    /// The ledger with more entries and, if it is new, the attribute that makes it merge.
+    pub fn with(&self, entries: &[Entry]) -> Result<Vec<PendingFile>> {
+        let mut ledger = self.text.clone();
+        for entry in entries {
+            ledger = text::with_line(&ledger, &serde_json::to_string(entry)?);
+        }
         let mut files = vec![PendingFile::with_contents(&self.path, &ledger)?];
         let attributes_path = self.path.with_file_name(".gitattributes");
         let attributes = text::read_if_present(&attributes_path)?;

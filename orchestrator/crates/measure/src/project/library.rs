@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use cargo_metadata::DependencyKind;
 use cargo_metadata::{Artifact, Dependency, Target};
 
 use super::cargo_target::{CargoTarget, Kind};
@@ -13,7 +14,8 @@ pub const SHIM_PACKAGE: &str = "twinprof-shim";
 const SHIM_CRATE: &str = "twinprof_shim";
 
 /// The namespace that the user gave; else the package's own library, else its path dependencies,
-/// else its direct dependencies, else the workload's own crate.
+/// with the workspace's other crates that it is built from; else its direct dependencies, else the
+/// workload's own crate.
 pub fn namespace(given: &[String], workload: &CargoTarget, artifacts: &[Artifact]) -> Vec<String> {
     let libraries = |is_wanted: &dyn Fn(&Artifact) -> bool| {
         let built =
@@ -32,13 +34,32 @@ pub fn namespace(given: &[String], workload: &CargoTarget, artifacts: &[Artifact
         })
     };
     let by_path = libraries(&|artifact| depends(artifact, |dependency| dependency.path.is_some()));
+    let is_member = |artifact: &Artifact| {
+        let is_local = artifact.package_id.repr.starts_with("path+");
+        let is_for_tests = |dependency: &Dependency| dependency.kind == DependencyKind::Development;
+        let is_helper = depends(artifact, is_for_tests)
+            && !depends(artifact, |dependency| dependency.kind == DependencyKind::Normal);
+        let is_stand_in = Harness::of_package(package_name(artifact)).is_some()
+            || package_name(artifact).starts_with("twinprof-harness");
+        is_local
+            && artifact.manifest_path.starts_with(&workload.workspace_root)
+            && !is_helper
+            && !is_stand_in
+    };
     let own = match workload.kind {
         // A wasm-bindgen package mostly wraps the library that does the work.
         Kind::Cdylib => [vec![crate_name(&workload.target)], by_path.clone()].concat(),
         _ => libraries(&|artifact| artifact.package_id == workload.package.id),
     };
-    let choices =
-        [given.to_vec(), own, by_path, libraries(&|artifact| depends(artifact, |_| true))];
+    let with_members = |names: Vec<String>| {
+        if names.is_empty() { names } else { [names, libraries(&is_member)].concat() }
+    };
+    let choices = [
+        given.to_vec(),
+        with_members(own),
+        with_members(by_path),
+        libraries(&|artifact| depends(artifact, |_| true)),
+    ];
     let chosen = choices.into_iter().find(|names| !names.is_empty());
     Namespace::new(&chosen.unwrap_or_else(|| vec![crate_name(&workload.target)]), &[]).modules
 }

@@ -1,14 +1,12 @@
 //! Works out a workload's recipe from its flags, its manifest, cargo's configuration and the
 //! environment.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use cargo_config2::ResolveOptions;
+use super::cargo_configuration::CargoConfiguration;
+use anyhow::Result;
 use toml::{Table, Value};
 
-use super::build_variables::is_build_variable;
 use super::cargo_target::CargoTarget;
 use super::spec::DEFAULT_WASM_TARGET;
 use super::toolchain::Toolchain;
@@ -17,74 +15,99 @@ use twinprof_model::profile::Recipe;
 use twinprof_model::system::text;
 use twinprof_platform::{Os, System};
 
-/// twinprof sets these itself. Debug info is full, because `line-tables-only` loses the paths of
-/// inlined functions.
-const DEBUG_SETTINGS: [(&str, &str); 2] = [("debug", "2"), ("strip", "\"none\"")];
-
 /// What a recipe compiles for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Platform {
     Host,
     Wasm,
 }
 
-/// The ordinary recipe. A module that was built elsewhere has an empty one.
+/// Returns the ordinary recipe. A module that was built elsewhere has an empty one.
 pub fn of(workload: &Workload, platform: Platform) -> Result<Recipe> {
     let Some(target) = workload.cargo_target() else { return Ok(Recipe::default()) };
-    let toolchain = Toolchain::of(target.folder())?;
-    // Named even for native, since the user's configuration may make wasm the default.
-    let triple = match platform {
-        Platform::Host => &toolchain.host,
-        Platform::Wasm => workload.spec.target.as_deref().unwrap_or(DEFAULT_WASM_TARGET),
-    };
-    let profile = workload.spec.profile.as_deref().unwrap_or("release");
-    let configuration = cargo_configuration(target, &workload.build_variables, &toolchain)?;
+    let (options, toolchain) = (&workload.build, Toolchain::of(target.folder())?);
+    // The host is named too, since the user's configuration may make wasm the default.
+    let triple = if platform == Platform::Host { &toolchain.host } else { &options.wasm_target };
+    let configuration = CargoConfiguration::of(target.folder());
+    let merged = configuration.merged(&options.variables, &toolchain)?;
     // A target that rustc does not know is for the build to report.
-    let rustflags = configuration.rustflags(triple).unwrap_or_default().unwrap_or_default();
+    let rustflags_for =
+        |triple: &str| merged.rustflags(triple).unwrap_or_default().unwrap_or_default().flags;
+    let rustflags = rustflags_for(triple);
+    let mut added_rustflags = Vec::new();
+    if platform == Platform::Wasm && options.takes_shipped_flags {
+        let own = joined_to_values(&rustflags);
+        added_rustflags = joined_to_values(&rustflags_for(DEFAULT_WASM_TARGET));
+        added_rustflags.retain(|flag| shapes_code(flag) && !own.contains(flag));
+    }
+    added_rustflags.extend(options.variation.rustflags.iter().cloned());
     Ok(Recipe {
-        triple: triple.to_owned(),
-        profile: profile.to_owned(),
-        profile_settings: Profiles::of(target, profile).settings(&workload.build_variables),
-        features: workload.spec.feature_names(),
-        overrides: workload.variation.profile.clone(),
-        rustflags: rustflags.flags,
-        added_rustflags: workload.variation.rustflags.clone(),
-        variables: workload.build_variables.clone(),
+        triple: triple.clone(),
+        profile: options.profile.clone(),
+        profile_settings: Profiles::of(target, &configuration, &options.profile)
+            .settings(&options.variables),
+        features: options.features.clone(),
+        feature_flags: options.feature_flags.clone(),
+        overrides: options.variation.profile.clone(),
+        rustflags,
+        added_rustflags,
+        variables: options.variables.clone(),
         ..Recipe::default()
     })
 }
 
-/// As cargo will find it, with `variables` in place of this process's build variables.
-pub fn cargo_configuration(
-    target: &CargoTarget,
-    variables: &BTreeMap<String, String>,
-    toolchain: &Toolchain,
-) -> Result<cargo_config2::Config> {
-    let others =
-        std::env::vars_os().filter(|(name, _)| !is_build_variable(&name.to_string_lossy()));
-    let environment = others.chain(variables.iter().map(|(name, v)| (name.into(), v.into())));
-    let options = ResolveOptions::default().env(environment).host_triple(&toolchain.host);
-    cargo_config2::Config::load_with_options(target.folder(), options.rustc(toolchain.rustc()))
-        .context("cannot read cargo's configuration")
+/// Spells each flag as one word: `-C opt-level=3` becomes `-Copt-level=3`.
+fn joined_to_values(words: &[String]) -> Vec<String> {
+    let (mut words, mut flags) = (words.iter(), Vec::new());
+    while let Some(word) = words.next() {
+        let start = match word.as_str() {
+            "-C" | "--codegen" => "-C",
+            "-Z" => "-Z",
+            "--cfg" => "--cfg=",
+            _ => {
+                flags.push(word.replace("--codegen=", "-C"));
+                continue;
+            }
+        };
+        flags.extend(words.next().map(|value| format!("{start}{value}")));
+    }
+    flags
 }
 
-/// The values of cargo's `--config` that give debug info, and the recipe's own overrides.
+/// Linker flags and getrandom's choice are about the browser, and would break a module for WASI.
+fn shapes_code(flag: &str) -> bool {
+    let starts_with_any = |starts: &[&str]| starts.iter().any(|start| flag.starts_with(start));
+    starts_with_any(&["-C", "-Z", "--cfg="])
+        && !starts_with_any(&["-Clink", "--cfg=getrandom_backend"])
+}
+
+/// Returns the flags that give debug info. It is full, because `line-tables-only` loses the paths of
+/// inlined functions.
 ///
-/// Rustflags would not do, since cargo's sources of flags replace one another.
+/// They go straight to rustc. Through cargo's profile they would set `DEBUG` for build scripts, and
+/// those would then compile their C otherwise than a release does.
+pub fn debug_flags(recipe: &Recipe) -> [String; 3] {
+    let split = format!("-Csplit-debuginfo={}", split_debug_info(recipe));
+    ["-Cdebuginfo=2".to_owned(), "-Cstrip=none".to_owned(), split]
+}
+
+fn split_debug_info(recipe: &Recipe) -> &'static str {
+    if recipe.triple.starts_with("wasm") { "off" } else { Os::SPLIT_DEBUG_INFO }
+}
+
+/// Returns the values of cargo's `--config` for the recipe's overrides.
 pub fn config_arguments(target: &CargoTarget, recipe: &Recipe) -> Vec<String> {
     let profile = format!("profile.{}", Value::from(&*recipe.profile));
-    // A package's own settings would outrank the profile's.
-    let packages = Profiles::of(target, &recipe.profile).packages();
-    let packages =
-        packages.into_iter().map(|name| format!("{profile}.package.{}", Value::from(name)));
-    let mut arguments = Vec::new();
-    for table in [profile.clone()].into_iter().chain(packages) {
-        arguments.extend(DEBUG_SETTINGS.map(|(key, value)| format!("{table}.{key}={value}")));
+    let overrides = recipe.overrides.iter().map(|(key, value)| format!("{profile}.{key}={value}"));
+    let mut arguments: Vec<String> = overrides.collect();
+    // cargo lists a dSYM among what it built only if it knows of the debug info.
+    if let split @ "packed" = split_debug_info(recipe) {
+        let package = format!("{profile}.package.{}", Value::from(target.package.name.as_str()));
+        arguments.extend([
+            format!("{package}.debug=2"),
+            format!("{package}.split-debuginfo=\"{split}\""),
+        ]);
     }
-    let split = if recipe.triple.starts_with("wasm") { "off" } else { Os::SPLIT_DEBUG_INFO };
-    arguments.push(format!("{profile}.split-debuginfo=\"{split}\""));
-    arguments
-        .extend(recipe.overrides.iter().map(|(key, value)| format!("{profile}.{key}={value}")));
     arguments
 }
 
@@ -92,13 +115,11 @@ pub fn config_arguments(target: &CargoTarget, recipe: &Recipe) -> Vec<String> {
 struct Profiles(Vec<(String, Vec<Table>)>);
 
 impl Profiles {
-    fn of(target: &CargoTarget, profile: &str) -> Self {
-        let configurations = cargo_config2::Walk::new(target.folder());
-        let paths: Vec<PathBuf> =
-            configurations.chain([target.workspace_root.join("Cargo.toml")]).collect();
+    fn of(target: &CargoTarget, configuration: &CargoConfiguration, profile: &str) -> Self {
+        let manifest = text::read(&target.workspace_root.join("Cargo.toml")).ok();
+        let configured = configuration.files().map(|(_, settings)| settings.clone());
         let files: Vec<Table> =
-            paths.iter().filter_map(|path| text::read(path).ok()?.parse().ok()).collect();
-
+            configured.chain(manifest.and_then(|text| text.parse().ok())).collect();
         let (mut lineage, mut next) = (Vec::new(), Some(profile.to_owned()));
         while let Some(name) = next.filter(|name| lineage.iter().all(|(seen, _)| seen != name)) {
             let defined = |file: &Table| file.get("profile")?.get(&name)?.as_table().cloned();
@@ -113,12 +134,6 @@ impl Profiles {
             lineage.push((name, definitions));
         }
         Self(lineage)
-    }
-
-    fn packages(&self) -> BTreeSet<String> {
-        let definitions = self.0.iter().flat_map(|(_, definitions)| definitions);
-        let tables = definitions.filter_map(|table| table.get("package")?.as_table());
-        tables.flat_map(Table::keys).cloned().collect()
     }
 
     /// By dotted key, without those that twinprof sets itself.

@@ -21,22 +21,24 @@ pub struct SavedLink(File);
 
 impl SavedLink {
     /// Lines for a wrapper of rustc. cargo may keep several builds of one target, so each archive is
-    /// named as its program is, beside a link to that.
+    /// named by its program's path, beside a link to that. Newer cargos give a program no suffix.
     pub fn for_rustc(target: &str, build_folder: &Path) -> String {
         let name = shell_word(&target.replace('-', "_"));
         let links = shell_word(&build_folder.join(FOLDER).to_string_lossy());
         format!(
-            r#"unset program
+            r#"unset suffix made_in
 if [ "$CARGO_PRIMARY_PACKAGE" ] && [ "$CARGO_CRATE_NAME" = {name} ]; then
     for word; do
-        case $word in extra-filename=*) program=$CARGO_CRATE_NAME${{word#*=}} ;; esac
+        case $word in extra-filename=*) suffix=${{word#*=}} ;; esac
         [ "$previous" = --out-dir ] && made_in=$word
         previous=$word
     done
 fi
-if [ "$program" ]; then
-    export LLD_REPRODUCE={links}/"$program.tar"
-    mkdir -p {links} && rm -f "$LLD_REPRODUCE" && ln -sf "$made_in/$program" {links}/
+if [ "$made_in" ]; then
+    program=$made_in/$CARGO_CRATE_NAME$suffix
+    link={links}/$(printf %s "$program" | cksum | tr -c 0-9 _)
+    export LLD_REPRODUCE="$link.tar"
+    mkdir -p {links} && rm -f "$LLD_REPRODUCE" && ln -sf "$program" "$link"
 fi
 "#
         )

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use super::cargo_configuration::CargoConfiguration;
 use anyhow::{Context, Result};
 use toml_edit::{Array, Item, Key, TableLike, Value};
 
+use super::config;
 use super::toml_file::{self, TomlFile};
 use super::toolchain::Toolchain;
 use super::workload::Workload;
-use super::{config, recipe};
 use twinprof_model::profile::{Recipe, Variation};
 use twinprof_model::system::files;
 
@@ -39,7 +40,8 @@ pub fn edits(
     if !variation.rustflags.is_empty() {
         let toolchain = Toolchain::of(target.folder())?;
         // Without the environment's flags, which are no part of the project.
-        let found = recipe::cargo_configuration(target, &Default::default(), &toolchain)?;
+        let found =
+            CargoConfiguration::of(target.folder()).merged(&Default::default(), &toolchain)?;
         // A target's flags replace those under [build], and are added to the target's others.
         let in_effect = found.rustflags(&*recipe.triple)?.map(|it| it.flags);
         let replaced =
@@ -64,7 +66,7 @@ pub fn edits(
 }
 
 impl SettingsEdit {
-    /// To paste.
+    /// Returns the settings as lines to paste into the file.
     pub fn lines(&self) -> Result<String> {
         Ok(self.applied_to(TomlFile::from_text(String::new())?)?.text().trim_start().to_owned())
     }
@@ -89,7 +91,7 @@ impl SettingsEdit {
     }
 }
 
-/// All of them, or none.
+/// Writes all of the edits, or none.
 pub fn apply(edits: &[SettingsEdit]) -> Result<()> {
     let read = |path: &Path| {
         if path.exists() { TomlFile::read(path) } else { TomlFile::from_text(String::new()) }

@@ -1,21 +1,39 @@
 //! The code to build: the working tree, or a revision.
 
+use std::path::Path;
+use std::path::PathBuf;
 use std::rc::Rc;
+use twinprof_model::profile::Caveat;
+use twinprof_model::profile::CaveatKind;
 
 use anyhow::{Context, Result};
 
 use super::checkout::Checkout;
 use super::counterpart;
 use super::git::{self, Repository};
+use super::inputs;
 use super::workload::Workload;
 use twinprof_model::profile::Revision;
 
+#[derive(Clone)]
 pub struct Source {
     /// As this source has it, with every path pointing into it.
     pub workload: Workload,
     /// The revision lacks the workload, and has the working tree's.
-    pub is_borrowed: bool,
-    checked_out: Option<(Revision, Rc<Checkout>)>,
+    is_borrowed: bool,
+    checked_out: Option<(Revision, Rc<WithInputs>)>,
+}
+
+/// A checkout that has the working tree's ignored files, for as long as it is in use.
+struct WithInputs {
+    checkout: Checkout,
+    copies: Vec<PathBuf>,
+}
+
+impl Drop for WithInputs {
+    fn drop(&mut self) {
+        self.copies.iter().for_each(|copy| drop(std::fs::remove_file(copy)));
+    }
 }
 
 impl Source {
@@ -29,15 +47,44 @@ impl Source {
         let repository = Repository::around(working.first().context("no workload")?.folder())?;
         let revision = Revision { commit: repository.resolve(name)?, dirty: false, changes: None };
         let check_out = || {
-            let checkout = Rc::new(Checkout::new(&repository, &revision.commit, slot)?);
+            let checkout = Checkout::new(&repository, &revision.commit, slot)?;
+            let target_folder = working[0].cargo_target().map(|target| &*target.target_folder);
+            let copies = inputs::give_ignored(&checkout, target_folder)?;
+            let shared = Rc::new(WithInputs { checkout, copies });
             let source = |working| {
-                let (workload, is_borrowed) = counterpart::of(working, &checkout)?;
-                let checked_out = Some((revision.clone(), Rc::clone(&checkout)));
+                let (workload, is_borrowed) = counterpart::of(working, &shared.checkout)?;
+                let checked_out = Some((revision.clone(), Rc::clone(&shared)));
                 Ok(Self { workload, is_borrowed, checked_out })
             };
             working.iter().map(source).collect::<Result<_>>()
         };
         check_out().with_context(|| format!("cannot use revision {revision}"))
+    }
+
+    /// Lists the files that a run may read in which `other` differs from this source.
+    pub fn differing_inputs(&self, other: &Self) -> Vec<String> {
+        let Some((base, shared)) = &self.checked_out else { return Vec::new() };
+        let other = other.checked_out.as_ref().map(|(revision, _)| &*revision.commit);
+        inputs::differing(&shared.checkout.repository, &base.commit, other)
+    }
+
+    /// Returns the folder that stands for one of the working tree's.
+    pub fn counterpart_of(&self, folder: &Path) -> PathBuf {
+        match &self.checked_out {
+            Some((_, shared)) if folder.starts_with(&shared.checkout.repository) => {
+                shared.checkout.path(folder)
+            }
+            _ => folder.to_owned(),
+        }
+    }
+
+    /// Says that the revision runs the working tree's workload, if it does.
+    pub fn borrowing(&self) -> Option<Caveat> {
+        self.is_borrowed.then(|| {
+            CaveatKind::BorrowedWorkload
+                .says(format!("{self} lacks this workload, so it borrowed the working tree's."))
+                .with_remedy("Commit the workload to make this repeatable.")
+        })
     }
 
     pub fn is_working_tree(&self) -> bool {
@@ -60,7 +107,7 @@ impl std::fmt::Display for Source {
             None => f.write_str("the working tree")?,
         }
         if self.workload.is_varied() {
-            write!(f, " with {}", self.workload.variation)?;
+            write!(f, " with {}", self.workload.build.variation)?;
         }
         Ok(())
     }

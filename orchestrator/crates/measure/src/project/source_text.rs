@@ -5,10 +5,47 @@ use std::path::{Path, PathBuf};
 
 use super::source_digests::digest;
 use super::toolchain::Toolchain;
-use twinprof_model::profile::SourceProblem;
+use twinprof_model::profile::{Caveat, CaveatKind};
 use twinprof_model::system::{folders, text};
 
 const MAX_BYTES: u64 = 32 << 20;
+
+/// Why a source file is not shown, or may be the wrong one.
+#[derive(Clone, Copy)]
+enum SourceProblem {
+    Missing,
+    Changed,
+    NotAllowed,
+    Unverified,
+}
+
+impl SourceProblem {
+    fn caveat(self, path: &str) -> Caveat {
+        let (kind, predicate, remedy) = match self {
+            Self::Missing => (
+                CaveatKind::SourceMissing,
+                "is not here, so only line numbers are shown",
+                "Run this where the profile was recorded; for std, run `rustup component add rust-src`.",
+            ),
+            Self::Changed => (
+                CaveatKind::SourceChanged,
+                "has changed since the capture, so only line numbers are shown",
+                "Record again, or go back to that revision.",
+            ),
+            Self::NotAllowed => (
+                CaveatKind::SourceNotAllowed,
+                "is not shown: source is read only from the workspace, cargo's registry and the toolchain",
+                "Run this in its workspace.",
+            ),
+            Self::Unverified => (
+                CaveatKind::SourceUnverified,
+                "may have changed: this profile keeps no digest of it",
+                "Check that the lines make sense, or record with twinprof.",
+            ),
+        };
+        kind.says(format!("{path} {predicate}.")).with_remedy(remedy)
+    }
+}
 
 pub struct SourceReader {
     workspace_root: Option<PathBuf>,
@@ -48,17 +85,13 @@ impl SourceReader {
 
     /// `digests` are those that the profiles have for the file. The text comes with a problem if
     /// nothing shows that it is still what was built.
-    pub fn read(
-        &self,
-        path: &str,
-        digests: &[&String],
-    ) -> (Option<Vec<String>>, Option<SourceProblem>) {
+    pub fn read(&self, path: &str, digests: &[&String]) -> (Option<Vec<String>>, Option<Caveat>) {
         match self.read_checked(path, digests) {
             Ok((text, is_verified)) => (
                 Some(text.lines().map(str::to_owned).collect()),
-                (!is_verified).then_some(SourceProblem::Unverified),
+                (!is_verified).then(|| SourceProblem::Unverified.caveat(path)),
             ),
-            Err(problem) => (None, Some(problem)),
+            Err(problem) => (None, Some(problem.caveat(path))),
         }
     }
 

@@ -1,20 +1,24 @@
 //! How a workload is built and run. Flags and twinprof.toml fill the same struct, so that every
 //! setting works in both and under every command.
 
+use crate::project::engine_options::EngineOptions;
+use anyhow::bail;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, FromArgMatches, ValueEnum};
+use clap::{Args, FromArgMatches};
 use indexmap::IndexMap;
+use serde::Serializer;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
 
 use twinprof_model::system::text::{parse_seconds, shell_words};
 
-/// Whatever is left out is worked out.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Args)]
+/// What the user says of a workload, before it is checked and what is left out is worked out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Args)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[command(next_help_heading = "What to build", about = None, long_about = None)]
 pub struct WorkloadSpec {
@@ -28,12 +32,12 @@ pub struct WorkloadSpec {
     #[arg(long, value_name = "NAME", group = "choice")]
     pub bench: Option<String>,
     /// One case of the suite, or else those that match [default: all, each as a phase]
-    #[arg(long, value_name = "PATTERN", value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
     pub case: Option<String>,
     /// A .wasm or .wat file, in place of a build
     #[arg(long, value_name = "FILE", group = "choice", conflicts_with_all = ["manifest_path", "package", "features", "profile", "target"])]
     pub module: Option<PathBuf>,
-    /// A script that calls the package's wasm-bindgen exports, for v8
+    /// A script that calls the package's wasm-bindgen exports, for a JavaScript engine
     #[arg(long, value_name = "FILE.mjs", group = "choice")]
     pub script: Option<PathBuf>,
     /// The project's Cargo.toml
@@ -45,6 +49,13 @@ pub struct WorkloadSpec {
     /// Features to turn on, as for cargo
     #[arg(long)]
     pub features: Vec<String>,
+    /// Leave out the package's default features
+    #[arg(long)]
+    #[serde(rename = "default-features", with = "negated")]
+    pub no_default_features: bool,
+    /// Turn on all of the package's features
+    #[arg(long)]
+    pub all_features: bool,
     /// The cargo profile [default: release, or bench for a bench]
     #[arg(long)]
     pub profile: Option<String>,
@@ -61,6 +72,9 @@ pub struct WorkloadSpec {
     /// Commands that would use several back ends use only the native one.
     #[arg(skip)]
     pub native_only: bool,
+    /// The command by which `ab` and `tune` check results. They have the flag for it.
+    #[arg(skip)]
+    pub check: Option<String>,
     /// The package's cdylib, with nothing to run it.
     #[arg(skip)]
     #[serde(skip)]
@@ -68,14 +82,14 @@ pub struct WorkloadSpec {
 
     /// End a run that takes longer than this [default: 600, and 60 for `benches` and --benches]
     #[arg(long, value_name = "SECS", value_parser = parse_seconds, help_heading = HOW_TO_RUN)]
-    #[serde(deserialize_with = "seconds")]
+    #[serde(with = "seconds")]
     pub timeout: Option<Duration>,
     /// How often to run each case of a suite [default: chosen once, and remembered]
     #[arg(long, value_name = "N", help_heading = HOW_TO_RUN)]
     pub iterations: Option<std::num::NonZeroU64>,
     /// Set a variable for the workload; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable, help_heading = HOW_TO_RUN)]
-    #[serde(deserialize_with = "variables")]
+    #[serde(with = "variables")]
     pub env: Vec<(String, String)>,
     /// The export to call [default: _start, or main]
     #[arg(long, value_name = "EXPORT", help_heading = HOW_TO_RUN)]
@@ -89,31 +103,30 @@ pub struct WorkloadSpec {
     /// End a run when one of its wasm memories grows past this [default: 2048]
     #[arg(long, value_name = "MIB", help_heading = HOW_TO_RUN)]
     pub max_memory: Option<std::num::NonZeroU32>,
-    /// Which of V8's compilers makes the code that is measured [default: optimized]
-    #[arg(long, value_enum, help_heading = HOW_TO_RUN)]
-    pub tier: Option<Tier>,
-    /// The Node.js to run v8 in [default: the one on the PATH]
-    #[arg(long, value_name = "PATH", help_heading = HOW_TO_RUN)]
-    pub node: Option<PathBuf>,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub engines: EngineOptions,
     /// The workload's arguments, or the parameters of its export
     #[arg(last = true, value_name = "ARGS", help_heading = HOW_TO_RUN)]
     pub args: Vec<String>,
 }
 
+const CHOICES: &[&str] = &["bin", "example", "bench", "module", "script"];
+/// No key of the first list goes with one of the second, for the reason that follows.
+#[rustfmt::skip]
+const CONTRADICTIONS: [(&[&str], &[&str], &str); 6] = [
+    (CHOICES, CHOICES, "each names a workload"),
+    (&["module"], &["package", "features", "default-features", "all-features", "profile", "target"],
+        "a module is not built by cargo"),
+    (&["script"], &["args", "invoke", "dir", "stub-imports"],
+        "a script makes its own calls, and can read files and the variables of `env`"),
+    (&["native-only"], &["module", "script"], "a module or a script has no native side"),
+    (&["case", "iterations"], &["bin", "example", "module", "script"], "only a suite has cases"),
+    (&["invoke"], &["case"], "a suite runs its cases from its own entry"),
+];
+
 pub const DEFAULT_WASM_TARGET: &str = "wasm32-unknown-unknown";
 const HOW_TO_RUN: &str = "How to run it";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Tier {
-    /// The optimizing compiler, with compiling finished
-    #[default]
-    Optimized,
-    /// The baseline compiler alone
-    Baseline,
-    /// As the engine chooses by itself
-    Default,
-}
 
 /// A folder that WASI may use, and the name that the module knows it by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,7 +150,7 @@ impl From<Preopen> for String {
 }
 
 impl WorkloadSpec {
-    /// Reads back what [`Self::work_flags`] and [`Self::other_flags`] wrote.
+    /// Reads flags as budget formats 1 and 2 stored them.
     pub fn from_flags(flags: &str) -> Result<Self> {
         let words = shlex::split(flags).with_context(|| format!("{flags:?} has an open quote"))?;
         let command = Self::augment_args(clap::Command::new("twinprof").no_binary_name(true));
@@ -145,13 +158,28 @@ impl WorkloadSpec {
         parsed.map_err(|error| anyhow::anyhow!("cannot read the flags {flags:?}: {}", error.kind()))
     }
 
-    /// How many of the keys that each name a workload are set.
+    /// Returns the keys that are set, with paths from `folder`, to be stored.
+    pub fn to_keys(&self, folder: &Path) -> Result<Map<String, Value>> {
+        let mut spec = self.clone();
+        spec.paths().for_each(|path| *path = super::path_from(folder, path));
+        let defaults = serde_json::to_value(Self::default())?;
+        let mut keys: Map<String, Value> = serde_json::from_value(serde_json::to_value(spec)?)?;
+        keys.retain(|key, value| defaults[key] != *value);
+        Ok(keys)
+    }
+
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let files = [&mut self.manifest_path, &mut self.module, &mut self.script];
+        files.into_iter().flatten().chain(self.dir.iter_mut().map(|preopen| &mut preopen.host))
+    }
+
+    /// Counts the keys that are set among those that each name a workload.
     pub fn choices(&self) -> usize {
         let targets = [&self.bin, &self.example, &self.bench].into_iter().flatten().count();
         targets + [&self.module, &self.script].into_iter().flatten().count()
     }
 
-    /// The same, without what says which workload it is.
+    /// Drops the keys that say which workload it is.
     pub fn without_choice(self) -> Self {
         let (bin, example, bench, case, module, script, manifest_path, package) =
             Default::default();
@@ -165,23 +193,16 @@ impl WorkloadSpec {
             || !self.dir.is_empty()
             || self.stub_imports
             || self.max_memory.is_some()
-            || self.tier.is_some()
-            || self.node.is_some()
     }
 
-    /// The same, with its paths made absolute as seen from `folder`.
+    /// Makes its paths absolute, as seen from `folder`.
     pub fn relative_to(mut self, folder: &Path) -> Self {
-        // Like any command, a bare name is looked up on the PATH.
-        let node = self.node.as_mut().filter(|node| node.components().count() > 1);
-        let files = [&mut self.manifest_path, &mut self.module, &mut self.script];
-        let folders = self.dir.iter_mut().map(|preopen| &mut preopen.host);
-        for path in files.into_iter().flatten().chain(node).chain(folders) {
-            *path = super::without_dots(&folder.join(&path));
-        }
+        self.paths().for_each(|path| *path = super::without_dots(&folder.join(&path)));
+        self.engines.relative_to(folder);
         self
     }
 
-    /// `self`, with `configured` wherever it is silent.
+    /// Takes from `configured` what is not given here.
     pub fn over(self, configured: Self) -> Self {
         fn unless_empty<T>(given: Vec<T>, configured: Vec<T>) -> Vec<T> {
             if given.is_empty() { configured } else { given }
@@ -193,6 +214,9 @@ impl WorkloadSpec {
             manifest_path: configured.manifest_path.or(self.manifest_path),
             package: self.package.or(configured.package),
             features: [configured.features, self.features].concat(),
+            no_default_features: self.no_default_features || configured.no_default_features,
+            all_features: self.all_features || configured.all_features,
+            check: self.check.or(configured.check),
             profile: self.profile.or(configured.profile),
             target: self.target.or(configured.target),
             wasm_opt: self.wasm_opt.or(configured.wasm_opt).filter(|flags| !flags.is_empty()),
@@ -203,8 +227,7 @@ impl WorkloadSpec {
             dir: folders.into_values().collect(),
             stub_imports: self.stub_imports || configured.stub_imports,
             max_memory: self.max_memory.or(configured.max_memory),
-            tier: self.tier.or(configured.tier),
-            node: self.node.or(configured.node),
+            engines: self.engines.over(configured.engines),
             args: unless_empty(self.args, configured.args),
             bin: self.bin.or(configured.bin),
             example: self.example.or(configured.example),
@@ -218,8 +241,23 @@ impl WorkloadSpec {
         }
     }
 
+    /// Fails, naming both, for two keys that no workload can have together.
+    pub fn ensure_consistent(&self) -> Result<()> {
+        let keys = self.to_keys(Path::new("/"))?;
+        let is_set = |key: &&&str| keys.contains_key(**key);
+        for (one, others, why) in CONTRADICTIONS {
+            let first = one.iter().find(is_set);
+            let second = others.iter().filter(|key| Some(*key) != first).find(is_set);
+            if let Some((first, second)) = first.zip(second) {
+                bail!("`{first}` and `{second}` contradict one another: {why}. Keep one of them");
+            }
+        }
+        Ok(())
+    }
+
     /// Fails for values that no workload could use.
-    pub fn check(&self) -> Result<()> {
+    pub fn ensure_usable(&self) -> Result<()> {
+        self.ensure_consistent()?;
         ensure!(
             self.target.as_ref().is_none_or(|target| target.starts_with("wasm")),
             "--target must be a wasm target, such as wasm32-wasip1"
@@ -233,6 +271,14 @@ impl WorkloadSpec {
         Ok(())
     }
 
+    pub fn feature_flags(&self) -> Vec<String> {
+        let flags = [
+            (self.no_default_features, "--no-default-features"),
+            (self.all_features, "--all-features"),
+        ];
+        flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag.to_owned()).collect()
+    }
+
     pub fn feature_names(&self) -> BTreeSet<String> {
         let names = self.features.iter().flat_map(|list| list.split([',', ' ']));
         names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
@@ -242,6 +288,7 @@ impl WorkloadSpec {
     pub fn work_flags(&self, folder: &Path) -> String {
         let mut words = Words::default();
         words.add("--features", self.feature_names());
+        words.0.extend(self.feature_flags());
         words.add("--profile", self.profile.clone().filter(|name| name != "release"));
         words.add("--target", self.target.clone());
         words.add("--wasm-opt", self.wasm_opt.clone());
@@ -259,7 +306,7 @@ impl WorkloadSpec {
         shell_words(&words.0)
     }
 
-    /// The flags that choose the workload or limit its run. `--node` and `--tier` are neither.
+    /// The flags that choose the workload or limit its run.
     pub fn other_flags(&self, folder: &Path) -> String {
         let path = |path: &PathBuf| super::path_from(folder, path).display().to_string();
         let mut words = Words::default();
@@ -294,50 +341,72 @@ fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
-fn seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
-    let seconds = f64::deserialize(source)?;
-    parse_seconds(&seconds.to_string()).map(Some).map_err(serde::de::Error::custom)
+mod seconds {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(time: &Option<Duration>, out: S) -> Result<S::Ok, S::Error> {
+        time.map(|time| time.as_secs_f64()).serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
+        let seconds = f64::deserialize(source)?;
+        parse_seconds(&seconds.to_string()).map(Some).map_err(serde::de::Error::custom)
+    }
 }
 
-fn variables<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<(String, String)>, D::Error> {
-    Ok(IndexMap::<String, String>::deserialize(source)?.into_iter().collect())
+mod variables {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(pairs: &[(String, String)], out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(pairs.iter().cloned())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        source: D,
+    ) -> Result<Vec<(String, String)>, D::Error> {
+        Ok(IndexMap::<String, String>::deserialize(source)?.into_iter().collect())
+    }
+}
+
+/// cargo's flag is `--no-default-features`, and its key is `default-features = false`.
+mod negated {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(value: &bool, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_bool(!value)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<bool, D::Error> {
+        bool::deserialize(source).map(|value| !value)
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const FLAGS: &str = "--package p --example 'an example' --ns a::b --timeout 1.5 --max-memory 7 \
-        --features simd --profile fast --target wasm32-wasip1 --wasm-opt '-O3 -g' --env 'A=b c' \
-        --invoke go --dir ../data::/in --stub-imports -- 1 'it'\\''s'";
-
     #[test]
-    fn flags_read_back_as_they_were_written() {
-        let folder = Path::new("/p/q");
-        let spec = WorkloadSpec::from_flags(FLAGS).unwrap().relative_to(folder);
-        assert_eq!((&*spec.dir[0].host, &*spec.args[1]), (Path::new("/p/data"), "it's"));
-        assert_eq!(format!("{} {}", spec.other_flags(folder), spec.work_flags(folder)), FLAGS);
+    fn keys_that_contradict_one_another_are_both_named() {
+        for (table, both) in [
+            ("bin = 'a'\nexample = 'b'", "`bin` and `example`"),
+            ("module = 'a.wasm'\ndefault-features = false", "`module` and `default-features`"),
+            ("script = 'a.mjs'\nargs = ['x']", "`script` and `args`"),
+            ("script = 'a.mjs'\nnative-only = true", "`native-only` and `script`"),
+            ("example = 'a'\niterations = 3", "`iterations` and `example`"),
+        ] {
+            let spec: WorkloadSpec = toml::from_str(table).unwrap();
+            let error = spec.ensure_consistent().unwrap_err().to_string();
+            assert!(error.starts_with(both), "{error}");
+        }
     }
 
     #[test]
-    fn the_file_says_all_that_the_flags_do() {
-        let table = r#"
-            package = "p"
-            example = "an example"
-            namespace = ["a::b"]
-            timeout = 1.5
-            max-memory = 7
-            features = ["simd"]
-            profile = "fast"
-            target = "wasm32-wasip1"
-            wasm-opt = "-O3 -g"
-            env = { A = "b c" }
-            invoke = "go"
-            dir = ["../data::/in"]
-            stub-imports = true
-            args = ["1", "it's"]"#;
-        let configured: WorkloadSpec = toml::from_str(table).unwrap();
-        assert_eq!(configured, WorkloadSpec::from_flags(FLAGS).unwrap());
-        assert_eq!(WorkloadSpec::default().over(configured.clone()), configured);
+    fn stored_keys_give_the_same_workload_from_another_folder() {
+        let flags =
+            "--script js/a.mjs --no-default-features --env 'A=it'\"'\"'s' --timeout 2.5 --case ''";
+        let spec = WorkloadSpec::from_flags(flags).unwrap();
+        let keys = spec.clone().relative_to("/old".as_ref()).to_keys("/old".as_ref()).unwrap();
+        assert_eq!(keys["script"], "js/a.mjs");
+        assert_eq!(serde_json::from_value::<WorkloadSpec>(keys.into()).unwrap(), spec);
     }
 }

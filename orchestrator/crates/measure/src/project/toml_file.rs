@@ -10,15 +10,18 @@ use twinprof_model::system::files::PendingFile;
 use twinprof_model::system::{closest, text};
 
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|error| {
-        // serde quotes the unknown key, and then each key that it knows.
-        let mut quoted = error.message().split('`').skip(1).step_by(2);
-        let unknown = quoted.next().filter(|_| error.message().starts_with("unknown field"));
-        let meant = unknown.and_then(|unknown| closest(unknown, quoted));
-        let hint = meant.map_or(String::new(), |key| format!("; did you mean `{key}`?"));
-        let line = line_at(text, error.span().map_or(0, |span| span.start));
-        anyhow!("line {line}: {}{hint}", error.message().trim())
-    })
+    toml::from_str(text).map_err(|error| explain(text, &error))
+}
+
+/// Gives an error in `text` its line, and for an unknown key the one that may have been meant.
+pub fn explain(text: &str, error: &toml::de::Error) -> anyhow::Error {
+    // serde quotes the unknown key, and then each key that it knows.
+    let mut quoted = error.message().split('`').skip(1).step_by(2);
+    let unknown = quoted.next().filter(|_| error.message().starts_with("unknown field"));
+    let meant = unknown.and_then(|unknown| closest(unknown, quoted));
+    let hint = meant.map_or(String::new(), |key| format!("; did you mean `{key}`?"));
+    let line = line_at(text, error.span().map_or(0, |span| span.start));
+    anyhow!("line {line}: {}{hint}", error.message().trim())
 }
 
 pub fn line_at(text: &str, offset: usize) -> usize {

@@ -1,218 +1,327 @@
-//! The one workload that the flags and twinprof.toml ask for.
+//! The one workload that the flags and twinprof.toml ask for, resolved once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use twinprof_model::profile::SizePolicy;
+use twinprof_model::profile::Variation;
+use twinprof_model::system::digest::Hasher;
 
 use anyhow::{Context, Result, ensure};
 
-use super::cargo_target::{CargoTarget, Kind};
+use super::cargo_target::{self, CargoTarget};
 use super::config::Config;
+use super::invocation::Invocation;
 use super::spec::{DEFAULT_WASM_TARGET, WorkloadSpec};
 use super::suite::{self, Suite};
 use super::toolchain::Toolchain;
-use twinprof_model::profile::{SizePolicy, Variation};
-use twinprof_model::system::digest::Hasher;
 
 #[derive(Clone)]
 pub struct Workload {
     pub name: String,
-    pub origin: Origin,
-    /// The flags over its table in twinprof.toml, with absolute paths.
-    pub spec: WorkloadSpec,
+    pub kind: WorkloadKind,
+    pub build: BuildOptions,
+    pub invocation: Invocation,
+    /// Commands that would use several back ends use only those that run on the host.
+    pub is_native_only: bool,
+    /// The user's command that tests whether results are right.
+    pub check: Option<String>,
     /// The flags alone. With its name, they find it again from anywhere in the project.
     pub given: WorkloadSpec,
-    /// The variables that change how cargo compiles, such as `RUSTFLAGS`.
-    pub build_variables: BTreeMap<String, String>,
+    /// The flags over its table in twinprof.toml. Only the names of its work are made from these.
+    merged: WorkloadSpec,
     /// Where its budget and the ledger are.
     pub project_folder: PathBuf,
     pub size_policy: Option<SizePolicy>,
     /// It has a table in twinprof.toml.
     pub is_configured: bool,
-    /// What is tried on top of the user's own settings.
-    pub variation: Variation,
 }
 
 #[derive(Clone)]
-pub enum Origin {
-    Cargo(Box<CargoTarget>),
+pub enum WorkloadKind {
+    /// A binary, an example, or a bench with a `main` of its own.
+    Program(CargoTarget),
+    /// A bench whose harness twinprof stands in for.
+    Suite { target: CargoTarget, suite: Box<Suite>, case: Option<String>, iterations: Option<u64> },
+    /// A wasm-bindgen package, with the script that calls it.
+    Script { package: CargoTarget, script: PathBuf },
+    /// A cdylib with nothing to run it, which only has a size.
+    Library(CargoTarget),
     /// A module that was built elsewhere.
     Module(PathBuf),
+}
+
+#[derive(Clone)]
+pub struct BuildOptions {
+    pub profile: String,
+    pub features: BTreeSet<String>,
+    pub feature_flags: Vec<String>,
+    pub wasm_target: String,
+    /// A suite runs under WASI, and is compiled with the flags of the wasm target that ships.
+    pub takes_shipped_flags: bool,
+    pub wasm_opt: Option<String>,
+    /// The crates and modules that the user named as the library.
+    pub namespace: Vec<String>,
+    /// The variables that change how cargo compiles, such as `RUSTFLAGS`.
+    pub variables: BTreeMap<String, String>,
+    /// What is tried on top of the user's own settings.
+    pub variation: Variation,
 }
 
 impl Workload {
     /// `name` is `-w`: a workload of twinprof.toml, or else a package or a target. Paths in `flags`
     /// are relative to `here`.
     pub fn find(name: Option<&str>, flags: WorkloadSpec, here: &Path) -> Result<Self> {
-        let flags = flags.relative_to(here);
-        let start = manifest_folder(flags.manifest_path.as_deref())?.unwrap_or(here.to_owned());
+        let mut given = flags.relative_to(here);
+        let start = manifest_folder(given.manifest_path.as_deref())?.unwrap_or(here.to_owned());
         let config = Config::find(&start)?;
-
         let only = config.workloads.keys().next().filter(|_| config.workloads.len() == 1);
         let default = config.default.as_ref().or(only).map(String::as_str);
-        let name = name.or(default.filter(|_| !is_chosen(&flags, &start, &config)));
+        let name = name.or(default.filter(|_| !is_chosen(&given, &start, &config)));
         let configured = name.and_then(|name| config.workloads.get(name));
-        let mut given = flags.clone();
         let (mut spec, folder) = match configured {
             Some(configured) => {
                 let configured = configured.clone().relative_to(&config.folder);
                 let folder = manifest_folder(configured.manifest_path.as_deref())?;
-                (flags.over(configured), folder.unwrap_or(config.folder.clone()))
+                (given.clone().over(configured), folder.unwrap_or(config.folder.clone()))
             }
-            None => (flags, start),
+            None => (given.clone(), start),
         };
-        spec.check()?;
+        spec.ensure_usable()?;
 
-        let (own_name, origin, project_folder) = if let Some(module) = &spec.module {
-            let project_folder = config.project_folder(&folder);
-            (module_name(module, &spec), Origin::Module(module.clone()), project_folder)
+        let (own_name, kind, project_folder) = if let Some(module) = &spec.module {
+            let kind = WorkloadKind::Module(module.clone());
+            (module_name(module, &spec), kind, config.project_folder(&folder))
         } else {
             let workspace = super::workspace(&folder)?;
-            let by_name = name.filter(|_| {
-                spec.choices() == 0 && (configured.is_none() || spec.package.is_none())
-            });
+            let is_by_name =
+                spec.choices() == 0 && (configured.is_none() || spec.package.is_none());
+            let by_name = name.filter(|_| is_by_name);
             let target = CargoTarget::choose(&workspace, &spec, by_name, &config, &folder)?;
             if name.is_none() {
                 given.package = Some(target.package.name.to_string());
             }
             spec.features.extend(target.target.required_features.clone());
-            if target.kind == Kind::Bench {
+            if target.kind == cargo_target::Kind::Bench {
                 spec.profile.get_or_insert("bench".to_owned());
             }
             if spec.namespace.is_empty() {
                 spec.namespace.clone_from(&config.namespace);
             }
             let project_folder = config.folder_or(&target.workspace_root);
-            let benches = CargoTarget::benches(&workspace, None)?;
-            let namesakes = benches.iter().filter(|it| it.target.name == target.target.name);
-            let own_name = if namesakes.count() > 1 && Suite::of(&target).is_some() {
-                format!("{}/{}", target.package.name, target.target.name)
-            } else if let Some(script) = spec.script.as_ref().and_then(|it| it.file_stem()) {
-                // Another script is another workload.
-                format!("{} {}", target.target.name, script.display())
-            } else {
-                target.target.name.clone()
-            };
-            (own_name, Origin::Cargo(Box::new(target)), project_folder)
+            let own_name = target_name(&target, &spec, &CargoTarget::benches(&workspace, None)?);
+            (own_name, WorkloadKind::of(target, &spec)?, project_folder)
         };
-        let mut workload = Self {
-            name: name.map_or(own_name, str::to_owned),
-            origin,
-            spec,
+
+        let mut name = name.map_or(own_name, str::to_owned);
+        let mut takes_shipped_flags = false;
+        if let WorkloadKind::Suite { target, .. } = &kind {
+            if spec.target.is_none() {
+                let has_wasi =
+                    Toolchain::of(target.folder())?.missing_target(suite::WASM_TARGET).is_none();
+                // It joins the given flags, so that a budget is rebuilt for the same target anywhere.
+                given.target = Some(
+                    if has_wasi { suite::WASM_TARGET } else { DEFAULT_WASM_TARGET }.to_owned(),
+                );
+                spec.target.clone_from(&given.target);
+            }
+            takes_shipped_flags = spec.target.as_deref() == Some(suite::WASM_TARGET);
+            name.extend(given.case.iter().map(|case| format!(" {case}")));
+        }
+        Ok(Self {
+            name,
+            kind,
+            build: BuildOptions { takes_shipped_flags, ..BuildOptions::of(&spec) },
+            invocation: Invocation::new(&spec),
+            is_native_only: spec.native_only,
+            check: spec.check.clone().or(config.check.clone()),
             given,
-            build_variables: super::build_variables::of_this_process(),
             project_folder,
             size_policy: config.size,
             is_configured: configured.is_some(),
-            variation: Variation::default(),
-        };
-        workload.settle_suite()?;
-        Ok(workload)
+            merged: spec,
+        })
     }
 
-    fn settle_suite(&mut self) -> Result<()> {
-        if self.suite().is_none() {
-            ensure!(
-                self.spec.case.is_none() && self.spec.iterations.is_none(),
-                "--case and --iterations are for a criterion or divan suite that is given no \
-                 arguments, and {} is none; name one with --bench",
-                self.name
-            );
-            return Ok(());
+    pub fn suite(&self) -> Option<&Suite> {
+        match &self.kind {
+            WorkloadKind::Suite { suite, .. } => Some(suite),
+            _ => None,
         }
-        if self.spec.target.is_none() {
-            let is_missing =
-                Toolchain::of(self.folder())?.missing_target(suite::WASM_TARGET).is_some();
-            // Among the given flags too, so that a budget is rebuilt for the same target anywhere.
-            self.given.target =
-                Some(if is_missing { DEFAULT_WASM_TARGET } else { suite::WASM_TARGET }.to_owned());
-            self.spec.target.clone_from(&self.given.target);
-        }
-        if let Some(case) = &self.given.case {
-            self.name = format!("{} {case}", self.name);
-        }
-        Ok(())
     }
 
-    /// A bench that is given arguments is run with its own harness, as one program.
-    pub fn suite(&self) -> Option<Suite> {
-        let is_plain = self.spec.args.iter().all(|word| word == "--bench");
-        Suite::of(self.cargo_target().filter(|_| is_plain)?)
+    /// Returns what chooses among a suite's cases, if anything does.
+    pub fn case(&self) -> Option<&str> {
+        match &self.kind {
+            WorkloadKind::Suite { case, .. } => case.as_deref(),
+            _ => None,
+        }
     }
 
-    /// Its name, without its case.
+    /// Returns how often the user wants each case of a suite to run.
+    pub fn iterations(&self) -> Option<u64> {
+        match self.kind {
+            WorkloadKind::Suite { iterations, .. } => iterations,
+            _ => None,
+        }
+    }
+
+    pub fn script(&self) -> Option<&Path> {
+        match &self.kind {
+            WorkloadKind::Script { script, .. } => Some(script),
+            _ => None,
+        }
+    }
+
+    /// Returns `None` for a module that was built elsewhere.
+    pub fn cargo_target(&self) -> Option<&CargoTarget> {
+        match &self.kind {
+            WorkloadKind::Program(target)
+            | WorkloadKind::Suite { target, .. }
+            | WorkloadKind::Script { package: target, .. }
+            | WorkloadKind::Library(target) => Some(target),
+            WorkloadKind::Module(_) => None,
+        }
+    }
+
+    /// Returns the script or the module, which no output may overwrite.
+    pub fn named_file(&self) -> Option<&Path> {
+        match &self.kind {
+            WorkloadKind::Script { script: file, .. } | WorkloadKind::Module(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    /// Returns its package's folder, or its module's.
+    pub fn folder(&self) -> &Path {
+        let of_file = || self.named_file()?.parent();
+        self.cargo_target().map(CargoTarget::folder).or_else(of_file).unwrap_or(Path::new("/"))
+    }
+
+    /// Returns its name without its case.
     pub fn bench_name(&self) -> &str {
         let without = |case| self.name.strip_suffix(case)?.strip_suffix(' ');
         self.given.case.as_ref().and_then(without).unwrap_or(&self.name)
     }
 
-    /// The same suite, with this case alone.
-    pub fn with_case(&self, case: &str) -> Self {
-        let mut workload = Self { name: format!("{} {case}", self.bench_name()), ..self.clone() };
-        workload.given.case = Some(case.to_owned());
-        workload.spec.case = Some(case.to_owned());
+    /// Narrows a suite to one case, as if that and its iterations had been given.
+    pub fn with_case(&self, name: &str, given_iterations: Option<u64>) -> Self {
+        let mut workload = Self { name: format!("{} {name}", self.bench_name()), ..self.clone() };
+        if let WorkloadKind::Suite { case, iterations, .. } = &mut workload.kind {
+            *case = Some(name.to_owned());
+            *iterations = given_iterations.or(*iterations);
+            for spec in [&mut workload.given, &mut workload.merged] {
+                spec.case.clone_from(case);
+                spec.iterations = iterations.and_then(std::num::NonZeroU64::new);
+            }
+        }
         workload
     }
 
     pub fn varied(&self, variation: &Variation) -> Self {
-        let mut workload = Self { variation: variation.clone(), ..self.clone() };
-        workload.spec.wasm_opt = variation.wasm_opt.clone().or(workload.spec.wasm_opt);
+        let mut workload = self.clone();
+        workload.build.variation = variation.clone();
+        workload.build.wasm_opt = variation.wasm_opt.clone().or(workload.build.wasm_opt);
         workload
     }
 
     pub fn is_varied(&self) -> bool {
-        self.variation != Variation::default()
+        self.build.variation != Variation::default()
     }
 
-    /// `None` for a module that was built elsewhere.
-    pub fn cargo_target(&self) -> Option<&CargoTarget> {
-        match &self.origin {
-            Origin::Cargo(target) => Some(target),
-            Origin::Module(_) => None,
-        }
+    /// Whether the user limited a run's time.
+    pub fn has_timeout(&self) -> bool {
+        self.merged.timeout.is_some()
     }
 
-    /// Its package's, or its module's.
-    pub fn folder(&self) -> &Path {
-        match &self.origin {
-            Origin::Cargo(target) => target.folder(),
-            Origin::Module(path) => path.parent().unwrap_or(path),
-        }
-    }
-
-    /// Those that set what its wasm build counts apart from the default one.
+    /// Names what sets its work apart from the default build's.
     pub fn work_flags(&self) -> String {
-        self.spec.work_flags(&self.project_folder)
+        self.merged.work_flags(&self.project_folder)
     }
 
-    /// The file or folder that says what work is done, as opposed to the library that does it.
+    /// Names all that is said of it, as a key for what is remembered.
+    pub fn all_flags(&self) -> String {
+        format!("{} {}", self.merged.other_flags(&self.project_folder), self.work_flags())
+    }
+
+    /// Returns the file or folder that says what work is done, as opposed to the library that does it.
     pub fn own_source(&self) -> Option<PathBuf> {
-        self.spec.script.clone().or_else(|| Some(self.cargo_target()?.own_source()))
+        self.script().map(Path::to_owned).or_else(|| Some(self.cargo_target()?.own_source()))
     }
 
     pub fn source_digest(&self) -> Hasher {
-        let is_code = |file: &PathBuf| {
-            file.extension() == Some("rs".as_ref()) || self.spec.script.as_ref() == Some(file)
-        };
+        let is_code =
+            |file: &PathBuf| file.extension() == Some("rs".as_ref()) || self.script() == Some(file);
         let files = self.own_source().into_iter().flat_map(|source| super::files_in(&source));
         let contents = files.filter(is_code).flat_map(std::fs::read);
         contents.fold(Hasher::new(), |hasher, contents| hasher.add(&contents))
     }
 
-    /// Of the files that a revision of `repository` may take from outside itself:
+    /// Digests the files that a revision of `repository` may take from outside itself:
     /// the workload's own, its folders, and path dependencies beyond the repository.
     pub fn outside_inputs_digest(&self, repository: &Path) -> Hasher {
         let target = self.cargo_target().into_iter();
         let dependencies =
-            target.clone().flat_map(|it| super::direct_path_dependencies(&it.package));
+            target.clone().flat_map(|target| super::direct_path_dependencies(&target.package));
         let paths = (dependencies.filter(|folder| !folder.starts_with(repository)))
-            .chain(target.map(|it| it.folder().join("Cargo.toml")))
+            .chain(target.map(|target| target.folder().join("Cargo.toml")))
             .chain(self.own_source())
-            .chain(self.spec.dir.iter().map(|preopen| preopen.host.clone()));
+            .chain(self.invocation.preopens.iter().map(|preopen| preopen.host.clone()));
         paths.flat_map(|path| super::files_in(&path)).fold(Hasher::new(), |hasher, file| {
             hasher
                 .add(file.as_os_str().as_encoded_bytes())
                 .add(&std::fs::read(&file).unwrap_or_default())
         })
+    }
+}
+
+impl WorkloadKind {
+    fn of(target: CargoTarget, spec: &WorkloadSpec) -> Result<Self> {
+        // A bench that is given arguments is run with its own harness, as one program.
+        let has_arguments = spec.args.iter().any(|word| word != "--bench");
+        if let Some(suite) = Suite::of(&target).filter(|_| !has_arguments) {
+            let (case, iterations) = (spec.case.clone(), spec.iterations.map(Into::into));
+            return Ok(Self::Suite { target, suite: suite.into(), case, iterations });
+        }
+        ensure!(
+            spec.case.is_none() && spec.iterations.is_none(),
+            "`case` and `iterations` are for a criterion or divan suite that is given no `args`, and \
+             {} is none; name one with --bench",
+            target.target.name
+        );
+        Ok(match spec.script.clone() {
+            Some(script) => Self::Script { package: target, script },
+            None if spec.library => Self::Library(target),
+            None => Self::Program(target),
+        })
+    }
+}
+
+impl BuildOptions {
+    fn of(spec: &WorkloadSpec) -> Self {
+        Self {
+            profile: spec.profile.clone().unwrap_or("release".to_owned()),
+            features: spec.feature_names(),
+            feature_flags: spec.feature_flags(),
+            wasm_target: spec.target.clone().unwrap_or(DEFAULT_WASM_TARGET.to_owned()),
+            takes_shipped_flags: false,
+            wasm_opt: spec.wasm_opt.clone().filter(|flags| !flags.is_empty()),
+            namespace: spec.namespace.clone(),
+            variables: super::build_variables::of_this_process(),
+            variation: Variation::default(),
+        }
+    }
+}
+
+/// Another script is another workload, and so is another package's suite of the same name.
+fn target_name(target: &CargoTarget, spec: &WorkloadSpec, benches: &[CargoTarget]) -> String {
+    let name = &target.target.name;
+    let namesakes = benches.iter().filter(|bench| bench.target.name == *name);
+    match spec.script.as_ref().and_then(|script| script.file_stem()) {
+        Some(script) => format!("{name} {}", script.display()),
+        None if namesakes.count() > 1 && Suite::of(target).is_some() => {
+            format!("{}/{name}", target.package.name)
+        }
+        None => name.clone(),
     }
 }
 

@@ -114,6 +114,14 @@ impl ProfileBuilder {
         self.columns[position].spreads = Some(spreads);
     }
 
+    pub fn frames(&self, location: LocationId) -> &[Frame] {
+        &self.locations[location.index()]
+    }
+
+    pub fn name(&self, function: FunctionId) -> &str {
+        &self.functions[function.index()].name
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = &Function> {
         self.functions.iter()
     }

@@ -16,7 +16,8 @@ pub struct Entry {
     pub date: String,
     /// The idea that was tried, or why a budget was raised.
     pub note: String,
-    /// `better`, `worse`, `same`, `unclear`, `mixed`, `output differs` or `budget accepted`.
+    /// `better`, `worse`, `same`, `unclear`, `mixed`, `output differs`, `check failed`, `failed`,
+    /// `not measured` or `budget accepted`. More may follow a comma.
     pub verdict: String,
     pub workload: String,
     /// The base and the other side, or for a budget the one that was accepted.

@@ -7,12 +7,14 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BackendName, Note, Operations, Recipe};
+use super::{BackendName, Caveat, Operations, Recipe};
 use crate::system::digest::Hasher;
 
 /// The newest capture format. Raise this when a file would be misread by an older release. Added
 /// fields do not need it.
 pub const FORMAT_VERSION: u32 = 2;
+/// The most of the stack that perf will copy for a sample.
+pub const MAX_STACK_BYTES: u32 = 65_528;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Facts {
@@ -60,9 +62,12 @@ pub struct Facts {
     pub command: Vec<String>,
     /// What the back end knows that this capture lacks. Views show each as a caveat.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<Note>,
+    pub notes: Vec<Caveat>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operations: Option<Operations>,
+    /// Whether moving code changes its time on this back end. Older captures do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub has_layouts: Option<bool>,
     /// The private copy that ran. Later builds may have pushed it out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifact_path: Option<String>,
@@ -96,6 +101,9 @@ pub struct CountingFacts {
     /// The argument of the workload's first call of `size`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usual_size: Option<u64>,
+    /// What native counts depend on besides the compiler.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<CountedSystem>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,6 +127,17 @@ pub struct BuildFacts {
     /// For a suite: how often a run repeats each case.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub iterations: IndexMap<String, u64>,
+}
+
+/// The machine as a natively counted run saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct CountedSystem {
+    pub triple: String,
+    /// The processor's features, by which run-time dispatch chooses a path.
+    pub features: String,
+    /// A digest of the C library.
+    pub c_library: String,
 }
 
 /// A crate and its root source file, by which other source files are traced to their crates.
@@ -155,7 +174,7 @@ pub struct RunFacts {
     pub queued_ns: Option<u64>,
     /// The time of the calibration loop just after the run: how slow the machine itself was.
     pub pace_ns: Option<u64>,
-    /// Likewise, of a loop that waits for the cache.
+    /// The time of a calibration loop that waits for the cache.
     pub cache_pace_ns: Option<u64>,
     /// CPU time of the workload's child processes, which is not in `cpu_ns`.
     pub children_cpu_ns: u64,
@@ -218,6 +237,12 @@ impl Facts {
         Self { format, twinprof, backend, build, ..Self::default() }
     }
 
+    /// Whether linking the same code again can change its time. That is so for every back end that
+    /// format 1 has.
+    pub fn layout_matters(&self) -> bool {
+        self.has_layouts.unwrap_or(self.format == 1)
+    }
+
     pub fn engine(&self) -> Option<String> {
         self.engine.clone().or_else(|| Some(format!("wasmtime {}", self.wasmtime.as_ref()?)))
     }
@@ -225,6 +250,12 @@ impl Facts {
     /// The output of each run that had a known one, the warm-up's included.
     pub fn outputs(&self) -> impl Iterator<Item = &OutputDigest> {
         self.warm_up.iter().chain(&self.runs).filter_map(|run| run.output.as_ref())
+    }
+
+    /// Returns the output that every run gave. One that varies says nothing of an edit.
+    pub fn steady_output(&self) -> Option<&OutputDigest> {
+        let first = self.outputs().next()?;
+        self.outputs().all(|output| output == first).then_some(first)
     }
 }
 

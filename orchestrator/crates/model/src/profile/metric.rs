@@ -39,6 +39,11 @@ impl Metric {
     pub const CALLS: Self = Self::new("calls", Unit::Count);
     pub const CROSSINGS: Self = Self::new("crossings", Unit::Count);
     pub const COPIED_BYTES: Self = Self::new("copied_bytes", Unit::Bytes);
+    pub const FILLED_BYTES: Self = Self::new("filled_bytes", Unit::Bytes);
+    /// Native instructions in shared libraries and the loader, which differ between machines.
+    pub const SYSTEM_INSTRUCTIONS: Self = Self::new("system_instructions", Unit::Count);
+    pub const CACHE_MISSES: Self = Self::new("cache_misses", Unit::Count);
+    pub const BRANCH_MISSES: Self = Self::new("branch_misses", Unit::Count);
     pub const ALLOC_OBJECTS: Self = Self::new("alloc_objects", Unit::Count);
     pub const ALLOC_SPACE: Self = Self::new("alloc_space", Unit::Bytes);
     pub const INUSE_SPACE: Self = Self::new("inuse_space", Unit::Bytes);
@@ -62,6 +67,11 @@ impl Metric {
     pub fn nanoseconds(&self) -> Option<f64> {
         let is_clock = ["cpu-clock", "task-clock"].iter().any(|clock| self.name.starts_with(clock));
         self.unit.nanoseconds().or((is_clock && self.unit.name() == "period").then_some(1.0))
+    }
+
+    /// Whether counts of this name come from a model of a processor. Sampled ones are perf's own.
+    pub fn is_simulated(&self) -> bool {
+        [Self::CACHE_MISSES, Self::BRANCH_MISSES].contains(self)
     }
 
     pub fn is_sample_count(&self) -> bool {

@@ -20,13 +20,13 @@ mod variation;
 
 pub use anatomy::Anatomy;
 pub use backend_name::BackendName;
-pub use budget::{Budget, CEILINGS, Counts, SIZE};
+pub use budget::{Budget, CEILINGS, Counts, NATIVE_PREFIX, SIZE};
 pub use builder::ProfileBuilder;
-pub use caveat::{Caveat, MAX_STACK_BYTES, Note, SourceProblem};
+pub use caveat::{Caveat, CaveatKind};
 pub use entry::{Entry, EntryResult, LEDGER_FORMAT};
 pub use facts::{
-    BuildFacts, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, MachineFacts, OutputDigest,
-    ProcessUsage, Revision, RunFacts, Sampler, SourceDigests, Timing,
+    BuildFacts, CountedSystem, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, MAX_STACK_BYTES,
+    MachineFacts, OutputDigest, ProcessUsage, Revision, RunFacts, Sampler, SourceDigests, Timing,
 };
 pub use finding::Finding;
 pub use metric::{Metric, MetricKind, Unit};
@@ -108,6 +108,8 @@ pub struct Profile {
     pub caveats: Vec<Caveat>,
     /// What it was narrowed to, if anything.
     pub selection: Selection,
+    /// What narrowing it to a thread dropped for having no known thread, in the default metric.
+    pub unlabelled: i64,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -18,6 +18,9 @@ pub struct Recipe {
     /// What twinprof sets in it besides debug info. The values are TOML.
     pub overrides: BTreeMap<String, String>,
     pub features: BTreeSet<String>,
+    /// cargo's `--no-default-features` and `--all-features`, if they are given.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub feature_flags: Vec<String>,
     /// The user's own, as cargo finds them for `triple`.
     pub rustflags: Vec<String>,
     /// What twinprof adds to those.
@@ -66,6 +69,7 @@ impl Recipe {
             ("target", self.triple.clone()),
             ("profile", self.profile.clone()),
             ("features", Vec::from_iter(self.features.iter().cloned()).join(",")),
+            ("feature flags", self.feature_flags.join(" ")),
             ("rustflags", [&self.rustflags[..], &self.added_rustflags].concat().join(" ")),
             ("after linking", self.after_linking.join(", ")),
         ];

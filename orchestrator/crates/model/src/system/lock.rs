@@ -1,6 +1,8 @@
 //! Locks between twinprof processes. The kernel releases them, so a killed process leaves none.
 
 use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -14,9 +16,12 @@ pub struct Lock(#[expect(dead_code, reason = "held for its drop")] File);
 impl Lock {
     /// Makes the folder if it is missing. `holder` completes "waiting for another twinprof, which".
     pub fn exclusive(folder: &Path, holder: &str) -> Result<Self> {
-        let attempt = || {
+        let attempt = || loop {
             fs::create_dir_all(folder)?;
-            let file = File::open(folder)?;
+            let file = match File::open(folder) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                opened => opened?,
+            };
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => {
                     say(format_args!("waiting for another twinprof, which {holder}"));
@@ -24,7 +29,9 @@ impl Lock {
                 }
                 locked => locked?,
             }
-            std::io::Result::Ok(Self(file))
+            if is_still_at(&file, folder) {
+                return std::io::Result::Ok(Self(file));
+            }
         };
         attempt().with_context(|| format!("cannot write to {}", folder.display()))
     }
@@ -33,12 +40,43 @@ impl Lock {
     pub fn in_use(path: &Path) -> std::io::Result<Self> {
         let file = File::open(path)?;
         file.lock_shared()?;
-        Ok(Self(file))
+        if is_still_at(&file, path) { Ok(Self(file)) } else { Err(ErrorKind::NotFound.into()) }
     }
 
     /// `None` if any process has a lock on it.
     pub fn if_unused(path: &Path) -> Option<Self> {
         let file = File::open(path).ok()?;
-        file.try_lock().ok().map(|()| Self(file))
+        (file.try_lock().is_ok() && is_still_at(&file, path)).then_some(Self(file))
+    }
+}
+
+/// Whoever held the lock before may have removed the folder, as `clean` does. A lock on the removed
+/// one would keep nobody out of its successor.
+fn is_still_at(file: &File, path: &Path) -> bool {
+    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
+    file.metadata().map(identity).ok() == path.metadata().map(identity).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    use super::*;
+
+    #[test]
+    fn a_folder_that_its_holders_remove_never_admits_two() {
+        let parent = tempfile::tempdir().unwrap();
+        let (folder, is_taken) = (parent.path().join("build"), AtomicBool::new(false));
+        let build_and_clean = || {
+            for _ in 0..20 {
+                // Making a folder can fail while another thread removes it, which admits nobody.
+                let Ok(_lock) = Lock::exclusive(&folder, "is a test") else { continue };
+                assert!(!is_taken.swap(true, SeqCst), "two hold the lock");
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                is_taken.store(false, SeqCst);
+                fs::remove_dir(&folder).unwrap();
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(build_and_clean))));
     }
 }

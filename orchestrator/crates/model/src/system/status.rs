@@ -1,27 +1,24 @@
 //! Tells the user on stderr what is happening. In a terminal, steps share one line that is gone at
 //! the end. Anywhere else, each is a line of a log.
 
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::terminal::{self, BAD, WARNING};
-use super::text::{printable, within};
+use super::text::printable;
 
-/// Seldom, since the workload is being timed meanwhile.
+/// The line is redrawn seldom, since the workload is being timed meanwhile.
 const REDRAW: Duration = Duration::from_millis(500);
 const WORTH_SAYING: Duration = Duration::from_secs(2);
 
-const ERASE_LINE: &str = "\r\x1b[2K";
-/// For the `^C` that the terminal echoes. On a line of its own, it would leave the step on screen.
-const SPARE_COLUMNS: usize = 3;
-
-/// The step on show, and when the first began.
-static LINE: Mutex<Option<(String, Instant)>> = Mutex::new(None);
+/// The line of steps, while one is on show.
+static LINE: Mutex<Option<ProgressBar>> = Mutex::new(None);
 static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
 
-/// A message that stays. A closed stderr is no reason to stop.
+/// Prints a message that stays. A closed stderr is no reason to stop.
 pub fn say(message: impl Display) {
     let message = message.to_string().replace('\t', "    ");
     let mut text = Vec::from_iter(message.lines().map(printable)).join("\n");
@@ -30,53 +27,43 @@ pub fn say(message: impl Display) {
             text = format!("{style}{start}{style:#}{rest}");
         }
     }
-    let line = lock(&LINE);
-    if line.is_some() {
-        let _ = write!(std::io::stderr(), "{ERASE_LINE}");
+    let write = || drop(writeln!(anstream::stderr(), "{text}"));
+    match &*lock(&LINE) {
+        Some(line) => line.suspend(write),
+        None => write(),
     }
-    let _ = writeln!(anstream::stderr(), "{text}");
-    draw(&line);
 }
 
-/// A step has begun.
+/// Says that a step has begun.
 pub fn step(message: impl Display) {
     if !terminal::can_redraw() {
         let left = time_left().filter(|left| *left >= WORTH_SAYING);
         let left = left.map_or(String::new(), |left| format!(" · {} left", spelled(left)));
         return say(format_args!("{message}{left}"));
     }
-    static REDRAWING: Once = Once::new();
-    REDRAWING.call_once(|| {
-        std::thread::spawn(|| {
-            loop {
-                std::thread::sleep(REDRAW);
-                draw(&lock(&LINE));
-            }
-        });
-    });
-    let mut line = lock(&LINE);
-    let began = line.as_ref().map_or_else(Instant::now, |(_, began)| *began);
-    *line = Some((printable(message.to_string().trim_start()), began));
-    draw(&line);
+    let message = printable(message.to_string().trim_start());
+    lock(&LINE).get_or_insert_with(new_line).set_message(message);
 }
 
 /// Takes the line of steps off the screen, before a result or the end.
 pub fn clear() {
-    let mut line = lock(&LINE);
-    if line.take().is_some() {
-        let _ = write!(std::io::stderr(), "{ERASE_LINE}");
+    if let Some(line) = lock(&LINE).take() {
+        line.finish_and_clear();
     }
 }
 
-fn draw(line: &Option<(String, Instant)>) {
-    let Some((message, began)) = line else { return };
-    let time = match time_left() {
-        Some(left) => format!("{} left", spelled(left)),
-        None => format!("{} so far", spelled(began.elapsed())),
+fn new_line() -> ProgressBar {
+    let write_time = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+        let _ = match time_left() {
+            Some(left) => write!(out, "{} left", spelled(left)),
+            None => write!(out, "{} so far", spelled(state.elapsed())),
+        };
     };
-    let room = terminal::columns(std::io::stderr()).unwrap_or(80).saturating_sub(SPARE_COLUMNS);
-    let text = String::from_iter(within(format!("{time:>12} · {message}").chars(), room));
-    let _ = std::io::stderr().write_all(format!("{ERASE_LINE}{text}").as_bytes());
+    let style = ProgressStyle::with_template("{time:>12} · {wide_msg}");
+    let style = style.expect("the template is valid").with_key("time", write_time);
+    let line = ProgressBar::new_spinner().with_style(style);
+    line.enable_steady_tick(REDRAW);
+    line
 }
 
 fn spelled(time: Duration) -> String {

@@ -47,8 +47,11 @@ pub fn serve(compiled: PathBuf, plan: &Path, report_path: &Path) -> Result<()> {
             let last_seen = timer::take_trace().and_then(|mut trace| {
                 Some(trace.stacks.swap_remove_index(trace.ticks.last()?.1)?.frames)
             });
-            let failure =
-                Failure { cause: timed_out(timeout), stack: last_seen.unwrap_or_default() };
+            let failure = Failure {
+                cause: timed_out(timeout),
+                has_timed_out: true,
+                stack: last_seen.unwrap_or_default(),
+            };
             GuestReport { failure: Some(failure), ..GuestReport::default() }
         }
         Err(_) => return Err(anyhow!("the thread that ran the module died")),
@@ -93,9 +96,15 @@ fn run(compiled: &Path, mut plan: GuestPlan) -> Result<GuestReport> {
     };
     let mut report = guest.finish(results).context("cannot report on the run")?;
     let exited = |status, stack| match status {
-        0 if report.outcome.unfinished => Some(Failure { cause: EXITED_EARLY.to_owned(), stack }),
+        0 if report.outcome.unfinished => {
+            Some(Failure { cause: EXITED_EARLY.to_owned(), has_timed_out: false, stack })
+        }
         0 => None,
-        _ => Some(Failure { cause: format!("failed with exit code {status}"), stack }),
+        _ => Some(Failure {
+            cause: format!("failed with exit code {status}"),
+            has_timed_out: false,
+            stack,
+        }),
     };
     report.failure = match &result {
         Ok(_) => exited(status, Vec::new()),
@@ -104,7 +113,11 @@ fn run(compiled: &Path, mut plan: GuestPlan) -> Result<GuestReport> {
             let stack = backtrace.unwrap_or_default().frames;
             match error.downcast_ref::<I32Exit>() {
                 Some(exit) => exited(exit.0, stack),
-                None => Some(Failure { cause: cause(error, &report.outcome, plan.timeout), stack }),
+                None => Some(Failure {
+                    cause: cause(error, &report.outcome, plan.timeout),
+                    has_timed_out: error.is::<TimedOut>(),
+                    stack,
+                }),
             }
         }
     };
@@ -141,7 +154,7 @@ fn cause(error: &wasmtime::Error, outcome: &Outcome, timeout: Duration) -> Strin
             return wasm_entry::STARTS_A_THREAD.to_owned();
         }
         let remedy = if name.contains("wbindgen") || name.contains("wbg") {
-            "It is wasm-bindgen's, and needs JavaScript: measure the package with `twinprof record v8 \
+            "It is wasm-bindgen's, and needs JavaScript: measure the package with `twinprof record both \
              --script FILE.mjs`, keep that call out of the workload"
         } else {
             "Keep it out of the workload"

@@ -70,12 +70,33 @@ pub fn evidence<'s>(scoped: &'s ScopedProfile) -> HashMap<&'s str, Evidence> {
         }
         let mut names = profile.frames(stack).take(2).map(|it| &profile.function(it.function).name);
         if cause.is_none()
+            && would_use_simd128(scoped, stack)
             && (is_among(|it| &it.simd) || names.any(|it| matches_any(&INTRINSICS, it)))
         {
             evidence.in_simd += time;
         }
     }
     all
+}
+
+/// simd128 changes only code that is compiled with it and has a vector form on wasm. The prebuilt std
+/// is not compiled again, and neither hashers nor hash tables have one.
+fn would_use_simd128(scoped: &ScopedProfile, stack: StackId) -> bool {
+    const NO_VECTOR_FORM: [&str; 4] = ["hashbrown", "alloc::str", "core::str", "core::unicode"];
+    let profile = scoped.profile;
+    let physical =
+        profile.stack(stack).first().and_then(|leaf| profile.locations()[leaf.index()].last());
+    let is_prebuilt = physical.is_some_and(|frame| {
+        let function = profile.function(frame.function);
+        function.file.is_empty() && !scoped.namespace.contains(&function.name, "")
+            || function.name.starts_with("<str>::")
+            || function.name.starts_with("str::")
+    });
+    let mut below = scoped.frames(stack).take_while(|(_, role)| role.part != Part::Listed);
+    !is_prebuilt && !below.any(|(_, role)| {
+        matches!(role.part, Part::Bucket(bucket) if scoped.bucket_name(bucket) == buckets::HASHING)
+            || matches_any(&NO_VECTOR_FORM, scoped.name(role.row))
+    })
 }
 
 pub fn operations<'s>(scoped: &'s ScopedProfile) -> Option<&'s Operations> {

@@ -44,14 +44,22 @@ impl FakeMachine {
     }
 }
 
-impl PairSource for FakeMachine {
-    fn add_layout(&mut self) -> Result<Option<Duration>> {
-        let luck = [(); 2].map(|()| (self.layouts.spread * self.normal()).exp());
-        self.luck.push(luck);
-        Ok(Some(self.layouts.cost))
+impl FakeMachine {
+    fn measure_pairs(&mut self, allowed: Duration) -> PairedChange {
+        let mut series = Series::default();
+        while !series.is_done(allowed, CONFIDENCE) {
+            if series.wants_layout(allowed) {
+                let luck = [(); 2].map(|()| (self.layouts.spread * self.normal()).exp());
+                self.luck.push(luck);
+                series.add_layout(self.layouts.cost);
+            }
+            let started = self.clock;
+            series.add_pair(self.next_pair(series.next_layout()), self.clock - started);
+        }
+        series.change(CONFIDENCE).unwrap()
     }
 
-    fn next_pair(&mut self, layout: usize) -> Result<PairOfRuns> {
+    fn next_pair(&mut self, layout: usize) -> PairOfRuns {
         let [base, other] = self.luck[layout];
         let (mut times, work) = ([0.0; 2], [base, other * (1.0 + self.true_change)]);
         let coin = usize::from(self.uniform() < 0.5);
@@ -59,11 +67,7 @@ impl PairSource for FakeMachine {
         for side in [first, 1 - first] {
             times[side] = self.run(work[side]);
         }
-        Ok(times)
-    }
-
-    fn elapsed(&self) -> Duration {
-        self.clock
+        times
     }
 }
 
@@ -85,7 +89,7 @@ fn trial(
     let (clock, next_first, luck) = Default::default();
     let mut machine =
         FakeMachine { random, speed: 1.0, clock, next_first, true_change, noise, layouts, luck };
-    (measure_pairs(&mut machine, Duration::from_secs(seconds), CONFIDENCE).unwrap(), machine)
+    (machine.measure_pairs(Duration::from_secs(seconds)), machine)
 }
 
 fn trials(noise: Noise, true_change: f64, seconds: u64) -> Vec<PairedChange> {

@@ -1,40 +1,96 @@
 //! The JSON of `ab`.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::diff::{FunctionChange, function_changes};
 use super::{Caveat, Measure, VERSION, Version, caveats};
 use crate::analysis::{
-    BackendTrial, CaseTrial, FunctionChanges, PairedChange, Pairing, Timed, Trial, Verdict,
+    BackendTrial, FunctionChanges, PairedChange, Pairing, Timed, Trial, Verdict,
 };
+use crate::analysis::{BenchmarkTrial, Change, Gate, Move, Outcome};
 use twinprof_model::profile::{BackendName, MachineFacts, Metric};
+
+/// The two shapes are views of one trial.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum AbOutput {
+    One(Ab),
+    ByCase(AbCases),
+}
 
 /// Two builds of one workload, timed in pairs and counted.
 #[derive(Serialize, JsonSchema)]
 pub struct Ab {
-    schema: Version,
+    #[serde(flatten)]
+    trial: AboutTrial,
     workload: String,
+    commit_line: String,
+    #[serde(flatten)]
+    results: Results,
+}
+
+/// A verdict for each case.
+#[derive(Serialize, JsonSchema)]
+pub struct AbCases {
+    #[serde(flatten)]
+    trial: AboutTrial,
+    cases: Vec<AbCase>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AboutTrial {
+    schema: Version,
     /// The base, then the other side.
     revisions: [String; 2],
     machine: MachineFacts,
-    /// Why `--fail-on-worse` would fail.
+    /// Why `--fail-on-worse` would not pass.
     worse_because: Option<String>,
-    commit_line: String,
-    /// For each back end: `cpu` or `wall`, then `instructions`, `size`, `peak_memory` and `crossings`.
-    comparisons: Vec<AbComparison>,
+    /// Everything ran on both sides, or failed on the second alone.
+    measured: bool,
+    /// A check or an output was there for everything that ran.
+    results_checked: bool,
+    /// The files besides the source in which the sides differ.
+    changed_inputs: Vec<String>,
+    /// The confidence of each interval. With `--benches`, all hold together at 0.99.
+    confidence: f64,
+    /// Given to `--seed`, it repeats the layouts.
+    seed: Option<u32>,
     caveats: Vec<Caveat>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct AbComparison {
+struct AbCase {
+    bench: String,
+    /// Empty where a suite's cases could not be listed.
+    name: String,
+    /// By time, the most telling of its back ends'. It is `same` only if each was measured.
+    verdict: Verdict,
+    #[serde(flatten)]
+    results: Results,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+struct Results {
+    /// For each back end: `cpu` or `wall`, then its counts, and without `--benches` `size` and `peak_memory`.
+    comparisons: Vec<AbComparison>,
+    output_differs: bool,
+    /// The functions whose work goes on under another name.
+    moves: Vec<Move>,
+    /// Why a comparison is missing: by back end, or under `instructions`.
+    errors: IndexMap<String, String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AbComparison {
     backend: BackendName,
     #[serde(flatten)]
     measure: Measure,
     total: AbTotal,
     #[serde(flatten)]
     timing: Option<HowTimed>,
-    /// With `--benches`: how many iterations of the case `total` is for.
+    /// For a case: how many iterations of the case `total` is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     iterations: Option<u64>,
     /// Only those that changed.
@@ -43,7 +99,7 @@ pub struct AbComparison {
 
 #[derive(Serialize, JsonSchema)]
 struct HowTimed {
-    /// The two sides have the same machine code, and were not timed.
+    /// The two sides have the same machine code.
     identical_code: bool,
     /// The two runs of each pair shared one core.
     shared_core: bool,
@@ -66,9 +122,8 @@ struct Resolution {
 
 #[derive(Serialize, JsonSchema)]
 struct AbTotal {
-    /// Null for the time of identical code.
-    before: Option<i64>,
-    after: Option<i64>,
+    before: i64,
+    after: i64,
     verdict: Verdict,
     /// Only for a count that varies: the largest change that gets no verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,102 +145,134 @@ struct FromPairs {
     spread: f64,
 }
 
-impl Ab {
+impl AbOutput {
     pub fn new(trial: &Trial, commit_line: String) -> Self {
-        let of_backend = |each: &BackendTrial| {
-            let is_own = |changes: &&FunctionChanges| changes.backend == each.backend;
-            let crossings =
-                trial.crossings.as_ref().filter(is_own).and_then(AbComparison::of_counts);
-            comparisons(each, trial.functions.as_ref().filter(is_own)).into_iter().chain(crossings)
-        };
-        Self {
+        let about = AboutTrial {
             schema: VERSION,
-            workload: trial.workload.clone(),
             revisions: trial.sides.clone(),
             machine: trial.machine.clone(),
-            worse_because: trial.why_worse(),
-            commit_line,
-            comparisons: trial.backends.iter().flat_map(of_backend).collect(),
+            worse_because: match trial.gate() {
+                Gate::Passes => None,
+                Gate::Fails(why) | Gate::NotMeasured(why) => Some(why),
+            },
+            measured: !trial.check_failed()
+                && trial.outcomes().all(|(_, on)| !matches!(on.outcome, Outcome::NotMeasured(_))),
+            results_checked: trial.unchecked() == 0,
+            changed_inputs: trial.changed_inputs.clone(),
+            confidence: trial.confidence,
+            seed: trial.seed,
             caveats: caveats(&trial.all_caveats()),
+        };
+        if !trial.is_by_case {
+            let mut parts = trial.benchmarks.iter().map(|benchmark| Results::of(benchmark, true));
+            let mut results = parts.next().unwrap_or_default();
+            results.errors.extend(parts.flat_map(|left_out| left_out.errors));
+            return Self::One(Ab {
+                trial: about,
+                workload: trial.workload.clone(),
+                commit_line,
+                results,
+            });
         }
+        let case = |benchmark: &BenchmarkTrial| AbCase {
+            bench: benchmark.bench.clone(),
+            name: benchmark.case.clone().unwrap_or_default(),
+            verdict: benchmark.verdict(),
+            results: Results::of(benchmark, false),
+        };
+        Self::ByCase(AbCases { trial: about, cases: trial.benchmarks.iter().map(case).collect() })
     }
 }
 
-impl AbComparison {
-    fn new(backend: BackendName, metric: &Metric, total: AbTotal) -> Self {
-        let (timing, iterations, functions) = Default::default();
-        Self { backend, measure: metric.into(), total, timing, iterations, functions }
+impl Results {
+    fn of(benchmark: &BenchmarkTrial, with_build: bool) -> Self {
+        let mut results = Self { output_differs: benchmark.output_differs(), ..Self::default() };
+        for on in &benchmark.backends {
+            let comparison = |metric: &Metric, total, iterations: Option<u64>| AbComparison {
+                backend: on.backend,
+                measure: metric.into(),
+                total,
+                timing: None,
+                iterations: iterations.filter(|_| benchmark.case.is_some()),
+                functions: Vec::new(),
+            };
+            results.comparisons.extend(on.timed().zip(on.verdict()).map(|(timed, verdict)| {
+                AbComparison {
+                    timing: Some(HowTimed::of(on, timed)),
+                    functions: on
+                        .sampled
+                        .iter()
+                        .flat_map(|found| function_changes(&found.changed, &found.metric))
+                        .collect(),
+                    ..comparison(
+                        &timed.pairing.metric(),
+                        AbTotal { verdict, ..AbTotal::paired(&timed.time) },
+                        Some(on.iterations),
+                    )
+                }
+            }));
+            for FunctionChanges { metric, total, changed, moves, .. } in on.functions() {
+                let is_used = |total: &Change| {
+                    *metric == Metric::INSTRUCTIONS || (total.before, total.after) != (0, 0)
+                };
+                let Some(Change { before, after, verdict, margin, .. }) = total.filter(is_used)
+                else {
+                    continue;
+                };
+                let total = AbTotal { margin, ..AbTotal::plain(before, after, verdict) };
+                let functions = function_changes(changed, metric);
+                let iterations = on.work().map(|work| work.iterations);
+                results
+                    .comparisons
+                    .push(AbComparison { functions, ..comparison(metric, total, iterations) });
+                results.moves.clone_from(moves);
+            }
+            if let Some([before, after]) =
+                on.size.filter(|_| with_build).map(|sizes| sizes.map(|bytes| bytes as i64))
+            {
+                let size = AbTotal::plain(before, after, Verdict::exact(before, after));
+                results.comparisons.push(comparison(&Metric::SIZE, size, None));
+                let memory = on
+                    .timed()
+                    .and_then(|timed| timed.peak_memory)
+                    .map(|memory| AbTotal::paired(&memory));
+                results.comparisons.extend(
+                    memory.map(|total| {
+                        comparison(&Metric::named("peak_memory", "bytes"), total, None)
+                    }),
+                );
+            }
+            let failures =
+                [(on.backend.0, on.failure()), ("instructions", on.counts.as_ref().err())];
+            for (key, failure) in failures {
+                results
+                    .errors
+                    .extend(failure.map(|failure| (key.to_owned(), failure.summary().to_owned())));
+            }
+        }
+        results
     }
+}
 
-    /// `timed` is `None` for identical code.
-    fn of_time(backend: BackendName, timed: Option<&Timed>) -> Self {
-        let untimed = AbTotal {
-            before: None,
-            after: None,
-            verdict: Verdict::Same,
-            margin: None,
-            pairs: None,
-        };
-        let metric = timed.map_or(Metric::CPU, |timed| timed.pairing.metric());
-        let timing = HowTimed {
-            identical_code: timed.is_none(),
-            shared_core: timed
-                .is_some_and(|timed| matches!(timed.pairing, Pairing::SharingCore(_))),
-            layouts: timed.map_or(0, |timed| timed.layouts.unwrap_or(1)),
-            resolution: timed.and_then(Timed::resolution).map(|it| Resolution {
-                detectable: it.detectable,
-                smaller: it.smaller,
-                seconds_for_smaller: it.time_for_smaller.as_secs_f64(),
+impl HowTimed {
+    fn of(on: &BackendTrial, timed: &Timed) -> Self {
+        let resolution = timed.resolution().filter(|_| on.verdict() == Some(Verdict::Unclear));
+        Self {
+            identical_code: on.is_code_identical,
+            shared_core: matches!(timed.pairing, Pairing::SharingCore(_)),
+            layouts: timed.layouts.unwrap_or(1),
+            resolution: resolution.map(|found| Resolution {
+                detectable: found.detectable,
+                smaller: found.smaller,
+                seconds_for_smaller: found.time_for_smaller.as_secs_f64(),
             }),
-        };
-        let total = timed.map_or(untimed, |timed| AbTotal::paired(&timed.time));
-        Self { timing: Some(timing), ..Self::new(backend, &metric, total) }
-    }
-
-    /// `None` unless they were counted.
-    fn of_counts(
-        FunctionChanges { backend, metric, total, changed, .. }: &FunctionChanges,
-    ) -> Option<Self> {
-        let total = total.map(|it| AbTotal {
-            margin: it.margin,
-            ..AbTotal::plain(it.before, it.after, it.verdict)
-        })?;
-        Some(Self {
-            functions: function_changes(changed, metric),
-            ..Self::new(*backend, metric, total)
-        })
-    }
-}
-
-pub fn of_case(case: &CaseTrial) -> Vec<AbComparison> {
-    let times =
-        case.times.iter().map(|(on, timed, n)| (AbComparison::of_time(*on, Some(timed)), *n));
-    let counts = case.counts.iter().filter_map(|(it, n)| Some((AbComparison::of_counts(it)?, *n)));
-    times.chain(counts).map(|(it, n)| AbComparison { iterations: Some(n), ..it }).collect()
-}
-
-fn comparisons(each: &BackendTrial, functions: Option<&FunctionChanges>) -> Vec<AbComparison> {
-    let comparison = |metric: &Metric, total| AbComparison::new(each.backend, metric, total);
-    let timed = each.timed.as_ref();
-    let mut all = vec![AbComparison::of_time(each.backend, timed)];
-    if let Some(functions) = functions {
-        match AbComparison::of_counts(functions) {
-            Some(counts) => all.push(counts),
-            None => all[0].functions = function_changes(&functions.changed, &functions.metric),
         }
     }
-    let [before, after] = each.size.map(|size| size as i64);
-    let size = AbTotal::plain(before, after, Verdict::exact(before, after));
-    all.push(comparison(&Metric::SIZE, size));
-    if let Some(memory) = timed.and_then(|timed| timed.peak_memory) {
-        all.push(comparison(&Metric::named("peak_memory", "bytes"), AbTotal::paired(&memory)));
-    }
-    all
 }
 
 impl AbTotal {
     fn plain(before: i64, after: i64, verdict: Verdict) -> Self {
-        Self { before: Some(before), after: Some(after), verdict, margin: None, pairs: None }
+        Self { before, after, verdict, margin: None, pairs: None }
     }
 
     fn paired(paired: &PairedChange) -> Self {

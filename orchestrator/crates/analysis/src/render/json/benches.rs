@@ -1,13 +1,11 @@
-//! The JSON of `benches` and of `ab --benches`.
+//! The JSON of `benches`.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ab::{AbComparison, of_case};
 use super::{Amount, Caveat, VERSION, Version, caveats};
-use crate::analysis::{BenchTable, CaseRow, CaseTrial, CaseTrials, Verdict};
-use twinprof_model::profile::MachineFacts;
+use crate::analysis::{BenchTable, CaseRow};
 
 /// What one iteration of each case costs.
 #[derive(Serialize, JsonSchema)]
@@ -22,10 +20,14 @@ pub struct Benches {
 struct BenchCase {
     bench: String,
     name: String,
+    /// On wasm.
     instructions: Option<u64>,
     /// Only for a count that varies: how far hash seeds and addresses alone may move it.
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions_margin: Option<f64>,
+    native_instructions: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    native_instructions_margin: Option<f64>,
     allocations: Option<Amount>,
     /// Wall time, for each back end that was asked for.
     ns: IndexMap<String, Option<f64>>,
@@ -33,33 +35,7 @@ struct BenchCase {
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     throughput: IndexMap<String, u64>,
     top_function: Option<String>,
-    /// Why a figure is null: by back end, or under `instructions` or `allocations`.
-    errors: IndexMap<String, String>,
-}
-
-/// A verdict for each case.
-#[derive(Serialize, JsonSchema)]
-pub struct AbCases {
-    schema: Version,
-    /// The base, then the other side.
-    revisions: [String; 2],
-    machine: MachineFacts,
-    /// Why `--fail-on-worse` would fail.
-    worse_because: Option<String>,
-    /// Of each interval, so that all hold together at 0.99.
-    confidence: f64,
-    cases: Vec<AbCase>,
-    caveats: Vec<Caveat>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct AbCase {
-    bench: String,
-    name: String,
-    /// By time. A case with unchanged counts is `same`, and may not have been timed.
-    verdict: Verdict,
-    /// Each for as many iterations as it says.
-    comparisons: Vec<AbComparison>,
+    /// Why a figure is null: by back end, or under `instructions`, `native_instructions` or `allocations`.
     errors: IndexMap<String, String>,
 }
 
@@ -72,8 +48,10 @@ impl From<&BenchTable> for Benches {
         let case = |row: &CaseRow| BenchCase {
             bench: row.bench.clone(),
             name: row.name.clone(),
-            instructions: row.instructions.map(|mean| mean.round() as u64),
-            instructions_margin: row.instructions_margin,
+            instructions: row.instructions.map(|count| count.mean.round() as u64),
+            instructions_margin: row.instructions.and_then(|count| count.margin),
+            native_instructions: row.native_instructions.map(|count| count.mean.round() as u64),
+            native_instructions_margin: row.native_instructions.and_then(|count| count.margin),
             allocations: row.allocations.map(amount),
             ns: row.nanoseconds.iter().map(|(backend, ns)| (backend.to_string(), *ns)).collect(),
             throughput: row.throughput.clone().into_iter().collect(),
@@ -82,26 +60,5 @@ impl From<&BenchTable> for Benches {
         };
         let cases = table.rows.iter().map(case).collect();
         Self { schema: VERSION, caveats: caveats(&table.caveats), cases }
-    }
-}
-
-impl From<&CaseTrials> for AbCases {
-    fn from(trials: &CaseTrials) -> Self {
-        let case = |case: &CaseTrial| AbCase {
-            bench: case.bench.clone(),
-            name: case.name.clone(),
-            verdict: case.verdict(),
-            comparisons: of_case(case),
-            errors: case.errors.iter().cloned().collect(),
-        };
-        Self {
-            schema: VERSION,
-            revisions: trials.sides.clone(),
-            machine: trials.machine.clone(),
-            worse_because: trials.why_worse(),
-            confidence: trials.confidence,
-            cases: trials.cases.iter().map(case).collect(),
-            caveats: caveats(&trials.caveats),
-        }
     }
 }

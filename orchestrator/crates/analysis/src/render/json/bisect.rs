@@ -42,6 +42,8 @@ struct BisectStep {
     range: Vec<String>,
     /// The merge that brought it in from a branch.
     merged_by: Option<String>,
+    /// What stepped. Without `--metric` it may be other work than instructions.
+    metric: String,
     before: i64,
     after: i64,
     output_changed: bool,
@@ -72,6 +74,7 @@ impl From<&Bisection> for Bisect {
             previous: step.previous.clone(),
             range: step.candidates.clone(),
             merged_by: step.merged_by.clone(),
+            metric: step.metric.name.to_string(),
             before: step.total.before,
             after: step.total.after,
             output_changed: step.output_changed,

@@ -51,10 +51,13 @@ struct Counts {
 
 #[derive(Serialize, JsonSchema)]
 struct Ceiling {
-    /// A metric, `size` or a function.
+    /// A metric, `size` or a function. A metric that is counted natively starts with `native_`.
     name: String,
     function: bool,
     ceiling: u64,
+    /// The ceiling before `tighten` or `accept` moved it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    was: Option<u64>,
     measured: Option<u64>,
     over: bool,
 }
@@ -74,8 +77,8 @@ impl From<&BudgetReports> for Budgets {
             let report = each.report.as_ref().ok();
             WorkloadBudget {
                 workload: each.workload.clone(),
-                checked: report.is_some(),
-                reason: each.report.as_ref().err().cloned(),
+                checked: each.why_unchecked().is_none(),
+                reason: each.why_unchecked().map(ToString::to_string),
                 backend: report.map(|report| report.backend),
                 breached: report.map(|report| report.is_breached),
                 output_differs: report.map(|report| report.output_differs),
@@ -92,7 +95,12 @@ impl From<&BudgetReports> for Budgets {
             checked: reports.are_all_checked(),
             first: reports.checked().next().map(Counts::from).unwrap_or_default(),
             workloads: reports.each.iter().map(workload).collect(),
-            caveats: reports.each.iter().flat_map(|each| caveats(&each.all_caveats())).collect(),
+            caveats: reports
+                .each
+                .iter()
+                .flat_map(|each| caveats(&each.all_caveats()))
+                .chain(caveats(&reports.caveats))
+                .collect(),
         }
     }
 }
@@ -103,6 +111,7 @@ impl From<&BudgetReport> for Counts {
             name: each.name.clone(),
             function: each.is_function,
             ceiling: each.ceiling,
+            was: each.was,
             measured: each.measured,
             over: each.is_over(),
         };

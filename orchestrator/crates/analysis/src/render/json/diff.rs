@@ -13,6 +13,8 @@ pub struct Diff {
     schema: Version,
     /// One for each back end and metric.
     comparisons: Vec<Comparison>,
+    /// The functions whose work goes on under another name.
+    moves: Vec<analysis::Move>,
     caveats: Vec<Caveat>,
 }
 
@@ -60,6 +62,7 @@ impl From<&analysis::Diff<'_>> for Diff {
         Self {
             schema: VERSION,
             comparisons: diff.comparisons.iter().map(comparison).collect(),
+            moves: diff.moves.clone(),
             caveats: caveats(&diff.caveats),
         }
     }

@@ -23,9 +23,9 @@ mod tune;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use ab::Ab;
+pub use ab::AbOutput;
 pub use backends::Backends;
-pub use benches::{AbCases, Benches};
+pub use benches::Benches;
 pub use bisect::Bisect;
 pub use budget::Budgets;
 pub use callers::Callers;

@@ -59,7 +59,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn caveat(&self) -> Option<Caveat> {
-        (!self.other_builds.is_empty()).then(|| Caveat::OtherBuild(self.other_builds.clone()))
+        crate::symbols::other_builds(&self.other_builds)
     }
 }
 

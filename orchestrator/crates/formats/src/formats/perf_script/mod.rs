@@ -12,9 +12,7 @@ use super::lost::Lost;
 use super::perf_data::event_metric;
 use super::tally::{Amount, MetricId, Tally, ensure_shallow};
 use syntax::{FrameLine, Header, Loss};
-use twinprof_model::profile::{
-    Caveat, Frame, Function, LabelsId, LocationId, Note, Profile, names,
-};
+use twinprof_model::profile::{CaveatKind, Frame, Function, LabelsId, LocationId, Profile, names};
 
 /// Whether the line is evidence of this format.
 pub fn is_typical(line: &[u8]) -> bool {
@@ -38,7 +36,7 @@ pub fn read(source: impl Read) -> Result<Profile> {
     if reader.mentions_losses && reader.lost.count() == 0 {
         let message = "perf lost samples, and this text does not say how many, so its totals are \
                        too low. Read the perf.data itself, or use perf script --show-lost-events.";
-        profile.caveats.push(Caveat::Noted(Note::new("lost_samples", message)));
+        profile.caveats.push(CaveatKind::LostSamples.says(message));
     }
     Ok(profile)
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use super::decode;
-use twinprof_model::profile::{Caveat, Profile};
+use twinprof_model::profile::Profile;
 
 const PERF: &str = include_str!("samples/perf.txt");
 const FOLDED: &str = include_str!("samples/stacks.folded");
@@ -102,7 +102,7 @@ fn what_perf_prints_beside_its_samples_is_no_sample() {
     assert_stacks(&profile, "e", &[("f", 8.0)]);
     assert_eq!(
         (profile.metrics().count(), &profile.caveats[..]),
-        (1, &[Caveat::UnreadLines { count: 2, first: 5 }][..])
+        (1, &[super::lines::unread_lines(2, 5)][..])
     );
 }
 
@@ -212,8 +212,8 @@ fn files_as_people_save_them_read_like_clean_ones() {
 fn lines_that_cannot_be_read_are_counted_with_the_first_ones_number() {
     assert_eq!(
         read("a 1\n\nno count\nb 2\nb 3\na;cut").caveats,
-        [Caveat::UnreadLines { count: 2, first: 3 }]
+        [super::lines::unread_lines(2, 3)]
     );
     let cut = read(&PERF[..PERF.find("main (/bin").unwrap() + 8]);
-    assert_eq!(cut.caveats, [Caveat::UnreadLines { count: 1, first: 6 }]);
+    assert_eq!(cut.caveats, [super::lines::unread_lines(1, 6)]);
 }

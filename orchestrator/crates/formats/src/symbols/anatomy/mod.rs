@@ -20,6 +20,8 @@ use twinprof_model::profile::{
     Sample, names,
 };
 
+pub use native::x86_64_mnemonic;
+
 const MAX_BYTES: u64 = 2_000_000_000;
 
 /// A module or an executable, as it was built.

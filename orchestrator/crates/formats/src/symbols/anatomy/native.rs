@@ -58,6 +58,14 @@ fn is_data(section: &object::Section) -> bool {
     section.name().is_ok_and(|name| starts.iter().any(|start| name.starts_with(start)))
 }
 
+/// Names the instruction that these bytes start with, and the processor's feature that it needs.
+pub fn x86_64_mnemonic(bytes: &[u8]) -> Option<String> {
+    let instruction = Decoder::new(64, bytes, DecoderOptions::NONE).decode();
+    let name = format!("{:?}", instruction.mnemonic()).to_lowercase();
+    let feature = instruction.cpuid_features().last().filter(|_| !instruction.is_invalid())?;
+    Some(format!("{name} ({feature:?})"))
+}
+
 fn x86_64_operation(instruction: &Instruction) -> Operation {
     let is_arithmetic = || {
         let name = format!("{:?}", instruction.mnemonic()).to_lowercase();

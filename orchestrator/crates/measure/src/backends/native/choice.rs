@@ -6,7 +6,7 @@ use super::in_process::InProcess;
 use super::perf::Perf;
 use super::sampler::{NativeSampler, OnlyTiming, Refusal};
 use super::samply::Samply;
-use crate::capture::settings::{PerfOptions, Settings};
+use crate::capture::settings::Settings;
 use twinprof_model::profile::{Finding, Sampler};
 use twinprof_model::system::failure::run_failure;
 use twinprof_platform::{Os, System};
@@ -20,13 +20,16 @@ const AUTOMATIC: &[Sampler] =
 pub struct Chosen<'a> {
     pub kind: Sampler,
     pub sampler: Box<dyn NativeSampler + 'a>,
+    /// The user left the choice open.
+    pub is_automatic: bool,
     pub passed_over: Vec<(Sampler, String)>,
 }
 
 /// Whoever gives one of perf's flags has asked for perf.
 pub fn wanted(settings: &Settings) -> Option<Sampler> {
-    let has_perf_flags = settings.perf.keeps_files() || settings.perf.stack_bytes.is_some();
-    settings.sampler_among(&SAMPLERS).or(has_perf_flags.then_some(Sampler::Perf))
+    settings
+        .sampler_among(&SAMPLERS)
+        .or(super::perf::has_options(settings).then_some(Sampler::Perf))
 }
 
 /// A sampler that is asked for is never replaced by another.
@@ -34,11 +37,11 @@ pub fn choose(settings: &Settings) -> Result<Chosen<'_>> {
     let wanted = wanted(settings);
     let mut refusals: Vec<(Sampler, Refusal)> = Vec::new();
     for &kind in if wanted.is_some() { wanted.as_slice() } else { AUTOMATIC } {
-        match probe(kind, &settings.perf, true) {
+        match probe(kind, settings, true) {
             Ok(sampler) => {
                 let passed_over =
                     refusals.into_iter().map(|(kind, why)| (kind, why.cause)).collect();
-                return Ok(Chosen { kind, sampler, passed_over });
+                return Ok(Chosen { kind, sampler, is_automatic: wanted.is_none(), passed_over });
             }
             Err(refusal) => refusals.push((kind, refusal)),
         }
@@ -55,8 +58,8 @@ pub fn choose(settings: &Settings) -> Result<Chosen<'_>> {
 }
 
 pub fn examine() -> Vec<Finding> {
-    let (options, mut is_first) = (PerfOptions::default(), true);
-    let finding = |&sampler| match probe(sampler, &options, false) {
+    let (settings, mut is_first) = (Settings::default(), true);
+    let finding = |&sampler| match probe(sampler, &settings, false) {
         Ok(_) if std::mem::take(&mut is_first) => {
             Finding::fine(sampler, "records; --sampler auto uses it")
         }
@@ -69,14 +72,14 @@ pub fn examine() -> Vec<Finding> {
 /// Without `may_cache`, whatever has to be built for it is thrown away.
 fn probe(
     sampler: Sampler,
-    perf: &PerfOptions,
+    settings: &Settings,
     may_cache: bool,
 ) -> Result<Box<dyn NativeSampler + '_>, Refusal> {
     Ok(match sampler {
         Sampler::Perf | Sampler::InProcess if !Os::HAS_LINUX_TOOLS => {
             return Err(Refusal::new("it needs Linux", "Use samply here"));
         }
-        Sampler::Perf => Box::new(Perf::probe(perf)?),
+        Sampler::Perf => Box::new(Perf::probe(settings)?),
         Sampler::Samply => Box::new(Samply::probe()?),
         Sampler::InProcess => Box::new(InProcess::probe(may_cache)?),
         _ => Box::new(OnlyTiming),

@@ -9,14 +9,14 @@ use crate::project::build::try_build;
 use crate::project::library::shim_name;
 use crate::project::source::Source;
 use crate::project::suite::Suite;
-use twinprof_model::profile::Note;
+use twinprof_model::profile::CaveatKind;
 use twinprof_platform::{Os, System};
 
 pub fn build(source: &Source, ordinary: &Artifact) -> Result<Artifact> {
     ensure!(Os::HAS_LINUX_TOOLS, "native --alloc needs Linux; use `record wasm --alloc` here");
     let target = source.workload.cargo_target().context("it is no cargo target")?;
     let suite = source.workload.suite();
-    let shim = suite.as_ref().map(Suite::key).or(shim_name(target)).with_context(|| {
+    let shim = suite.map(Suite::key).or(shim_name(target)).with_context(|| {
         format!(
             "native --alloc needs the shim, which {} does not depend on. `twinprof init` makes a \
              workload that does, and a copy of the shim. For this one, add `twinprof-shim = {{ path \
@@ -52,8 +52,7 @@ pub fn build(source: &Source, ordinary: &Artifact) -> Result<Artifact> {
             an older copy of the shim needs `twinprof init --update-shim`";
         return Err(failure.with_remedy(remedy).into_error());
     };
-    artifact.notes.push(Note::new(
-        "replaced_allocator",
+    artifact.notes.push(CaveatKind::ReplacedAllocator.says(
         "A library sets the global allocator, so allocations were counted with the system's in its \
          place. The counts hold unless the library asks its allocator what to do; times are with \
          the library's.",

@@ -24,7 +24,7 @@ const PAGE_BYTES: usize = 4096;
 /// rustc gives each function and each static a section of its own. Constructors keep their order.
 const SHUFFLED: [&str; 4] = [".text.*", ".rodata.*", ".data.*", ".bss.*"];
 
-/// Unpacks a link's inputs when the first layout is missing from the cache.
+/// Unpacks a link's inputs when the first layout is made.
 #[derive(Default)]
 pub struct Relinker(OnceCell<Link>);
 
@@ -41,7 +41,7 @@ pub fn padding(seed: u32) -> String {
 impl Relinker {
     /// `seed` is not 0, which lld takes for no seed.
     pub fn layout(&self, artifact: &Artifact, seed: u32) -> Result<PathBuf> {
-        artifact.files.derived(&format!("layout-{seed}"), |output| {
+        artifact.files.temporary(&format!("layout-{seed}"), |output| {
             let link = match self.0.get() {
                 Some(link) => link,
                 None => {

@@ -1,6 +1,7 @@
 //! Runs a workload as a process of this machine.
 
 mod allocations;
+mod callgrind;
 mod choice;
 mod counting_build;
 mod in_process;
@@ -12,11 +13,16 @@ mod sampler;
 mod samply;
 mod tally;
 
+use crate::capture::backend::Capabilities;
+use crate::capture::protocol::SIZE_VARIABLE;
+use crate::project::workload::WorkloadKind;
+use anyhow::bail;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
+use crate::capture::backend::Role;
 use crate::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable};
 use crate::capture::launcher::{Plan, RunReport, Start};
 use crate::capture::settings::Settings;
@@ -31,33 +37,47 @@ use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::files;
 use twinprof_model::system::scratch::Scratch;
 
+const CAPABILITIES: Capabilities = Capabilities {
+    name: BackendName::NATIVE,
+    platform: Platform::Host,
+    samplers: &choice::SAMPLERS,
+    has_layouts: true,
+    counting_slowdown: 50,
+    roles: &[(Role::Both, 0), (Role::Counting, 2), (Role::Tuning, 2), (Role::Following, 0)],
+    options: &[perf::KEPT_DATA, perf::KEPT_TEXT, perf::STACK_BYTES],
+};
+
 pub struct Native;
 
 impl Backend for Native {
-    fn name(&self) -> BackendName {
-        BackendName::NATIVE
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
     }
 
-    fn samplers(&self) -> &'static [Sampler] {
-        &choice::SAMPLERS
-    }
-
-    fn accepts(&self, Workload { spec, .. }: &Workload) -> Result<()> {
-        ensure!(spec.module.is_none(), "--module has no native side; use `record wasm`");
-        ensure!(spec.script.is_none(), "--script has no native side; use `record v8`");
-        Ok(())
+    fn accepts(&self, workload: &Workload) -> Result<()> {
+        match workload.kind {
+            WorkloadKind::Module(_) => bail!("--module has no native side"),
+            WorkloadKind::Script { .. } => bail!("--script has no native side"),
+            _ => Ok(()),
+        }
     }
 
     /// Left to choose, it always finds some way to sample.
     fn is_available(&self, _: &Workload, settings: &Settings) -> Result<()> {
+        let is_another =
+            settings.sampler_among(&choice::SAMPLERS).is_some_and(|kind| kind != Sampler::Perf);
+        ensure!(
+            !is_another || !perf::has_options(settings),
+            "--perf-data, --perf-text and --stack-bytes need perf; leave them or --sampler out"
+        );
         if choice::wanted(settings).is_some() {
             choice::choose(settings)?;
         }
         Ok(())
     }
 
-    fn counts_instructions(&self) -> bool {
-        false
+    fn can_count(&self) -> Result<()> {
+        callgrind::version().map(drop)
     }
 
     fn recipe(&self, workload: &Workload) -> Result<Recipe> {
@@ -82,7 +102,7 @@ impl Backend for Native {
     }
 
     fn examine(&self) -> Vec<Finding> {
-        choice::examine()
+        choice::examine().into_iter().chain([callgrind::examine()]).collect()
     }
 }
 
@@ -110,6 +130,9 @@ impl Executable {
         }
         for (name, value) in invocation.native_environment() {
             plan.set(name, value);
+        }
+        if invocation.size_factor != 1.0 {
+            plan.set(SIZE_VARIABLE, format!("{:x}", invocation.size_factor.to_bits()));
         }
         if let Some(padding) = &self.padding {
             plan.set(layout::PADDING_VARIABLE, padding);
@@ -164,10 +187,16 @@ impl Runnable for Executable {
         settings: &Settings,
         builder: &mut ProfileBuilder,
     ) -> Result<Counted> {
+        if request.instructions {
+            let timeout =
+                self.artifact.invocation.timeout.saturating_mul(CAPABILITIES.counting_slowdown);
+            let plan = Plan { timeout, ..self.plan(settings.core) };
+            return Ok(callgrind::count(&self.artifact, plan, request, builder));
+        }
         let timeout = self.artifact.invocation.counting_timeout();
         let plan = Plan { timeout, ..self.plan(settings.core) };
         let facts = allocations::count(&plan, request.live_bytes, builder)?;
         // Natively nothing fixes hash seeds, or the order of threads.
-        Ok(Counted { facts, may_vary: true })
+        Ok(Counted { facts, may_vary: true, caveat: None })
     }
 }

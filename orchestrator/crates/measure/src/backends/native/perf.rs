@@ -1,16 +1,20 @@
 //! Samples with Linux's `perf record`.
 
+use crate::capture::settings::Settings;
+use crate::project::engine_options::EngineOption;
+use crate::project::engine_options::OptionValue;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use twinprof_model::system::files::PendingFile;
 
 use anyhow::{Context, Result};
 
 use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
 use crate::capture::backend::Sessions;
 use crate::capture::launcher::{self, Plan};
-use crate::capture::settings::PerfOptions;
+
 use twinprof_formats::formats::perf_data;
 use twinprof_formats::symbols::Binaries;
 use twinprof_model::profile::{Facts, MAX_STACK_BYTES, ProfileBuilder};
@@ -24,20 +28,53 @@ const BUFFER_SIZES: [Option<&str>; 4] = [Some("16M"), Some("4M"), Some("1M"), No
 /// With more cores than this, the largest buffer would lock too much memory in all.
 const MANY_CORES: usize = 16;
 
+pub const KEPT_DATA: EngineOption = EngineOption {
+    name: "perf-data",
+    help: "Keep perf's own recording",
+    value: OptionValue::OutputFile,
+    is_for_recording: true,
+};
+pub const KEPT_TEXT: EngineOption = EngineOption {
+    name: "perf-text",
+    help: "Keep the recording as `perf script` prints it",
+    ..KEPT_DATA
+};
+/// perf's own default, 8 KB, cuts off the callers of modest recursion.
+pub const STACK_BYTES: EngineOption = EngineOption {
+    name: "stack-bytes",
+    help: "How much of the stack perf copies for a sample [default: the most, 65528]",
+    value: OptionValue::Number(8, MAX_STACK_BYTES),
+    is_for_recording: true,
+};
+
+pub fn has_options(settings: &Settings) -> bool {
+    [KEPT_DATA, KEPT_TEXT, STACK_BYTES].iter().any(|option| settings.options.get(option).is_some())
+}
+
 pub struct Perf<'a> {
     stack_bytes: u32,
     buffer_size: Option<&'static str>,
-    options: &'a PerfOptions,
+    kept_data: Option<&'a PendingFile>,
+    kept_text: Option<&'a PendingFile>,
     binaries: Binaries,
 }
 
 impl<'a> Perf<'a> {
-    pub fn probe(options: &'a PerfOptions) -> Result<Self, Refusal> {
-        let stack_bytes = options.stack_bytes.unwrap_or(MAX_STACK_BYTES).next_multiple_of(8);
+    pub fn probe(settings: &'a Settings) -> Result<Self, Refusal> {
+        let [kept_data, kept_text] =
+            [KEPT_DATA, KEPT_TEXT].map(|option| settings.kept_files.get(option.name));
+        let given = settings.options.get(&STACK_BYTES).and_then(|bytes| bytes.parse().ok());
+        let stack_bytes = given.unwrap_or(MAX_STACK_BYTES).next_multiple_of(8);
         let many_cores = std::thread::available_parallelism().is_ok_and(|n| n.get() > MANY_CORES);
         let mut cause = String::new();
         for buffer_size in BUFFER_SIZES.into_iter().skip(many_cores.into()) {
-            let perf = Self { stack_bytes, buffer_size, options, binaries: Binaries::default() };
+            let perf = Self {
+                stack_bytes,
+                buffer_size,
+                kept_data,
+                kept_text,
+                binaries: Binaries::default(),
+            };
             let attempt = || {
                 let scratch = Scratch::new().map_err(io::Error::other)?;
                 let mut command = perf.command(99, &scratch.file("probe.data"));
@@ -71,17 +108,17 @@ impl<'a> Perf<'a> {
         // These save about half a second of perf's own start and stop, and leave ~/.debug alone.
         command.args(["-N", "--no-bpf-event"]);
         // A kept file needs the build ids, by which a later build is told from this one.
-        command.args(self.options.kept_data.is_none().then_some("-B"));
+        command.args(self.kept_data.is_none().then_some("-B"));
         command.args(self.buffer_size.map(|size| format!("--mmap-pages={size}")));
         command.arg("-o").arg(data).arg("--");
         command
     }
 
     fn keep(&self, data: &Path) -> Result<()> {
-        if let Some(file) = &self.options.kept_data {
+        if let Some(file) = self.kept_data {
             file.write(|out| Ok(io::copy(&mut File::open(data)?, out).map(drop)?))?;
         }
-        if let Some(file) = &self.options.kept_text {
+        if let Some(file) = self.kept_text {
             twinprof_model::system::step("perf script is writing its text");
             file.write(|out| {
                 let mut script = Command::new("perf");
@@ -141,7 +178,7 @@ impl NativeSampler for Perf<'_> {
 
     /// A kept file should hold every run.
     fn sessions(&self) -> Sessions {
-        if self.options.keeps_files() { Sessions::One } else { Sessions::Few }
+        if self.kept_data.or(self.kept_text).is_some() { Sessions::One } else { Sessions::Few }
     }
 
     fn amend(&self, facts: &mut Facts) {

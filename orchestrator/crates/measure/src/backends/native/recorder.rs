@@ -11,7 +11,8 @@ use crate::capture::backend::{Recorder, Sessions, WarmUp};
 use crate::capture::launcher::{self, Plan};
 use crate::capture::samples::SampledRuns;
 use twinprof_formats::symbols::NativeSymbols;
-use twinprof_model::profile::{Facts, Note, RunFacts, Sampler};
+use twinprof_model::profile::{Caveat, CaveatKind, Facts, RunFacts, Sampler};
+use twinprof_platform::{Os, System as _};
 
 /// Below this share of the CPU time, a loss gets no caveat.
 const NOTABLE_LOSS: f64 = 0.01;
@@ -40,7 +41,7 @@ impl<'a> NativeRecorder<'a> {
         runs.iter().map(|run| run.timeline.total().wall_ns).min()
     }
 
-    fn short_threads(&self, facts: &Facts) -> Option<Note> {
+    fn short_threads(&self, facts: &Facts) -> Option<Caveat> {
         let cpu_ns: u64 = facts.runs.iter().map(|run| run.time.cpu_ns).sum();
         let share = self.lost_at_thread_ends_ns as f64 / cpu_ns as f64;
         let message = format!(
@@ -49,7 +50,7 @@ impl<'a> NativeRecorder<'a> {
              short. Raise --hz, up to 10000, or keep the threads in a pool.",
             100.0 * share
         );
-        (share > NOTABLE_LOSS).then(|| Note::new("lost_samples", message))
+        (share > NOTABLE_LOSS).then(|| CaveatKind::LostSamples.says(message))
     }
 }
 
@@ -65,6 +66,12 @@ impl Recorder for NativeRecorder<'_> {
         // perf also stores samples of `setup` and of child processes. They may take four times the room.
         let all_cpu_ns = report.usage.cpu_ns + report.usage.children_cpu_ns;
         Ok(WarmUp { sampled_ns: facts.time.cpu_ns.max(all_cpu_ns / 4), facts })
+    }
+
+    fn sampler_for_deep_stacks(&self) -> Option<Sampler> {
+        let copies_stacks = self.chosen.kind != Sampler::InProcess;
+        (self.chosen.is_automatic && copies_stacks && Os::HAS_LINUX_TOOLS)
+            .then_some(Sampler::InProcess)
     }
 
     fn sessions(&self) -> Sessions {

@@ -1,19 +1,20 @@
 //! An artifact that is loaded for V8: its module as it ships, and as it is profiled.
 
+use crate::backends::v8::tier::Tier;
 use std::fs;
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::after_linking::{MODULE, PROFILED, SHIPPED};
-use super::failure::FailureReport;
-use super::js_names::GLUE_FILE;
-use super::node::{self, Node};
-use super::outline::Outline;
-use super::panic_probe;
+use super::node::Node;
 use super::runner::{Purpose, Runner, Session};
-use super::wire::{Cause, Driver, Frame, HostReport, Program};
+use crate::backends::javascript::after_linking::{MODULE, PROFILED, SHIPPED};
+use crate::backends::javascript::failure::FailureReport;
+use crate::backends::javascript::js_names::GLUE_FILE;
+use crate::backends::javascript::outline::Outline;
+use crate::backends::javascript::panic_probe;
+use crate::backends::javascript::wire::{Cause, Driver, Frame, HostReport, Program};
 use crate::backends::wasm_build;
 use crate::capture::backend::Unsupported;
 use crate::capture::launcher::{self, Plan, RunReport};
@@ -79,7 +80,7 @@ impl LoadedModule {
     }
 
     pub fn engine(&self) -> String {
-        format!("{}, {}", self.runner.node.name(), node::tier_name(self.runner.invocation.tier))
+        format!("{}, {}", self.runner.node.name(), Tier::of(&self.runner.invocation).name())
     }
 
     /// `bytes` is the program's module, if that is fit to name a failure's stack.
@@ -111,9 +112,9 @@ impl LoadedModule {
                 Cause::Trap { .. } | Cause::Threw { .. } | Cause::MissingGlobal { .. }
             )
             && bytes.is_some()
-            && let Some(words) = self.diagnose()
+            && let Some(error) = self.diagnose()
         {
-            return Err(run_failure!("{words}"));
+            return Err(error);
         }
         if let Cause::Unloadable { text } = &failure.cause {
             let why = format!("{} cannot run this module: {text}", self.runner.node.name());
@@ -127,11 +128,11 @@ impl LoadedModule {
             invocation: &self.runner.invocation,
         };
         let mut symbols = bytes.and_then(|bytes| WasmSymbols::new(bytes).ok());
-        Err(run_failure!("{}", report.message(symbols.as_mut())))
+        Err(report.to_error(symbols.as_mut()))
     }
 
     /// Has a package fail again, with debug info and a probe for its panic's message.
-    fn diagnose(&self) -> Option<String> {
+    fn diagnose(&self) -> Option<anyhow::Error> {
         self.runner.invocation.script.as_ref()?;
         let bytes = &self.profiled().bytes;
         let (outline, mut symbols) = (Outline::new(bytes).ok()?, WasmSymbols::new(bytes).ok()?);
@@ -159,7 +160,7 @@ impl LoadedModule {
             missing_global,
             invocation: &self.runner.invocation,
         };
-        Some(report.message(Some(&mut symbols)))
+        Some(report.to_error(Some(&mut symbols)))
     }
 }
 

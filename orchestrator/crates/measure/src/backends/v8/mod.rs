@@ -1,89 +1,89 @@
 //! Runs a wasm module, or a script against a wasm-bindgen package, in Node's V8.
 //!
-//! `host/` is the JavaScript that Node runs, `runner` starts it, and `wire` has what passes between
-//! the two. `recorder` gets samples from V8's `log`, and `stacks` names them with the help of V8's
+//! `host.mjs` is Node's host around what JavaScript engines share, and `runner` starts it.
+//! `recorder` gets samples from V8's `log`, and `stacks` names them with the help of V8's
 //! `listing` of its code. docs/v8.md describes the method.
 
-mod after_linking;
-mod counting;
-mod failure;
-mod js_names;
 mod listing;
 mod loaded;
 mod log;
 mod node;
-mod operators;
-mod outline;
-mod panic_probe;
 mod placement;
 mod recorder;
 mod runnable;
 mod runner;
 mod stacks;
-mod wire;
+mod tier;
 
+use crate::capture::backend::Capabilities;
+use crate::project::invocation::Invocation;
+use crate::project::workload::WorkloadKind;
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
+use super::javascript::after_linking;
 use super::wasm_build;
+use crate::capture::backend::Role;
 use crate::capture::backend::{Backend, Runnable};
 use crate::capture::settings::Settings;
 use crate::project;
 use crate::project::artifact::Artifact;
+use crate::project::recipe::Platform;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
 use loaded::LoadedModule;
 use node::Node;
 use twinprof_formats::symbols::{Unstripped, awaits_bindgen, is_component};
-use twinprof_model::profile::{BackendName, Finding, Recipe, Sampler};
+use twinprof_model::profile::{BackendName, Finding, Recipe};
 
 const NAME: BackendName = BackendName("v8");
+const CAPABILITIES: Capabilities = Capabilities {
+    name: NAME,
+    platform: Platform::Wasm,
+    samplers: &runnable::SAMPLERS,
+    has_layouts: false,
+    counting_slowdown: 2,
+    roles: &[
+        (Role::Both, 1),
+        (Role::Counting, 1),
+        (Role::Tuning, 0),
+        (Role::Following, 2),
+        (Role::Packaging, 0),
+    ],
+    options: &[tier::OPTION, node::OPTION],
+};
 
 pub struct V8;
 
 impl Backend for V8 {
-    fn name(&self) -> BackendName {
-        NAME
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
     }
 
-    fn samplers(&self) -> &'static [Sampler] {
-        &runnable::SAMPLERS
-    }
-
-    fn accepts(&self, Workload { spec, .. }: &Workload) -> Result<()> {
-        let is_plain = spec.args.is_empty()
-            && spec.invoke.is_none()
-            && spec.dir.is_empty()
-            && !spec.stub_imports;
-        ensure!(
-            spec.script.is_none() || is_plain,
-            "a script gets no arguments, and needs no --invoke, --dir or --stub-imports; it can read \
-             files, and the variables of --env"
-        );
+    fn accepts(&self, _: &Workload) -> Result<()> {
         Ok(())
     }
 
     fn is_available(&self, workload: &Workload, _: &Settings) -> Result<()> {
-        let spec = &workload.spec;
-        let module = spec.module.as_ref().and_then(|path| wasm_build::read_module(path).ok());
-        let is_wasip2 = spec.target.as_ref().is_some_and(|target| target.ends_with("wasip2"));
+        let is_a_component = match &workload.kind {
+            WorkloadKind::Module(path) => {
+                wasm_build::read_module(path).is_ok_and(|module| is_component(&module))
+            }
+            _ => workload.build.wasm_target.ends_with("wasip2"),
+        };
         ensure!(
-            !module.map_or(is_wasip2, |module| is_component(&module)),
+            !is_a_component,
             "V8 runs no components; use the back end wasm, or --target wasm32-wasip1"
         );
-        Node::find(spec.node.as_deref())?;
+        Node::find(&workload.invocation)?;
         Ok(())
-    }
-
-    fn counts_instructions(&self) -> bool {
-        true
     }
 
     fn recipe(&self, workload: &Workload) -> Result<Recipe> {
         let mut recipe = wasm_build::recipe(workload)?;
-        if workload.spec.script.is_some() {
+        if workload.script().is_some() {
             recipe.after_linking.insert(0, after_linking::BINDGEN.to_owned());
         }
         Ok(recipe)
@@ -92,7 +92,9 @@ impl Backend for V8 {
     fn build(&self, source: &Source, recipe: &Recipe) -> Result<Artifact> {
         let linked = project::build::build(source, recipe)?;
         let mut recipe = recipe.clone();
-        if source.workload.spec.library && awaits_bindgen(&linked.read()?) {
+        if matches!(source.workload.kind, WorkloadKind::Library(_))
+            && awaits_bindgen(&linked.read()?)
+        {
             recipe.after_linking.insert(0, after_linking::BINDGEN.to_owned());
         }
         after_linking::apply(linked, &recipe, source.workload.cargo_target())
@@ -108,7 +110,7 @@ impl Backend for V8 {
     }
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
-        let node = Node::find(artifact.invocation.node.as_deref())?;
+        let node = Node::find(&artifact.invocation)?;
         Ok(Box::new(LoadedModule::new(artifact, node)?))
     }
 
@@ -119,7 +121,7 @@ impl Backend for V8 {
     }
 
     fn examine(&self) -> Vec<Finding> {
-        let node = match Node::find(None) {
+        let node = match Node::find(&Invocation::default()) {
             Ok(node) => node,
             Err(unusable) => return vec![Finding::gap(NAME, unusable.0, node::REMEDY)],
         };

@@ -1,11 +1,13 @@
 //! Finds Node, and knows what its version can do.
 
+use crate::project::engine_options::EngineOption;
+use crate::project::engine_options::OptionValue;
+use crate::project::invocation::Invocation;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Deserialize;
 
-use crate::project::spec::Tier;
 use twinprof_model::system::process::{self, QUICK_PROBE};
 
 const OLDEST: u32 = 20;
@@ -15,6 +17,13 @@ const INLINING: [&str; 2] = ["wasm-inlining", "experimental-wasm-inlining"];
 pub const REMEDY: &str =
     "Install Node.js 24 or later (https://nodejs.org); `record` also takes one with --node";
 pub const KNOWN_GOOD: &str = "Node 26 is known to work; `record` takes one with --node";
+
+pub const OPTION: EngineOption = EngineOption {
+    name: "node",
+    help: "The Node.js to run v8 in [default: the one on the PATH]",
+    value: OptionValue::Program,
+    is_for_recording: false,
+};
 
 /// Why there is no Node to use.
 #[derive(Debug)]
@@ -40,7 +49,8 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn find(given: Option<&Path>) -> Result<Self, Unusable> {
+    pub fn find(invocation: &Invocation) -> Result<Self, Unusable> {
+        let given = invocation.engines.get(&OPTION).map(Path::new);
         let program = given.unwrap_or("node".as_ref());
         let shown = program.display();
         let question = "JSON.stringify({version: process.versions.node, v8: process.versions.v8, \
@@ -91,22 +101,5 @@ impl Node {
         ];
         let lacks = Vec::from_iter(lacks.into_iter().flatten()).join(", and ");
         (!lacks.is_empty()).then(|| format!("Node {} {lacks}. {REMEDY}.", self.version))
-    }
-}
-
-pub fn tier_flags(tier: Tier) -> &'static [&'static str] {
-    match tier {
-        // A function is compiled at its first call, on the calling thread, and never again.
-        Tier::Optimized => &["--no-liftoff"],
-        Tier::Baseline => &["--liftoff-only"],
-        Tier::Default => &[],
-    }
-}
-
-pub fn tier_name(tier: Tier) -> &'static str {
-    match tier {
-        Tier::Optimized => "optimized",
-        Tier::Baseline => "baseline",
-        Tier::Default => "default tiering",
     }
 }

@@ -9,7 +9,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::listing::{Code, Flow};
-use super::operators::{Kind, Operator};
+use crate::backends::javascript::operators::{Kind, Operator};
 
 pub struct Placement<'a> {
     code: &'a Code,
@@ -174,7 +174,8 @@ mod tests {
     use wasmparser::{Parser, Payload};
 
     use super::super::listing::Instruction;
-    use super::super::operators;
+    use crate::backends::javascript::operators;
+
     use super::*;
 
     /// Two loops of arithmetic inside a third. Each operator's instruction is four bytes long.

@@ -8,14 +8,14 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
-use super::js_names;
 use super::listing::{self, Listing};
 use super::loaded::{Finished, LoadedModule, Variant};
 use super::log::{self, Log, State, Tick};
 use super::node::{KNOWN_GOOD, Node};
-use super::outline::Outline;
 use super::runner::{Purpose, Runner, Session};
-use super::stacks::{Resolver, Stack};
+use super::stacks::{Resolver, Stack, engine_work};
+use crate::backends::javascript::js_names;
+use crate::backends::javascript::outline::Outline;
 use crate::capture::backend::{Recorder, Sessions, WarmUp};
 use crate::capture::launcher;
 use crate::capture::protocol::Transcript;
@@ -24,7 +24,9 @@ use crate::capture::settings::DEFAULT_HZ;
 use crate::capture::timeline::{Reading, Timeline};
 use crate::project::invocation::Invocation;
 use twinprof_formats::symbols::WasmSymbols;
-use twinprof_model::profile::{Facts, Labels, Note, ProfileBuilder, RunFacts, Sampler, names};
+use twinprof_model::profile::{
+    Caveat, CaveatKind, Facts, Labels, ProfileBuilder, RunFacts, Sampler, names,
+};
 
 /// A smaller share of the samples is not worth a caveat.
 const NOTABLE_SHARE: f64 = 0.05;
@@ -101,7 +103,7 @@ impl<'a> V8Recorder<'a> {
         Ok(all)
     }
 
-    fn notes(&self, facts: &Facts) -> Result<Vec<Note>> {
+    fn notes(&self, facts: &Facts) -> Result<Vec<Caveat>> {
         let mut notes = Vec::new();
         let Tally { all, physical, estimated, log_was_unreadable, lost_share } = self.tally;
         let percent = |part: usize| {
@@ -112,7 +114,7 @@ impl<'a> V8Recorder<'a> {
             let message = format!(
                 "This V8's log of samples is not as expected, so there are times and no profile. {KNOWN_GOOD}."
             );
-            notes.push(Note::new("unreadable_log", message));
+            notes.push(CaveatKind::UnreadableLog.says(message));
         }
         if lost_share >= NOTABLE_LOSS {
             let message = format!(
@@ -120,7 +122,7 @@ impl<'a> V8Recorder<'a> {
                  share may be off by that much. Record with a lower --hz.",
                 100.0 * lost_share
             );
-            notes.push(Note::new("lost_samples", message));
+            notes.push(CaveatKind::LostSamples.says(message));
         }
         let blocked = facts.runs.iter().map(blocked_share).min_by(f64::total_cmp);
         if let Some(share) = blocked.filter(|share| *share >= NOTABLE_DIFFERENCE) {
@@ -129,7 +131,7 @@ impl<'a> V8Recorder<'a> {
                  that blocks may be given CPU time that is other functions'. Move it into `setup`.",
                 100.0 * share
             );
-            notes.push(Note::new("blocked_samples", message));
+            notes.push(CaveatKind::BlockedSamples.says(message));
         }
         if let Some(percent) = percent(physical) {
             let message = format!(
@@ -137,7 +139,7 @@ impl<'a> V8Recorder<'a> {
                  physical functions: inlined ones count as their callers, and lines are unknown. \
                  {KNOWN_GOOD}."
             );
-            notes.push(Note::new("physical_functions", message));
+            notes.push(CaveatKind::PhysicalFunctions.says(message));
         }
         if let Some(percent) = percent(estimated) {
             let message = format!(
@@ -145,7 +147,7 @@ impl<'a> V8Recorder<'a> {
                  no source positions. They are divided among the functions inlined there by \
                  interpolation; --metric instructions is exact."
             );
-            notes.push(Note::new("interpolated_samples", message));
+            notes.push(CaveatKind::InterpolatedSamples.says(message));
         }
         if let Some((timed, sampled)) = fastest(&facts.runs).zip(fastest(&self.sampled_runs))
             && timed.abs_diff(sampled)
@@ -162,26 +164,23 @@ impl<'a> V8Recorder<'a> {
                  are scaled. {cause} Judge a change with `twinprof ab`.",
                 sampled as f64 / timed as f64
             );
-            notes.push(Note::new("sampled_runs_differ", message));
+            notes.push(CaveatKind::SampledRunsDiffer.says(message));
         }
         if !self.loaded.profiles_what_ships()? {
-            notes.push(Note::new(
-                "profile_not_of_shipped_bytes",
-                "Times, counts and the size are of the module that ships. The samples are not: they \
+            notes.push(CaveatKind::ProfileNotOfShippedBytes.says("Times, counts and the size are of the module that ships. The samples are not: they \
                  are of the module before wasm-opt, which would garble its debug info. The counts \
                  have physical functions only.",
             ));
         }
         if self.loaded.runner.invocation.script.is_some() && !self.symbols.has_debug_info() {
-            notes.push(Note::new(
-                "physical_functions",
+            notes.push(CaveatKind::PhysicalFunctions.says(
                 "This wasm-bindgen does not keep debug info right, so inlined functions count as \
                  their callers, and lines are unknown. `cargo update -p wasm-bindgen` brings one \
                  that does.",
             ));
         }
         let differences = self.loaded.runner.node.how_it_differs_from_browsers();
-        notes.extend(differences.map(|message| Note::new("old_node", message)));
+        notes.extend(differences.map(|message| CaveatKind::OldNode.says(message)));
         Ok(notes)
     }
 }
@@ -294,7 +293,7 @@ fn stacks_by_phase<'t>(
         } else {
             let mut stack = resolver.resolve(tick, builder);
             if stack.locations.is_empty() {
-                stack.locations.push(builder.named_location(&js_names::engine("")));
+                stack.locations.push(builder.named_location(&engine_work("")));
             } else if stack.leaf_is_wasm {
                 latest.clone_from(&stack.locations);
             } else {

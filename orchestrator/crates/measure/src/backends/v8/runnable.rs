@@ -1,15 +1,17 @@
 //! What the shared loops can ask of a loaded artifact.
 
+use anyhow::bail;
 use std::fs;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::after_linking::SHIPPED;
-use super::counting;
 use super::loaded::{Finished, LoadedModule, javascript_in};
 use super::recorder::V8Recorder;
 use super::runner::Purpose;
+use crate::backends::javascript::after_linking::SHIPPED;
+use crate::backends::javascript::counting;
 use crate::capture::backend::{PreparedRun, Recorder, Run, Runnable};
 use crate::capture::launcher::{Plan, Start};
 use crate::capture::settings::Settings;
@@ -20,6 +22,9 @@ use twinprof_model::profile::{ProfileBuilder, Sampler};
 use twinprof_model::system::digest::Hasher;
 
 pub const SAMPLERS: [Sampler; 2] = [Sampler::Timer, Sampler::None];
+
+/// Node takes a tenth of this to start, and then compiles and grows its heap for a while.
+const START_UP: Duration = Duration::from_secs(1);
 
 impl Runnable for LoadedModule {
     /// The size is the module's. The hash takes in the JavaScript, which is work too.
@@ -54,6 +59,17 @@ impl Runnable for LoadedModule {
         Ok(PreparedRun { plan, finish: Box::new(finish) })
     }
 
+    /// A script is called again and again, as in a page that stays open.
+    fn prepare_to_follow(&self) -> Result<(PreparedRun<'_>, Duration)> {
+        let purpose =
+            if self.runner.invocation.script.is_some() { Purpose::Repeated } else { Purpose::Cold };
+        let (session, plan) = self.runner.prepare(&self.shipped.program, purpose)?;
+        let finish = move |process| {
+            self.finish(session, process, Some(&self.shipped.bytes)).map(|_| Run::default())
+        };
+        Ok((PreparedRun { plan, finish: Box::new(finish) }, START_UP))
+    }
+
     fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
         let sampler = settings.sampler_among(&SAMPLERS).unwrap_or(Sampler::Timer);
         Ok(Box::new(V8Recorder::new(self, sampler, settings.core)?))
@@ -74,7 +90,15 @@ impl Runnable for LoadedModule {
             request,
             builder,
             |rewritten, plan| {
-                counting::run(self, build, rewritten, plan, request.seed, settings.core)
+                if let Some(why) = self.runner.node.why_it_cannot_count() {
+                    bail!("{why}. {}", super::node::REMEDY);
+                }
+                let program = build.with_module(rewritten, "counting.wasm", &self.runner)?;
+                let run =
+                    |for_host| self.run(&program, None, Purpose::Counted(for_host), settings.core);
+                let (counters, Finished { session, process, .. }) =
+                    counting::serve_while(&build.bytes, &program.driver, plan, request.seed, run)?;
+                Ok((counters.finish(process.outcome.usual_size)?, session.facts(&process)?))
             },
         ))
     }

@@ -1,5 +1,6 @@
 //! Starts Node on the host's script, and reads what it leaves.
 
+use crate::backends::v8::tier::Tier;
 use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
@@ -7,15 +8,18 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use rustix::process::{Resource, getrlimit};
 
-use super::js_names::HOST_FOLDER;
-use super::node::{self, Node};
-use super::wire::{CountingPlan, DiagnosisPlan, Driver, HostPlan, HostReport, Program};
+use super::node::Node;
+use crate::backends::javascript;
+use crate::backends::javascript::js_names::HOST_FOLDER;
+use crate::backends::javascript::wire::{
+    CountingPlan, DiagnosisPlan, Driver, HostPlan, HostReport, Program,
+};
 use crate::capture::launcher::{EXITED_EARLY, Plan, RunReport};
 use crate::capture::protocol::Outcome;
 use crate::capture::timeline::Timeline;
 use crate::instrument::MEMORY_BYTES;
 use crate::project::invocation::Invocation;
-use crate::project::spec::Tier;
+
 use twinprof_model::profile::{OutputDigest, RunFacts};
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::exchange::{read_json, write_json};
@@ -23,15 +27,7 @@ use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::files;
 use twinprof_model::system::scratch::Scratch;
 
-const HOST: [(&str, &str); 7] = [
-    ("host.mjs", include_str!("host/host.mjs")),
-    ("counting.mjs", include_str!("host/counting.mjs")),
-    ("diagnosis.mjs", include_str!("host/diagnosis.mjs")),
-    ("failure.mjs", include_str!("host/failure.mjs")),
-    ("module.mjs", include_str!("host/module.mjs")),
-    ("package.mjs", include_str!("host/package.mjs")),
-    ("records.mjs", include_str!("host/records.mjs")),
-];
+const HOST: (&str, &str) = ("v8/host.mjs", include_str!("host.mjs"));
 /// What wasmtime allows. V8 runs on the main thread, whose stack must also hold Node's own frames.
 const STACK_BYTES: u64 = 8 << 20;
 const WASM_PAGE_BYTES: u64 = 64 << 10;
@@ -48,6 +44,8 @@ pub enum Purpose {
     /// The first run, as V8 would make it by itself.
     Cold,
     Timed,
+    /// Runs without end, none of which is measured.
+    Repeated,
     Sampled {
         hz: u32,
         runs: u32,
@@ -62,7 +60,7 @@ pub struct Session(pub Scratch);
 impl Runner {
     pub fn new(node: Node, invocation: Invocation) -> Result<Self> {
         let scratch = Scratch::new()?;
-        for (name, contents) in HOST {
+        for (name, contents) in javascript::HOST_FILES.into_iter().chain([HOST]) {
             files::write_if_changed(&scratch.file(HOST_FOLDER).join(name), contents, 0o644)?;
         }
         Ok(Self { node, invocation, scratch })
@@ -80,21 +78,26 @@ impl Runner {
             counting: None,
             diagnosis: None,
         };
-        let (mut tier, mut timeout) = (self.invocation.tier, self.invocation.timeout);
+        let (mut tier, mut timeout) = (Tier::of(&self.invocation), self.invocation.timeout);
         let mut memory_bytes = self.invocation.max_memory_bytes;
         let mut flags: Vec<OsString> = Vec::new();
         match purpose {
             Purpose::Cold => tier = Tier::Default,
+            Purpose::Repeated => (tier, host.warm_ups) = (Tier::Default, u32::MAX - 1),
             Purpose::Timed => host.warm_ups = self.warm_ups(program),
             Purpose::Sampled { hz, runs } => {
                 (host.warm_ups, host.runs, host.sampled) = (self.warm_ups(program), runs, true);
                 flags.extend(sampling_flags(hz, &session));
-                // Source positions do not say which function was inlined.
+                // Source positions do not say which function was inlined. With no inlining, feedback
+                // changes nothing, and the listing need not hold each function twice.
+                if tier == Tier::Optimized {
+                    tier = Tier::OptimizedAtOnce;
+                }
                 flags.extend(self.node.flag_against_inlining().map(OsString::from));
             }
             Purpose::Counted(counting) => {
                 // Without on-stack replacement, one long call would stay in the baseline tier.
-                (tier, timeout) = (Tier::Optimized, self.invocation.counting_timeout());
+                (tier, timeout) = (Tier::OptimizedAtOnce, self.invocation.counting_timeout());
                 memory_bytes = memory_bytes.max(MEMORY_BYTES as u64);
                 flags.push(format!("--random-seed={}", counting.seed + 1).into());
                 // A package's first call fills caches and grows the heap, which its times leave out.
@@ -106,14 +109,14 @@ impl Runner {
                 host.warm_ups = self.warm_ups(program);
             }
         }
-        flags.extend(node::tier_flags(tier).iter().map(OsString::from));
+        flags.extend(tier.flags().iter().map(OsString::from));
         flags.extend(limit_flags(memory_bytes));
         // Node warns that its WASI is experimental.
         flags.extend(["--expose-gc", "--no-warnings"].map(OsString::from));
 
         let request = session.0.file("plan.json");
         write_json(&request, &host)?;
-        flags.extend([self.scratch.file(HOST_FOLDER).join(HOST[0].0).into(), request.into()]);
+        flags.extend([self.scratch.file(HOST_FOLDER).join(HOST.0).into(), request.into()]);
         let mut plan = Plan {
             arguments: flags,
             folder: self.invocation.folder.clone().into(),
@@ -130,12 +133,12 @@ impl Runner {
         Ok((session, plan))
     }
 
-    /// One run compiles all the wasm that is needed, unless V8 is left to choose when. JavaScript
-    /// is optimized only once it has run for a while.
+    /// A function that is entered once a run is optimized only for the next, and JavaScript only once
+    /// it has run for a while.
     fn warm_ups(&self, program: &Program) -> u32 {
-        match (self.invocation.tier, &program.driver) {
+        match (Tier::of(&self.invocation), &program.driver) {
             (Tier::Default, _) => 3,
-            (_, Driver::Package { .. }) => 2,
+            (Tier::Optimized, _) | (_, Driver::Package { .. }) => 2,
             (_, Driver::Module(_)) => 1,
         }
     }

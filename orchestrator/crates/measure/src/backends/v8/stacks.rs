@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::js_names::{self, Author};
 use super::listing::Listing;
 use super::log::{Owner, State, Tick};
-use super::operators::{self, Kind, Operator};
-use super::outline::Outline;
 use super::placement::Placement;
+use crate::backends::javascript::js_names::{self, Author};
+use crate::backends::javascript::operators::{self, Kind, Operator};
+use crate::backends::javascript::outline::Outline;
 use twinprof_formats::symbols::{WasmSymbols, add_location};
 use twinprof_model::profile::{LocationId, ProfileBuilder, names};
 
@@ -130,7 +130,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
             frames.drain(..innermost);
         }
         if tick.state == State::Compiling {
-            stack.locations = vec![builder.named_location(&js_names::engine("compile"))];
+            stack.locations = vec![builder.named_location(&engine_work("compile"))];
             frames.drain(..frames.iter().position(is_workloads).unwrap_or(0));
         }
         for (depth, frame) in frames.iter().enumerate() {
@@ -140,9 +140,9 @@ impl<'a, 'm> Resolver<'a, 'm> {
                 Frame::Js(name, author) => {
                     builder.named_location(&js_names::function(name, *author))
                 }
-                Frame::Engine(name) => builder.named_location(&js_names::engine(name)),
+                Frame::Engine(name) => builder.named_location(&engine_work(name)),
                 Frame::Nameless if depth > 0 || matches!(frames[1], Frame::Engine(_)) => continue,
-                Frame::Nameless => builder.named_location(&js_names::engine("")),
+                Frame::Nameless => builder.named_location(&engine_work("")),
             };
             stack.locations.push(location);
         }
@@ -254,7 +254,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
     fn work_for(&mut self, caller: &Frame, inner: &[Frame]) -> Option<String> {
         let operator = if let Frame::Wasm(site) = caller { self.operator_at(*site) } else { None };
         match operator {
-            Some(Kind::Runtime(operation)) => Some(js_names::engine(operation)),
+            Some(Kind::Runtime(operation)) => Some(engine_work(operation)),
             Some(Kind::Call(import)) if !self.has_glue => {
                 Some(names::host(Some(self.outline.imported_functions.get(import as usize)?)))
             }
@@ -288,6 +288,11 @@ impl<'a, 'm> Resolver<'a, 'm> {
             add_location(builder, &chain)
         })
     }
+}
+
+/// Names work of the engine's own.
+pub fn engine_work(name: &str) -> String {
+    js_names::bracketed("v8", name)
 }
 
 /// The index of a function that the log knows only by that.

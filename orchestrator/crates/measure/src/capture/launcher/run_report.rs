@@ -1,6 +1,8 @@
 //! What the launcher saw of one run, and whether that is a success.
 
 use std::time::Duration;
+use twinprof_model::system::failure::Failure;
+use twinprof_model::system::failure::FailureKind;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -10,7 +12,6 @@ use crate::capture::protocol::Outcome;
 use crate::capture::reported::Reported;
 use crate::capture::timeline::Timeline;
 use twinprof_model::profile::{History, OutputDigest, ProcessUsage, RunFacts};
-use twinprof_model::system::failure::run_failure;
 
 pub const EXITED_EARLY: &str = "exited before it finished; return from its function instead";
 const TWO_SENDERS: &str = "forked, and the child's phases cannot be told from its own, so its times \
@@ -87,7 +88,10 @@ impl RunReport {
             },
         };
         let words = self.last_words(self.outcome.message.as_deref());
-        Err(run_failure!("{}", format!("the workload {cause}\n{words}").trim_end()))
+        let kind =
+            if self.ending == Ending::TimedOut { FailureKind::TimedOut } else { FailureKind::Run };
+        let failure = Failure::new(kind, format!("the workload {cause}\n{words}").trim_end());
+        Err(failure.with_summary(self.outcome.message.as_deref()).into())
     }
 
     /// The end of stderr, and the shim's `message` if it is not there.

@@ -27,7 +27,7 @@ pub fn replace_harness(package: &mut Table, suite: &Suite, stand_in: &StandIn) -
         entry.insert("package".to_owned(), suite.dependency.name.clone().into());
     }
     let mut features = suite.dependency.features.clone();
-    features.extend(suite.words.has("iter_custom").then(|| WATCH_CLOCK.to_owned()));
+    features.extend(suite.tokens.has("iter_custom").then(|| WATCH_CLOCK.to_owned()));
     entry.insert("features".to_owned(), features.into());
     for_each_table(package, &["dependencies", DEVELOPMENT[0], DEVELOPMENT[1]], |dependencies| {
         if let Some(old) = dependencies.get_mut(suite.key()) {
@@ -57,7 +57,7 @@ pub fn unused(suite: &Suite, target: &CargoTarget) -> BTreeSet<String> {
     let keys = only_here.map(|it| it.rename.clone().unwrap_or(it.name.clone()));
     let is_named = |key: &str| {
         let without_affix = key.trim_start_matches("rust-").trim_end_matches("-rs");
-        key == suite.key() || suite.words.has(key) || suite.words.has(without_affix)
+        key == suite.key() || suite.tokens.has(key) || suite.tokens.has(without_affix)
     };
     keys.filter(|key| !is_named(key)).collect()
 }
@@ -71,7 +71,7 @@ pub fn leave_out_unused(package: &mut Table, suite: &Suite, target: &CargoTarget
             .extend(unused.iter().filter_map(|key| Some((key.clone(), dependencies.remove(key)?))));
     });
     table(table(table(package, "target")?, NO_PLATFORM)?, DEVELOPMENT[0])?.extend(moved);
-    if !suite.words.runs_a_program {
+    if !suite.tokens.runs_a_program {
         package.remove("bin");
         let about = table(package, "package")?;
         about.remove("default-run");

@@ -11,6 +11,7 @@ use cargo_metadata::camino::Utf8PathBuf;
 use toml::Table;
 
 use super::{Suite, manifest, stand_in};
+use crate::project::cargo_configuration::CargoConfiguration;
 use crate::project::cargo_target::CargoTarget;
 use crate::project::toml_file;
 use twinprof_model::system::digest::Hasher;
@@ -38,7 +39,8 @@ impl<'a> Mirror<'a> {
         fs::create_dir_all(&folder)
             .context("cannot write to the cache; set XDG_CACHE_HOME to a folder that can be")?;
         let lock_files = [target.workspace_root.join(LOCK_FILE), resolved_lock_file(target)];
-        let lock_file = lock_files.iter().find_map(|path| text::read(path).ok());
+        let moved = CargoConfiguration::of(target.folder()).lock_file();
+        let lock_file = moved.iter().chain(&lock_files).find_map(|path| text::read(path).ok());
         let stand_in = stand_in::write(suite, target, lock_file.as_deref().unwrap_or_default())?;
         let mirror = Self {
             target,
@@ -70,6 +72,10 @@ impl<'a> Mirror<'a> {
             }
         }
         Ok(mirror)
+    }
+
+    pub fn lock_file(&self) -> PathBuf {
+        self.path(&self.target.workspace_root.join(LOCK_FILE))
     }
 
     pub fn manifest(&self) -> PathBuf {
@@ -163,7 +169,7 @@ pub fn reconsider_dependencies(
 ) -> bool {
     let left_out = manifest::unused(suite, target);
     match own_errors {
-        Some(errors) => errors.iter().for_each(|error| suite.words.add_text(error)),
+        Some(errors) => errors.iter().for_each(|error| suite.tokens.add_text(error)),
         None => suite.keeps_added_features = false,
     }
     manifest::unused(suite, target) != left_out

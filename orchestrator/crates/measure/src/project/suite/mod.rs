@@ -4,12 +4,12 @@
 mod manifest;
 pub mod mirror;
 mod stand_in;
-mod words;
+mod tokens;
 
 use cargo_metadata::Dependency;
 
 use super::cargo_target::{CargoTarget, Kind};
-use words::Words;
+pub use tokens::BenchTokens;
 
 /// It gives a suite files, a clock and random numbers.
 pub const WASM_TARGET: &str = "wasm32-wasip1";
@@ -25,7 +25,7 @@ pub struct Suite {
     pub harness: Harness,
     /// The package's dependency on the harness.
     pub dependency: Dependency,
-    pub words: Words,
+    pub tokens: BenchTokens,
     /// Those that a dev-dependency adds to an ordinary one.
     keeps_added_features: bool,
 }
@@ -54,23 +54,23 @@ impl Suite {
         if target.kind != Kind::Bench {
             return None;
         }
-        let words = Words::of_crate(target.target.src_path.as_ref());
+        let tokens = BenchTokens::of_crate(target.target.src_path.as_ref());
         let dependencies = target.package.dependencies.iter().filter(|each| target.links(each));
         let harnesses = Vec::from_iter(
             dependencies.filter_map(|it| Some((Harness::of_package(&it.name)?, it))),
         );
-        let by_name = harnesses.iter().find(|(_, it)| words.has(&extern_name(it)));
+        let by_name = harnesses.iter().find(|(_, it)| tokens.has(&extern_name(it)));
         // Another crate may hand the harness on.
         let by_macro = || {
             let mut all = harnesses.iter();
-            all.find(|(harness, _)| *harness == Harness::Criterion && words.has("criterion_main"))
+            all.find(|(harness, _)| *harness == Harness::Criterion && tokens.has("criterion_main"))
         };
         let &(harness, dependency) = by_name.or_else(by_macro)?;
-        (!words.has("twinprof_shim")).then(|| Self {
+        (!tokens.has("twinprof_shim")).then(|| Self {
             harness,
             dependency: dependency.clone(),
             keeps_added_features: true,
-            words,
+            tokens,
         })
     }
 

@@ -24,7 +24,7 @@ macro_rules! sources {
 
 const SOURCES: &[(&str, &str)] = &sources! {
     "shim" in "wasm-shim": "allocations" "channel" "live" "stacks" "thread";
-    "harness" in "harnesses/runner": "lib" "clock_watch" "host" "plan" "stopwatch" "timing";
+    "harness" in "harnesses/runner": "lib" "clock_watch" "host" "output" "plan" "stopwatch" "timing";
     "criterion" in "harnesses/criterion":
         "lib" "async_executor" "bencher" "group" "legacy" "measurement" "settings";
     "divan" in "harnesses/divan": "lib" "arguments" "bencher" "counter" "registry";

@@ -1,6 +1,7 @@
 //! Function names: one spelling for each function, whatever the mangling, back end or build.
 
 mod dialects;
+mod moonbit;
 mod rust_path;
 mod short;
 
@@ -31,6 +32,8 @@ pub const OTHER_CODE: &str = "[unnamed code]";
 pub const TABLES: &str = "[headers and tables]";
 /// In a component, the code that converts between its core modules and their imports and exports.
 pub const ADAPTER: &str = "[adapter]";
+/// The names under which stored captures hold work that an engine does itself, such as compiling.
+pub const ENGINE_PATTERNS: [&str; 2] = ["[v8]", "[v8 *"];
 /// Joins the names of identical functions that the optimizer merged into one.
 pub const ALIAS_SEPARATOR: &str = " | ";
 
@@ -167,7 +170,7 @@ fn clean(name: &str, in_rust_file: bool, generics: Generics) -> String {
         }
         return path;
     }
-    if let Some(demangled) = demangle_cpp(name) {
+    if let Some(demangled) = demangle_cpp(name).or_else(|| moonbit::demangle(name)) {
         return demangled;
     }
     if let Some(symbol) = remangled(name) {

@@ -1,0 +1,89 @@
+//! The files that a run may read besides its source: those that git ignores, which both sides of a
+//! comparison get, and those in which the sides differ.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::checkout::Checkout;
+use super::git;
+
+/// A larger file is linked, since copying it for each comparison would take too long.
+const LARGEST_COPY_BYTES: u64 = 256 << 20;
+/// These hold what tools make. A folder with a CACHEDIR.TAG or a pyvenv.cfg does too.
+const TOOL_FOLDERS: [&str; 4] = ["target", "node_modules", ".git", "__pycache__"];
+/// These files say how to build, which the recipes of two builds show by themselves.
+const SETTINGS: [&str; 7] = [
+    "Cargo.toml",
+    "Cargo.lock",
+    "twinprof.toml",
+    "twinprof-budget.toml",
+    "twinprof-ledger.jsonl",
+    ".gitignore",
+    ".gitattributes",
+];
+
+/// Copies the working tree's ignored files into a checkout, but for those that it has itself, and
+/// returns the copies. A copy lets the revision write to its inputs without changing the user's.
+pub fn give_ignored(checkout: &Checkout, target_folder: Option<&Path>) -> Result<Vec<PathBuf>> {
+    let is_input = |entry: &walkdir::DirEntry| {
+        let has = |marker: &str| entry.path().join(marker).exists();
+        let is_tools = TOOL_FOLDERS.iter().any(|name| entry.file_name() == *name);
+        !(entry.path().is_dir() && (is_tools || has("CACHEDIR.TAG") || has("pyvenv.cfg")))
+            && Some(entry.path()) != target_folder
+    };
+    let ignored = listed(
+        &checkout.repository,
+        &["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"],
+    );
+    let mut copies = Vec::new();
+    for root in ignored {
+        let entries =
+            walkdir::WalkDir::new(checkout.repository.join(root)).follow_root_links(false);
+        for entry in entries.into_iter().filter_entry(is_input).flatten() {
+            let (original, copy) = (entry.path(), checkout.path(entry.path()));
+            let is_file = entry.file_type().is_file() || entry.file_type().is_symlink();
+            if is_file && copy.symlink_metadata().is_err() && checkout.holds(&copy) {
+                give(original, &copy)
+                    .with_context(|| format!("cannot copy {}", original.display()))?;
+                copies.push(copy);
+            }
+        }
+    }
+    Ok(copies)
+}
+
+fn give(original: &Path, copy: &Path) -> std::io::Result<()> {
+    copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let is_small_file = |found: &fs::Metadata| found.is_file() && found.len() <= LARGEST_COPY_BYTES;
+    let readable = File::open(original).and_then(|file| file.metadata()).ok();
+    let Some(metadata) = readable.filter(is_small_file) else {
+        return std::os::unix::fs::symlink(original, copy);
+    };
+    fs::copy(original, copy)?;
+    // With a newer time, cargo would build again whatever includes the file.
+    File::open(copy)?.set_modified(metadata.modified()?)
+}
+
+/// Lists the files other than Rust source and settings in which a commit differs from another, or
+/// from the working tree.
+pub fn differing(repository: &Path, base: &str, other: Option<&str>) -> Vec<String> {
+    let diff = [&["diff", "--name-only", "--no-renames", "-z", base], other.as_slice(), &["--"]];
+    let mut files = listed(repository, &diff.concat());
+    if other.is_none() {
+        files.extend(listed(repository, &["ls-files", "-z", "--others", "--exclude-standard"]));
+    }
+    files.retain(|file| {
+        let path = Path::new(file);
+        let is_tools = path.iter().any(|part| TOOL_FOLDERS.iter().any(|name| part == *name));
+        !file.ends_with(".rs") && !is_tools && !SETTINGS.iter().any(|name| path.ends_with(name))
+    });
+    files
+}
+
+fn listed(repository: &Path, arguments: &[&str]) -> Vec<String> {
+    let names = git::ask(repository, arguments).unwrap_or_default();
+    let names = names.split('\0').filter(|name| !name.is_empty());
+    names.map(|name| name.trim_end_matches('/').to_owned()).collect()
+}
