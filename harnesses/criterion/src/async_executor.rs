@@ -1,4 +1,4 @@
-//! What runs an async routine. There is none for smol or async-std.
+//! The executors that run an async routine. There is none for smol or async-std.
 
 use std::future::Future;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ pub trait AsyncExecutor {
     fn block_on<T>(&self, future: impl Future<Output = T>) -> T;
 }
 
-/// Like that of the futures crate, it polls on this thread, and parks in between.
+/// This executor polls on the calling thread and parks between polls, as the futures crate's does.
 pub struct FuturesExecutor;
 
 struct Unpark(Thread);

@@ -6,7 +6,7 @@ mod syntax;
 use proc_macro::TokenStream;
 use syntax::{fill, list_items, Attribute, Item};
 
-/// divan takes no more from a list whose items a macro cannot see.
+/// The most constants that divan takes from a list whose items a macro cannot see.
 const MAX_EXTERNAL_CONSTS: usize = 20;
 
 #[proc_macro_attribute]
@@ -57,15 +57,15 @@ fn settings(attribute: &Attribute, item: &Item) -> TokenStream {
                 "__options.threads = ::std::option::Option::Some(#1::__arguments::Threads::counts(#0));"
             }
             "counters" => {
-                let each = list_items(value, false).unwrap_or(vec![value.clone()]).into_iter();
-                return each.flat_map(|counter| fill("__options.counter(#0);", &[counter])).collect();
+                let counters = list_items(value, false).unwrap_or(vec![value.clone()]).into_iter();
+                return counters.flat_map(|counter| fill("__options.counter(#0);", &[counter])).collect();
             }
             "counter" => "__options.counter(#0);",
             "bytes_count" => "__options.counter(#1::counter::BytesCount::from(#0));",
             "chars_count" => "__options.counter(#1::counter::CharsCount::from(#0));",
             "cycles_count" => "__options.counter(#1::counter::CyclesCount::from(#0));",
             "items_count" => "__options.counter(#1::counter::ItemsCount::from(#0));",
-            // So that what it names counts as used.
+            // The value is kept in a closure, so that the items it names count as used.
             _ => "let _ = || #0;",
         };
         fill(template, &[value.clone(), attribute.divan()])
@@ -76,10 +76,10 @@ fn settings(attribute: &Attribute, item: &Item) -> TokenStream {
 /// One choice of a generic function's type and constant.
 #[derive(Clone, Default)]
 struct Instance {
-    /// With a comma after each.
+    /// The generic arguments, each followed by a comma.
     generics: TokenStream,
     names: TokenStream,
-    /// For a constant from an external list, which may be shorter.
+    /// The test that a constant's index is within its external list, whose length is unknown here.
     condition: Option<TokenStream>,
 }
 
@@ -103,7 +103,7 @@ fn instances(attribute: &Attribute, item: &Item) -> Vec<Instance> {
     };
     let consts: Vec<_> = match attribute.get("consts").map(|list| (list, list_items(list, false))) {
         None => vec![Instance::default()],
-        Some((_, Some(values))) => values.into_iter().map(|it| of_const(it, None)).collect(),
+        Some((_, Some(values))) => values.into_iter().map(|value| of_const(value, None)).collect(),
         Some((list, None)) => Vec::from_iter((0..MAX_EXTERNAL_CONSTS).map(|index| {
             let of_list = |template: String| fill(&template, std::slice::from_ref(list));
             let value =
@@ -137,7 +137,7 @@ fn define(attribute: &Attribute, item: &Item, instance: Instance) -> TokenStream
     let run = fill(&run, &[function, attribute.divan()]);
     let template = match &args {
         None => "__cases.case(&[#0], #1);",
-        Some(list) if list_items(list, false).is_some_and(|all| all.is_empty()) => "",
+        Some(list) if list_items(list, false).is_some_and(|items| items.is_empty()) => "",
         Some(_) => {
             "for __argument in (#2) {
                 #[allow(unused_imports)]

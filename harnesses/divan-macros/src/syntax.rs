@@ -7,13 +7,13 @@ const OPTIONS: &str =
     bytes_count chars_count cycles_count items_count min_time max_time skip_ext_time ignore";
 
 pub struct Attribute {
-    /// A bare option has the value `true`.
+    /// The options' names and values. A bare option has the value `true`.
     pub options: Vec<(String, TokenStream)>,
 }
 
 /// A function or a module.
 pub struct Item {
-    /// Without `#[ignore]`, which means nothing to the compiler here.
+    /// The item's tokens without `#[ignore]`, which means nothing to the compiler here.
     pub tokens: TokenStream,
     pub name: TokenStream,
     pub is_ignored: bool,
@@ -23,7 +23,7 @@ pub struct Item {
 }
 
 impl Attribute {
-    /// Fails with the name of an option that is not known.
+    /// Parses an attribute's options. The error is the name of an unknown option.
     pub fn parse(tokens: TokenStream) -> Result<Self, String> {
         let mut options: Vec<(String, TokenStream)> = Vec::new();
         for part in split(tokens, false) {
@@ -49,7 +49,7 @@ impl Attribute {
         self.options.iter().find(|(name, _)| name == option).map(|(_, value)| value)
     }
 
-    /// The path of the stand-in.
+    /// Returns the path of the stand-in crate: the `crate` option, or `::divan`.
     pub fn divan(&self) -> TokenStream {
         self.get("crate").cloned().unwrap_or_else(|| fill("::divan", &[]))
     }
@@ -98,7 +98,7 @@ impl Item {
     }
 }
 
-/// `None` unless `tokens` are a list in square brackets.
+/// Returns the items of a list in square brackets, or `None` if `tokens` are anything else.
 pub fn list_items(tokens: &TokenStream, are_types: bool) -> Option<Vec<TokenStream>> {
     match &Vec::from_iter(unwrapped(tokens.clone()))[..] {
         [TokenTree::Group(list)] if list.delimiter() == Delimiter::Bracket => {
@@ -108,7 +108,7 @@ pub fn list_items(tokens: &TokenStream, are_types: bool) -> Option<Vec<TokenStre
     }
 }
 
-/// `template` with `#0`, `#1` and so on replaced. The user's own tokens keep their hygiene.
+/// Replaces `#0`, `#1` and so on in `template` with `parts`. The user's tokens keep their hygiene.
 pub fn fill(template: &str, parts: &[TokenStream]) -> TokenStream {
     fn replace(tokens: TokenStream, parts: &[TokenStream]) -> TokenStream {
         let (mut tokens, mut filled) = (tokens.into_iter().peekable(), TokenStream::new());
@@ -140,7 +140,7 @@ struct Angles {
 }
 
 impl Angles {
-    /// In an expression, only `::<` opens one.
+    /// Updates the depth for one token. In an expression, only `::<` opens an angle bracket.
     fn pass(&mut self, token: &TokenTree, is_type: bool) {
         let follows_path = matches!(self.previous, Some((':', _)));
         if is_punct(token, '<') && (is_type || follows_path || self.depth > 0) {
@@ -155,7 +155,7 @@ impl Angles {
     }
 }
 
-/// At its commas. No part is empty.
+/// Splits tokens at the commas outside angle brackets, and drops empty parts.
 fn split(tokens: TokenStream, are_types: bool) -> Vec<Vec<TokenTree>> {
     let (mut parts, mut part, mut angles) = (Vec::new(), Vec::new(), Angles::default());
     for token in tokens {
@@ -169,7 +169,7 @@ fn split(tokens: TokenStream, are_types: bool) -> Vec<Vec<TokenTree>> {
     parts.into_iter().chain([part]).filter(|part| !part.is_empty()).collect()
 }
 
-/// A fragment of a `macro_rules!` comes in a group with no delimiters.
+/// Removes the group with no delimiters that `macro_rules!` puts around a fragment.
 fn unwrapped(tokens: TokenStream) -> TokenStream {
     match &Vec::from_iter(tokens.clone())[..] {
         [TokenTree::Group(group)] if group.delimiter() == Delimiter::None => {

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
-/// Its name is its `ToString`, or else its `Debug`: a method of the type's own outranks a trait's.
+/// Names an argument by its `ToString`, or else by its `Debug`. This works because an inherent
+/// method outranks a trait's.
 pub struct Named<'a, T>(pub &'a T);
 
 pub trait NamedByDebug {
@@ -23,19 +24,19 @@ impl<T: Debug> NamedByDebug for Named<'_, T> {
     }
 }
 
-/// Without the path of its outermost part.
+/// Returns a type's name without the module path of its outermost type.
 pub fn type_name<T: ?Sized>() -> String {
     let name = std::any::type_name::<T>();
     let outermost = name.split('<').next().unwrap_or(name);
     name[outermost.rfind("::").map_or(0, |at| at + 2)..].to_owned()
 }
 
-/// A function may borrow its argument for as long as it likes.
+/// Leaks an argument, since a benchmark function may borrow it for as long as it likes.
 pub fn kept<T>(argument: T) -> &'static T {
     std::hint::black_box(Box::leak(Box::new(argument)))
 }
 
-/// From a reference to an argument to the type of the parameter.
+/// Converts a reference to an argument into the type of the function's parameter.
 pub trait Pass<Parameter> {
     fn pass(self) -> Parameter;
 }
@@ -53,16 +54,16 @@ macro_rules! passes {
 }
 
 passes! {
-    [T] it: T => T = it;
-    [T: Copy] it: &T => T = *it;
-    [T: Copy] it: &&T => T = **it;
-    [T: Copy] it: &&&T => T = ***it;
-    ['a] it: &'a String => &'a str = it;
-    ['a] it: &&'a String => &'a str = it;
-    ['a] it: &'a PathBuf => &'a Path = it;
-    ['a, T] it: &'a Vec<T> => &'a [T] = it;
-    ['a, T: ?Sized] it: &'a Box<T> => &'a T = it;
-    ['a, T: ?Sized + ToOwned] it: &'a Cow<'a, T> => &'a T = it;
+    [T] argument: T => T = argument;
+    [T: Copy] argument: &T => T = *argument;
+    [T: Copy] argument: &&T => T = **argument;
+    [T: Copy] argument: &&&T => T = ***argument;
+    ['a] argument: &'a String => &'a str = argument;
+    ['a] argument: &&'a String => &'a str = argument;
+    ['a] argument: &'a PathBuf => &'a Path = argument;
+    ['a, T] argument: &'a Vec<T> => &'a [T] = argument;
+    ['a, T: ?Sized] argument: &'a Box<T> => &'a T = argument;
+    ['a, T: ?Sized + ToOwned] argument: &'a Cow<'a, T> => &'a T = argument;
 }
 
 /// The values of the `threads` option. `Kind` only keeps the implementations apart.

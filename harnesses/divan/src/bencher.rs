@@ -7,7 +7,8 @@ use twinprof_harness::{refuse, Batches, Stopwatch};
 
 use crate::counter::{Counter, IntoCounter, Unsigned};
 
-/// divan's samples last microseconds, so that few inputs and outputs are alive at once.
+/// Batches are small because divan's samples last microseconds, so that few inputs and outputs are
+/// alive at once.
 const SMALL_BATCHES: Batches = Batches::AtMost(500);
 
 #[must_use = "a routine must be given to it"]
@@ -65,7 +66,7 @@ impl<C> Bencher<'_, '_, C> {
 }
 
 impl<I, G: FnMut() -> I> Bencher<'_, '_, WithInputs<G>> {
-    /// One input stands for all.
+    /// Sets the throughput from one generated input, which stands for all of them.
     pub fn input_counter<K: IntoCounter, F: Fn(&I) -> K>(mut self, count: F) -> Self {
         let counter = count(&(self.inputs.0)());
         self.counter(counter)

@@ -1,4 +1,4 @@
-//! What an iteration processes.
+//! divan's counters, which say how much one iteration processes.
 
 use std::mem::{size_of, size_of_val};
 

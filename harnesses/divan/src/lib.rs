@@ -82,7 +82,8 @@ impl Divan {
         self
     }
 
-    /// Takes the pattern as plain text, and so may skip fewer cases than divan would.
+    /// Skips the cases whose path contains `pattern`. It is taken as plain text, so fewer cases may
+    /// be skipped than in divan.
     pub fn skip_regex(mut self, pattern: impl ToString) -> Self {
         self.0.skipped_parts.push(pattern.to_string());
         self
@@ -99,7 +100,7 @@ impl Divan {
     }
 }
 
-/// It only passes calls on, since twinprof counts allocations by itself.
+/// This allocator only passes calls on, since twinprof counts allocations by itself.
 #[derive(Debug, Default)]
 pub struct AllocProfiler<A = System>(A);
 

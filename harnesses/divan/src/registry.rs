@@ -8,14 +8,14 @@ use crate::counter::{Counter, IntoCounter};
 use crate::Bencher;
 
 pub struct Item {
-    /// As Rust has it, from the crate's name on.
+    /// The item's Rust path, starting with the crate's name.
     pub path: &'static str,
     pub options: fn(&mut Options),
-    /// `None` for a module.
+    /// Defines a function's cases. A module has `None`.
     pub define: Option<fn(&Cases)>,
 }
 
-/// What is `None` comes from the module around.
+/// An item's options. One that is `None` is inherited from the enclosing module.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub name: Option<String>,
@@ -25,7 +25,7 @@ pub struct Options {
     throughput: Option<(&'static str, u64)>,
 }
 
-/// What the suite's `main` chose.
+/// The filters and overrides that the suite's `main` chose.
 #[derive(Debug, Default)]
 pub(crate) struct Selection {
     pub runs_ignored: bool,
@@ -35,7 +35,7 @@ pub(crate) struct Selection {
     pub overrides: Options,
 }
 
-/// Takes the cases of one function.
+/// Receives the cases that one benchmark function defines.
 pub struct Cases<'a> {
     path: Vec<String>,
     options: Options,
@@ -96,7 +96,10 @@ impl<'a> Cases<'a> {
         let (mut path, mut options) = (Vec::new(), Options::default());
         let modules = function.path.match_indices("::").map(|(end, _)| {
             let module = &function.path[..end];
-            (module, items.iter().copied().find(|it| it.path == module && it.define.is_none()))
+            (
+                module,
+                items.iter().copied().find(|item| item.path == module && item.define.is_none()),
+            )
         });
         for (so_far, item) in modules.chain([(function.path, Some(function))]) {
             if let Some(item) = item {
@@ -110,7 +113,7 @@ impl<'a> Cases<'a> {
         Self { path, options, selection }
     }
 
-    /// `parts` name its type, its constant and its argument, as far as it has those.
+    /// Defines one case. `parts` name its type, its constant and its argument, where it has those.
     pub fn case(&self, parts: &[String], run: &dyn Fn(Bencher)) {
         let parts = [&self.path, parts].concat();
         let Selection { skipped_paths, skipped_parts, .. } = self.selection;
@@ -120,7 +123,8 @@ impl<'a> Cases<'a> {
         }
         // 0 asks for every core. It must not pass for one thread where there is no other.
         let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
-        let stated = self.options.threads.as_deref().filter(|all| !all.is_empty()).unwrap_or(&[1]);
+        let stated =
+            self.options.threads.as_deref().filter(|counts| !counts.is_empty()).unwrap_or(&[1]);
         let mut counts = Vec::from_iter(stated.iter().map(|&n| if n == 0 { cores() } else { n }));
         counts.sort_unstable();
         counts.dedup();

@@ -13,7 +13,7 @@ pub struct Seen {
     pub intervals: u64,
     pub ns: u64,
     started_ns: Option<u64>,
-    #[allow(dead_code)] // Only where the clock is watched.
+    #[allow(dead_code)] // The field is read only where the clock is watched.
     sends_boundaries: bool,
 }
 
@@ -52,7 +52,8 @@ mod interposed {
         nanoseconds: c_long,
     }
 
-    // Shared libraries keep libc's. One of them is twinprof's sampler, in a signal handler.
+    // Hiding the symbol leaves shared libraries with libc's function. One of them is twinprof's
+    // sampler, which reads the clock in a signal handler.
     #[cfg(target_os = "linux")]
     std::arch::global_asm!(".hidden clock_gettime");
 
@@ -60,17 +61,19 @@ mod interposed {
     ///
     /// # Safety
     ///
-    /// As for libc's: `time` must be valid for writes. It is read only after libc has filled it in.
+    /// As with libc's function, `time` must be valid for writes. It is read only after libc has
+    /// filled it in.
     #[no_mangle]
     unsafe extern "C" fn clock_gettime(clock: c_int, time: *mut Timespec) -> c_int {
-        // Taken for now, since sending a boundary reads the clock too.
+        // The watch is taken out during the call, since sending a boundary reads the clock too.
         match WATCH.take() {
             Some(seen) => watched_reading(seen, clock, time),
             None => libcs(clock, time),
         }
     }
 
-    /// twinprof leaves this out of a case's counts, by its name.
+    /// Reads the clock as a start or a stop. twinprof finds this function by its name, and leaves
+    /// it out of a case's counts.
     #[inline(never)]
     unsafe fn watched_reading(mut seen: Seen, clock: c_int, time: *mut Timespec) -> c_int {
         if seen.sends_boundaries && seen.started_ns.is_none() {

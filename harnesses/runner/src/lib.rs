@@ -49,7 +49,7 @@ static REPEATS: Mutex<BTreeMap<(String, String), u32>> = Mutex::new(BTreeMap::ne
 static CASES_RUN: AtomicUsize = AtomicUsize::new(0);
 static IS_DONE: AtomicBool = AtomicBool::new(false);
 
-/// For a stand-in to call as early as it can: the working folder is set here.
+/// Reads the plan and sets the working folder. A stand-in calls this as early as it can.
 pub fn start() {
     plan();
 }
@@ -98,7 +98,8 @@ pub fn case(name: &str, run: &mut dyn FnMut(&mut Stopwatch)) {
     if plan.mode == Mode::List {
         return report(format_args!("case\t{group}\t{repeat}\t{name}"));
     }
-    let is_this = |it: &&Wanted| (&it.group, it.repeat, &it.name) == (&group, repeat, &name);
+    let is_this =
+        |case: &&Wanted| (&case.group, case.repeat, &case.name) == (&group, repeat, &name);
     let Some(wanted) = plan.cases.iter().find(is_this) else { return };
     if matches!(plan.mode, Mode::Time | Mode::Pace) {
         timing::take_samples(run, plan.mode == Mode::Pace);
@@ -130,7 +131,8 @@ pub fn refuse(why: &str) -> ! {
     std::process::abort()
 }
 
-/// twinprof leaves what is inside this out of a case's counts, by its name.
+/// Sends a boundary. twinprof finds this function by its name, and leaves it out of a case's
+/// counts.
 #[inline(never)]
 fn boundary(record: Record, payload: &str) {
     send_boundary(record, payload.as_bytes());

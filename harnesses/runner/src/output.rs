@@ -77,7 +77,7 @@ trait Output {
     fn add(&self);
 }
 
-/// `usize` and `isize` are widened, so that native and wasm agree.
+/// Digests numbers as their bytes. `usize` and `isize` are widened, so that native and wasm agree.
 macro_rules! numbers {
     ($($number:ty as $stored:ty),*) => {$(
         impl Output for $number {

@@ -8,17 +8,17 @@ pub enum Mode {
     List,
     /// Find out how long an iteration takes.
     Time,
-    /// Find that out roughly, from one short sample.
+    /// Estimate how long an iteration takes, from one short sample.
     Pace,
-    /// Run so many iterations, each case as a phase.
+    /// Run the planned number of iterations, each case as a phase.
     Fixed,
-    /// Run so many iterations, and time them here.
+    /// Run the planned number of iterations, and time them by the harness's own clock.
     Clocked,
 }
 
 pub struct Plan {
     pub mode: Mode,
-    /// `None` for all.
+    /// The groups to run, or `None` for all of them.
     pub groups: Option<Vec<String>>,
     pub cases: Vec<Wanted>,
 }
@@ -71,7 +71,8 @@ impl Plan {
     }
 }
 
-/// A variable holds only so much, so a plan of this length goes on in the next one.
+/// Reads the plan's text. An environment variable's size is limited, so a full one continues in the
+/// variable with `_` added to its name.
 fn text_from(variable: &str) -> Option<String> {
     const PIECE_BYTES: usize = 120 << 10;
     let piece = host::variable(variable)?;

@@ -7,22 +7,23 @@ use crate::channel::Record;
 use crate::host::now_ns;
 use crate::{boundary, clock_watch, refuse};
 
-/// One call of a case.
+/// The settings and measurements of one call of a case.
 #[derive(Clone, Copy, Default)]
 pub struct Stopwatch {
     pub(crate) iterations: u64,
     pub(crate) measured_ns: u64,
-    /// With the set-up and the drops of its batches.
+    /// The time of the whole loop, including the set-up and the drops of its batches.
     pub(crate) loop_ns: u64,
     pub(crate) batches: u64,
     /// What reading the clock added to `measured_ns`.
     pub(crate) clock_ns: u64,
-    /// The last result of each batch is part of the case's output.
+    /// Whether the last result of each batch is added to the case's output.
     keeps_output: bool,
     pub(crate) is_self_timed: bool,
     pub throughput: Option<Throughput>,
     loops: u32,
-    /// The loop that twinprof measures, by its boundaries. Of several, harnesses keep the last.
+    /// The number of the loop that twinprof measures, by its boundaries. If a case has several
+    /// loops, the real harnesses keep the last.
     marked_loop: Option<u32>,
 }
 
@@ -45,7 +46,7 @@ impl Stopwatch {
         Self { iterations, ..Self::default() }.call(run)
     }
 
-    /// Also takes the case's output, since this call is not measured.
+    /// Calls the case to warm it up, and takes its output, since this call is not measured.
     pub(crate) fn warm_up(iterations: u64, run: &mut dyn FnMut(&mut Self)) -> Self {
         Self { iterations, keeps_output: true, ..Self::default() }.call(run)
     }
@@ -58,7 +59,8 @@ impl Stopwatch {
         self
     }
 
-    /// `self` is an earlier call of the same case.
+    /// Calls the case with boundaries around its last loop. `self` is an earlier call of the same
+    /// case, which tells how many loops there are.
     pub(crate) fn run_between_boundaries(self, iterations: u64, run: &mut dyn FnMut(&mut Self)) {
         run(&mut Self { iterations, marked_loop: Some(self.loops), ..Self::default() });
     }
@@ -132,11 +134,12 @@ impl Stopwatch {
         self.end_loop(began);
     }
 
-    /// `all` makes every iteration, and says how long the part that counts took.
-    pub fn self_timed(&mut self, all: &mut dyn FnMut(u64) -> Duration) {
+    /// Runs a loop that times itself. `run_loop` makes every iteration, and returns how long the
+    /// part that counts took.
+    pub fn self_timed(&mut self, run_loop: &mut dyn FnMut(u64) -> Duration) {
         let began = self.begin_loop();
         let (iterations, is_marked) = (self.iterations, self.is_marked());
-        let (stated, seen) = clock_watch::watch(is_marked, || all(iterations));
+        let (stated, seen) = clock_watch::watch(is_marked, || run_loop(iterations));
         (self.measured_ns, self.batches) = (stated.as_nanos() as u64, seen.intervals);
         self.is_self_timed = true;
         if is_marked && (seen.intervals == 0 || seen.ns.abs_diff(self.measured_ns) > seen.ns / 100)
@@ -149,7 +152,7 @@ impl Stopwatch {
         self.end_loop(began);
     }
 
-    /// Adds a result to the case's output, if this call is the one that gives that.
+    /// Adds a result to the case's output, if this is the call that keeps the output.
     #[inline(always)]
     pub fn keep_output<O>(&self, result: Option<&O>) {
         if self.keeps_output {
@@ -166,7 +169,7 @@ impl Stopwatch {
         (0..iterations.div_ceil(size)).map(move |done| size.min(iterations - done * size) as usize)
     }
 
-    /// Returns what [`Self::end_loop`] needs.
+    /// Starts a loop, and returns the time that [`Self::end_loop`] needs.
     pub fn begin_loop(&mut self) -> u64 {
         self.loops += 1;
         (self.measured_ns, self.clock_ns, self.batches) = (0, 0, 0);
@@ -188,7 +191,8 @@ impl Stopwatch {
         Some(self.read_a_warm_clock())
     }
 
-    /// After a long set-up the first reading is slow. The next two show what one costs just now.
+    /// Reads the clock three times. After a long set-up the first reading is slow, and the next two
+    /// show what a reading costs just now.
     #[inline(never)]
     fn read_a_warm_clock(&mut self) -> u64 {
         black_box(now_ns());

@@ -8,7 +8,7 @@ use crate::stopwatch::Stopwatch;
 const SAMPLE_NS: u64 = 15_000_000;
 const ROUGH_SAMPLE_NS: u64 = 4_000_000;
 const MAX_ITERATIONS: u64 = 1 << 32;
-/// It stops at the first of these that it has reached: so many samples, after so much time.
+/// Sampling stops once it has reached both limits of any pair: (samples, nanoseconds).
 const ENOUGH: [(u32, u64); 3] = [(11, 0), (3, 700_000_000), (1, 2_000_000_000)];
 
 pub fn take_samples(run: &mut dyn FnMut(&mut Stopwatch), is_rough: bool) {

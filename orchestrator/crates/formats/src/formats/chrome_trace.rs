@@ -15,7 +15,8 @@ use super::cpuprofile::{self, CpuProfile};
 use super::detect::KNOWN;
 use twinprof_model::profile::{CaveatKind, Profile};
 
-/// Samples, nodes and threads. Other events take no memory, so they have no limit.
+/// The limit on samples, nodes and threads together. Other events take no memory, so they have
+/// none.
 const MAX_KEPT: usize = 50_000_000;
 
 #[derive(Default, Deserialize)]
@@ -59,7 +60,8 @@ struct Trace {
 
 #[derive(Default)]
 struct Chunks {
-    /// From the `Profile` event: the chunks come from the profiler's own thread.
+    /// The profiled thread. Only the `Profile` event names it, since the chunks come from the
+    /// profiler's own thread.
     thread: Option<Key>,
     by_time: Vec<(f64, CpuProfile)>,
 }
@@ -84,8 +86,8 @@ pub fn read(source: impl Read) -> Result<Profile> {
     let (mut threads, mut periods, mut overlap) = (Vec::new(), Vec::new(), false);
     for mut chunks in trace.profiles.into_values() {
         chunks.by_time.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let [start, end] =
-            [chunks.by_time.first(), chunks.by_time.last()].map(|it| it.map(|it| it.0));
+        let [start, end] = [chunks.by_time.first(), chunks.by_time.last()]
+            .map(|chunk| chunk.map(|(time, _)| *time));
         if chunks.thread.is_some() {
             // Two profilers at once on one thread would count its time twice.
             if periods
@@ -133,7 +135,7 @@ impl Trace {
                 }
                 return;
             }
-            // A whole profile in one event, as older Chrome and Puppeteer save it.
+            // Older Chrome and Puppeteer save a whole profile in one event.
             Some("CpuProfile") if data.cpu_profile.is_some() => {
                 let unique = (String::new(), self.profiles.len().to_string());
                 self.profiles.entry(unique).or_default()
@@ -147,7 +149,7 @@ impl Trace {
             chunks.thread = Some(in_process(&tid));
         }
         let mut chunk = data.cpu_profile.unwrap_or_default();
-        // Some writers have them both beside the profile and inside it.
+        // Some writers put the time deltas both beside the profile and inside it.
         if !data.time_deltas.is_empty() {
             chunk.time_deltas = data.time_deltas;
         }
@@ -211,7 +213,8 @@ impl<'de> DeserializeSeed<'de> for OneEvent<'_> {
     }
 }
 
-/// The default for any value but an object: other events put what they like in their arguments.
+/// Reads an object as `T`, and any other value as `T`'s default, since other events put what they
+/// like in their arguments.
 #[derive(Default)]
 struct IfObject<T>(T);
 

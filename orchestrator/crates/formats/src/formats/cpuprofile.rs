@@ -13,7 +13,7 @@ const ROOT: &str = "(root)";
 /// Where V8 puts the samples of a thread that waits for work.
 const IDLE: &str = "(idle)";
 
-/// Each frame of the nested layout takes two levels.
+/// The limit on the depth of the JSON. Each frame of the nested layout takes two levels.
 const MAX_NESTING: usize = 10_000;
 const PARSER_STACK_BYTES: usize = 256 << 20;
 
@@ -23,7 +23,7 @@ pub struct CpuProfile {
     pub nodes: Vec<Node>,
     head: Option<NestedNode>,
     pub samples: Vec<i64>,
-    /// In microseconds, as are the timestamps.
+    /// The time before each sample, in microseconds. The timestamps have the same unit.
     pub time_deltas: Vec<f64>,
     timestamps: Vec<f64>,
 }
@@ -44,7 +44,7 @@ pub struct Node {
 struct CallFrame {
     function_name: String,
     url: String,
-    /// From 0. Where there is none it is -1 or, in a trace, left out.
+    /// The line, counted from 0. An unknown line is -1 or, in a trace, left out.
     line_number: Option<i64>,
 }
 
@@ -54,7 +54,7 @@ struct NestedNode {
     id: Option<i64>,
     function_name: String,
     url: String,
-    /// From 1.
+    /// The line, counted from 1.
     line_number: i64,
     hit_count: Option<u32>,
     children: Vec<NestedNode>,
@@ -94,7 +94,7 @@ impl CpuProfile {
 struct Metrics {
     samples: MetricId,
     wall: Option<MetricId>,
-    /// All but `(idle)`: time if there is `wall`, and samples otherwise.
+    /// The metric that leaves out `(idle)`. It is a time if there is `wall`, and a count otherwise.
     busy: MetricId,
 }
 
@@ -102,7 +102,7 @@ pub fn read(json: &[u8]) -> Result<Profile> {
     add_up(&[(None, parse(json)?)])
 }
 
-/// Each profile comes with its thread's name.
+/// Merges CPU profiles, each paired with its thread's name, into one profile.
 pub fn add_up(threads: &[(Option<String>, CpuProfile)]) -> Result<Profile> {
     let is_timed = threads.iter().all(|(_, profile)| profile.intervals().is_some());
     let was_idle = threads.iter().any(|(_, profile)| profile.was_idle());
@@ -139,7 +139,7 @@ pub fn add_up(threads: &[(Option<String>, CpuProfile)]) -> Result<Profile> {
     Ok(profile)
 }
 
-/// The result has only the flat layout.
+/// Parses a .cpuprofile in either layout, and returns it in the flat one.
 fn parse(json: &[u8]) -> Result<CpuProfile> {
     ensure!(nesting(json) <= MAX_NESTING, "its JSON nests deeper than the limit of {MAX_NESTING}");
     let parse = || {
@@ -186,7 +186,7 @@ fn nesting(json: &[u8]) -> usize {
 struct Tree<'a> {
     tally: &'a mut Tally,
     labels: LabelsId,
-    /// `None` for V8's root, which is no function.
+    /// Each node's location, by node id. V8's root is no function, and has `None`.
     locations: FxHashMap<i64, Option<LocationId>>,
     parents: FxHashMap<i64, i64>,
     samples: FxHashMap<i64, Sample>,

@@ -10,7 +10,8 @@ use super::{folded, perf_script};
 pub const KNOWN: &str = "twinprof reads pprof, perf.data, perf script text, Firefox and samply \
                          JSON, folded stacks, .cpuprofile, Chrome traces and speedscope";
 
-/// An empty object is three bytes in the file, and over a hundred in memory.
+/// Objects are limited because an empty one is three bytes in the file, and over a hundred in
+/// memory.
 const MAX_JSON_OBJECTS: usize = 10_000_000;
 
 pub enum Format {
@@ -18,7 +19,7 @@ pub enum Format {
     PerfData,
     PerfScript,
     Folded,
-    /// Known from its start, so that it can be streamed.
+    /// A Chrome trace is told from other JSON by its start, so that it can be streamed.
     ChromeTrace,
     Json,
 }
@@ -60,7 +61,7 @@ pub fn format(input: &mut Input) -> Result<Format> {
     let filled = count(|line| !line.is_empty() && !folded::is_comment(line));
     match as_perf.max(as_folded) {
         _ if filled == 0 => bail!("it has nothing but comments; record it again"),
-        // In any long text some lines end in a number.
+        // Half of the lines must match, since in any long text some lines end in a number.
         best if best * 2 < filled => bail!("from line 1, it is no known kind of profile; {KNOWN}"),
         best if best == as_perf => Ok(Format::PerfScript),
         _ => Ok(Format::Folded),

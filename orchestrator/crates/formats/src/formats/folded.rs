@@ -54,8 +54,9 @@ fn frames(stack: &[u8]) -> impl Iterator<Item = &[u8]> {
     stack.split(is_separator).map(<[u8]>::trim_ascii).filter(|frame| !frame.is_empty())
 }
 
-/// The name, maybe empty, in an outer frame that stands for a thread or a process and holds its id.
-/// `has_pids` says that every stack starts with `name-PID`, which alone could be a function.
+/// Returns the name, which may be empty, in an outer frame that stands for a thread or a process
+/// and holds its id. `has_pids` says that every stack starts with `name-PID`, which alone could be
+/// a function.
 fn thread_name(frame: &str, has_pids: bool) -> Option<&str> {
     let is_id = |id: &str| id == "?" || id.parse::<u32>().is_ok();
     if let Some(rest) = frame.strip_prefix("ThreadId(") {
@@ -100,7 +101,7 @@ struct KnownFrame {
     frame: Frame,
     alone: LocationId,
     is_inlined: bool,
-    /// Where the frame stands for a thread.
+    /// The thread's labels, if the frame stands for a thread.
     labels: Option<LabelsId>,
 }
 
@@ -108,13 +109,15 @@ impl Stacks {
     fn sample(&mut self, text: &[u8], mut labels: LabelsId, tally: &mut Tally) -> Result<Sample> {
         self.locations.clear();
         // Inlined frames join the location before them, once their run has ended.
-        let mut all = frames(text).peekable();
-        while let Some(text) = all.next() {
+        let mut frame_texts = frames(text).peekable();
+        while let Some(text) = frame_texts.next() {
             let known = self.frame(text, tally);
             labels = known.labels.unwrap_or(labels);
             if known.is_inlined && self.locations.pop().is_some() {
                 self.chain.push(known.frame);
-                while let Some(next) = all.next_if(|next| self.frame(next, tally).is_inlined) {
+                while let Some(next) =
+                    frame_texts.next_if(|next| self.frame(next, tally).is_inlined)
+                {
                     let next = self.frame(next, tally);
                     self.chain.push(next.frame);
                 }
@@ -131,7 +134,7 @@ impl Stacks {
         tally.sample(&self.locations, labels)
     }
 
-    /// The name stays as the file has it, and views clean it.
+    /// Interns a frame. Its name stays as the file has it, since views clean names.
     fn frame(&mut self, text: &[u8], tally: &mut Tally) -> KnownFrame {
         if let Some(known) = self.frames.get(text) {
             return *known;
@@ -205,23 +208,23 @@ pub fn write(profile: &Profile, metric: &Metric, out: &mut impl Write) -> Result
         let frames = profile.frames(stack).rev().map(|frame| &*names[frame.function.index()]);
         *sums.entry(Vec::from_iter(frames).join(";")).or_default() += value;
     }
-    let one = 10_u64.pow(metric.decimals.into());
+    let scale = 10_u64.pow(metric.decimals.into());
     for (stack, sum) in sums {
         // An empty frame keeps a name from passing for a comment or for a second count.
         let start = if stack.starts_with(['#', '/', '{']) { ";" } else { "" };
         let end = if stack.is_empty() || is_stack(stack.as_bytes()) { ";" } else { "" };
         let (sign, size) = (if sum < 0 { "-" } else { "" }, sum.unsigned_abs());
-        write!(out, "{start}{stack}{end} {sign}{}", size / one)?;
+        write!(out, "{start}{stack}{end} {sign}{}", size / scale)?;
         match metric.decimals.into() {
             0 => writeln!(out)?,
-            decimals => writeln!(out, ".{:0decimals$}", size % one)?,
+            decimals => writeln!(out, ".{:0decimals$}", size % scale)?,
         }
     }
     Ok(())
 }
 
-/// The format has no escapes and other tools split at every `;`, so that becomes `:`, as they
-/// write it themselves.
+/// Makes a name safe to write as one frame. The format has no escapes and other tools split at
+/// every `;`, so that becomes `:`, as in their own output.
 fn as_one_frame(name: &str) -> String {
     let name = name.replace(char::is_control, " ").trim().replace(';', ":");
     if name.is_empty() { names::unknown(None) } else { name }

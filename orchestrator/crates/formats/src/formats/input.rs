@@ -10,10 +10,10 @@ use flate2::read::MultiGzDecoder;
 
 use super::lines::{MAX_LINE_BYTES, check_length};
 
-/// Enough to tell the format by, past any comments.
+/// The head is long enough to tell the format by, past any comments.
 const HEAD_BYTES: u64 = 1 << 20;
 const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
-/// Profiles pack by a factor of up to 100 or so, and a run of one byte by 1,000.
+/// The limit on the compression ratio. Profiles reach about 100, and a run of one byte 1,000.
 const MAX_PACKING: u64 = 400;
 const UNPACKED_FREELY: u64 = 64 << 20;
 const GZIP_LAYERS: usize = 2;
@@ -49,7 +49,7 @@ impl<'a> Input<'a> {
         Ok(Self { head: Cursor::new(head), rest: Box::new(source), was_packed })
     }
 
-    /// The first megabyte or more.
+    /// Returns the start of the contents: the first megabyte or more, or all of a smaller file.
     pub fn head(&self) -> &[u8] {
         self.head.get_ref()
     }
@@ -131,7 +131,7 @@ impl<R: Read> Read for Unpacked<R> {
     }
 }
 
-/// `unpacker` is the command that would unpack the file.
+/// Refuses a file that unpacks to too much. The error suggests the command `unpacker`.
 pub fn check_packing(unpacked_bytes: u64, stored_bytes: u64, unpacker: &str) -> io::Result<()> {
     if unpacked_bytes <= UNPACKED_FREELY.max(stored_bytes * MAX_PACKING) {
         return Ok(());

@@ -2,9 +2,10 @@
 
 #[derive(Default)]
 pub struct Lost {
-    /// From `PERF_RECORD_LOST`, which the kernel writes once a full buffer has room again.
+    /// The sum of `PERF_RECORD_LOST`, which the kernel writes once a full buffer has room again.
     pub records: u64,
-    /// From `PERF_RECORD_LOST_SAMPLES`. As it ends, perf 6.1 and later sums up all losses in these.
+    /// The sum of `PERF_RECORD_LOST_SAMPLES`, in which perf 6.1 and later totals all losses as it
+    /// ends.
     pub samples: u64,
 }
 

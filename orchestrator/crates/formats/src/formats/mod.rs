@@ -37,7 +37,8 @@ pub fn read(path: &Path) -> Result<Profile> {
     decode(file, Some(path)).with_context(|| format!("cannot use {shown}"))
 }
 
-/// Files that belong with the profile are looked for beside `path`.
+/// Reads a profile of any format from `source`. Files that belong with it are looked for beside
+/// `path`.
 pub fn decode(source: impl Read, path: Option<&Path>) -> Result<Profile> {
     let mut input = Input::open(source)?;
     match detect::format(&mut input)? {

@@ -36,10 +36,12 @@ pub fn read(json: &[u8], path: Option<&Path>) -> Result<Profile> {
                 Amount::fractional(samples.weight.number(row).unwrap_or(1.0)),
                 count,
             )?;
-            // Weights take in the time that a thread was idle, and this does not.
+            // Weights include the time that a thread was idle, and CPU deltas do not.
             if let Some(delta) = samples.cpu.number(row).filter(|delta| *delta != 0.0) {
                 let (metric, used) = match nanoseconds_in_cpu_unit(&file) {
-                    Some(each) => (tally.metric("cpu", "nanoseconds"), (delta * each).round()),
+                    Some(unit_ns) => {
+                        (tally.metric("cpu", "nanoseconds"), (delta * unit_ns).round())
+                    }
                     None => (tally.metric("cycles", "count"), delta),
                 };
                 tally.add(sample, *cpu.insert(metric), Amount::fractional(used), count)?;
@@ -72,7 +74,7 @@ fn weight_metric(file: &File, samples: &Samples, tally: &mut Tally) -> MetricId 
     }
 }
 
-/// `None` on Windows, which counts cycles.
+/// Returns the nanoseconds in one unit of CPU time, or `None` for Windows, which counts cycles.
 fn nanoseconds_in_cpu_unit(file: &File) -> Option<f64> {
     match file.meta.sample_units.cpu.as_deref() {
         Some("ns") => Some(1.0),
@@ -91,7 +93,7 @@ pub struct Process {
 pub struct TimedSample {
     pub time_ns: u64,
     pub cpu_ns: u64,
-    /// `None` for the main thread.
+    /// The thread's name, or `None` for the main thread.
     pub thread: Option<String>,
     pub stack: StackId,
 }

@@ -21,18 +21,20 @@ pub struct Sidecar {
 struct Library {
     debug_id: String,
     symbol_table: Vec<Symbol>,
-    /// An address, and its place in the symbol table.
+    /// Pairs of an address and its index in the symbol table.
     known_addresses: Vec<(u32, usize)>,
 }
 
-/// Its inline chain is left unread: that is one address's, stored as the whole function's.
+/// A function's symbol. Its inline chain is left unread, because samply stores one address's chain
+/// as the whole function's.
 #[derive(Deserialize)]
 struct Symbol {
     symbol: usize,
 }
 
 impl Sidecar {
-    /// Empty if there is none. That of `x.json.gz` is `x.json.syms.json`, packed or since unpacked.
+    /// Reads the sidecar beside a profile, or returns an empty one if there is none. The sidecar of
+    /// `x.json.gz` is `x.json.syms.json`, even after the profile has been unpacked.
     pub fn beside(profile: &Path) -> Result<Self> {
         let names =
             [profile.with_extension("syms.json"), profile.with_added_extension("syms.json")];
@@ -46,7 +48,8 @@ impl Sidecar {
         })
     }
 
-    /// A chain for each address, empty where it has no name. `None` for another build's id.
+    /// Returns an inline chain for each address, empty where the address has no name. The result is
+    /// `None` if no library has this id.
     pub fn look_up(&self, breakpad_id: &str, addresses: &[u32]) -> Option<Vec<Vec<SourceFrame>>> {
         let id = DebugId::from_breakpad(breakpad_id).ok()?;
         let library = self.data.iter().find(|library| library.debug_id.parse().ok() == Some(id))?;

@@ -17,16 +17,17 @@ use twinprof_model::profile::{
 /// The functions at the addresses that a profile has not named itself.
 #[derive(Default)]
 pub struct Names<'a> {
-    /// By debug id and address.
+    /// The inline chains, by debug id and address.
     chains: FxHashMap<(&'a str, u32), Vec<SourceFrame>>,
     other_builds: Vec<String>,
 }
 
 impl<'a> Names<'a> {
-    /// A binary with the right id has inlined frames and lines, so it outranks the sidecar.
-    pub fn find(all: &[Tables<'a>], path: Option<&Path>) -> Result<Self> {
+    /// Looks up the unnamed addresses. A binary with the right id has inlined frames and lines, so
+    /// it outranks the sidecar.
+    pub fn find(thread_tables: &[Tables<'a>], path: Option<&Path>) -> Result<Self> {
         let mut wanted: BTreeMap<&str, (&Library, BTreeSet<u32>)> = BTreeMap::new();
-        for tables in all.chunk_by(Tables::are_those_of).map(|same| same[0]) {
+        for tables in thread_tables.chunk_by(Tables::are_those_of).map(|same| same[0]) {
             let frames = (0..tables.frame_count()).filter_map(|frame| tables.frame(frame).ok());
             for (library, address) in frames.filter_map(|frame| frame.code) {
                 if let Some(id) = &library.breakpad_id {
@@ -67,7 +68,7 @@ impl<'a> Names<'a> {
 pub struct Stacks<'a> {
     pub tables: Tables<'a>,
     names: &'a Names<'a>,
-    /// For a capture of our own, whose frames are named as with any other sampler.
+    /// Whether twinprof recorded the profile, so that frames are named as with its other samplers.
     is_capture: bool,
     frames: FxHashMap<usize, Converted>,
     stacks: FxHashMap<usize, StackId>,
@@ -121,7 +122,7 @@ impl<'a> Stacks<'a> {
                     .extend(is_physical.then(|| builder.location(&std::mem::take(&mut inlined))));
             }
         }
-        // No thread starts in Rust.
+        // No thread starts in Rust, so a stack whose outermost frame is Rust's was cut short.
         locations.extend(
             (self.is_capture && ends_in_rust).then(|| builder.named_location(names::TRUNCATED)),
         );

@@ -37,7 +37,8 @@ impl Column {
         self.number(row).filter(|number| *number >= 0.0).map(|number| number as usize)
     }
 
-    /// In a table with flags an absent value is 0, and only `bit` tells it from a real one.
+    /// Reads an index unless `flags` mark it as absent. In a table with flags an absent value is 0,
+    /// and only `bit` tells it from a real one.
     fn flagged(&self, row: usize, flags: &Column, bit: usize) -> Option<usize> {
         self.index(row).filter(|_| flags.index(row).is_none_or(|flags| flags & bit != 0))
     }
@@ -78,7 +79,7 @@ pub struct Library {
     pub debug_path: Option<String>,
 }
 
-/// Also the `shared` object, which holds these tables for all threads in newer versions.
+/// A thread, or the `shared` object that holds the tables of all threads in newer versions.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Thread {
@@ -206,7 +207,7 @@ pub struct StoredFrame<'a> {
     pub file: &'a str,
     pub line: u32,
     pub is_inlined: bool,
-    /// For a frame that nothing has named yet.
+    /// The library and address of a frame that nothing has named yet.
     pub code: Option<(&'a Library, u32)>,
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use twinprof_model::profile::{Metric, Profile, Unit};
 
-/// Fresh captures, in which each run's track is as long as that run's CPU time.
+/// Writes fresh captures. Each run's track is as long as that run's CPU time.
 pub fn write_runs(profiles: &[Profile], out: &mut impl Write) -> Result<()> {
     let mut writer = Writer::new(profiles.first());
     for profile in profiles {
@@ -21,7 +21,7 @@ pub fn write_runs(profiles: &[Profile], out: &mut impl Write) -> Result<()> {
     write(&writer.finish()?, out)
 }
 
-/// One metric, with its total as it is.
+/// Writes one metric of a profile, and keeps its total unchanged.
 pub fn write_metric(profile: &Profile, metric: &Metric, out: &mut impl Write) -> Result<()> {
     let mut writer = Writer::new(Some(profile));
     writer.weighs_by_samples = *metric == Metric::CPU;
@@ -41,11 +41,12 @@ struct Writer {
     file: fx::Profile,
     interval_ns: u64,
     weighs_by_samples: bool,
-    /// A thread's id is its place here, from 1.
+    /// The tracks of all processes. A thread's id is its position here, counted from 1.
     tracks: Vec<Track>,
 }
 
-/// The crate holds weights in 32 bits and CPU time in microseconds, so these replace its columns.
+/// One thread's columns. They replace those of `fxprof_processed_profile`, which holds weights in
+/// 32 bits and CPU time in microseconds.
 struct Track {
     handle: fx::ThreadHandle,
     clock_ns: u64,

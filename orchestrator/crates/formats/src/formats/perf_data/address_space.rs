@@ -56,7 +56,7 @@ pub struct MappedFile {
 }
 
 impl MappedFile {
-    /// Memory that no file backs, where JIT compilers put their code.
+    /// Whether this is memory that no file backs, where JIT compilers put their code.
     fn is_anonymous(&self) -> bool {
         let starts = ["//anon", "[anon", "[heap]", "/anon_hugepage", "/dev/zero", "/memfd:"];
         starts.iter().any(|start| self.path.starts_with(start.as_bytes()))
@@ -64,7 +64,7 @@ impl MappedFile {
 }
 
 pub struct Unwound {
-    /// Leaf first. A return address has 1 subtracted, which puts it inside its call.
+    /// The frames, leaf first. A return address has 1 subtracted, which puts it inside its call.
     pub frames: Vec<Code>,
     pub ending: Ending,
 }
@@ -74,7 +74,7 @@ impl AddressSpace {
         self.files.push(file);
     }
 
-    /// The same mappings, without the memory that unwinding takes.
+    /// Copies the mappings, without the state that unwinding builds up.
     pub fn forked(&self) -> Self {
         Self { files: self.files.clone(), ..Self::default() }
     }

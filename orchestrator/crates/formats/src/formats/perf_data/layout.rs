@@ -12,7 +12,7 @@ use super::packed::Packed;
 const HEADER_BYTES: u64 = 104;
 const PIPE_HEADER_BYTES: u64 = 16;
 const SECTION_BYTES: u64 = 16;
-/// A feature, by its bit in the header.
+/// The header bit of the feature that describes the events.
 const EVENT_DESCRIPTIONS: u64 = 12;
 /// Kinds of record.
 const TRACING_DATA: u32 = 66;
@@ -23,7 +23,7 @@ const COMPRESSED_AND_PADDED: u32 = 83;
 
 pub enum Layout {
     File,
-    /// Written to a pipe: nothing but records.
+    /// The layout that perf writes to a pipe, which has nothing but records.
     Pipe,
 }
 
@@ -109,7 +109,7 @@ impl Bytes<'_> {
                 self.file.read_exact_at(&mut bytes, start)?;
                 packed.check(&bytes).with_context(|| format!("in the record at byte {offset}"))
             };
-            // Two kinds are followed by data that their own size leaves out.
+            // Two kinds of record are followed by data that their own size leaves out.
             let trailing = match header as u32 {
                 TRACING_DATA => self.halves(offset + 4)?[1],
                 AUXTRACE => self.word(body)?,

@@ -21,7 +21,8 @@ pub use records::read;
 use twinprof_model::profile::{Profile, Sample};
 use twinprof_model::system::files;
 
-/// `source` is the contents of `path`, and is not needed if the file there is just as they are.
+/// Reads perf.data as a profile. If `is_as_stored`, the file at `path` holds the same bytes as
+/// `source` and is read in place. Otherwise `source` is copied to a temporary file.
 pub fn read_profile(
     mut source: impl Read,
     path: Option<&Path>,

@@ -28,7 +28,7 @@ pub struct Recording {
     pub events: Vec<Option<String>>,
     pub samples: Vec<PerfSample>,
     pub lost_samples: u64,
-    /// Without privileges perf takes no sample while the kernel runs.
+    /// Whether the kernel is excluded. Without privileges perf takes no sample while it runs.
     pub kernel_hidden: bool,
 }
 

@@ -51,7 +51,7 @@ struct Reader {
     /// Frames that wait for the function that they were inlined into.
     inlined: Vec<Frame>,
     after_blank: bool,
-    /// Whether headers have a time, and an event. `None` before the first.
+    /// Whether headers have a time, and whether they have an event. It is `None` before the first.
     header_fields: Option<[bool; 2]>,
     has_modules: bool,
     lost: Lost,
@@ -62,7 +62,7 @@ struct OpenSample {
     metric: MetricId,
     amount: Amount,
     labels: LabelsId,
-    /// Counts only if no frames follow.
+    /// The text after the header's fields. It is read as a frame only if no frames follow.
     rest_of_header: Vec<u8>,
 }
 

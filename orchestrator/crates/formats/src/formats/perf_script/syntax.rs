@@ -1,20 +1,20 @@
 //! The kinds of line in `perf script` text. Nearly every field is optional.
 
-/// perf pads a period to this, and no other number to as much.
+/// perf pads a period to this width, and no other number as wide.
 const PERIOD_WIDTH: usize = 10;
 
-/// `comm [pid/]tid [cpu] time: period event: frame`.
+/// The first line of a sample: `comm [pid/]tid [cpu] time: period event: frame`.
 #[derive(Default)]
 pub struct Header<'a> {
     pub comm: &'a [u8],
     pub has_time: bool,
     pub period: Option<u128>,
     pub event: Option<&'a [u8]>,
-    /// Without call graphs, the only frame; for a tracepoint, its arguments.
+    /// The rest of the line: the only frame without call graphs, or a tracepoint's arguments.
     pub rest: &'a [u8],
 }
 
-/// `address symbol+offset (module)`.
+/// A line of a call chain: `address symbol+offset (module)`.
 pub struct FrameLine<'a> {
     pub symbol: &'a [u8],
     pub module: Option<&'a [u8]>,
@@ -26,7 +26,7 @@ pub enum Loss {
     Uncounted,
 }
 
-/// A record of `--show-lost-events`, or the warning that perf prints when it has seen such records.
+/// Parses a record of `--show-lost-events`, or the warning that perf prints about such records.
 pub fn loss(line: &[u8]) -> Option<Loss> {
     if line.starts_with(b"\t") {
         return None;
@@ -44,7 +44,7 @@ pub fn loss(line: &[u8]) -> Option<Loss> {
     })
 }
 
-/// The first word, and what follows it.
+/// Splits text into its first word and the rest.
 fn word(text: &[u8]) -> (&[u8], &[u8]) {
     let text = text.trim_ascii_start();
     text.split_at(text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len()))
@@ -55,7 +55,7 @@ fn last_word(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().rposition(u8::is_ascii_whitespace).map_or(0, |space| space + 1))
 }
 
-/// Each word, with what comes before it and after it.
+/// Yields each word of a line as (text before, word, text after).
 fn words(line: &[u8]) -> impl Iterator<Item = (&[u8], &[u8], &[u8])> {
     let mut rest = line;
     std::iter::from_fn(move || {
@@ -97,7 +97,8 @@ fn ends_in_thread_or_cpu(text: &[u8]) -> bool {
     is_thread(last) || is_cpu(last)
 }
 
-/// A comm may itself hold spaces and end in a number, so the fields are taken off its end.
+/// Extracts the command's name. It may hold spaces and end in a number, so the other fields are
+/// taken off its end.
 fn comm(mut text: &[u8]) -> &[u8] {
     let (earlier, flags) = last_word(text);
     if ends_in_thread_or_cpu(earlier) && flags.iter().all(|flag| b"KUHGg".contains(flag)) {
@@ -110,7 +111,7 @@ fn comm(mut text: &[u8]) -> &[u8] {
     text.trim_ascii()
 }
 
-/// A header that has a time or an event, and so cannot be anything else.
+/// Parses a header that has a time or an event, and so cannot be anything else.
 pub fn header(line: &[u8]) -> Option<Header<'_>> {
     if let Some((before, _, after)) = words(line).find(|(_, word, _)| is_time(word)) {
         let (first, after_first) = word(after);
@@ -143,7 +144,8 @@ fn comm_and_period(text: &[u8]) -> (&[u8], Option<u128>) {
     (comm(if period.is_some() { earlier } else { text }), period)
 }
 
-/// A header of only a comm and a thread, which could pass for a frame anywhere but after a blank line.
+/// Parses a header of only a comm and a thread. Such a line could pass for a frame anywhere but
+/// after a blank line.
 pub fn bare_header(line: &[u8]) -> Option<Header<'_>> {
     ends_in_thread_or_cpu(line).then(|| {
         let (comm, period) = comm_and_period(line);
@@ -151,7 +153,7 @@ pub fn bare_header(line: &[u8]) -> Option<Header<'_>> {
     })
 }
 
-/// What `-F +srcline` prints under a frame: `file:line`, or `module[address]`.
+/// Whether `-F +srcline` printed this line under a frame: `file:line`, or `module[address]`.
 pub fn is_source_line(line: &[u8]) -> bool {
     let place = line.strip_suffix(b" (inlined)").unwrap_or(line);
     let before_digits = place.iter().rfind(|byte| !byte.is_ascii_digit());
@@ -172,7 +174,7 @@ pub fn frame(line: &[u8]) -> Option<FrameLine<'_>> {
     Some(FrameLine { symbol: without_offset.unwrap_or(symbol), module })
 }
 
-/// Both the symbol and the module may hold parentheses.
+/// Splits `symbol (module)`. Both parts may hold parentheses of their own.
 fn split_module(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let inside = text.strip_suffix(b")")?;
     let mut depth = 1;

@@ -19,15 +19,16 @@ use twinprof_model::profile::{
 };
 
 const MAX_RECORDS: usize = 20_000_000;
-/// In all samples together, inlined ones included: a few bytes can stand for very many.
+/// The limit on the frames of all samples together, inlined ones included. A few bytes can stand
+/// for very many frames.
 const MAX_FRAMES: usize = 1 << 29;
 const MAX_METRICS: usize = 1_000;
-/// Many functions may share one long name, and each gets a copy.
+/// The limit on all names together. Many functions may share one long name, and each gets a copy.
 const MAX_NAME_BYTES: usize = 1 << 30;
 
 pub fn read(bytes: Vec<u8>) -> Result<Profile> {
     ensure_few_records(&bytes)?;
-    // From `Bytes`, the samples stay slices of the one buffer.
+    // Decoding from `Bytes` leaves the samples as slices of the one buffer.
     let file = messages::Profile::decode(Bytes::from(bytes)).with_context(damaged)?;
     let mut reader = Reader { file: &file, builder: ProfileBuilder::default() };
     let metrics = reader.metrics()?;
@@ -60,7 +61,8 @@ fn damaged() -> String {
     format!("it is corrupt or cut short, or not a pprof file; {KNOWN}")
 }
 
-/// A record of two bytes takes thirty times that once decoded. This also finds where damage starts.
+/// Limits the number of records, since one of two bytes takes thirty times that once decoded. This
+/// also finds where damage starts.
 fn ensure_few_records(bytes: &[u8]) -> Result<()> {
     let mut rest = bytes;
     for _ in 0..MAX_RECORDS {
@@ -105,7 +107,7 @@ impl<'a> Reader<'a> {
         Ok(metrics)
     }
 
-    /// Each with its number of frames.
+    /// Interns the file's locations, and maps each stored id to its location and number of frames.
     fn locations(&mut self) -> Result<FxHashMap<u64, (LocationId, u32)>> {
         let (mut functions, mut name_bytes) = (FxHashMap::default(), 0);
         for stored in &self.file.function {
@@ -144,7 +146,7 @@ impl<'a> Reader<'a> {
         Ok(locations)
     }
 
-    /// Named after its binary, as in Go's pprof.
+    /// Makes a location for code with no symbol. It is named after its binary, as in Go's pprof.
     fn unnamed_location(&mut self, binary: Option<&str>) -> LocationId {
         let name = binary.map_or(names::unknown(None), |binary| format!("[{binary}]"));
         let function = self.builder.function(&Function {

@@ -16,8 +16,8 @@ use twinprof_model::profile::{Labels, LabelsId, LocationId, Metric, Profile, nam
 
 const MAX_FILE_BYTES: usize = 20_000_000;
 
-/// Tried in turn until the file fits: the percentage of the samples to prune, lightest first, and
-/// how many inner frames they keep.
+/// These steps are tried in turn until the file fits. Each gives the percentage of the samples to
+/// prune, lightest first, and how many inner frames they keep.
 const PRUNING_STEPS: [(usize, usize); 7] =
     [(0, 0), (50, 8), (75, 4), (90, 3), (97, 2), (99, 1), (100, 1)];
 
@@ -25,7 +25,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> Result<()> {
     Ok(out.write_all(&write_within(profile, MAX_FILE_BYTES)?)?)
 }
 
-/// With every frame, whatever the size.
+/// Writes a profile with every frame, however large the file becomes.
 pub fn write_whole(profile: &Profile, out: &mut impl Write) -> Result<()> {
     Ok(out.write_all(&write_within(profile, usize::MAX)?)?)
 }
@@ -65,7 +65,7 @@ fn lightest(profile: &Profile, count: usize) -> Vec<usize> {
     order
 }
 
-/// The metrics, after the sample counts and the spreads that any of them has of its own.
+/// Lists the file's columns: the metrics' own sample counts, their spreads, then the metrics.
 fn columns(profile: &Profile) -> impl Iterator<Item = (Metric, &[i64])> {
     let counts = profile.metrics().filter_map(|metric| {
         Some((
@@ -99,17 +99,17 @@ impl<'a> Writer<'a> {
         known.unwrap_or_else(|| self.strings.insert_full(text.to_owned()).0) as i64
     }
 
-    /// `depths` limits the frames of each sample.
+    /// Builds the file's message. `depths` limits the frames of each sample.
     fn message(mut self, depths: &[usize]) -> Result<messages::Profile> {
         let profile = self.profile;
         let mut file = messages::Profile {
             sample_type: columns(profile).map(|(metric, _)| self.value_type(&metric)).collect(),
-            // Go's pprof cannot merge or diff files without this.
+            // Go's pprof cannot merge or diff files without a period type.
             period_type: Some(self.value_type(profile.default_metric())),
             default_sample_type: self.string(&profile.default_metric().name),
             function: self.functions(),
             location: self.locations(),
-            // Says that the file is symbolized, or Go's pprof goes looking for binaries.
+            // The mapping says that the file is symbolized, or Go's pprof would look for binaries.
             mapping: vec![messages::Mapping {
                 id: Self::MAPPING,
                 filename: self.string(profile.facts.as_ref().map_or("", |f| &f.build.workload)),
