@@ -30,7 +30,7 @@ struct Part {
     kind: String,
     name: Option<String>,
     unit: Option<String>,
-    /// Root first.
+    /// Each sample's stack as indexes of frames, root first.
     #[serde(default)]
     samples: Vec<Vec<u32>>,
     #[serde(default)]
@@ -69,7 +69,7 @@ pub fn read(json: &[u8]) -> Result<Profile> {
 
     let mut first = None;
     for (number, part) in (1..).zip(&file.profiles) {
-        // Times are added up in the first profile's unit. Other units cannot be.
+        // Times are added up in the first profile's unit. Any other unit gets a metric of its own.
         let [usual, own] = [&file.profiles[0], part]
             .map(|part| Unit::from_name(part.unit.as_deref().unwrap_or("none")));
         let scale = own.nanoseconds().zip(usual.nanoseconds()).map(|(own, usual)| own / usual);
@@ -102,7 +102,7 @@ pub fn read(json: &[u8]) -> Result<Profile> {
 struct Reader {
     tally: Tally,
     locations: Vec<LocationId>,
-    /// From the current profile's unit to its metric's.
+    /// The factor that converts the current profile's unit to its metric's.
     scale: f64,
 }
 

@@ -1,4 +1,5 @@
-//! Adds up another tool's samples, within limits, and stores fractions with as few decimals as do.
+//! Adds up another tool's samples, within limits, and stores fractions with the fewest decimals
+//! that hold them.
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
@@ -66,7 +67,7 @@ pub struct MetricId(usize);
 pub struct Tally {
     pub builder: ProfileBuilder,
     metrics: IndexMap<Metric, Totals, FxBuildHasher>,
-    /// Each with its number of observations.
+    /// The sum and the number of observations for each sample and metric.
     sums: IndexMap<(Sample, MetricId), (i128, i64), FxBuildHasher>,
 }
 
@@ -93,7 +94,8 @@ impl Tally {
         Ok(Sample { stack: bounded_stack(&mut self.builder, leaf_first)?, labels })
     }
 
-    /// `observations` is 0 where the format does not say how many samples a value stands for.
+    /// Adds an amount to a sample. `observations` is 0 where the format does not say how many
+    /// samples a value stands for.
     pub fn add(
         &mut self,
         sample: Sample,

@@ -36,22 +36,25 @@ type BuildId = Vec<u8>;
 pub enum Ending {
     Orderly,
     Broken,
-    /// By frame pointers or not at all, so the root may never have been in reach.
+    /// The stack was walked by frame pointers or not at all, so its root may have been out of
+    /// reach.
     NotWalked,
 }
 
 #[derive(Default)]
 pub struct Binaries {
-    /// `None` for what is not a readable ELF file, such as a JIT compiler's memory.
+    /// The files by path and build id. One that is no readable ELF file, such as a JIT compiler's
+    /// memory, is `None`.
     files: IndexMap<(PathBuf, Option<BuildId>), Option<Binary>>,
     perf_maps: FxHashMap<BinaryId, PerfMap>,
     /// Where to look for perf maps before /tmp.
     profile_folder: Option<PathBuf>,
-    /// Without a build id, a file that changed after this is not the one that was profiled.
+    /// When the profile was recorded. A file with no build id that changed later is another build.
     recorded: Option<SystemTime>,
     other_builds: Vec<String>,
     locations: FxHashMap<Code, Resolved>,
-    /// By caller, callee, and whether the walk may have skipped a frame between them.
+    /// The restored frames, by caller, callee, and whether the walk may have skipped one between
+    /// them.
     missing_frames: FxHashMap<(Code, Code, bool), Vec<LocationId>>,
 }
 
@@ -70,7 +73,7 @@ struct Resolved {
 }
 
 impl Binaries {
-    /// For the profile at `path`, which another tool recorded.
+    /// Starts an empty set of binaries for the profile at `path`, which another tool recorded.
     pub fn for_profile(path: Option<&Path>) -> Self {
         Self {
             recorded: path.and_then(|path| path.metadata().ok()?.modified().ok()),
@@ -101,7 +104,8 @@ impl Binaries {
         id
     }
 
-    /// The code that process `pid` compiled as it ran. Its addresses are those in memory.
+    /// Opens the perf map of the code that process `pid` compiled as it ran. Its addresses are
+    /// those in memory.
     pub fn open_jit(&mut self, pid: i32) -> BinaryId {
         let name = format!("perf-{pid}.map");
         let entry = self.files.entry((name.clone().into(), None));
@@ -129,7 +133,8 @@ impl Binaries {
         super::other_builds(&self.other_builds).or_else(|| is_unverified.then(unverified))
     }
 
-    /// A stack, leaf first, with the callers that left no frame restored, and a mark where it was cut.
+    /// Converts a stack, leaf first. It restores the callers that left no frame, and marks a cut
+    /// stack.
     pub fn locations(
         &mut self,
         frames: &[Code],
@@ -171,8 +176,8 @@ impl Binaries {
         Some(path.file_name()?.to_string_lossy().into_owned())
     }
 
-    /// A mapping starts on a page boundary, and lld lets segments share a page, so the mapped
-    /// segment need not be the one at the mapping's start.
+    /// Returns what the loader added to the file's addresses. A mapping starts on a page boundary,
+    /// and lld lets segments share a page, so the mapped segment need not be the one at its start.
     pub fn bias(&self, id: BinaryId, addresses: &Range<u64>, file_offset: u64) -> u64 {
         let mapped_end = file_offset.saturating_add(addresses.end.saturating_sub(addresses.start));
         let overlap = |bytes: &Range<u64>| {
@@ -211,8 +216,8 @@ impl Binaries {
         location
     }
 
-    /// What ran between the two and left no frame, innermost first. With `by_frame_pointer`, the
-    /// callee is the leaf of a walk by frame pointers.
+    /// Finds the functions that ran between `caller` and `callee` and left no frame, innermost
+    /// first. `by_frame_pointer` says that the callee is the leaf of a walk by frame pointers.
     fn frames_between(
         &mut self,
         caller: Code,

@@ -18,9 +18,9 @@ use serde_json::{Value, json};
 use super::{NativeSymbols, SourceFrame, macho};
 use twinprof_model::profile::{Function, names};
 
-/// A chain for each address, innermost first, from the first candidate with this very id.
+/// Returns each address's inline chain, innermost first, from the first candidate with this id.
 ///
-/// If there is none, the error is a candidate that exists but is another build.
+/// If no candidate matches, the error holds one that exists but is another build.
 pub fn look_up(
     breakpad_id: &str,
     candidates: &[PathBuf],
@@ -60,7 +60,7 @@ pub fn look_up(
     Ok(chains)
 }
 
-/// The symbols of an ELF or Mach-O file with this id, and the address that samply's are relative to.
+/// Reads the symbols of an ELF or Mach-O file with this id, and the base of samply's addresses.
 fn own_symbols(path: &Path, breakpad_id: &str) -> Option<(NativeSymbols, u64)> {
     let data = std::fs::read(path).ok()?;
     let file = object::File::parse(&*data).ok()?;
@@ -78,8 +78,8 @@ fn own_symbols(path: &Path, breakpad_id: &str) -> Option<(NativeSymbols, u64)> {
     Some((NativeSymbols::new(&file, Some(path)), first.address()))
 }
 
-/// samply gives merged functions one name. It also drops the first underscore of a C function,
-/// which is right only for Mach-O.
+/// Corrects samply's names from our own symbols. samply gives merged functions one name, and drops
+/// the first underscore of a C function, which is right only for Mach-O.
 fn correct(chain: &mut Vec<SourceFrame>, symbols: &mut NativeSymbols, address: u64) {
     let ours = symbols.frames(address);
     if ours.last().is_some_and(|frame| frame.function.name.contains(names::ALIAS_SEPARATOR)) {
@@ -113,7 +113,7 @@ impl Answer {
     }
 }
 
-/// samply writes the paths of std and of registry crates as places to download them from.
+/// Restores a local path, since samply writes those of std and registry crates as download sources.
 pub fn local_path(file: &str) -> String {
     match MappedPath::from_special_path_str(file) {
         Some(MappedPath::Git { repo, path, rev }) if repo.ends_with("rust-lang/rust") => {

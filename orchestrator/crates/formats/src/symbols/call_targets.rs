@@ -20,7 +20,8 @@ pub enum Target {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CallSite {
     Direct(Target),
-    /// Through a register, into which the function last loaded this. Other code may have changed it.
+    /// A call through a register, and the target last loaded into it. Other code may have changed
+    /// it.
     Likely(Target),
     Indirect,
 }
@@ -36,7 +37,7 @@ pub struct Branch {
 pub enum BranchKind {
     Jump,
     Call,
-    /// Into a register, by its number, for a later call.
+    /// A load of the target into the register with this number, for a later call.
     Load(u8),
 }
 
@@ -89,7 +90,8 @@ impl CallTargets {
         if is_stub { Target::Imported } else { Target::Local(address) }
     }
 
-    /// The call that `code`, the start of a function, ends in.
+    /// Decodes the call at the end of `code`, which runs from a function's start to a return
+    /// address.
     pub fn call_ending(&self, code: Range<u64>, is_function: impl Fn(u64) -> bool) -> CallSite {
         let lengths: &[u64] =
             if self.architecture == Architecture::X86_64 { &[5, 6] } else { &[4] };

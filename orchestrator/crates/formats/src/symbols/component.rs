@@ -11,11 +11,12 @@ const MAX_NESTING: usize = 100;
 
 /// A core module with the program's own code. The others are adapters that the linker made.
 pub struct OwnModule<'a> {
-    /// Among all core modules, in the order of the file, as wasmtime numbers them.
+    /// The module's index among all core modules, in the order of the file, as wasmtime numbers
+    /// them.
     pub index: u32,
     pub start: usize,
     pub bytes: &'a [u8],
-    /// Only if there are several.
+    /// The module's name or number, if the component has several modules of its own.
     pub label: Option<String>,
 }
 
@@ -29,7 +30,7 @@ pub fn is_component(file: &[u8]) -> bool {
     Parser::is_component(file)
 }
 
-/// A core module has one: itself.
+/// Lists the modules with the program's own code. For a core module, that is the file itself.
 pub fn own_modules(file: &[u8]) -> Result<Vec<OwnModule<'_>>> {
     if !is_component(file) {
         return Ok(vec![OwnModule { index: 0, start: 0, bytes: file, label: None }]);
@@ -59,7 +60,8 @@ enum Role<'a> {
     Adapter,
 }
 
-/// wit-component names its modules, and where names are stripped, their imports and exports tell.
+/// Tells the program's modules from adapters. wit-component names its adapters, and where names are
+/// stripped, their imports and exports give them away.
 fn role(module: &[u8]) -> wasmparser::Result<Role<'_>> {
     let (mut name, mut has_code, mut is_adapter) = (None, false, false);
     for payload in Parser::new(0).parse_all(module) {
@@ -72,7 +74,7 @@ fn role(module: &[u8]) -> wasmparser::Result<Role<'_>> {
                 }
             }
             Payload::ExportSection(exports) => {
-                is_adapter |= exports.into_iter().flatten().any(|it| it.name == "$imports");
+                is_adapter |= exports.into_iter().flatten().any(|export| export.name == "$imports");
             }
             Payload::CustomSection(section) => {
                 if let KnownCustom::Name(mut names) = section.as_known()
@@ -88,7 +90,7 @@ fn role(module: &[u8]) -> wasmparser::Result<Role<'_>> {
     Ok(if is_adapter { Role::Adapter } else { Role::Own { name } })
 }
 
-/// `replace` gets each with its place among [`own_modules`].
+/// Replaces the program's own modules. `replace` gets each with its position in [`own_modules`].
 pub fn replace_own_modules(
     file: &[u8],
     mut replace: impl FnMut(usize, &[u8]) -> Result<Vec<u8>>,
@@ -100,8 +102,8 @@ pub fn replace_own_modules(
     })
 }
 
-/// With every core module replaced, and with those of the component's own custom sections that
-/// `keeps` wants by name.
+/// Rebuilds a file with every core module replaced. Of a component's own custom sections, only
+/// those whose names `keeps` accepts remain.
 pub fn rebuild(
     file: &[u8],
     keeps: &dyn Fn(&str) -> bool,

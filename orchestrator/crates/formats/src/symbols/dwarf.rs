@@ -11,10 +11,11 @@ use super::SourceFrame;
 use twinprof_model::profile::Function;
 
 pub type Reader = gimli::EndianRcSlice<gimli::LittleEndian>;
-/// Where the name is stored and, if that is not enough, where the function is described.
+/// Identifies a function by where its name is stored and, if that is ambiguous, by its DWARF entry.
 type FunctionKey = (u64, Option<(UnitSectionOffset, UnitOffset)>);
 
-/// Enough to go from an inlined call to its abstract origin, and on to its declaration.
+/// This many references lead from an inlined call to its abstract origin, and on to its
+/// declaration.
 const MAX_REFERENCES: usize = 4;
 
 pub struct DebugInfo {
@@ -26,7 +27,7 @@ pub struct DebugInfo {
 pub fn read(section: impl Fn(&str) -> Option<Rc<[u8]>>) -> Option<gimli::Dwarf<Reader>> {
     use gimli::SectionId::{DebugLoc, DebugLocLists};
     let dwarf = gimli::Dwarf::load(|id| {
-        // Where local variables live is large, and of no use here.
+        // The location lists of local variables are large, and of no use here.
         let data = (id != DebugLoc && id != DebugLocLists).then(|| section(id.name()));
         Ok::<_, ()>(Reader::new(data.flatten().unwrap_or_default(), gimli::LittleEndian))
     });
@@ -34,7 +35,7 @@ pub fn read(section: impl Fn(&str) -> Option<Rc<[u8]>>) -> Option<gimli::Dwarf<R
 }
 
 impl DebugInfo {
-    /// `None` if there is no DWARF, or it cannot be read.
+    /// Loads DWARF from its sections, or returns `None` if there is none or it cannot be read.
     pub fn load(section: impl Fn(&str) -> Option<Rc<[u8]>>) -> Option<Self> {
         let dwarf = read(section)?;
         let mut headers = dwarf.units();
@@ -81,7 +82,8 @@ impl DebugInfo {
     }
 }
 
-/// With LTO a function's definition is often in another unit than its inlined copies.
+/// The compilation units, parsed on demand. With LTO a function's definition is often in another
+/// unit than its inlined copies.
 struct Units {
     starts: Vec<DebugInfoOffset>,
     parsed: FxHashMap<DebugInfoOffset, Rc<gimli::Unit<Reader>>>,

@@ -1,4 +1,4 @@
-//! Where a process had its code: from an address in memory to one in a file.
+//! Maps the addresses of code in a process's memory to addresses in its files.
 
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ struct Mapping {
 }
 
 impl MemoryMap {
-    /// From the text of `/proc/self/maps`.
+    /// Parses the text of `/proc/self/maps`.
     pub fn parse(text: &str, binaries: &mut Binaries) -> Self {
         let mut map = Self::default();
         for (addresses, file_offset, path) in text.lines().filter_map(Os::executable_mapping) {
@@ -27,7 +27,7 @@ impl MemoryMap {
         map
     }
 
-    /// Returns the bias.
+    /// Adds a mapping, and returns its bias.
     pub fn add(
         &mut self,
         addresses: Range<u64>,

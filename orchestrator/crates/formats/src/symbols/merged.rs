@@ -16,17 +16,18 @@ pub fn name_all(chain: &mut Vec<SourceFrame>, symbols: &[&str]) {
     if symbols.iter().all(|symbol| symbol == described) {
         return;
     }
-    let mut all = symbols.to_vec();
+    let mut candidates = symbols.to_vec();
     if names::is_rust_symbol(described) {
-        all.push(described);
+        candidates.push(described);
     }
     // In C, several symbols are usually one function's aliases.
-    let is_rust = file.ends_with(".rs") || all.iter().any(|symbol| names::is_rust_symbol(symbol));
-    if !is_rust || all.iter().all(|symbol| *symbol == all[0]) {
+    let is_rust =
+        file.ends_with(".rs") || candidates.iter().any(|symbol| names::is_rust_symbol(symbol));
+    if !is_rust || candidates.iter().all(|symbol| *symbol == candidates[0]) {
         return;
     }
     let shown = |symbol: &str| SourceFrame::from_symbol(symbol).function.name.clone();
-    let by_name: BTreeMap<String, &str> = all.iter().map(|s| (shown(s), *s)).collect();
+    let by_name: BTreeMap<String, &str> = candidates.iter().map(|s| (shown(s), *s)).collect();
     if by_name.len() < 2 {
         return;
     }

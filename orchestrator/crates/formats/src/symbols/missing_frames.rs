@@ -13,7 +13,8 @@ use super::call_targets::{BranchKind, CallSite, CallTargets, Target};
 const MAX_CHAIN: usize = 4;
 
 pub enum Gap {
-    /// Outermost first. Empty if the caller called the callee itself.
+    /// The missing functions, outermost first. There are none if the caller called the callee
+    /// itself.
     Known(Vec<Missing>),
     /// The call went through a pointer.
     Unknown,
@@ -22,7 +23,7 @@ pub enum Gap {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Missing {
     pub function: u64,
-    /// The instruction that left it, if only one can have.
+    /// The instruction by which the function was left, if there is only one candidate.
     pub exit: Option<u64>,
 }
 
@@ -31,7 +32,7 @@ pub struct Search<'a> {
     pub code: &'a CallTargets,
     /// The start of the callee's function, or `Imported` if it is in another file.
     pub callee: Target,
-    /// The callee may have been called by a function that the walk skipped.
+    /// Whether the callee may have been called by a function that the walk skipped.
     pub skips_caller: bool,
 }
 

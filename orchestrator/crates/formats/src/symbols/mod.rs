@@ -1,4 +1,4 @@
-//! From an address to the chain of inlined functions there, in ELF, Mach-O and wasm.
+//! Resolves an address to the chain of inlined functions there, in ELF, Mach-O and wasm.
 
 mod anatomy;
 mod binaries;
@@ -46,7 +46,7 @@ use twinprof_model::profile::{Caveat, CaveatKind, Frame, Function, LocationId, P
 #[derive(Clone, Debug)]
 pub struct SourceFrame {
     pub function: Rc<Function>,
-    /// 0 where unknown.
+    /// The source line, or 0 if it is unknown.
     pub line: u32,
 }
 
@@ -55,7 +55,8 @@ impl SourceFrame {
         Self { function: Rc::new(function(symbol.to_owned(), String::new(), 0)), line: 0 }
     }
 
-    /// Views take a JIT compiler's decorations off the name, and `--raw` shows them.
+    /// Makes a frame with the name unchanged. Views take a JIT compiler's decorations off it, and
+    /// `--raw` shows them.
     pub fn as_written(name: &str) -> Self {
         Self { function: Rc::new(Function::named(name)), line: 0 }
     }
@@ -65,7 +66,7 @@ impl SourceFrame {
     }
 }
 
-/// `symbol` is mangled, or plain where the function has no mangled name.
+/// Makes a function with a readable name from `symbol`, which may be mangled or plain.
 fn function(symbol: String, file: String, start_line: u32) -> Function {
     thread_local! {
         /// Demangling is most of the cost of a lookup, and each run's reader meets the same symbols.
@@ -100,7 +101,8 @@ pub fn other_builds(files: &[String]) -> Option<Caveat> {
     })
 }
 
-/// A profile may name any file, and only those that start as programs or debug info are read whole.
+/// Whether a file starts like a program or debug info. A profile may name any file, and only these
+/// are read whole.
 fn is_binary(path: &Path) -> bool {
     let magics: [&[u8]; 6] = [b"\x7fELF", macho::MAGIC, macho::FAT_MAGIC, b"!<ar", b"MZ", b"Micr"];
     let mut start = [0; 4];

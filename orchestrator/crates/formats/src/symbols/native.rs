@@ -10,14 +10,14 @@ use super::dwarf::DebugInfo;
 use super::macho::{self, ObjectFiles};
 
 pub struct NativeSymbols {
-    /// Sorted by address.
+    /// The function symbols and their addresses, sorted by address.
     symbols: Vec<(Range<u64>, String)>,
     debug_info: Option<DebugInfo>,
     object_files: ObjectFiles,
 }
 
 impl NativeSymbols {
-    /// A Mach-O file's debug info is found only with its `path`.
+    /// Reads a file's symbols and debug info. A Mach-O file's debug info is found only with `path`.
     pub fn new(file: &object::File, path: Option<&Path>) -> Self {
         let mut symbols = defined(file, SymbolKind::Text);
         if file.symbol_table().is_none() {
@@ -27,7 +27,7 @@ impl NativeSymbols {
         symbols.dedup();
         let debug_info = DebugInfo::of_file(file).or_else(|| macho::dsym(file, path?));
         let object_files =
-            path.filter(|_| debug_info.is_none()).map(|it| ObjectFiles::of(file, it));
+            path.filter(|_| debug_info.is_none()).map(|path| ObjectFiles::of(file, path));
         Self { symbols, debug_info, object_files: object_files.unwrap_or_default() }
     }
 
@@ -35,7 +35,7 @@ impl NativeSymbols {
         self.debug_info.is_some() || !self.object_files.is_empty()
     }
 
-    /// The same for the program at `path`, without reading an ELF file's DWARF.
+    /// Whether the program at `path` has debug info. This avoids reading an ELF file's DWARF.
     pub fn finds_debug_info(file: &object::File, path: &Path) -> bool {
         file.section_by_name(".debug_info").is_some()
             || file.format() == BinaryFormat::MachO && Self::new(file, Some(path)).has_debug_info()
@@ -64,7 +64,8 @@ impl NativeSymbols {
         code.contains(&address).then(|| code.clone())
     }
 
-    /// Sizes matter: in a stripped library the nearest symbol is usually another function.
+    /// Returns the symbols that cover `address`. Their sizes are checked, since in a stripped
+    /// library the nearest symbol is usually another function.
     pub fn symbols_at(&self, address: u64) -> Vec<&str> {
         let before = &self.symbols[..self.symbols.partition_point(|(at, _)| at.start <= address)];
         let start = before.last().map(|(range, _)| range.start);
@@ -90,8 +91,8 @@ pub fn defined(file: &object::File, kind: SymbolKind) -> Vec<(Range<u64>, String
         .collect()
 }
 
-/// Distributions strip their libraries and package the symbols apart, by build id. The DWARF there
-/// is left alone: unpacking libc's costs more than its inlined frames are worth.
+/// Reads the symbols that a distribution packages apart from a stripped library, by build id. The
+/// DWARF there is left alone: unpacking libc's costs more than its inlined frames are worth.
 fn separately_installed_functions(file: &object::File) -> Option<Vec<(Range<u64>, String)>> {
     let id: String = file.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect();
     let data = std::fs::read(installed_debug_file(&id)?).ok()?;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 const MAX_BYTES: u64 = 1 << 30;
 
-/// By start address, each with its end. No two overlap.
+/// Maps each piece of code's start address to its end and its name. No two pieces overlap.
 #[derive(Default)]
 pub struct PerfMap(BTreeMap<u64, (u64, String)>);
 

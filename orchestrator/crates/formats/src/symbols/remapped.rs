@@ -96,7 +96,8 @@ fn undo(path: &Path, rules: &[Rule], exists: impl Fn(&Path) -> bool) -> Vec<Path
     found
 }
 
-/// Where rules give two files one path, the right file has the function at its line.
+/// Picks a function's file. Where rules give two files one path, the right one declares the
+/// function at its line.
 fn choose<'a>(candidates: &'a [PathBuf], function: &Function) -> Option<&'a PathBuf> {
     if let [only] = candidates {
         return Some(only);

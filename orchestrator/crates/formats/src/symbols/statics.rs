@@ -10,13 +10,15 @@ use twinprof_model::profile::Function;
 
 type Entry = gimli::DebuggingInformationEntry<Reader>;
 
-/// Arrays of arrays, and aliases of those.
+/// The limit on how deeply array types and type aliases are followed.
 const MAX_NESTING: usize = 8;
 
-/// None overlap. Constants and literals have no name, and are not among them.
+/// Lists the statics and their addresses, which never overlap. Constants and literals have no name,
+/// and are not among them.
 pub fn statics(dwarf: &gimli::Dwarf<Reader>) -> Vec<(Function, Range<u64>)> {
     let (mut found, mut headers) = (BTreeMap::new(), dwarf.units());
-    while let Some(unit) = headers.next().ok().flatten().and_then(|it| dwarf.unit(it).ok()) {
+    while let Some(unit) = headers.next().ok().flatten().and_then(|header| dwarf.unit(header).ok())
+    {
         let (unit, mut entries) = (unit.unit_ref(dwarf), unit.entries());
         while let Ok(Some(entry)) = entries.next_dfs() {
             if entry.tag() == gimli::DW_TAG_variable
@@ -26,9 +28,9 @@ pub fn statics(dwarf: &gimli::Dwarf<Reader>) -> Vec<(Function, Range<u64>)> {
             }
         }
     }
-    let mut all = Vec::from_iter(found.into_values());
-    all.dedup_by(|(_, later), (_, earlier)| later.start < earlier.end);
-    all
+    let mut statics = Vec::from_iter(found.into_values());
+    statics.dedup_by(|(_, later), (_, earlier)| later.start < earlier.end);
+    statics
 }
 
 fn read(unit: UnitRef<Reader>, entry: &Entry) -> Option<(Function, Range<u64>)> {

@@ -6,8 +6,8 @@ use wasmparser::{Parser, Payload};
 
 use twinprof_model::system::digest::Hasher;
 
-/// Its length is the artifact's size, and its hash tells whether two have the same code and data.
-/// A file of an unknown kind counts whole.
+/// Hashes an artifact's code and data. The hashed length is the artifact's size, and the hash tells
+/// whether two artifacts are the same. A file of an unknown kind counts whole.
 pub fn stripped(artifact: &[u8]) -> Hasher {
     let parts = if artifact.starts_with(b"\0asm") {
         wasm_sections(artifact)
@@ -27,7 +27,8 @@ pub fn stripped(artifact: &[u8]) -> Hasher {
 
 fn wasm_sections(module: &[u8]) -> Option<Vec<&[u8]>> {
     let payloads: Vec<Payload> = Parser::new(0).parse_all(module).collect::<Result<_, _>>().ok()?;
-    // What is nested in a component comes again, section by section.
+    // The parser also yields the sections of nested modules and components, so those are skipped
+    // here.
     let kept = payloads.iter().filter(|payload| {
         use Payload::{ComponentSection, CustomSection, ModuleSection};
         !matches!(payload, CustomSection(_) | ModuleSection { .. } | ComponentSection { .. })
@@ -35,7 +36,8 @@ fn wasm_sections(module: &[u8]) -> Option<Vec<&[u8]>> {
     kept.filter_map(Payload::as_section).map(|(_, bytes)| module.get(bytes)).collect()
 }
 
-/// The build id is a note, and a hash of the debug info too.
+/// Returns the ELF sections that are loaded. Notes are left out, since the build id is one and it
+/// hashes the debug info too.
 fn loaded_sections(executable: &[u8]) -> Option<Vec<&[u8]>> {
     let is_loaded = |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
     let file = object::File::parse(executable).ok()?;
@@ -45,32 +47,33 @@ fn loaded_sections(executable: &[u8]) -> Option<Vec<&[u8]>> {
     loaded.map(|section| section.data().ok()).collect()
 }
 
-/// The sections, and what tells the loader which pointers to fill in. The UUID, the symbols and the
-/// signature change with the debug info.
+/// Returns the sections, and what tells the loader which pointers to fill in. The UUID, the symbols
+/// and the signature are left out, since they change with the debug info.
 fn macho_parts(executable: &[u8]) -> Option<Vec<&[u8]>> {
     let file = MachOFile64::<Endianness>::parse(executable).ok()?;
-    let sections = file.sections().filter(|it| it.segment_name() != Ok(Some("__DWARF")));
-    let mut parts: Vec<&[u8]> = sections.map(|it| it.data().ok()).collect::<Option<_>>()?;
+    let sections = file.sections().filter(|section| section.segment_name() != Ok(Some("__DWARF")));
+    let mut parts: Vec<&[u8]> =
+        sections.map(|section| section.data().ok()).collect::<Option<_>>()?;
     if parts.is_empty() {
         return None;
     }
     let part = |start: U32<Endianness>, length: U32<Endianness>| {
-        let [start, length] = [start, length].map(|it| it.get(file.endian()) as usize);
+        let [start, length] = [start, length].map(|field| field.get(file.endian()) as usize);
         executable.get(start..start + length)
     };
     let mut commands = file.macho_load_commands().ok()?;
     while let Some(command) = commands.next().ok()? {
         match command.variant().ok()? {
-            LoadCommandVariant::DyldInfo(it) => parts.extend([
-                part(it.rebase_off, it.rebase_size)?,
-                part(it.bind_off, it.bind_size)?,
-                part(it.weak_bind_off, it.weak_bind_size)?,
-                part(it.lazy_bind_off, it.lazy_bind_size)?,
+            LoadCommandVariant::DyldInfo(info) => parts.extend([
+                part(info.rebase_off, info.rebase_size)?,
+                part(info.bind_off, info.bind_size)?,
+                part(info.weak_bind_off, info.weak_bind_size)?,
+                part(info.lazy_bind_off, info.lazy_bind_size)?,
             ]),
-            LoadCommandVariant::LinkeditData(it)
+            LoadCommandVariant::LinkeditData(fixups)
                 if command.cmd() == macho::LC_DYLD_CHAINED_FIXUPS =>
             {
-                parts.push(part(it.dataoff, it.datasize)?);
+                parts.push(part(fixups.dataoff, fixups.datasize)?);
             }
             LoadCommandVariant::Dylib(_) | LoadCommandVariant::EntryPoint(_) => {
                 parts.push(command.raw_data());

@@ -67,7 +67,7 @@ impl<'a> WasmSymbols<'a> {
         Ok(Self { custom_sections, ..symbols })
     }
 
-    /// With a label, `frames` adds it to each name.
+    /// Sets the label of a component's module, which `frames` adds to each name.
     pub(super) fn in_module(self, label: Option<String>) -> Self {
         Self { label, ..self }
     }
@@ -80,7 +80,7 @@ impl<'a> WasmSymbols<'a> {
         !self.names.is_empty()
     }
 
-    /// Each with its addresses in memory.
+    /// Returns the module's statics, each with its addresses in memory.
     pub fn statics(&self) -> Vec<(Function, Range<u64>)> {
         let dwarf = dwarf::read(|name| self.custom_sections.get(name).copied().map(Rc::from));
         dwarf.as_ref().map(super::statics::statics).unwrap_or_default()
@@ -104,14 +104,14 @@ impl<'a> WasmSymbols<'a> {
             match self.aliases.get(name) {
                 Some(aliases) => {
                     let own = Vec::from_iter(
-                        aliases.iter().copied().filter(|it| export_of(it).is_none()),
+                        aliases.iter().copied().filter(|alias| export_of(alias).is_none()),
                     );
                     super::merged::name_all(
                         &mut chain,
                         if own.is_empty() { aliases } else { &own },
                     );
                 }
-                None if chain.last().is_some_and(|it| it.function.system_name == *name) => {}
+                None if chain.last().is_some_and(|frame| frame.function.system_name == *name) => {}
                 // Tools such as wasm-bindgen demangle the name section, each in its own way.
                 None if names::is_rust_symbol(name) => super::merged::name_all(&mut chain, &[name]),
                 None => {}
@@ -127,7 +127,7 @@ impl<'a> WasmSymbols<'a> {
         chain
     }
 
-    /// The function itself, whatever is inlined at its start.
+    /// Returns the frame of the function itself, whatever is inlined at its start.
     pub fn physical(&mut self, function: u32) -> SourceFrame {
         let outermost = self.frames(function, None).pop();
         let function = outermost.unwrap_or_else(|| self.without_dwarf(function)).function;
@@ -142,7 +142,8 @@ impl<'a> WasmSymbols<'a> {
         }
     }
 
-    /// For a frame that waits at `offset`: the name of the host's work, unless it called wasm.
+    /// Names the host's work that a frame waits for at `offset`, or returns `None` if it called
+    /// wasm.
     pub fn host_work_at(&self, offset: u32) -> Option<String> {
         let bytes = BinaryReader::new(self.module.get(offset as usize..)?, offset as usize);
         Some(names::host(match OperatorsReader::new(bytes).read().ok()? {

@@ -11,11 +11,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolInfo};
 
-/// A line for each merged function, with tabs between its symbols. It goes by names, since later
-/// tools renumber functions.
+/// The custom section that has a line for each merged function, with tabs between its symbols. It
+/// goes by names, since later tools renumber functions.
 pub const SECTION: &str = "twinprof.aliases";
 
-/// For each symbol of a function that has several, all of them.
+/// Maps each symbol of a merged function to all of that function's symbols.
 pub type Aliases<'a> = FxHashMap<&'a str, Rc<[&'a str]>>;
 
 pub fn parse(section: &[u8]) -> Aliases<'_> {
@@ -62,7 +62,7 @@ fn archive_members(archive: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// Empty for what is not wasm, such as the bitcode that LTO links.
+/// Yields a file's custom sections. What is not wasm, such as the bitcode that LTO links, has none.
 fn custom_sections(file: &[u8]) -> impl Iterator<Item = KnownCustom<'_>> {
     Parser::new(0).parse_all(file).map_while(Result::ok).filter_map(|payload| match payload {
         Payload::CustomSection(section) => Some(section.as_known()),

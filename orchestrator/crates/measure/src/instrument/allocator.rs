@@ -4,12 +4,12 @@ use memchr::memmem;
 
 use twinprof_model::profile::Recipe;
 
-/// The parameters of one of those functions.
+/// The roles of an allocator function's parameters.
 #[derive(Clone, Copy)]
 pub struct Hook {
-    /// Holds the block that it frees.
+    /// The index of the parameter that holds the block to free.
     pub freed: Option<u32>,
-    /// Holds the size of the block that it returns.
+    /// The index of the parameter that holds the size of the returned block.
     pub size: Option<u32>,
 }
 
@@ -19,7 +19,7 @@ const HOOKS: [(&str, Hook); 4] = [
     ("__rust_realloc", Hook { freed: Some(0), size: Some(3) }),
     ("__rust_dealloc", Hook { freed: Some(0), size: None }),
 ];
-/// Since Rust 1.88 their symbols are mangled as items of a crate `__rustc`, with the compiler's hash.
+/// Since Rust 1.88 the hooks are mangled as items of a crate `__rustc`, with the compiler's hash.
 const MANGLED_START: &[u8] = b"_RNvCs";
 const MANGLED_CRATE: &[u8] = b"_7___rustc";
 const LONGEST_HASH: usize = 12;
@@ -30,11 +30,11 @@ pub fn hook(name: &str) -> Option<Hook> {
     Some(HOOKS.iter().find(|(hook, _)| *hook == bare)?.1)
 }
 
-/// How one compiler spells them.
+/// The symbols of the allocator's functions, as one compiler spells them.
 pub struct AllocatorSymbols([String; 4]);
 
 impl AllocatorSymbols {
-    /// From anything that the compiler built with debug info.
+    /// Finds the symbols' spelling in any program that the compiler built with debug info.
     pub fn of(program: &[u8]) -> Self {
         let prefix = memmem::find_iter(program, MANGLED_CRATE).find_map(|at| {
             let earliest = at.saturating_sub(MANGLED_START.len() + LONGEST_HASH);
@@ -47,7 +47,8 @@ impl AllocatorSymbols {
         }))
     }
 
-    /// LTO would inline them everywhere, and the crate with the #[global_allocator] into its own code.
+    /// Changes a build so that calls of the allocator stay calls. LTO would inline them everywhere,
+    /// and the crate with the `#[global_allocator]` would inline them into its own code.
     pub fn keep_calls(&self, recipe: &mut Recipe) {
         recipe.overrides.insert("lto".to_owned(), "\"off\"".to_owned());
         let flag = |symbol| format!("-Cllvm-args=-force-attribute={symbol}:noinline");

@@ -114,7 +114,7 @@ struct Attributor<'a, 'm> {
     wanted: Wanted,
     symbols: &'a mut WasmSymbols<'m>,
     builder: &'a mut ProfileBuilder,
-    /// By offset in the file.
+    /// The locations resolved so far, by offset in the file.
     locations: FxHashMap<usize, LocationId>,
     /// What one run of a segment costs at each of its locations, by the segment's offset.
     costs: FxHashMap<usize, Vec<(LocationId, u64)>>,
@@ -183,8 +183,8 @@ impl Attributor<'_, '_> {
             self.builder.declare(metric);
         }
         for LiveBytes { phase, node, at_end, at_peak } in &counts.live_bytes {
-            let context =
-                &counts.contexts[counts.contexts.partition_point(|it| it.address < *node)];
+            let context = &counts.contexts
+                [counts.contexts.partition_point(|context| context.address < *node)];
             let hook = self.entry_location(&self.layout.functions[context.function as usize]);
             let locations = [vec![hook], self.callers(context, false)].concat();
             let labels = self.builder.labels(Labels { phase: phase.clone(), ..Labels::default() });
@@ -193,7 +193,7 @@ impl Attributor<'_, '_> {
         }
     }
 
-    /// Innermost first. With `prune`, they end at the library.
+    /// Returns a context's callers, innermost first. With `prune`, they end at the library.
     fn callers(&mut self, context: &Context, prune: bool) -> Vec<LocationId> {
         let in_library = self.plan.shapes[context.function as usize].source.in_library;
         self.callers_from(context.caller, in_library || !self.plan.has_library, prune)
@@ -224,7 +224,7 @@ impl Attributor<'_, '_> {
         locations
     }
 
-    /// Returns how many samples that took.
+    /// Adds the samples of one context, and returns how many there were.
     fn add_context(
         &mut self,
         function: u32,
@@ -285,7 +285,8 @@ impl Attributor<'_, '_> {
             let mut costs = IndexMap::<LocationId, u64>::new();
             let mut at = code.start;
             while at < code.end {
-                // A reader for each operator: one reader would insist on balanced blocks.
+                // Each operator gets its own reader, since one reader would insist on balanced
+                // blocks.
                 let bytes = BinaryReader::new(&self.layout.module[at..code.end], at);
                 let mut reader = OperatorsReader::new(bytes);
                 let is_else = self.layout.module[at] == ELSE_OPCODE;
@@ -316,7 +317,8 @@ impl Attributor<'_, '_> {
     }
 }
 
-/// One, except for the operators that only give code its structure or compile to nothing.
+/// An operator costs one instruction, unless it only gives code its structure or compiles to
+/// nothing.
 fn cost(operator: &Operator) -> u64 {
     use Operator::{Block, Drop, Else, End, Loop, Nop, Return, Unreachable};
     let is_free = matches!(
@@ -326,7 +328,7 @@ fn cost(operator: &Operator) -> u64 {
     u64::from(!is_free)
 }
 
-/// It costs nothing, and cannot be read apart from its `if`.
+/// `else` is told by its opcode, since it cannot be read apart from its `if`. It costs nothing.
 const ELSE_OPCODE: u8 = 0x05;
 
 impl Work {

@@ -155,7 +155,7 @@ impl Body {
         }
     }
 
-    /// The slot is the local after the `parameters`.
+    /// Emits the entry of a function that takes its slot as the local after its `parameters`.
     fn enter_with_slot(&mut self, tag: i32, parameters: u32) {
         let Self { additions, node, .. } = *self;
         self.code
@@ -181,7 +181,8 @@ impl Body {
         heap::log_event(&mut self.code.instructions(), event, spare, memory, find);
     }
 
-    /// The body may overwrite its parameters. If it has a result, a block around it catches that.
+    /// Emits a hook's entry, which saves its parameters since the body may overwrite them. If the
+    /// hook has a result, a block around the body catches it.
     fn begin_hook(&mut self, hook: Hook) {
         let ([_, freed, _, size], _) = self.event();
         for (parameter, local) in [(hook.freed, freed), (hook.size, size)] {
@@ -203,7 +204,7 @@ impl Body {
         self.code.instructions().return_();
     }
 
-    /// Of the branch that comes next.
+    /// Hints that the branch emitted next is unlikely to be taken.
     fn unlikely(&mut self) {
         let branch_func_offset = self.code.byte_len() as u32;
         self.hints.push(BranchHint { branch_func_offset, branch_hint_value: 0 });
@@ -244,8 +245,9 @@ impl Body {
     }
 }
 
-/// Fills the slot and enters the function again. These follow `lookup`, in the order of the tags.
-/// A call in the function itself would make it save registers at every entry, miss or not.
+/// Builds the helper that fills the slot and enters the function again. These helpers follow
+/// `lookup`, in the order of the tags. A call in the function itself would make it save registers
+/// at every entry, miss or not.
 pub fn retry(function: &FunctionLayout, tag: i32, additions: Additions) -> Function {
     let mut retry = Function::new([]);
     let mut code = retry.instructions();
@@ -288,7 +290,7 @@ pub fn lookup(additions: Additions) -> Function {
     function
 }
 
-/// `find` within a component, where no import reaches the host.
+/// Builds the `find` of a module within a component, where no import reaches the host.
 pub fn find_by_mailbox(additions: Additions) -> Function {
     let [first, second] = [MAILBOX, MAILBOX + 4].map(|word| additions.at(word.into()));
     let mut function = Function::new([]);
@@ -299,8 +301,8 @@ pub fn find_by_mailbox(additions: Additions) -> Function {
     function
 }
 
-/// Stands for an export within a component. The host cannot reset the slot there, and the next call
-/// from outside would seem to come from the last one's last call.
+/// Builds the wrapper that restores the slot after an export within a component. The host cannot
+/// reset it there, and the next call from outside would seem to come from the previous call site.
 pub fn restoring_slot(function: &FunctionLayout, additions: Additions) -> Function {
     let (mut wrapper, saved) = (Function::new([(1, ValType::I32)]), function.parameters);
     let mut code = wrapper.instructions();

@@ -31,7 +31,7 @@ pub struct Shape {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Context {
-    /// Among the module's own functions.
+    /// The function's index among the module's own functions.
     pub function: u32,
     pub address: u32,
     pub caller: Caller,
@@ -49,7 +49,7 @@ pub enum Caller {
 /// What is on a context's stack, in no order.
 #[derive(Clone, Copy, Default)]
 struct Contents {
-    /// The newest entry of its list in `members`.
+    /// The newest entry of this stack's linked list in `members`.
     newest: Option<u32>,
     /// The sum of its members' hashes, which stands for the set.
     fingerprint: u64,
@@ -82,7 +82,7 @@ impl Contexts {
         }
     }
 
-    /// The address of the node for `function`, called through `slot`.
+    /// Returns the address of the node for `function`, called through `slot`.
     pub fn find(&mut self, function: u32, slot: u32) -> u32 {
         if let Some(&address) = self.by_slot.get(&(slot, function)) {
             return address;
@@ -147,7 +147,7 @@ impl Contexts {
 }
 
 impl Contents {
-    /// Returns whether `source` is new to the stack.
+    /// Adds `source` to the stack, and returns whether it was new there.
     fn add(&mut self, source: Source, members: &mut Vec<(u32, Option<u32>)>) -> bool {
         if source.in_library {
             self.innermost_in_library = Some(source);

@@ -21,7 +21,7 @@ pub struct CountingPlan {
     pub shapes: Vec<Shape>,
     pub has_library: bool,
     pub with_setup: bool,
-    /// Receives a copy of all the nodes for each phase, as little-endian words.
+    /// The file that receives a copy of all the nodes for each phase, as little-endian words.
     pub file: PathBuf,
 }
 
@@ -31,7 +31,7 @@ pub struct Counts {
     pub phases: Vec<Option<String>>,
     /// The length of one copy of the nodes.
     pub words: usize,
-    /// `None` unless the engine counts them.
+    /// How often each crossing happened, or `None` if the engine does not count them.
     pub crossings: Option<Vec<(Crossing, u64)>>,
     pub live_bytes: Vec<LiveBytes>,
     /// The argument of the first call of the shim's `size`.
@@ -51,7 +51,7 @@ pub struct Crossing {
 pub enum Callee {
     /// An import, by the name of its frame.
     Host(String),
-    /// Among the module's own functions.
+    /// One of the module's own functions, by its index among them.
     Own(u32),
 }
 
@@ -109,12 +109,12 @@ impl Counters {
         }
     }
 
-    /// For an engine that will report every crossing.
+    /// Turns on the counting of crossings, for an engine that will report every one.
     pub fn with_crossings(self) -> Self {
         Self { crossings: Some(IndexMap::new()), ..self }
     }
 
-    /// `slot` is that of the module's innermost call that was under way, or the root's.
+    /// Counts crossings. `slot` is that of the module's innermost call under way, or the root's.
     pub fn add_crossings(&mut self, phase: Option<String>, slot: u32, callee: Callee, count: u64) {
         let crossing = Crossing { phase, caller: self.contexts.caller_at(slot), callee };
         *self.crossings.get_or_insert_default().entry(crossing).or_default() += count;

@@ -16,7 +16,7 @@ pub const OUTSIDE: Junction = 0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Site {
     Before(usize),
-    /// On the way that this `br_if` takes when it branches.
+    /// On the path that this `br_if` takes when it branches.
     Taken(usize),
     /// In the `else` that the `if` ending here does not have.
     MissingElse(usize),
@@ -41,7 +41,7 @@ pub enum Ending {
 }
 
 pub struct Flow {
-    /// In the order of the code. The first is the function's entry.
+    /// The segments, in the order of the code. The first is the function's entry.
     pub segments: Vec<Segment>,
     pub junctions: usize,
     /// Branches with no place for a counter, whose two ends therefore count as one junction.
@@ -67,7 +67,7 @@ struct Cutter {
 }
 
 impl Flow {
-    /// `body` must be valid.
+    /// Cuts a function's body into segments. The body must be valid.
     pub fn of(body: &FunctionBody) -> wasmparser::Result<Self> {
         let mut operators = body.get_operators_reader()?;
         let mut cutter = Cutter {
@@ -220,7 +220,8 @@ impl Cutter {
         fork
     }
 
-    /// What follows is dead code. It starts at a junction that nothing flows into.
+    /// Ends a segment that never falls through. The dead code after it starts at a junction that
+    /// nothing flows into.
     fn leave(&mut self, to: Junction, ending: Ending, end: usize) {
         let nowhere = self.junction();
         self.cut(to, ending, end, nowhere);

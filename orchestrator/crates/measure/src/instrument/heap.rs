@@ -8,13 +8,13 @@ use wasm_encoder::{BlockType, InstructionSink, MemArg};
 
 use super::live::{Block, LiveHeap};
 
-/// Where the log lies, past any node: how many bytes its events take, and then those.
+/// The address of the log, past any node. It holds the events' length in bytes, then the events.
 pub const HEAP_LOG: u32 = 1 << 29;
 /// A call of `find` with this tag, which no function has, asks the host to take the events.
 pub const LOG_IS_FULL: u32 = 0;
 const FIRST_EVENT: u32 = HEAP_LOG + 4;
 const LOG_BYTES: i32 = 256 << 10;
-/// The hook's node, the block that it freed, and the block that it returned with its size.
+/// An event's words are the hook's node, the freed block, the returned block and its size.
 const EVENT_WORDS: usize = 4;
 
 /// What one context's allocations in one phase left live.
@@ -30,13 +30,14 @@ pub struct LiveBytes {
 pub struct Heap {
     live: LiveHeap,
     phases: IndexSet<Option<String>>,
-    /// Each is a phase's number and a node.
+    /// The allocation sites, each a phase's number and a node.
     sites: IndexSet<(usize, u32), FxBuildHasher>,
-    /// The output is freed after the end, and was live at it.
+    /// Whether the run has ended. Later events are ignored, since the output is freed after the end
+    /// and was live at it.
     pub has_ended: bool,
 }
 
-/// Logs the locals that hold an event's words. `at` is a spare one.
+/// Emits code that logs an event from the locals in `event`. `at` is a spare local.
 pub fn log_event(
     code: &mut InstructionSink,
     event: [u32; EVENT_WORDS],
@@ -62,7 +63,8 @@ pub fn take_heap_events(memory: &mut [u8]) -> &[u8] {
 }
 
 impl Heap {
-    /// Blocks that `setup` allocates are not followed, but it may free those that are.
+    /// Applies logged events. Blocks that `setup` allocates are not followed, but it may free those
+    /// that are.
     pub fn add_events(&mut self, events: &[u8], measured_phase: &Option<Option<String>>) {
         if self.has_ended || events.is_empty() {
             return;
@@ -82,11 +84,11 @@ impl Heap {
     }
 
     pub fn finish(&self) -> Vec<LiveBytes> {
-        let each = self.live.by_site().map(|(site, [at_end, at_peak])| {
+        let by_site = self.live.by_site().map(|(site, [at_end, at_peak])| {
             let (phase, node) = self.sites[site];
             LiveBytes { phase: self.phases[phase].clone(), node, at_end, at_peak }
         });
-        each.collect()
+        by_site.collect()
     }
 }
 

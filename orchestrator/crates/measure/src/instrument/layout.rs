@@ -17,21 +17,22 @@ use super::flow::Flow;
 use super::spanning::Spanning;
 use twinprof_formats::symbols::WasmSymbols;
 
-/// Reserved up front, so that it never moves or grows, and touched only as it fills. The host knows it
-/// by this size, which no program would choose.
+/// The size of the counters' memory. It is reserved up front, so that it never moves or grows, and
+/// touched only as it fills. The host knows it by this size, which no program would choose.
 pub const MEMORY_BYTES: usize = (1 << 30) + (7 << 16);
 /// A component's `find` leaves its arguments here, asks `memory.grow` for [`MAILBOX_SIGNAL`] pages,
 /// and reads the host's answer.
 pub const MAILBOX: u32 = super::heap::HEAP_LOG - 8;
 pub const MAILBOX_SIGNAL: u32 = 0x8400_0000;
-/// Address 0 stays zero: an empty slot points there, and must match no function's tag.
+/// The slot of calls from the host. Address 0 stays zero: an empty slot points there, and must
+/// match no function's tag.
 pub const ROOT_SLOT: u32 = 8;
 pub const TABLE: u32 = 16;
 pub const TABLE_BITS: u32 = 16;
-/// An entry is a slot's address and a node's, 32 bits each.
+/// Nodes start after the table, whose entries are a slot's address and a node's, 32 bits each.
 pub const FIRST_NODE: u32 = TABLE + (8 << TABLE_BITS);
 
-/// Every engine's limit.
+/// No engine lets a function have more parameters than this.
 const MAX_PARAMETERS: u32 = 1000;
 
 pub fn is_counters_memory(bytes: usize, maximum: Option<usize>) -> bool {
@@ -49,34 +50,34 @@ pub struct Layout<'a> {
     pub functions: Vec<FunctionLayout<'a>>,
     /// The functions that tables start with, or that code may take a reference to.
     pub in_tables: FxHashSet<u32>,
-    /// Those of its own functions that are exported, or start it.
+    /// The module's own functions that are exported or are its start function.
     pub entries: IndexSet<u32>,
     /// The types of the functions that take their slot as a parameter, by the original's index.
     pub with_slot: IndexMap<u32, FuncType>,
 }
 
 pub struct FunctionLayout<'a> {
-    /// In the original module.
+    /// The function's index in the original module.
     pub index: u32,
     pub signature: u32,
     pub parameters: u32,
     pub body: FunctionBody<'a>,
     pub flow: Flow,
     pub spanning: Spanning,
-    /// The offsets of its calls. One of an import counts too, since JavaScript may call back.
+    /// The offsets of its calls. A call of an import counts too, since JavaScript may call back.
     pub calls: Vec<usize>,
     /// The offsets of its `memory.copy`s and `memory.fill`s.
     pub copies: Vec<usize>,
     /// Those of `copies` that are fills.
     pub fills: Vec<usize>,
     pub hook: Option<Hook>,
-    /// It is only ever called by name, so its callers pass the slot as one more parameter, and a
-    /// slot that is filled holds its node.
+    /// Whether the function is only ever called directly. Its callers then pass the slot as one
+    /// more parameter, and a filled slot always holds its node.
     pub takes_slot: bool,
 }
 
 impl<'a> Layout<'a> {
-    /// `module` must be valid.
+    /// Reads the layout of a module, which must be valid.
     pub fn new(module: &'a [u8], symbols: &WasmSymbols) -> Result<Self> {
         let mut layout = Self { module, ..Self::default() };
         let (mut signatures, mut function_types) = (Vec::new(), Vec::new());
@@ -126,20 +127,25 @@ impl<'a> Layout<'a> {
                     }
                 }
                 Payload::ExportSection(section) => {
-                    let functions =
-                        section.into_iter().flatten().filter(|it| it.kind == ExternalKind::Func);
+                    let functions = section
+                        .into_iter()
+                        .flatten()
+                        .filter(|export| export.kind == ExternalKind::Func);
                     layout.entries.extend(functions.map(|export| export.index));
                 }
                 Payload::StartSection { func, .. } => drop(layout.entries.insert(func)),
                 Payload::ElementSection(section) => {
                     for element in section {
                         match element?.items {
-                            ElementItems::Functions(all) => {
-                                layout.in_tables.extend(all.into_iter().flatten())
+                            ElementItems::Functions(indexes) => {
+                                layout.in_tables.extend(indexes.into_iter().flatten())
                             }
-                            ElementItems::Expressions(_, all) => {
+                            ElementItems::Expressions(_, expressions) => {
                                 layout.in_tables.extend(
-                                    all.into_iter().flatten().flat_map(|it| referenced(&it)),
+                                    expressions
+                                        .into_iter()
+                                        .flatten()
+                                        .flat_map(|expression| referenced(&expression)),
                                 );
                             }
                         }
@@ -234,7 +240,8 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Code may refer only to functions that such an expression, a segment or an export names.
+/// Returns the functions that a constant expression names. Code may refer only to functions that
+/// such an expression, a segment or an export names.
 fn referenced(expression: &ConstExpr) -> Vec<u32> {
     let operators = expression.get_operators_reader().into_iter().map_while(Result::ok);
     let named = |operator| match operator {
@@ -248,7 +255,7 @@ fn referenced(expression: &ConstExpr) -> Vec<u32> {
 impl FunctionLayout<'_> {
     pub const FIRST_COUNTER: usize = 1;
 
-    /// For a hook that allocates.
+    /// Returns the parameter that holds the size, if the function is a hook that allocates.
     pub fn size_parameter(&self) -> Option<u32> {
         self.hook?.size
     }

@@ -45,15 +45,16 @@ pub struct CountRequest {
     pub instructions: bool,
     pub allocations: bool,
     pub with_setup: bool,
-    /// With `allocations`: what is live at the end, and at the peak.
+    /// Whether `allocations` also counts the bytes that are live at the end, and at the peak.
     pub live_bytes: bool,
-    /// With `instructions`: the bytes that bulk operations fill.
+    /// Whether `instructions` also counts the bytes that bulk operations fill.
     pub fills: bool,
-    /// Natively, what shared libraries run is a metric of its own, and no part of `instructions`.
+    /// Whether a native count keeps shared libraries' work out of `instructions`, in its own
+    /// metric.
     pub system_apart: bool,
-    /// Natively, caches and a branch predictor are simulated too.
+    /// Whether a native count also simulates caches and a branch predictor.
     pub simulates: bool,
-    /// One run is enough, however the counts may vary.
+    /// Whether one run is enough, however the counts may vary.
     pub once: bool,
     /// Runs with the same seed get the same random bytes and addresses, where that can be arranged.
     pub seed: u32,
@@ -68,18 +69,18 @@ impl CountRequest {
 
 pub struct Counted {
     pub facts: CountingFacts,
-    /// Another seed might give other counts.
+    /// Whether another seed might give other counts.
     pub may_vary: bool,
     pub caveat: Option<Caveat>,
 }
 
-/// What every count of one file needs, and takes longer to work out than a short run does. All is by
-/// the module's place among the file's own.
+/// Caches what every count of one file needs, which takes longer to work out than a short run does.
+/// Each map's key is the module's position among the file's own modules.
 #[derive(Default)]
 pub struct Prepared {
     plans: RefCell<BTreeMap<usize, CountingPlan>>,
     why_uncountable: RefCell<BTreeMap<usize, Option<String>>>,
-    /// The whole file. Also by seed, and by whether it logs its heap.
+    /// The whole rewritten file, by the module's position, the seed and whether it logs its heap.
     rewritten: RefCell<BTreeMap<(usize, u32, bool), Vec<u8>>>,
 }
 
@@ -106,8 +107,8 @@ pub fn count(
     })
 }
 
-/// What a counted run gets for random bytes, over and over. Hash seeds alone can move a count by a
-/// third. Budgets rest on seed 0's bytes, so those must never change.
+/// Returns the bytes that a counted run gets, repeated, in place of random ones. Hash seeds alone
+/// can move a count by a third. Budgets rest on seed 0's bytes, so those must never change.
 pub fn fixed_random_bytes(seed: u32) -> Vec<u8> {
     const LENGTH: u64 = 4099;
     let byte = |n: u64| (n.pow(3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
@@ -142,9 +143,10 @@ fn try_count(
         let mut known = prepared.why_uncountable.borrow_mut();
         // A component's other modules may be in another language.
         let has_any = modules.iter().any(|(layout, _)| layout.has_allocation_hooks());
-        let each = modules.iter_mut().enumerate();
-        let mut each = each.filter(|(_, (layout, _))| !has_any || layout.has_allocation_hooks());
-        facts.why_no_allocations = each.find_map(|(place, (layout, symbols))| {
+        let candidates = modules.iter_mut().enumerate();
+        let mut candidates =
+            candidates.filter(|(_, (layout, _))| !has_any || layout.has_allocation_hooks());
+        facts.why_no_allocations = candidates.find_map(|(place, (layout, symbols))| {
             known
                 .entry(place)
                 .or_insert_with(|| attribute::why_uncountable(layout, symbols))
@@ -161,7 +163,7 @@ fn try_count(
         why_no_live_bytes.filter(|_| allocations && live_bytes).map(str::to_owned);
     let live_bytes = allocations && live_bytes && why_no_live_bytes.is_none();
 
-    // Every run comes first, so that a failure leaves no samples of a part.
+    // All runs come before any sample is added, so that a failure leaves no partial profile.
     let (scratch, mut runs) = (Scratch::new()?, Vec::new());
     for (place, (layout, symbols)) in modules.iter_mut().enumerate() {
         let mut plans = prepared.plans.borrow_mut();
@@ -171,12 +173,14 @@ fn try_count(
         let mut rewritten = prepared.rewritten.borrow_mut();
         let rewritten = match rewritten.entry((place, seed, live_bytes)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => unknown.insert(replace_own_modules(file, |each, module| {
-                if each != place {
-                    return Ok(module.to_vec());
-                }
-                rewrite::rewrite(layout, seed, live_bytes, is_component(file))
-            })?),
+            Entry::Vacant(unknown) => {
+                unknown.insert(replace_own_modules(file, |position, module| {
+                    if position != place {
+                        return Ok(module.to_vec());
+                    }
+                    rewrite::rewrite(layout, seed, live_bytes, is_component(file))
+                })?)
+            }
         };
         let (counts, ran) = run(rewritten, &plan)?;
         (facts.time, facts.output) = (Some(ran.time), ran.output);

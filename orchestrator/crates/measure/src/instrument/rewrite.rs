@@ -14,13 +14,13 @@ use wasm_encoder::{
 use super::body::{self, Additions};
 use super::layout::{FunctionLayout, Layout, MEMORY_BYTES, ROOT_SLOT};
 
-/// Takes a function's tag and a call slot, and returns the node of that context.
+/// The import that takes a function's tag and a call slot, and returns the node of that context.
 pub const FIND_IMPORT: (&str, &str) = ("twinprof:counting", "find");
 pub const MEMORY_EXPORT: &str = "twinprof:counters";
-/// The slot of the call being made.
+/// The exported global that holds the slot of the call being made.
 pub const SLOT_EXPORT: &str = "twinprof:slot";
 
-/// More than any alignment that code could depend on.
+/// Each seed lowers the stack by this much, which is more than any alignment that code could need.
 const STACK_BYTES_PER_SEED: i32 = 1024;
 const SMALLEST_STACK_BYTES: i32 = 64 << 10;
 
@@ -66,7 +66,8 @@ struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    /// Comes first, since the hints about the code must precede it.
+    /// Rewrites the bodies ahead of the other sections, since the branch hints must precede the
+    /// code.
     fn rewrite_bodies(&mut self) -> Step {
         let (layout, additions) = (self.layout, self.additions);
         if self.is_in_component {
@@ -87,7 +88,8 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
-    /// Their wrappers come last, in this order.
+    /// Returns the functions that get a wrapper within a component. The wrappers come last, in this
+    /// order.
     fn wrapped(&self) -> Vec<&'a FunctionLayout<'a>> {
         let Layout { entries, functions, imported_functions, .. } = self.layout;
         let entries = entries.iter().filter(|_| self.is_in_component);
@@ -103,8 +105,9 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// Without an operating system, hashers take their seeds from the address of a local. The linker
-    /// makes the stack pointer the first global, and starting it lower changes nothing else.
+    /// Returns the stack pointer's start for this seed. Without an operating system, hashers take
+    /// their seeds from the address of a local. The linker makes the stack pointer the first
+    /// global, and starting it lower changes nothing else.
     fn lowered_stack_pointer(&self, global: &wasmparser::Global) -> Option<i32> {
         let first = global.init_expr.get_operators_reader().read().ok()?;
         let wasmparser::Operator::I32Const { value: top } = first else { return None };
@@ -166,7 +169,7 @@ impl Reencode for Rewriter<'_> {
         Ok(index + u32::from(index >= self.additions.find))
     }
 
-    /// They describe the original code, which is also what the counts are resolved against.
+    /// Drops custom sections. They describe the original code, against which counts are resolved.
     fn parse_custom_section(&mut self, _: &mut Module, _: wasmparser::CustomSectionReader) -> Step {
         Ok(())
     }
@@ -262,7 +265,8 @@ impl Reencode for Rewriter<'_> {
         Ok(())
     }
 
-    /// Supplies the sections that the module lacks. One that can be run has all the others.
+    /// Supplies the import, memory and global sections where the module lacks them, and the branch
+    /// hints. A module that can be run has all the other sections.
     fn intersperse_section_hook(
         &mut self,
         module: &mut Module,

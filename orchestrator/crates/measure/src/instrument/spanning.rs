@@ -16,7 +16,7 @@ pub struct Spanning {
     pub counted: Vec<usize>,
     /// Whether each segment can only lead to a trap.
     pub ends_in_trap: Vec<bool>,
-    /// Each segment's two junctions, joined ones under one number.
+    /// Each segment's two junctions. Junctions that are joined share one number.
     ends: Vec<(usize, usize)>,
     /// The tree's segments, each with the end at which it is the last unknown.
     derived: Vec<(usize, usize)>,
@@ -68,7 +68,7 @@ impl Spanning {
 
 fn ends_in_trap(flow: &Flow) -> Vec<bool> {
     let mut ends_in_trap = vec![false; flow.segments.len()];
-    // `None` until a way on from the junction has been seen, as at a loop's head.
+    // A junction is `None` until a way on from it has been seen, as at a loop's head.
     let mut traps_from: Vec<Option<bool>> = vec![None; flow.junctions];
     for (index, segment) in flow.segments.iter().enumerate().rev() {
         ends_in_trap[index] = match segment.ending {
@@ -135,7 +135,7 @@ fn leaves_first(tree: &[usize], ends: &[(usize, usize)], junctions: usize) -> Ve
     order
 }
 
-/// Union-find.
+/// A union-find structure over junctions.
 struct Groups(Vec<usize>);
 
 impl Groups {
@@ -147,7 +147,7 @@ impl Groups {
         member
     }
 
-    /// Returns whether they were apart.
+    /// Merges the groups of `a` and `b`, and returns whether they were apart.
     fn merge(&mut self, a: usize, b: usize) -> bool {
         let (a, b) = (self.root(a), self.root(b));
         self.0[a] = b;

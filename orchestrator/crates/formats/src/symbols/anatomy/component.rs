@@ -9,7 +9,8 @@ use crate::symbols::component::rebuild;
 use crate::symbols::{SourceFrame, own_modules};
 use twinprof_model::profile::{Function, names};
 
-/// A body's id has its module's place above this many bits.
+/// A body's id holds its function index in this many low bits, and its module's position above
+/// them.
 const FUNCTION_BITS: u32 = 32;
 
 pub struct Component<'a> {
@@ -19,12 +20,14 @@ pub struct Component<'a> {
 
 impl<'a> Component<'a> {
     pub fn new(bytes: &'a [u8]) -> Result<Self> {
-        let own = own_modules(bytes)?.into_iter().map(|it| Module::new(it.bytes, None, it.label));
+        let own = own_modules(bytes)?
+            .into_iter()
+            .map(|module| Module::new(module.bytes, None, module.label));
         Ok(Self { bytes, own: own.collect::<Result<_>>()? })
     }
 }
 
-/// Its module's place, and the body as that module knows it.
+/// Returns the position of a body's module, and the body with the id that it has in that module.
 fn in_module(body: &Body) -> (usize, Body) {
     ((body.id >> FUNCTION_BITS) as usize, Body { id: (body.id as u32).into(), ..body.clone() })
 }
@@ -44,13 +47,16 @@ impl Binary for Component<'_> {
                 sections.entry(name).and_modify(|sum| sum.bytes += bytes).or_insert(section);
             }
         }
-        let in_adapters = in_modules - sections.values().map(|it| it.bytes).sum::<u64>();
+        let in_adapters = in_modules - sections.values().map(|section| section.bytes).sum::<u64>();
         let others = [
             (names::ADAPTER, in_adapters, SectionKind::Adapter),
             ("[component]", shipped.len() as u64 - in_modules, SectionKind::Other),
         ];
         let others = others.map(|(name, bytes, kind)| Section { name: name.into(), bytes, kind });
-        Ok((shipped, sections.into_values().chain(others).filter(|it| it.bytes > 0).collect()))
+        Ok((
+            shipped,
+            sections.into_values().chain(others).filter(|section| section.bytes > 0).collect(),
+        ))
     }
 
     fn bodies(&self) -> Vec<Body> {
@@ -63,13 +69,13 @@ impl Binary for Component<'_> {
 
     fn operations(&self, body: &Body) -> Vec<(u64, Operation)> {
         let (place, body) = in_module(body);
-        let mut all = self.own[place].operations(&body);
-        for (_, operation) in &mut all {
+        let mut operations = self.own[place].operations(&body);
+        for (_, operation) in &mut operations {
             if let Operation::Call(callee) = operation {
                 *callee |= (place as u64) << FUNCTION_BITS;
             }
         }
-        all
+        operations
     }
 
     fn frames(&mut self, body: &Body, address: u64) -> Vec<SourceFrame> {

@@ -1,4 +1,4 @@
-//! Takes a module or an executable apart: what would ship, and whose each of its bytes is.
+//! Splits a module or an executable into what would ship, and attributes each byte to its source.
 
 mod component;
 mod native;
@@ -27,9 +27,9 @@ const MAX_BYTES: u64 = 2_000_000_000;
 /// A module or an executable, as it was built.
 pub struct Unstripped {
     pub bytes: Vec<u8>,
-    /// A twin that has the debug info. It is used only if it has the same code.
+    /// A twin build that has the debug info. It is used only if it has the same code.
     pub with_debug_info: Option<Vec<u8>>,
-    /// A Mach-O file's debug info is in files beside it.
+    /// The file's path, which is needed because a Mach-O file's debug info is in files beside it.
     pub path: Option<PathBuf>,
 }
 
@@ -56,10 +56,10 @@ enum SectionKind {
 /// A physical function.
 #[derive(Clone)]
 struct Body {
-    /// How calls name it: its index in a module, or else its address.
+    /// The id by which calls name the function: its index in a module, or else its address.
     id: u64,
     code: Range<u64>,
-    /// What it takes up besides, such as its locals and its entry in the function section.
+    /// The bytes that the function takes outside `code`, such as its entry in the function section.
     overhead: u64,
 }
 
@@ -72,19 +72,19 @@ pub enum Operation {
     Other,
 }
 
-/// What a format must tell.
+/// What the size analysis needs from each file format.
 trait Binary {
     fn shipped(&self) -> Result<(Vec<u8>, Vec<Section>)>;
 
     fn bodies(&self) -> Vec<Body>;
 
-    /// Each with its address, in order.
+    /// Returns a body's operations in order, each with its address.
     fn operations(&self, body: &Body) -> Vec<(u64, Operation)>;
 
-    /// Innermost first, and never empty.
+    /// Returns the inline chain at `address`, innermost first. It is never empty.
     fn frames(&mut self, body: &Body, address: u64) -> Vec<SourceFrame>;
 
-    /// Each with the bytes that it has in the file.
+    /// Returns the statics, each with the number of bytes that it takes in the file.
     fn statics(&self) -> Vec<(Function, u64)>;
 
     fn has_debug_info(&self) -> bool;
@@ -129,7 +129,7 @@ impl Unstripped {
         Ok(self.open()?.shipped()?.0)
     }
 
-    /// The frames at each operation that is wanted.
+    /// Finds the operations that `is_wanted` accepts, and the inline chain at each.
     pub fn find(
         &self,
         is_wanted: impl Fn(Operation) -> bool,
@@ -145,7 +145,8 @@ impl Unstripped {
         Ok(found)
     }
 
-    /// `facts` are those of its build, if they are known.
+    /// Attributes each shipped byte to a function, a static or a section. `facts` describe the
+    /// build, if it is known.
     pub fn anatomy(&self, facts: Option<Facts>) -> Result<Anatomy> {
         let mut binary = self.open()?;
         let (shipped, sections) = binary.shipped()?;
@@ -153,8 +154,13 @@ impl Unstripped {
         let (code, calls) = add_code(&mut *binary, &mut builder);
         let mut stacks = Vec::from_iter(code.into_iter().map(|(at, bytes)| (vec![at], bytes)));
 
-        let of_kind =
-            |kind| sections.iter().filter(|it| it.kind == kind).map(|it| it.bytes).sum::<u64>();
+        let of_kind = |kind| {
+            sections
+                .iter()
+                .filter(|section| section.kind == kind)
+                .map(|section| section.bytes)
+                .sum::<u64>()
+        };
         let in_functions: u64 = stacks.iter().map(|(_, bytes)| bytes).sum();
         let mut unnamed_data = of_kind(SectionKind::Data);
         let data = builder.named_location(names::DATA);
@@ -182,7 +188,8 @@ impl Unstripped {
             let sample = Sample { stack: builder.stack(&stack), labels };
             builder.sample(sample, [(&Metric::SIZE, bytes as i64)]);
         }
-        let facts = facts.map(|it| Facts { exact_metrics: vec![Metric::SIZE.name.into()], ..it });
+        let facts =
+            facts.map(|facts| Facts { exact_metrics: vec![Metric::SIZE.name.into()], ..facts });
         let profile = builder.finish(&Metric::SIZE, facts);
         let (has_debug_info, has_names) = (binary.has_debug_info(), binary.has_names());
         let sections = sections.into_iter().map(|section| (section.name, section.bytes)).collect();
@@ -193,7 +200,7 @@ impl Unstripped {
 
 type Calls = Vec<(LocationId, FunctionId)>;
 
-/// The bytes of each chain of inlined functions, and the calls.
+/// Returns the bytes of code in each chain of inlined functions, and the direct calls.
 fn add_code(
     binary: &mut dyn Binary,
     builder: &mut ProfileBuilder,
@@ -215,7 +222,11 @@ fn add_code(
         let mut start = body.code.start;
         for (address, operation) in binary.operations(&body) {
             let next = binary.frames(&body, address);
-            if !next.iter().map(|it| &it.function).eq(chain.iter().map(|it| &it.function)) {
+            if !next
+                .iter()
+                .map(|frame| &frame.function)
+                .eq(chain.iter().map(|frame| &frame.function))
+            {
                 *bytes.entry(location).or_default() += address - start;
                 (location, start, chain) = (locate(&next).0, address, next);
             }

@@ -32,19 +32,24 @@ impl<'a> Executable<'a> {
         Ok(Self { bytes, symbols, targets, file })
     }
 
-    /// The symbols of one kind, cut to the bytes that they have in the wanted sections. None overlap.
+    /// Returns the symbols of one kind, cut to their bytes in the wanted sections. None overlap.
     fn defined(
         &self,
         kind: SymbolKind,
         is_wanted: impl Fn(&object::Section) -> bool,
     ) -> Vec<(Range<u64>, String)> {
-        let in_file =
-            |it: object::Section| Some(it.address()..it.address().checked_add(it.file_range()?.1)?);
+        let in_file = |section: object::Section| {
+            Some(section.address()..section.address().checked_add(section.file_range()?.1)?)
+        };
         let sections = Vec::from_iter(self.file.sections().filter(is_wanted).filter_map(in_file));
-        let all = native::defined(&self.file, kind).into_iter();
+        let symbols = native::defined(&self.file, kind).into_iter();
         let (mut end, mut found) = (0, Vec::new());
-        for (start, (addresses, name)) in BTreeMap::from_iter(all.map(|it| (it.0.start, it))) {
-            if let Some(section) = sections.iter().find(|it| start >= end && it.contains(&start)) {
+        for (start, (addresses, name)) in
+            BTreeMap::from_iter(symbols.map(|symbol| (symbol.0.start, symbol)))
+        {
+            if let Some(section) =
+                sections.iter().find(|range| start >= end && range.contains(&start))
+            {
                 end = addresses.end.min(section.end);
                 found.push((start..end, name));
             }
@@ -92,7 +97,7 @@ impl Binary for Executable<'_> {
         };
         let mut sections = Vec::new();
         for section in object::File::parse(&*shipped)?.sections() {
-            let segment = section.segment_name()?.map_or(String::new(), |it| format!("{it},"));
+            let segment = section.segment_name()?.map_or(String::new(), |name| format!("{name},"));
             let name = segment + section.name()?;
             let kind = match section.kind() {
                 object::SectionKind::Text => SectionKind::Code,
@@ -102,8 +107,9 @@ impl Binary for Executable<'_> {
             let bytes = section.file_range().map_or(0, |(_, bytes)| bytes);
             sections.extend((bytes > 0).then_some(Section { name, bytes, kind }));
         }
-        let rest =
-            sections.iter().try_fold(shipped.len() as u64, |all, it| all.checked_sub(it.bytes));
+        let rest = sections
+            .iter()
+            .try_fold(shipped.len() as u64, |left, section| left.checked_sub(section.bytes));
         let bytes = rest.context("it is damaged: its sections are larger than the file")?;
         let name = "[headers and padding]".to_owned();
         sections.push(Section { name, bytes, kind: SectionKind::Other });
@@ -111,38 +117,46 @@ impl Binary for Executable<'_> {
     }
 
     fn bodies(&self) -> Vec<Body> {
-        let functions = self.defined(SymbolKind::Text, |it| it.kind() == object::SectionKind::Text);
+        let functions =
+            self.defined(SymbolKind::Text, |section| section.kind() == object::SectionKind::Text);
         functions.into_iter().map(|(code, _)| Body { id: code.start, code, overhead: 0 }).collect()
     }
 
     fn operations(&self, Body { code, .. }: &Body) -> Vec<(u64, Operation)> {
-        let in_section = |it: object::Section<'_, '_>| {
-            it.data_range(code.start, code.end - code.start).ok().flatten().map(<[u8]>::to_vec)
+        let in_section = |section: object::Section<'_, '_>| {
+            section.data_range(code.start, code.end - code.start).ok().flatten().map(<[u8]>::to_vec)
         };
-        let mut sections = self.file.sections().filter(|it| it.kind() == object::SectionKind::Text);
+        let mut sections =
+            self.file.sections().filter(|section| section.kind() == object::SectionKind::Text);
         let bytes = sections.find_map(in_section).unwrap_or_default();
-        let mut all: Vec<(u64, Operation)> = match self.file.architecture() {
+        let mut operations: Vec<(u64, Operation)> = match self.file.architecture() {
             Architecture::X86_64 => {
                 let decoder = Decoder::with_ip(64, &bytes, code.start, DecoderOptions::NONE);
-                decoder.into_iter().map(|it| (it.ip(), x86_64_operation(&it))).collect()
+                decoder
+                    .into_iter()
+                    .map(|instruction| (instruction.ip(), x86_64_operation(&instruction)))
+                    .collect()
             }
             Architecture::Aarch64 => {
-                let words = bytes.as_chunks().0.iter().map(|it| u32::from_le_bytes(*it));
+                let words = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
                 code.clone().step_by(4).zip(words.map(aarch64_operation)).collect()
             }
             _ => code.clone().step_by(2).map(|address| (address, Operation::Other)).collect(),
         };
-        let is_function = |at| self.symbols.function_around(at).is_some_and(|it| it.start == at);
-        let branches = self.targets.iter().flat_map(|it| it.branches(code.clone(), is_function));
-        let targets = HashMap::<_, _>::from_iter(branches.map(|it| (it.address, it.target)));
-        for (address, operation) in &mut all {
+        let is_function =
+            |at| self.symbols.function_around(at).is_some_and(|function| function.start == at);
+        let branches =
+            self.targets.iter().flat_map(|targets| targets.branches(code.clone(), is_function));
+        let targets =
+            HashMap::<_, _>::from_iter(branches.map(|branch| (branch.address, branch.target)));
+        for (address, operation) in &mut operations {
             match targets.get(address) {
                 Some(Target::Local(callee)) => *operation = Operation::Call(*callee),
                 Some(Target::Imported) => *operation = Operation::Other,
                 None => {}
             }
         }
-        all
+        operations
     }
 
     fn frames(&mut self, _: &Body, address: u64) -> Vec<SourceFrame> {
@@ -151,8 +165,8 @@ impl Binary for Executable<'_> {
     }
 
     fn statics(&self) -> Vec<(Function, u64)> {
-        let all = self.defined(SymbolKind::Data, is_data).into_iter();
-        let named = all.filter(|(_, name)| !name.starts_with("anon."));
+        let symbols = self.defined(SymbolKind::Data, is_data).into_iter();
+        let named = symbols.filter(|(_, name)| !name.starts_with("anon."));
         let function = |name| crate::symbols::function(name, String::new(), 0);
         named.map(|(at, name)| (function(name), at.end - at.start)).collect()
     }
@@ -161,7 +175,8 @@ impl Binary for Executable<'_> {
         self.symbols.has_debug_info()
     }
 
-    /// A stripped Mach-O file keeps a table, for its imports and exports.
+    /// Only local symbols count, since a stripped Mach-O file keeps those of its imports and
+    /// exports.
     fn has_names(&self) -> bool {
         self.file.symbols().any(|symbol| object::ObjectSymbol::is_local(&symbol))
     }

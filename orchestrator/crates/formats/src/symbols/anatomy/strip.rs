@@ -9,7 +9,7 @@ use object::build::elf::Builder;
 use twinprof_model::system::process;
 use twinprof_model::system::scratch::Scratch;
 
-/// As `strip` would leave it.
+/// Returns an ELF file as `strip` would leave it.
 pub fn elf(bytes: &[u8]) -> Result<Vec<u8>> {
     let mut builder = Builder::read(bytes)?;
     let mut has_any = false;
@@ -29,7 +29,7 @@ pub fn elf(bytes: &[u8]) -> Result<Vec<u8>> {
     Ok(stripped)
 }
 
-/// With the tool that cargo's `strip = true` uses, which also signs the file again.
+/// Strips a Mach-O file with the tool that cargo's `strip = true` uses, which also signs it again.
 pub fn macho(bytes: &[u8]) -> Result<Vec<u8>> {
     const REMEDY: &str =
         "it takes the rust-objcopy of Rust 1.84 or later; install Rust from https://rustup.rs";

@@ -11,7 +11,7 @@ use crate::symbols::{SourceFrame, WasmSymbols, wasm_aliases};
 use twinprof_model::profile::Function;
 
 const SIMD_PREFIX: u8 = 0xfd;
-/// By id.
+/// The names of wasm's sections, indexed by section id.
 const SECTION_NAMES: [&str; 14] = [
     "custom",
     "type",
@@ -38,19 +38,24 @@ pub fn ships(name: &str) -> bool {
 
 pub struct Module<'a> {
     bytes: &'a [u8],
-    /// The same, or its twin with debug info. `functions` and `symbols` are of this one.
+    /// The bytes that `functions` and `symbols` refer to: the module's, or its twin's with debug
+    /// info.
     described: &'a [u8],
     functions: Vec<(FunctionBody<'a>, u64)>,
     symbols: WasmSymbols<'a>,
 }
 
 impl<'a> Module<'a> {
-    /// `label` is that of a component's module.
+    /// Parses a module. `label` tells it from the other modules of a component.
     pub fn new(bytes: &'a [u8], twin: Option<&'a [u8]>, label: Option<String>) -> Result<Self> {
         let (mut described, mut own) = (bytes, functions(bytes)?);
         if let Some(twin) = twin {
             let theirs = functions(twin)?;
-            if theirs.iter().map(|it| it.0.as_bytes()).eq(own.iter().map(|it| it.0.as_bytes())) {
+            if theirs
+                .iter()
+                .map(|(body, _)| body.as_bytes())
+                .eq(own.iter().map(|(body, _)| body.as_bytes()))
+            {
                 described = twin;
                 own.iter_mut().zip(theirs).for_each(|(own, theirs)| own.0 = theirs.0);
             }
@@ -81,9 +86,10 @@ impl<'a> Module<'a> {
     }
 }
 
-/// Each with the bytes of its length and of its entry in the function section.
+/// Returns each function's body, and the bytes that its length and its entry in the function
+/// section take.
 fn functions(module: &[u8]) -> Result<Vec<(FunctionBody<'_>, u64)>> {
-    let (mut entries, mut all, mut end) = (Vec::new(), Vec::new(), 0);
+    let (mut entries, mut bodies, mut end) = (Vec::new(), Vec::new(), 0);
     for payload in Parser::new(0).parse_all(module) {
         match payload? {
             Payload::FunctionSection(section) => {
@@ -95,14 +101,16 @@ fn functions(module: &[u8]) -> Result<Vec<(FunctionBody<'_>, u64)>> {
             }
             Payload::CodeSectionStart { range, size, .. } => end = range.end - size as usize,
             Payload::CodeSectionEntry(body) => {
-                let entry = entries.get(all.len()..all.len() + 2).map_or(0, |it| it[1] - it[0]);
+                let entry = entries
+                    .get(bodies.len()..bodies.len() + 2)
+                    .map_or(0, |offsets| offsets[1] - offsets[0]);
                 let length = body.range().start - std::mem::replace(&mut end, body.range().end);
-                all.push((body, (entry + length) as u64));
+                bodies.push((body, (entry + length) as u64));
             }
             _ => {}
         }
     }
-    Ok(all)
+    Ok(bodies)
 }
 
 impl Binary for Module<'_> {
@@ -114,7 +122,7 @@ impl Binary for Module<'_> {
         for payload in Parser::new(0).parse_all(self.bytes) {
             let payload = payload?;
             let Some((id, contents)) = payload.as_section() else { continue };
-            // With its id and its length.
+            // The whole section includes its id and its length.
             let whole = std::mem::replace(&mut start, contents.end)..contents.end;
             let name = SECTION_NAMES.get(usize::from(id)).copied().unwrap_or("unknown");
             let (name, kind) = match payload {
@@ -167,8 +175,9 @@ impl Binary for Module<'_> {
     fn statics(&self) -> Vec<(Function, u64)> {
         let segments = self.segments();
         let in_file = |(function, at): (Function, Range<u64>)| {
-            let overlap =
-                |it: &Range<u64>| it.end.min(at.end).saturating_sub(it.start.max(at.start));
+            let overlap = |segment: &Range<u64>| {
+                segment.end.min(at.end).saturating_sub(segment.start.max(at.start))
+            };
             (function, segments.iter().map(overlap).sum())
         };
         self.symbols.statics().into_iter().map(in_file).collect()
