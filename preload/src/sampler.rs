@@ -9,7 +9,7 @@ use crate::channel::monotonic_ns;
 use crate::stacks::ThreadName;
 use crate::unwind::Unwinder;
 
-// Reserved, but touched only as they fill. Once either is full, sampling ends.
+// The buffers are reserved, but touched only as they fill. Once either is full, sampling ends.
 const MAX_SAMPLES: usize = 1 << 20;
 const MAX_STORED_FRAMES: usize = 1 << 25;
 const MAX_DEPTH: usize = 512;
@@ -29,7 +29,7 @@ pub struct Samples {
 static SAMPLING: Mutex<Option<(Unwinder, Samples)>> = Mutex::new(None);
 
 impl Samples {
-    /// Each with its stack, leaf first.
+    /// Yields each sample with its stack, leaf first.
     pub fn iter(&self) -> impl Iterator<Item = (&Sample, &[usize])> {
         let mut rest = &self.frames[..];
         self.each.iter().map(move |sample| {
@@ -68,11 +68,11 @@ pub fn stop() -> Option<Samples> {
     Some(SAMPLING.lock().ok()?.take()?.1)
 }
 
-/// Allocates nothing and waits for nothing.
+/// Takes one sample. As a signal handler, it allocates nothing and waits for nothing.
 extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     let Ok(mut sampling) = SAMPLING.try_lock() else { return };
-    let Some((unwinder, Samples { each, frames })) = &mut *sampling else { return };
-    if each.len() == MAX_SAMPLES || frames.len() + MAX_DEPTH > MAX_STORED_FRAMES {
+    let Some((unwinder, Samples { each: samples, frames })) = &mut *sampling else { return };
+    if samples.len() == MAX_SAMPLES || frames.len() + MAX_DEPTH > MAX_STORED_FRAMES {
         return;
     }
     let (time_ns, before, mut thread) = (monotonic_ns(), frames.len(), ThreadName::default());
@@ -86,7 +86,7 @@ extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void)
         }
         *libc::__errno_location() = errno;
     }
-    each.push(Sample { time_ns, thread, depth: frames.len() - before });
+    samples.push(Sample { time_ns, thread, depth: frames.len() - before });
 }
 
 #[cfg(test)]
@@ -130,15 +130,21 @@ mod tests {
         callers.retain(|address| *address != 0);
         let samples = stop().unwrap();
         let in_spin = |pc: usize| pc.wrapping_sub(spin as *const () as usize) < 512;
-        let stacks = Vec::from_iter(samples.iter().map(|it| it.1).filter(|it| in_spin(it[0])));
+        let stacks = Vec::from_iter(
+            samples.iter().map(|(_, stack)| stack).filter(|stack| in_spin(stack[0])),
+        );
         assert!(stacks.len() > 40, "{} samples are in the leaf", stacks.len());
         for stack in stacks {
             // Past `spin` and the innermost `descend`, which has moved on since.
             let mut found = stack[2..].to_vec();
             found.dedup();
             assert!(found.len() > 4 && stack[2] == stack[4], "{stack:x?}");
-            assert!(found.iter().all(|it| callers.contains(it)), "{stack:x?} in {callers:x?}");
-            // On aarch64 a frame pointer of 0 ends the walk, which leaves out libc's `thread_start`.
+            assert!(
+                found.iter().all(|address| callers.contains(address)),
+                "{stack:x?} in {callers:x?}"
+            );
+            // On aarch64 a frame pointer of 0 ends the walk, which leaves out libc's
+            // `thread_start`.
             assert!(found.contains(&callers[callers.len() - 2]), "{stack:x?} in {callers:x?}");
         }
     }

@@ -8,15 +8,15 @@ use framehop::{
     Unwinder as _, UnwinderNative,
 };
 
-/// No page is smaller.
+/// The smallest page size of any supported system.
 const PAGE_BYTES: u64 = 4096;
 /// How every linker starts `.eh_frame_hdr`: version 1, and a 32-bit offset to `.eh_frame`.
 const HEADER_START: [u8; 2] = [1, 0x1b];
 
-/// Ends a stack that was not walked to its root.
+/// The address that ends a stack which was not walked to its root.
 const CUT: usize = 0;
 
-/// With its addresses.
+/// A loaded image's unwind rules, and its addresses in memory.
 type Image = (Module<&'static [u8]>, Range<u64>);
 
 pub struct Unwinder {
@@ -26,14 +26,15 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
-    /// Only the images that start with the program: no later one is known, and none is unloaded.
+    /// Makes an unwinder for the images loaded at the program's start, which are never unloaded.
+    /// Images that are loaded later stay unknown.
     pub fn for_loaded_images() -> Self {
         unsafe extern "C" fn add(
             info: *mut libc::dl_phdr_info,
             _: usize,
-            all: *mut c_void,
+            images: *mut c_void,
         ) -> c_int {
-            (*all.cast::<Vec<Image>>()).extend(image(&*info));
+            (*images.cast::<Vec<Image>>()).extend(image(&*info));
             0
         }
         let mut images = Vec::<Image>::new();
@@ -69,7 +70,7 @@ impl Unwinder {
                 Err(_) => break,
             };
             frames.push(address as usize);
-            // Without its rules, any caller would be a guess.
+            // Outside the known images there are no unwind rules, so any caller would be a guess.
             if !self.images.iter().any(|image| image.contains(&address)) {
                 break;
             }
@@ -78,7 +79,8 @@ impl Unwinder {
     }
 }
 
-/// Linux reads the new signal mask before it refuses the unknown operation.
+/// Tests an address without faulting: Linux reads the new signal mask from it before it refuses the
+/// unknown operation.
 fn is_readable(address: u64) -> bool {
     // SAFETY: the call always fails, and changes nothing.
     unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, address, 0, 8) };
@@ -87,8 +89,8 @@ fn is_readable(address: u64) -> bool {
 
 #[cfg(target_arch = "x86_64")]
 fn registers(saved: &libc::mcontext_t) -> (u64, UnwindRegsNative) {
-    let [pc, sp, fp] =
-        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|it| saved.gregs[it as usize] as u64);
+    let [pc, sp, fp] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP]
+        .map(|register| saved.gregs[register as usize] as u64);
     (pc, UnwindRegsNative::new(pc, sp, fp))
 }
 

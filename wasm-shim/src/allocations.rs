@@ -13,18 +13,19 @@ use crate::thread::{Thread, MAX_FRAMES};
 
 #[derive(Default)]
 struct Counts {
-    /// Since the last boundary: by the thread's number, followed by the return addresses.
+    /// The sites seen since the last boundary, keyed by the thread's number and the return
+    /// addresses.
     sites: WordMap<Box<[usize]>, Site>,
     /// How many sites have been sent since the workload began.
     sent: usize,
     /// How many calls of `setup` are under way.
     setups: usize,
-    /// Only what was allocated outside `setup`.
+    /// The live blocks that were allocated outside `setup`.
     heap: LiveHeap,
 }
 
 struct Site {
-    /// Its place among all the sites that are sent.
+    /// The site's position among all the sites that are sent.
     number: usize,
     count: u64,
     bytes: u64,
@@ -56,7 +57,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Counted<A> {
 
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // Once it is freed, another thread may be given the same address.
+        // The block is forgotten first: once it is freed, another thread may be given its address.
         let known = forget(block);
         let moved = self.0.realloc(block, layout, size);
         if let Some(known) = known.filter(|_| moved.is_null()) {
@@ -77,7 +78,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Counted<A> {
     }
 }
 
-/// Inlined, so that the walk starts at the allocator's caller.
+/// Counts one allocation. It is inlined, so that the stack walk starts at the allocator's caller.
 #[inline(always)]
 fn counted(block: *mut u8, old_size: usize, size: usize) -> *mut u8 {
     if block.is_null() || IS_COUNTING.replace(true) {

@@ -104,7 +104,8 @@ fn call_host(record: Record, payload: *mut u8, length: usize) {
     }
 }
 
-/// Has Valgrind's callgrind begin to count, if it runs this program. Until then it runs much faster.
+/// Has Valgrind's callgrind begin to count, if it runs this program. Until then it runs much
+/// faster.
 #[allow(dead_code)] // The preloaded sampler counts nothing.
 #[inline(always)]
 pub fn start_counting() {
@@ -126,7 +127,7 @@ fn ask_callgrind(request: usize, argument: usize) {
             in("rax") words.as_ptr(), inout("rdx") 0_usize => _, options(nostack),
         );
     }
-    // SAFETY: as above.
+    // SAFETY: the rotations add up to two whole turns, and the rest changes no register.
     #[cfg(all(target_os = "linux", target_arch = "aarch64", not(miri)))]
     unsafe {
         std::arch::asm!(
@@ -166,7 +167,8 @@ mod pipe {
     /// A record up to this long takes one system call.
     const BUFFER_BYTES: usize = 256;
 
-    /// twinprof leaves what is inside this out of native counts, by its name.
+    /// Writes a record to the pipe. twinprof finds this function by its name, and leaves it out of
+    /// native counts.
     #[inline(never)]
     pub fn send(record: super::Record, payload: &[u8]) {
         static PIPE: OnceLock<Option<(u32, Mutex<File>)>> = OnceLock::new();

@@ -61,8 +61,8 @@ macro_rules! workload {
     };
 }
 
-/// A library has the program's one `#[global_allocator]`. This defines the functions that it expands
-/// to once more, under the names that twinprof gives, and the linker takes these.
+/// A library has the program's one `#[global_allocator]`. This defines the functions that it
+/// expands to once more, under the names that twinprof gives, and the linker takes these.
 #[cfg(all(feature = "count-allocations", target_os = "linux", twinprof_replace_allocator))]
 #[doc(hidden)]
 #[macro_export]
@@ -141,7 +141,7 @@ pub fn phase<T>(name: &str, work: impl FnOnce() -> T) -> T {
 ///
 /// Use it for what the input grows with, such as a number of rows, and not for a number of repeats.
 pub fn size(usual: usize) -> usize {
-    // Without this only the native build could be compiled for one size.
+    // Without `black_box`, only the native build could be optimized for a constant size.
     black_box(channel::ask(Record::Size, usual as u64).try_into().unwrap_or(usize::MAX))
 }
 
@@ -178,6 +178,6 @@ fn between<T>(begin: Record, payload: &[u8], end: Record, work: impl FnOnce() ->
 
     send_boundary(begin, payload);
     let _end = SendOnDrop(end, payload);
-    // Without these the optimizer may move pure work across either boundary.
+    // Without `black_box`, the optimizer may move pure work across either boundary.
     black_box(black_box(work)())
 }

@@ -18,7 +18,7 @@ pub struct LiveHeap {
 
 #[derive(Clone, Copy)]
 pub struct Block {
-    /// Sites are numbered from 0.
+    /// The number of the site that allocated the block, counted from 0.
     pub site: usize,
     pub bytes: u64,
 }
@@ -44,14 +44,14 @@ impl LiveHeap {
         }
     }
 
-    /// `None` for a block that was never added.
+    /// Removes and returns the block at `address`, or returns `None` if it was never added.
     pub fn remove(&mut self, address: usize) -> Option<Block> {
         let block = self.blocks.remove(address)?;
         self.subtract(block);
         Some(block)
     }
 
-    /// Each site that has any, with its bytes that are live now, and those at the peak.
+    /// Yields each site's number with its live bytes now and at the peak, unless both are 0.
     pub fn by_site(&self) -> impl Iterator<Item = (usize, [u64; 2])> + '_ {
         let bytes = self.sites.iter().map(|site| [site.live, site.at_peak(self.peaks)]);
         bytes.enumerate().filter(|(_, bytes)| *bytes != [0, 0])
@@ -62,7 +62,7 @@ impl LiveHeap {
         self.live -= block.bytes;
     }
 
-    /// To change it.
+    /// Returns a site that is about to change, after saving its value at the latest peak.
     fn site(&mut self, number: usize) -> &mut Site {
         if number >= self.sites.len() {
             self.sites.resize(number + 1, Site::default());
@@ -89,11 +89,11 @@ const SLOT_BYTES: usize = 32;
 #[derive(Default)]
 struct Blocks {
     pages: WordMap<usize, Box<[Slot; PAGE_BYTES / SLOT_BYTES]>>,
-    /// Those that are too large for a slot, or whose slot was taken.
+    /// The blocks that are too large for a slot, or whose slot was taken.
     others: WordMap<usize, Block>,
 }
 
-/// Free while it has no bytes.
+/// One block in the shadow memory. A slot is free while its `bytes` is 0.
 #[derive(Clone, Copy, Default)]
 struct Slot {
     site: u32,
@@ -102,7 +102,7 @@ struct Slot {
 }
 
 impl Blocks {
-    /// Returns the block that was at this address.
+    /// Inserts a block, and returns the one that was at this address before.
     fn insert(&mut self, address: usize, block: Block) -> Option<Block> {
         let stale = self.remove(address);
         if let (Ok(site), Ok(bytes @ 1..)) = (block.site.try_into(), block.bytes.try_into()) {
@@ -132,7 +132,7 @@ impl Blocks {
     }
 }
 
-/// std's hasher would take longer than all the rest of the counting.
+/// A fast hasher for words. std's would take longer than all the rest of the counting.
 #[derive(Default)]
 pub struct WordHasher(u64);
 

@@ -2,7 +2,7 @@
 
 use crate::channel::{send, Record};
 
-/// As the kernel has it, padded with zeros. All zeros stands for the main thread.
+/// A thread's name as the kernel has it, padded with zeros. All zeros stands for the main thread.
 pub type ThreadName = [u8; 16];
 
 pub fn send_stack(record: Record, numbers: &[u64], thread: &ThreadName, leaf_first: &[usize]) {

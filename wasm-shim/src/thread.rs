@@ -11,7 +11,7 @@ pub const MAX_FRAMES: usize = 512;
 const WORD: usize = std::mem::size_of::<usize>();
 const PR_GET_NAME: c_int = 16;
 
-/// Larger than `pthread_attr_t` in any C library.
+/// Stands in for `pthread_attr_t`, and is larger than that type in any C library.
 type Attributes = [u64; 16];
 
 extern "C" {
@@ -28,7 +28,7 @@ extern "C" {
 
 #[derive(Clone, Copy)]
 pub struct Thread {
-    /// 0 is the main thread, which allocates before any other exists.
+    /// The thread's number. The main thread has 0, since it allocates before any other exists.
     number: usize,
     stack_start: usize,
     stack_end: usize,
@@ -77,7 +77,8 @@ impl Thread {
             && (lowest..self.stack_end.saturating_sub(2 * WORD)).contains(&frame)
             && frame & (WORD - 1) == 0
         {
-            // SAFETY: both words are aligned, and in the part of this thread's stack that is in use.
+            // SAFETY: both words are aligned, and in the part of this thread's stack that is in
+            // use.
             let [caller, return_address] = unsafe { frame_record(frame) };
             buffer[length].write(return_address);
             (length, lowest, frame) = (length + 1, frame + WORD, caller);
@@ -119,7 +120,7 @@ unsafe fn frame_record(frame: usize) -> [usize; 2] {
     [caller, return_address]
 }
 
-/// 0 on other processors, where the counts then have no stacks.
+/// Returns the frame pointer, or 0 on other processors, where the counts then have no stacks.
 #[inline(always)]
 fn frame_pointer() -> usize {
     #[allow(unused_mut, unused_assignments)]

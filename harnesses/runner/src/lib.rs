@@ -1,5 +1,6 @@
 //! Runs the cases of a benchmark suite as twinprof asks. The stand-ins for criterion and divan are
-//! both built on this. docs/formats.md describes the plan that it gets and the reports that it sends.
+//! both built on this. docs/formats.md describes the plan that it gets and the reports that it
+//! sends.
 
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]
 #[path = "../../../wasm-shim/src/allocations.rs"]

@@ -40,7 +40,8 @@ pub fn add<O>(result: &O) {
 }
 
 fn cast<O, Known: 'static>(value: &O) -> Option<&Known> {
-    // SAFETY: the two types differ at most in lifetimes, and the caller only reads through the reference.
+    // SAFETY: the two types differ at most in lifetimes, and the caller only reads through the
+    // reference.
     (erased_type_id::<O>() == TypeId::of::<Known>())
         .then(|| unsafe { &*std::ptr::from_ref(value).cast() })
 }
@@ -61,7 +62,8 @@ fn erased_type_id<T>() -> TypeId {
         }
     }
     let marker = PhantomData::<T>;
-    // SAFETY: the marker holds nothing that could outlive a lifetime, and its one method reads nothing.
+    // SAFETY: the marker holds nothing that could outlive a lifetime, and its one method reads
+    // nothing.
     unsafe { std::mem::transmute::<&dyn Identified, &(dyn Identified + 'static)>(&marker) }.id()
 }
 

@@ -1,4 +1,4 @@
-//! aarch64. x86_64.rs has the same items.
+//! The code that is specific to aarch64. x86_64.rs has the same items.
 
 use std::arch::asm;
 
@@ -16,8 +16,8 @@ pub unsafe fn load(address: usize) -> usize {
     word
 }
 
-/// Pointer authentication keeps a signature in the upper bits of a return address. Debian's and
-/// Fedora's libraries use it, and so does Cranelift on macOS.
+/// Strips the signature that pointer authentication keeps in the upper bits of a return address.
+/// Debian's and Fedora's libraries use it, and so does Cranelift on macOS.
 pub fn without_signature(mut return_address: usize) -> usize {
     // SAFETY: this hint is XPACLRI, which changes only that register. Older processors skip it.
     unsafe {

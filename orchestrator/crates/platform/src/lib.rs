@@ -1,5 +1,6 @@
 //! All that differs between operating systems, behind [`System`], and between processors, in
-//! [`processor`]. The shim and the preloaded sampler, which are built into a user's program, have their own.
+//! [`processor`]. The shim and the preloaded sampler, which are built into a user's program, have
+//! their own.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -35,7 +36,8 @@ pub trait System {
     const LIBRARY_PATH: &str;
     /// The command that opens a file in the user's program for it.
     const OPENER: &str;
-    /// Cargo's `split-debuginfo` that leaves none of it in object files, which later builds replace.
+    /// The value of Cargo's `split-debuginfo` that leaves no debug info in object files, which
+    /// later builds replace.
     const SPLIT_DEBUG_INFO: &str;
     /// The bytes in a unit of `ru_maxrss`.
     const PEAK_MEMORY_UNIT: u64;
@@ -62,7 +64,8 @@ pub trait System {
     /// The addresses of the calling thread's whole stack.
     fn this_threads_stack() -> io::Result<Range<usize>>;
 
-    /// From a line of a process's memory map that holds code: its addresses, file offset and path.
+    /// Parses a line of a process's memory map into addresses, file offset and path, if it maps
+    /// code.
     fn executable_mapping(line: &str) -> Option<(Range<u64>, u64, PathBuf)>;
 
     /// The vDSO: the library that the kernel maps into every process, and that no file holds.
@@ -78,8 +81,8 @@ pub trait System {
     /// where the system can do that.
     fn adopt_orphans();
 
-    /// Those that are alive, and the main thread until the process is reaped. Empty where the
-    /// scheduler does not tell.
+    /// Lists a process's live threads, and its main thread until the process is reaped. The list is
+    /// empty where the scheduler does not report on threads.
     fn threads(process: Pid) -> Vec<Scheduled>;
 
     fn this_thread() -> Option<Scheduled>;
@@ -88,12 +91,12 @@ pub trait System {
 
     fn ended(process: Pid) -> Option<Ended>;
 
-    /// Unlike `rusage`, this leaves out the process's children.
+    /// Returns a process's CPU time. Unlike `rusage`, this leaves out its children.
     fn cpu_ns(process: Pid) -> Option<u64>;
 
     fn name(process: Pid) -> Option<String>;
 
-    /// `Ok(None)` if there is no such process, or it has ended.
+    /// Measures what a process holds, or returns `Ok(None)` if it does not exist or has ended.
     fn held(process: Pid) -> io::Result<Option<Held>>;
 
     fn cpu_model() -> Option<String>;
@@ -113,11 +116,11 @@ pub struct Registers {
 pub struct Scheduled {
     pub thread: i32,
     pub cpu_ns: u64,
-    /// Ready to run, while other threads had the cores.
+    /// How long the thread was ready to run while other threads had the cores.
     pub queued_ns: u64,
 }
 
-/// Of a process that has ended and is not yet reaped.
+/// What can still be read about a process that has ended and is not yet reaped.
 pub struct Ended {
     pub last_core: Option<usize>,
     /// The user time and the system time of the children that it waited for, in any one unit.
@@ -132,9 +135,9 @@ pub struct Held {
     pub rss_bytes: u64,
     pub threads: u64,
     pub descriptors: u64,
-    /// So far.
+    /// The CPU time that the process has used so far.
     pub cpu_ns: u64,
-    /// That of the children that it has waited for.
+    /// The CPU time of the children that the process has waited for.
     pub reaped_cpu_ns: u64,
 }
 
@@ -153,7 +156,7 @@ pub fn start_timer(handler: SignalHandler, interval: Duration) -> io::Result<imp
     Os::signal_this_thread(interval)
 }
 
-/// Over the last minute, to two decimals.
+/// Returns the load average over the last minute, to two decimals.
 pub fn load_average() -> Option<f64> {
     let mut load = 0.0;
     // SAFETY: it writes the one number that is asked for.

@@ -57,7 +57,7 @@ impl System for Linux {
         };
         #[cfg(target_arch = "aarch64")]
         let [pc, sp, fp, lr] =
-            [saved.pc, saved.sp, saved.regs[29], saved.regs[30]].map(|it| it as usize);
+            [saved.pc, saved.sp, saved.regs[29], saved.regs[30]].map(|word| word as usize);
         Registers { pc, sp, fp, lr }
     }
 
@@ -92,7 +92,7 @@ impl System for Linux {
         mapping.perms.contains(MMPermissions::EXECUTE).then_some((start..end, mapping.offset, path))
     }
 
-    /// This process's copy, which every 64-bit process on the running kernel shares.
+    /// Reads this process's vDSO, which every 64-bit process on the running kernel shares.
     fn vdso() -> Option<Vec<u8>> {
         let maps = Process::myself().ok()?.maps().ok()?;
         let (start, end) = maps.into_iter().find(|map| map.pathname == MMapPath::Vdso)?.address;
@@ -128,7 +128,7 @@ impl System for Linux {
     }
 
     fn this_thread() -> Option<Scheduled> {
-        Self::threads(getpid()).into_iter().find(|each| each.thread == gettid().as_raw_pid())
+        Self::threads(getpid()).into_iter().find(|task| task.thread == gettid().as_raw_pid())
     }
 
     fn children(process: Pid) -> Vec<Pid> {
@@ -160,15 +160,18 @@ impl System for Linux {
         const EXITING: u32 = 4;
         let read = || {
             let process = Process::new(pid.as_raw_pid())?;
-            let memory = process.smaps_rollup().map(|it| it.memory_map_rollup.0);
+            let memory = process.smaps_rollup().map(|rollup| rollup.memory_map_rollup.0);
             let descriptors =
                 std::fs::read_dir(format!("/proc/{}/fd", process.pid)).map(Iterator::count);
             let cpu_ns = Self::cpu_ns(pid);
-            // Last, since a process on its way out shows zeros or refuses.
+            // The status is read last, since a process on its way out shows zeros or refuses the
+            // reads above.
             let status = process.stat()?;
             let (Some(cpu_ns), 0) = (cpu_ns, status.flags & EXITING) else { return Ok(None) };
             let memory = memory?;
-            let bytes = |key: &str| memory.iter().filter_map(|it| it.extension.map.get(key)).sum();
+            let bytes = |key: &str| {
+                memory.iter().filter_map(|mapping| mapping.extension.map.get(key)).sum()
+            };
             let reaped_ticks = (status.cutime + status.cstime) as u64;
             Ok(Some(Held {
                 pss_bytes: bytes("Pss"),

@@ -29,7 +29,7 @@ impl System for MacOs {
     const SHUFFLING_REMEDY: &str = "On macOS none can: compare --backend wasm, or its instructions";
 
     fn signal_this_thread(interval: Duration) -> io::Result<impl Sized> {
-        // SAFETY: it has no conditions.
+        // SAFETY: `pthread_self` has no preconditions.
         let thread = unsafe { libc::pthread_self() };
         let (running, stopped) = channel();
         let ticker = std::thread::Builder::new().spawn(move || {
@@ -135,7 +135,8 @@ impl System for MacOs {
                 pss_bytes: usage.ri_phys_footprint,
                 rss_bytes: usage.ri_resident_size,
                 descriptors: descriptors(process),
-                // Last, since it fails for a process that has ended meanwhile.
+                // The thread count is read last, since it fails for a process that has ended
+                // meanwhile.
                 threads: thread_count(process)?,
                 cpu_ns: nanoseconds(usage.ri_user_time + usage.ri_system_time)?,
                 reaped_cpu_ns: nanoseconds(usage.ri_child_user_time + usage.ri_child_system_time)?,
@@ -150,7 +151,7 @@ impl System for MacOs {
     }
 }
 
-/// It still answers for a process that has ended and is not yet reaped.
+/// Reads a process's resource usage, which works even after it has ended, until it is reaped.
 fn usage(process: Pid) -> io::Result<libc::rusage_info_v2> {
     // SAFETY: zeros are valid for this struct of numbers. The call fills in the struct of this
     // version, though its parameter is declared as a pointer to a pointer.
@@ -162,14 +163,14 @@ fn usage(process: Pid) -> io::Result<libc::rusage_info_v2> {
     }
 }
 
-/// libproc's times are ticks of the hardware's clock. Under Rosetta, `mach_timebase_info` describes
-/// an emulated clock instead.
+/// Converts libproc's times, which are ticks of the hardware's clock. `mach_timebase_info` is not
+/// used, because under Rosetta it describes an emulated clock.
 fn nanoseconds(ticks: u64) -> Option<u64> {
     let per_second = u64::from_le_bytes(sysctl(c"hw.tbfrequency")?);
     Some((u128::from(ticks) * 1_000_000_000).checked_div(per_second.into())? as u64)
 }
 
-/// Padded with zeros.
+/// Reads a sysctl's value, padded with zeros to `BYTES`.
 fn sysctl<const BYTES: usize>(name: &CStr) -> Option<[u8; BYTES]> {
     let (mut value, mut length) = ([0; BYTES], BYTES);
     // SAFETY: it writes at most `length` bytes, and is given no new value.
@@ -180,7 +181,8 @@ fn sysctl<const BYTES: usize>(name: &CStr) -> Option<[u8; BYTES]> {
     (status == 0).then_some(value)
 }
 
-/// Returns the bytes written or, for an empty buffer, enough for the answer. 0 if it fails.
+/// Calls `proc_pidinfo`, and returns the bytes written, or 0 if it fails. For an empty buffer it
+/// returns a size that is enough for the answer.
 fn process_info(process: Pid, kind: c_int, buffer: &mut [u8]) -> usize {
     let place = if buffer.is_empty() { std::ptr::null_mut() } else { buffer.as_mut_ptr().cast() };
     // SAFETY: it writes at most that many bytes.

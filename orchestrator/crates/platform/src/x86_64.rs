@@ -1,4 +1,4 @@
-//! x86-64. aarch64.rs has the same items.
+//! The code that is specific to x86-64. aarch64.rs has the same items.
 
 pub const IS_AARCH64: bool = false;
 

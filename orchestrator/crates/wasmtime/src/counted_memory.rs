@@ -19,7 +19,7 @@ struct Made {
     instances: AtomicUsize,
 }
 
-/// It is never unmapped: a guest process ends with its one run.
+/// One guest memory. It is never unmapped, since a guest process ends with its one run.
 struct Mapped {
     start: usize,
     bytes: usize,
@@ -27,7 +27,7 @@ struct Mapped {
 }
 
 impl CountedMemories {
-    /// Null until the counted module is instantiated.
+    /// Returns the start of the counters' memory, or null until the counted module is instantiated.
     pub fn counters(&self) -> *mut u8 {
         self.0.counters.load(Ordering::Relaxed)
     }
@@ -63,7 +63,7 @@ unsafe impl MemoryCreator for CountedMemories {
     }
 }
 
-// SAFETY: as above.
+// SAFETY: the memory never moves, and all of its reservation and both guards stay mapped.
 unsafe impl LinearMemory for Mapped {
     fn byte_size(&self) -> usize {
         self.bytes

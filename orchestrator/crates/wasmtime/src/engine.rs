@@ -17,12 +17,12 @@ use super::counted_memory::CountedMemories;
 use twinprof_formats::symbols::is_component;
 use twinprof_model::profile::Sampler;
 
-/// As much as a native main thread gets.
+/// The guest gets as much stack as a native main thread.
 const WASM_STACK_BYTES: usize = 8 << 20;
 /// Counting makes frames larger, and must not overflow a stack that was enough without it.
 const COUNTED_STACK_FACTOR: usize = 4;
 pub const THREAD_STACK_BYTES: usize = 2 * COUNTED_STACK_FACTOR * WASM_STACK_BYTES;
-/// wasmtime's default is 20, which would lose the callers that matter.
+/// The limit on a backtrace's frames. wasmtime's default of 20 would lose the callers that matter.
 pub const MAX_FRAMES: usize = 65_536;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -36,7 +36,8 @@ impl Mode {
         matches!(self, Self::Sampled(Sampler::Epoch | Sampler::Fuel))
     }
 
-    /// Where every run must give the same figures: the seed of its random bytes. Clocks are fixed too.
+    /// Returns the seed of the random bytes, in a mode where every run must give the same figures.
+    /// Such a mode fixes the clocks too.
     pub fn fixed_seed(self) -> Option<u32> {
         match self {
             Self::Counted { seed } => Some(seed),
@@ -54,7 +55,7 @@ pub fn engine(mode: Mode) -> Result<Engine> {
     Ok(Engine::new(&config(mode))?)
 }
 
-/// Differs between engines that cannot run one another's compiled code.
+/// Returns a hash that differs between engines that cannot run one another's compiled code.
 pub fn compiler_id(mode: Mode) -> Result<u64> {
     Ok(FxBuildHasher.hash_one(engine(mode)?.precompile_compatibility_hash()))
 }
@@ -62,7 +63,7 @@ pub fn compiler_id(mode: Mode) -> Result<u64> {
 #[derive(Clone)]
 pub enum Compiled {
     Module(Module),
-    /// With the maker of its memories, which is in use if it is counted.
+    /// A component, and the creator of its memories, which is used only if it is counted.
     Component(Component, CountedMemories),
 }
 
@@ -77,8 +78,9 @@ pub fn compile(file: &[u8], mode: Mode, output: &Path) -> Result<()> {
 
 pub fn load(compiled: &Path, mode: Mode) -> Result<Compiled> {
     let is_component = Engine::detect_precompiled_file(compiled)? == Some(Precompiled::Component);
-    // SAFETY: `compile` wrote the file, in a temporary folder of this user's or in the target folder,
-    // whose programs they run anyway. It gets its name only when it is whole, and never changes.
+    // SAFETY: `compile` wrote the file, in a temporary folder of this user's or in the target
+    // folder, whose programs they run anyway. It gets its name only when it is whole, and never
+    // changes.
     Ok(unsafe {
         if is_component {
             let memories = CountedMemories::default();
@@ -125,7 +127,9 @@ impl Compiled {
     pub fn address_map(&self) -> Vec<(usize, Option<u32>)> {
         match self {
             Self::Module(module) => module.address_map().into_iter().flatten().collect(),
-            Self::Component(it, _) => it.address_map().into_iter().flatten().collect(),
+            Self::Component(component, _) => {
+                component.address_map().into_iter().flatten().collect()
+            }
         }
     }
 }
@@ -175,22 +179,23 @@ pub fn fuel_costs() -> OperatorCost {
     costs
 }
 
-/// The major version, which is all that wasmtime tells.
+/// Returns wasmtime's major version, which is all that it tells.
 pub fn version() -> String {
     ModuleVersionStrategy::WasmtimeVersion.as_str().to_owned()
 }
 
 pub const FUEL_TANK: u64 = 1 << 62;
-/// Roughly what a core burns, so that `--hz` means about the same as for the other samplers.
+/// This is roughly the fuel that a core burns, so that `--hz` means the same as for other samplers.
 const FUEL_PER_SECOND: u64 = 4_000_000_000;
 
-/// A time that follows from fuel alone, so that the rate chosen by it is the same in every capture.
+/// Converts fuel to a nominal time, so that the rate chosen by it is the same in every capture.
 pub fn nominal_ns(fuel: u64) -> u64 {
     fuel / (FUEL_PER_SECOND / 1_000_000_000)
 }
 
-/// A prime, since a round interval falls in step with many loops. Varying it would be better, but
-/// compiled code holds its fuel in a register, and changing it in mid-run corrupts the total.
+/// Returns the fuel between samples. It is a prime, since a round interval falls in step with many
+/// loops. Varying it would be better, but compiled code holds its fuel in a register, and changing
+/// it in mid-run corrupts the total.
 pub fn fuel_interval(hz: u32) -> u64 {
     let is_prime = |number: &u64| (2..=number.isqrt()).all(|factor| !number.is_multiple_of(factor));
     (FUEL_PER_SECOND / u64::from(hz)..).find(is_prime).unwrap_or(FUEL_PER_SECOND)

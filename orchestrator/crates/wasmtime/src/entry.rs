@@ -1,4 +1,4 @@
-//! The call that is a run, in wasmtime's types.
+//! Chooses the export that a run calls, and converts its arguments to wasmtime's types.
 
 use anyhow::{Context, Result};
 use wasmtime::{Module, Val};
@@ -6,21 +6,23 @@ use wasmtime::{Module, Val};
 use twinprof_measure::backends::wasm_entry::{self, Number};
 use twinprof_measure::project::invocation::Invocation;
 
-/// The one call that is a run.
+/// The call of an export that makes up a run.
 pub struct Entry {
     pub export: String,
     pub parameters: Vec<Val>,
     pub results: usize,
-    /// It is C's `main`, so its result is an exit code.
+    /// Whether the export is C's `main`, whose result is an exit code.
     pub returns_status: bool,
 }
 
 impl Entry {
     pub fn of(invocation: &Invocation, module: &Module) -> Result<Self> {
         let functions = module.exports().filter(|export| export.ty().func().is_some());
-        let export =
-            wasm_entry::choose(invocation, &Vec::from_iter(functions.map(|it| it.name())))?;
-        let signature = module.get_export(export).and_then(|it| it.func().cloned());
+        let export = wasm_entry::choose(
+            invocation,
+            &Vec::from_iter(functions.map(|function| function.name())),
+        )?;
+        let signature = module.get_export(export).and_then(|item| item.func().cloned());
         let signature = signature.context("it is no function")?;
         let kinds = Vec::from_iter(signature.params().map(|kind| kind.to_string()));
         let results = Vec::from_iter(signature.results().map(|kind| kind.to_string()));

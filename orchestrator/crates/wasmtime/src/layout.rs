@@ -17,7 +17,8 @@ struct Shuffle {
     places: Vec<u32>,
 }
 
-/// Names and debug info are dropped, since they would be wrong.
+/// Reorders a module's functions by `seed`. Names and debug info are dropped, since they would be
+/// wrong.
 pub fn shuffle_functions(module: &[u8], seed: u32) -> Result<Vec<u8>> {
     let (mut imported, mut order) = (0, Vec::new());
     for payload in Parser::new(0).parse_all(module) {
@@ -110,7 +111,8 @@ mod tests {
                 (i32.add (global.get $started) (call_indirect (result i32) (i32.const 0))))))"#,
         )
         .unwrap();
-        let layouts = BTreeSet::from_iter((1..9).map(|it| shuffle_functions(&module, it).unwrap()));
+        let layouts =
+            BTreeSet::from_iter((1..9).map(|seed| shuffle_functions(&module, seed).unwrap()));
         assert!(layouts.len() > 4);
         for layout in layouts {
             let mut store = Store::new(&Engine::default(), ());

@@ -122,13 +122,14 @@ impl Backend for Wasmtime {
 struct Module {
     bytes: Rc<[u8]>,
     artifact: Rc<Artifact>,
-    /// Compiled when the first unprofiled run is prepared.
+    /// The runner without a sampler, which is compiled when the first unprofiled run is prepared.
     unprofiled: OnceCell<Runner>,
     for_counts: Rc<Prepared>,
 }
 
 impl Module {
-    /// `bytes` is this module, or a rewritten copy of it. The compiled code is kept with the artifact.
+    /// Compiles `bytes`, which are this module or a rewritten copy of it. The compiled code is kept
+    /// with the artifact.
     fn compile(&self, bytes: &[u8], mode: Mode) -> Result<Runner> {
         let Artifact { files, invocation, .. } = &*self.artifact;
         let compile = || {

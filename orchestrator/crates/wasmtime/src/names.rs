@@ -10,7 +10,7 @@ pub struct Names<'a>(Vec<Own<'a>>);
 
 struct Own<'a> {
     index: u32,
-    /// In the file.
+    /// The module's offset in the file.
     start: u32,
     symbols: WasmSymbols<'a>,
 }
@@ -32,7 +32,7 @@ impl<'a> Names<'a> {
         self.own(frame).is_none()
     }
 
-    /// Innermost first.
+    /// Returns the inline chain at a guest frame, innermost first.
     pub fn frames(&mut self, frame: &GuestFrame) -> Vec<SourceFrame> {
         match self.0.iter_mut().find(|own| own.index == frame.module) {
             Some(own) => own.symbols.frames(frame.function, own.offset(frame)),
@@ -40,8 +40,9 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// Of a stack that waits for the host, leaf first: how many frames are what dead calls left
-    /// there, and the name of the host's work. The outermost frame that waits is the true leaf.
+    /// Examines a stack, leaf first, that waits for the host. Returns how many of its frames dead
+    /// calls left there, and the name of the host's work. The outermost frame that waits is the
+    /// true leaf.
     pub fn host_work(&self, frames: &[GuestFrame]) -> (usize, String) {
         let waits = |(depth, frame): (usize, &GuestFrame)| {
             let own = self.own(frame)?;

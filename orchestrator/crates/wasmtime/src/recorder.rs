@@ -22,7 +22,7 @@ pub struct WasmRecorder<'a> {
 }
 
 impl<'a> WasmRecorder<'a> {
-    /// `runner` has compiled `module` for `sampler`.
+    /// Makes a recorder from a `runner` that has compiled `module` for `sampler`.
     pub fn new(
         module: &'a [u8],
         runner: Runner,

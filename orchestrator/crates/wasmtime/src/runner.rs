@@ -51,7 +51,8 @@ pub struct Finished {
 }
 
 impl Runner {
-    /// `compiled` is what `engine::compile` wrote for this `mode`.
+    /// Checks that the module can be run. `compiled` is what `engine::compile` wrote for this
+    /// `mode`.
     pub fn new(compiled: PathBuf, invocation: &Invocation, mode: Mode) -> Result<Self> {
         match load(&compiled, mode)? {
             Compiled::Module(module) => drop(Entry::of(invocation, &module)?),
@@ -60,7 +61,8 @@ impl Runner {
         Ok(Self { invocation: invocation.clone(), mode, compiled })
     }
 
-    /// With `symbols`, which must be for the very bytes compiled, a failure shows its stack.
+    /// Runs the module once. A failure shows its stack if there are `symbols`, which must be for
+    /// the very bytes that were compiled.
     pub fn run(&self, options: RunOptions, symbols: Option<&mut Names>) -> Result<Finished> {
         let (exchange, plan) = self.prepare(options)?;
         Self::finish(&exchange, launcher::run_once(&plan)?, symbols)
@@ -110,7 +112,8 @@ impl Runner {
             let failure = twinprof_model::system::failure::Failure::new(kind, parts.join("\n"));
             return Err(failure.with_summary(Some(&summary)).into());
         }
-        // The launcher knows these of the main thread, and the guest ran on another.
+        // The guest's own figures replace the launcher's, which are the main thread's: the guest
+        // ran on another.
         (process.calibration, process.usage.queued_ns) = (report.calibration, report.queued_ns);
         let stdout = report.has_stdout.then(|| process.stdout.clone());
         let facts = process.facts(&report.timeline, report.outcome.output.clone().or(stdout));

@@ -10,7 +10,8 @@ use twinprof_measure::capture::samples::SampledRuns;
 use twinprof_measure::capture::timeline::Reading;
 use twinprof_model::profile::{Labels, LocationId, ProfileBuilder, Sampler, StackId, names};
 
-/// Remembers locations, so it must always be used with the same module and profile.
+/// Resolves guest stacks. It remembers locations, so it must always get the same module and
+/// profile.
 #[derive(Default)]
 pub struct StackResolver {
     locations: FxHashMap<GuestFrame, LocationId>,
@@ -71,7 +72,8 @@ impl StackResolver {
             frames = &frames[depth..];
             locations.push(builder.named_location(&name));
         }
-        // An adapter is a cost only where it is running: as a caller, it would take in all below it.
+        // An adapter is a cost only where it is running: as a caller, it would take in all below
+        // it.
         let is_running = |depth| depth == 0 && !stack.in_host;
         for (depth, frame) in frames.iter().enumerate() {
             if symbols.is_adapter(frame) && !is_running(depth) {

@@ -13,18 +13,19 @@ const VERBATIM_FRAMES: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GuestFrame {
-    /// Among a component's core modules, after which wasmtime's own follow. Otherwise 0.
+    /// The index of the frame's core module in a component, where wasmtime's own modules come last.
+    /// It is 0 outside a component.
     pub module: u32,
     pub function: u32,
-    /// Of the instruction, in the file. `None` before the function's first.
+    /// The instruction's offset in the file, or `None` before the function's first instruction.
     pub offset: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GuestStack {
-    /// Leaf first.
+    /// The frames, leaf first.
     pub frames: Vec<GuestFrame>,
-    /// The leaf was waiting for the host.
+    /// Whether the leaf was waiting for the host.
     pub in_host: bool,
     pub truncated: bool,
 }
@@ -32,7 +33,7 @@ pub struct GuestStack {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Trace {
     pub stacks: IndexSet<GuestStack, FxBuildHasher>,
-    /// In order, each with its index in `stacks`.
+    /// The samples in order, each as its clock reading and its stack's index in `stacks`.
     pub ticks: Vec<(Reading, usize)>,
 }
 
@@ -50,7 +51,11 @@ impl GuestStack {
 
     pub fn from_backtrace(backtrace: &WasmBacktrace) -> Self {
         let frames = backtrace.frames().iter().map(|frame| GuestFrame {
-            module: frame.module().functions().next().map_or(0, |it| it.module.as_u32()),
+            module: frame
+                .module()
+                .functions()
+                .next()
+                .map_or(0, |function| function.module.as_u32()),
             function: frame.func_index(),
             offset: frame.module_offset().map(|offset| offset as u32),
         });

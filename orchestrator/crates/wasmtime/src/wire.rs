@@ -30,7 +30,7 @@ pub struct GuestReport {
     pub failure: Option<Failure>,
     pub timeline: Timeline,
     pub outcome: Outcome,
-    /// Where the module has no way to print, an empty stdout says nothing about its output.
+    /// Whether the module can print. If it cannot, an empty stdout says nothing about its output.
     pub has_stdout: bool,
     pub stubbed_imports: Vec<String>,
     pub calibration: Option<LoopTimes>,
@@ -41,7 +41,7 @@ pub struct GuestReport {
 
 #[derive(Serialize, Deserialize)]
 pub struct Failure {
-    /// Completes "the workload …".
+    /// The words that complete the sentence "the workload …".
     pub cause: String,
     pub has_timed_out: bool,
     pub stack: Vec<GuestFrame>,

@@ -157,7 +157,8 @@ impl Binaries {
         }
         // An unwinder that runs out of rules stops as if at the root, but no thread starts in Rust.
         let ends_in_rust = frames.last().is_some_and(|root| self.locations[root].is_rust);
-        // A process does start in the dynamic loader, whose unwind rules do not mark it as the root.
+        // A process does start in the dynamic loader, whose unwind rules do not mark it as the
+        // root.
         let ends_in_loader = frames
             .last()
             .and_then(|&root| self.file_name(root))

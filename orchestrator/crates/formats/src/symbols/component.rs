@@ -163,7 +163,7 @@ mod tests {
     #[test]
     fn adapters_are_passed_over_and_several_modules_get_labels() {
         let labels = |file: &[u8]| {
-            Vec::from_iter(own_modules(file).unwrap().into_iter().map(|it| (it.index, it.label)))
+            Vec::from_iter(own_modules(file).unwrap().into_iter().map(|own| (own.index, own.label)))
         };
         assert_eq!(labels(&component("")), [(0, None)]);
         let two = labels(&component("(core module (func))"));

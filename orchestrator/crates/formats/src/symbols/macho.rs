@@ -31,8 +31,8 @@ pub fn symbols(file: &object::File, kind: SymbolKind) -> Vec<(Range<u64>, String
     defined.iter().filter(|symbol| symbol.kind() == kind).filter_map(sized).collect()
 }
 
-/// The DWARF files of all the dSYM bundles beside `path`. cargo names a bundle after its own copy of
-/// the program, so only the UUID tells which is whose.
+/// The DWARF files of all the dSYM bundles beside `path`. cargo names a bundle after its own copy
+/// of the program, so only the UUID tells which is whose.
 pub fn dsym_files(path: &Path) -> Vec<PathBuf> {
     let entries = |folder: &Path| {
         std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())

@@ -1,8 +1,8 @@
 //! Finds the functions that ran between two neighbouring frames of a stack, and left none.
 //!
-//! A function that ends in a tail call, as many do in `memcpy` or `free`, leaves no frame. A walk by
-//! frame pointers also skips the caller of a leaf that keeps none. Either way, the call that entered
-//! the missing function is still in the code of the frame above.
+//! A function that ends in a tail call, as many do in `memcpy` or `free`, leaves no frame. A walk
+//! by frame pointers also skips the caller of a leaf that keeps none. Either way, the call that
+//! entered the missing function is still in the code of the frame above.
 
 use std::ops::Range;
 

@@ -69,7 +69,8 @@ impl SourceFrame {
 /// Makes a function with a readable name from `symbol`, which may be mangled or plain.
 fn function(symbol: String, file: String, start_line: u32) -> Function {
     thread_local! {
-        /// Demangling is most of the cost of a lookup, and each run's reader meets the same symbols.
+        /// Demangling is most of the cost of a lookup, and each run's reader meets the same
+        /// symbols.
         static SHOWN: RefCell<FxHashMap<(String, bool), String>> = RefCell::default();
     }
     let key = (symbol.clone(), file.ends_with(".rs"));

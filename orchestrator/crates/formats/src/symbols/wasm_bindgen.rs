@@ -31,6 +31,7 @@ pub fn rename_wrappers(chain: &mut Vec<SourceFrame>) {
 /// Whether a module has the descriptions that wasm-bindgen's tool reads and takes out.
 pub fn awaits_bindgen(module: &[u8]) -> bool {
     wasmparser::Parser::new(0).parse_all(module).map_while(Result::ok).any(|payload| {
-        matches!(payload, wasmparser::Payload::CustomSection(section) if section.name() == "__wasm_bindgen_unstable")
+        matches!(payload, wasmparser::Payload::CustomSection(section)
+            if section.name() == "__wasm_bindgen_unstable")
     })
 }

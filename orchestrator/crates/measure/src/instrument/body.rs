@@ -1,7 +1,8 @@
 //! The code that counting adds.
 //!
-//! A caller passes its call site's slot, as a parameter or else in a global. The callee finds its node
-//! there and keeps it in a local, so nothing is needed on return, and exceptions and tail calls need no care.
+//! A caller passes its call site's slot, as a parameter or else in a global. The callee finds its
+//! node there and keeps it in a local, so nothing is needed on return, and exceptions and tail
+//! calls need no care.
 
 use std::convert::Infallible;
 

@@ -195,7 +195,8 @@ fn try_count(
     let mut may_vary = false;
     for ((layout, symbols), (plan, counts)) in modules.iter_mut().zip(&runs) {
         attribute::add_samples(layout, plan, counts, wanted, symbols, builder)?;
-        // A seed may be drawn in `setup`, which has contexts but no samples, or in an inlined function.
+        // A seed may be drawn in `setup`, which has contexts but no samples, or in an inlined
+        // function.
         let entered = BTreeSet::from_iter(counts.contexts.iter().map(|context| context.function));
         may_vary |= entered.into_iter().any(|function| {
             let index = layout.functions[function as usize].index;

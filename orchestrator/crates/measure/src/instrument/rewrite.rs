@@ -1,5 +1,5 @@
-//! Rewrites a module to count: one more import, memory and global, helpers, and new bodies. Within a
-//! component, the import is the module's first function instead.
+//! Rewrites a module to count: one more import, memory and global, helpers, and new bodies. Within
+//! a component, the import is the module's first function instead.
 
 use std::convert::Infallible;
 

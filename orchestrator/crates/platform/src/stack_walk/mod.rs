@@ -12,7 +12,7 @@ pub use signal::{Sampling, Stack};
 const WORD: usize = size_of::<usize>();
 /// How far above the stack pointer to look for the way back from host code into the guest.
 const HOST_FRAMES_BYTES: usize = 256 << 10;
-/// More than the frame of any trampoline.
+/// This bound is larger than the frame of any trampoline.
 const TRAMPOLINE_FRAME_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,7 +24,7 @@ pub struct Walk {
 /// A module's machine code. Whatever is in `text` and in no function is a trampoline.
 pub struct Code<'a> {
     pub text: &'a [u8],
-    /// In order.
+    /// Each function's range in `text`, in ascending order.
     pub functions: &'a [Range<usize>],
 }
 
@@ -67,7 +67,7 @@ impl Code<'_> {
         frames: &mut Vec<u32>,
     ) -> bool {
         loop {
-            // Less 1, a return address is inside its call.
+            // Subtracting 1 puts a return address inside its call.
             let Some(offset) = self.offset(address.wrapping_sub(1)) else { return false };
             let Some(caller) = caller_of(fp, read) else { return false };
             if !self.in_function(offset) {
@@ -81,8 +81,9 @@ impl Code<'_> {
         }
     }
 
-    /// Host code need not keep frame pointers, and a plain scan picks up dead frames. So a word is
-    /// accepted only if it returns into a trampoline whose callers lead back to the entry.
+    /// Finds the guest's frames above host code. That code need not keep frame pointers, and a
+    /// plain scan picks up dead frames. So a word is accepted only if it returns into a trampoline
+    /// whose callers lead back to the entry.
     fn find_guest_above(
         &self,
         sp: usize,

@@ -4,14 +4,15 @@
 /// Where the return address is at one instruction.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ReturnAddress {
-    /// Beside the saved frame pointer, as in all of a function's body.
+    /// The address is beside the saved frame pointer, as in all of a function's body.
     InFrame,
-    /// So many bytes above the stack pointer.
+    /// The address is this many bytes above the stack pointer.
     OnStack(usize),
     InLinkRegister,
 }
 
-/// `before` ends at the instruction with which `next` starts.
+/// Locates the return address at the instruction that `next` starts with. `before` is the code that
+/// precedes it.
 pub fn on_x86_64(before: &[u8], next: &[u8]) -> ReturnAddress {
     const PUSH_RBP: &[u8] = &[0x55];
     const MOV_RBP_RSP: &[u8] = &[0x48, 0x89, 0xe5];
@@ -39,9 +40,10 @@ pub fn on_aarch64(before: &[u8], next: &[u8]) -> ReturnAddress {
     let pops_arguments = |word: &u32| word & 0xff80_03ff == 0x9100_03ff;
 
     let word = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes);
-    let coming = next.as_chunks().0.iter().map(word).find(|it| !is_hint(it));
+    let coming = next.as_chunks().0.iter().map(word).find(|instruction| !is_hint(instruction));
     let done = before.as_rchunks().1.iter().rev().map(word);
-    let last = done.take(4).find(|it| !is_hint(it) && !pops_arguments(it));
+    let last =
+        done.take(4).find(|instruction| !is_hint(instruction) && !pops_arguments(instruction));
     if [Some(STP_FP_LR), Some(MOV_FP_SP)].contains(&coming) || last == Some(LDP_FP_LR) {
         ReturnAddress::InLinkRegister
     } else {

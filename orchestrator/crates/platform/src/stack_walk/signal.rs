@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use crate::{Os, Registers, SignalHandler, System, processor};
 
-/// A `Mutex` would not do: on macOS that is pthread's, which a handler may not touch.
+/// The state that a sampler shares with its signal handler. A `Mutex` would not do: on macOS that
+/// is pthread's, which a handler may not touch.
 pub struct Sampling<T> {
     is_locked: AtomicBool,
-    /// With the addresses of the sampled thread's stack.
+    /// The sampler's state, and the addresses of the sampled thread's stack.
     state: UnsafeCell<Option<(T, Range<usize>)>>,
 }
 
@@ -27,7 +28,8 @@ impl<T> Sampling<T> {
         Self { is_locked: AtomicBool::new(false), state: UnsafeCell::new(None) }
     }
 
-    /// `handler` runs on this thread until the result is dropped.
+    /// Stores `state`, and runs `handler` on this thread at each interval until the result is
+    /// dropped.
     pub fn start(
         &self,
         state: T,
@@ -42,7 +44,7 @@ impl<T> Sampling<T> {
         Some(self.replace(None)?.0)
     }
 
-    /// Allocates nothing and waits for nothing.
+    /// Calls `sample` from a signal handler. It allocates nothing and waits for nothing.
     ///
     /// # Safety
     ///
@@ -52,11 +54,13 @@ impl<T> Sampling<T> {
         context: *mut c_void,
         sample: impl FnOnce(&mut T, Registers, Stack),
     ) {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller vouches for `context`.
         let registers = unsafe { Os::registers(context) };
         self.try_locked(|state| {
             // During a trap the engine's own handler is running, on another stack.
-            if let Some((state, stack)) = state.as_mut().filter(|it| it.1.contains(&registers.sp)) {
+            if let Some((state, stack)) =
+                state.as_mut().filter(|(_, stack)| stack.contains(&registers.sp))
+            {
                 sample(state, registers, Stack(registers.sp..stack.end - size_of::<usize>()));
             }
         });

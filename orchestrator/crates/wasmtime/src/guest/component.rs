@@ -38,7 +38,8 @@ pub fn check(component: &Component, invocation: &Invocation) -> Result<()> {
         if exports.is_empty() { "nothing".to_owned() } else { exports.join(", ") }
     );
     let is_provided = |name: &str| {
-        name.contains("@0.2.") && PROVIDED.iter().any(|it| name.starts_with(&format!("wasi:{it}/")))
+        name.contains("@0.2.")
+            && PROVIDED.iter().any(|package| name.starts_with(&format!("wasi:{package}/")))
     };
     let is_callable = |item: &ComponentItem| match item {
         ComponentItem::ComponentInstance(instance) => (instance.exports(engine))
@@ -46,7 +47,7 @@ pub fn check(component: &Component, invocation: &Invocation) -> Result<()> {
         other => !matches!(other, ComponentItem::Type(_)),
     };
     let unknown =
-        kind.imports(engine).filter(|(name, it)| !is_provided(name) && is_callable(&it.ty));
+        kind.imports(engine).filter(|(name, import)| !is_provided(name) && is_callable(&import.ty));
     let unknown = Vec::from_iter(unknown.map(|(name, _)| name));
     if !unknown.is_empty() {
         bail!(

@@ -13,7 +13,8 @@ pub fn link(linker: &mut Linker<Host>) -> Result<()> {
     let find = |mut caller: Caller<Host>, tag: u32, slot: u32| {
         // The module's start function runs before the host has seen its exports.
         if let CountersMemory::Unknown = caller.data().counters_memory
-            && let Some(memory) = caller.get_export(MEMORY_EXPORT).and_then(|it| it.into_memory())
+            && let Some(memory) =
+                caller.get_export(MEMORY_EXPORT).and_then(|export| export.into_memory())
             && memory.data_size(&caller) == MEMORY_BYTES
         {
             let address = memory.data_ptr(&caller).expose_provenance();
@@ -28,7 +29,8 @@ pub fn link(linker: &mut Linker<Host>) -> Result<()> {
     Ok(())
 }
 
-/// Must precede each call into a counting module, or that call would seem to come from the last.
+/// Resets the call slot to the root's. This must precede each call into a counting module, or that
+/// call would seem to come from the previous call site.
 pub fn enter_from_host(store: &mut Store<Host>, instance: Instance) -> wasmtime::Result<()> {
     let slot = instance.get_global(&mut *store, SLOT_EXPORT);
     slot.map_or(Ok(()), |slot| slot.set(store, Val::I32(ROOT_SLOT as i32)))
@@ -61,7 +63,7 @@ impl Host {
         Some(self.counters()?.0.find(tag, slot))
     }
 
-    /// Empties the heap's log first.
+    /// Empties the heap's log, and then calls `step` with the counters and their memory.
     fn with_counters<T>(&mut self, step: impl FnOnce(&mut Counters, &[u8]) -> T) -> Option<T> {
         let phase = self.transcript.timeline.measuring();
         let (counters, memory) = self.counters()?;

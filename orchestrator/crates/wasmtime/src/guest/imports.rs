@@ -1,4 +1,5 @@
-//! What a module finds around it: the shim's channel, WASI, MoonBit's printing, memories and tables.
+//! What a module finds around it: the shim's channel, WASI, MoonBit's printing, memories and
+//! tables.
 
 use anyhow::Result;
 use wasmtime::{
@@ -15,7 +16,7 @@ const WASI: &str = "wasi_snapshot_preview1";
 const PRINT_CHAR: (&str, &str) = ("spectest", "print_char");
 const BAD_DESCRIPTOR: u32 = 8;
 
-/// With the names of the imports that were stubbed.
+/// Builds the module's linker, and returns it with the names of the imports that were stubbed.
 pub fn linker(
     store: &mut Store<Host>,
     module: &Module,
@@ -45,7 +46,7 @@ pub fn linker(
     Ok((linker, stubbed))
 }
 
-/// What WASI would give a suite.
+/// Gives a benchmark suite without WASI its environment variables and a clock.
 fn link_for_suites(
     linker: &mut Linker<Host>,
     invocation: &Invocation,
@@ -71,7 +72,8 @@ pub fn can_print(module: &Module) -> bool {
     module.imports().any(|import| printers.contains(&(import.module(), import.name())))
 }
 
-/// A module that is linked with `--import-memory` or `--import-table` fills them in itself.
+/// Defines the memories and tables that a module imports. They start empty, since a module linked
+/// with `--import-memory` or `--import-table` fills them in itself.
 fn define_storage(
     linker: &mut Linker<Host>,
     store: &mut Store<Host>,

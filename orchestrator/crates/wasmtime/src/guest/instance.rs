@@ -82,7 +82,7 @@ impl Guest {
         self.store.data_mut().sync_span = span;
     }
 
-    /// None of this is measured, the module's start function included.
+    /// Instantiates the module. None of this is measured, not even the module's start function.
     pub fn instantiate<'a>(
         &'a mut self,
         module: &Module,
@@ -92,10 +92,12 @@ impl Guest {
         let store = &mut self.store;
         let (linker, stubbed) = imports::linker(store, module, invocation, self.has_fixed_clocks)?;
         self.stubbed_imports = stubbed;
-        Ok(linker.instantiate(&mut *store, module).and_then(|it| Call::new(store, it, entry)))
+        Ok(linker
+            .instantiate(&mut *store, module)
+            .and_then(|instance| Call::new(store, instance, entry)))
     }
 
-    /// `results` is the output of a module that gave no other.
+    /// Builds the run's report. `results` count as the output of a module that gave no other.
     pub fn finish(self, results: &[Val]) -> Result<GuestReport> {
         let mut host = self.store.into_data();
         host.printer.flush()?;
@@ -105,7 +107,8 @@ impl Guest {
             results.iter().try_for_each(|value| hasher.write_all(&value_bytes(value)))?;
             outcome.output = Some(hasher.into());
         }
-        let counts = host.counters.map(|it| it.finish(outcome.usual_size)).transpose()?;
+        let counts =
+            host.counters.map(|counters| counters.finish(outcome.usual_size)).transpose()?;
         Ok(GuestReport {
             failure: None,
             timeline,
@@ -156,7 +159,7 @@ impl<'a> Call<'a> {
     }
 }
 
-/// `work` is the run.
+/// Measures `work` as the run, with the counters and the timeline started afresh.
 pub fn measure(
     store: &mut Store<Host>,
     work: impl FnOnce(&mut Store<Host>) -> wasmtime::Result<()>,

@@ -23,7 +23,8 @@ impl Host {
         self.transcript.receive(record, payload, Reading { fuel, ..Reading::of_this_thread() });
     }
 
-    /// Whether this growth of a memory, in bytes, was a message.
+    /// Handles a memory's growth if it is a message, and returns whether it was. Sizes are in
+    /// bytes.
     pub fn hears(&mut self, current: usize, desired: usize) -> bool {
         let pages = u32::try_from(desired.saturating_sub(current) / PAGE_BYTES).unwrap_or(0);
         let Some(inbox) = &mut self.inbox else { return false };

@@ -17,7 +17,7 @@ pub struct Host {
     pub trace: Trace,
     pub counters: Option<Counters>,
     pub counters_memory: CountersMemory,
-    /// Only for a component: the payload of the record that is being sent.
+    /// The payload of the record that a component is sending. A core module has `None`.
     pub inbox: Option<Vec<u8>>,
     /// The first memory that the module imports, which it need not export.
     pub imported_memory: Option<Extern>,
@@ -28,10 +28,10 @@ pub struct Host {
     pub size_factor: f64,
 }
 
-/// It never moves, and outlives the run.
+/// Where the counters' memory is. It never moves, and outlives the run.
 pub enum CountersMemory {
     Unknown,
-    /// Its address.
+    /// The address of the memory that a core module exports.
     OfModule(usize),
     OfComponent(CountedMemories),
 }

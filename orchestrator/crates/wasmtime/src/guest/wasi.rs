@@ -31,7 +31,9 @@ pub fn context(
     }
     if let Some(seed) = fixed_seed {
         let bytes = twinprof_measure::instrument::fixed_random_bytes(seed);
-        builder.insecure_random_seed(bytes.first_chunk().map_or(0, |it| u128::from_le_bytes(*it)));
+        builder.insecure_random_seed(
+            bytes.first_chunk().map_or(0, |chunk| u128::from_le_bytes(*chunk)),
+        );
         builder.insecure_random(Deterministic::new(bytes.clone()));
         builder.secure_random(Deterministic::new(bytes));
         builder.wall_clock(SteppingClock::default()).monotonic_clock(SteppingClock::default());

@@ -88,7 +88,8 @@ impl Writer {
                 _ if value == 0 && (count == 0 || !*weighs_by_samples) => continue,
                 _ if !*weighs_by_samples && metric.decimals > 0 => metric.real(value as f64).into(),
                 _ if !*weighs_by_samples => value.into(),
-                // Time that the sampler could not see weighs as the samples that it would have taken.
+                // Time that the sampler could not see weighs as the samples that it would have
+                // taken.
                 0 => (cpu_ns / *interval_ns as i64).into(),
                 _ => count.into(),
             };

@@ -39,7 +39,8 @@ enum Unwinder {
 #[derive(Default)]
 pub struct AddressSpace {
     files: Vec<MappedFile>,
-    /// How many of the files are in `map`. They are opened only once the process has a wanted sample.
+    /// How many of the files are in `map`. They are opened only once the process has a wanted
+    /// sample.
     opened: usize,
     map: MemoryMap,
     unwinder: Option<Unwinder>,

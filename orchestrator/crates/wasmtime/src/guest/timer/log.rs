@@ -8,13 +8,15 @@ use twinprof_measure::capture::timeline::Reading;
 use twinprof_platform::Registers;
 use twinprof_platform::stack_walk::{Code, Walk};
 
-// Reserved, but touched only as they fill. Once either is full, the rest of the run is `[lost]`.
+// The buffers are reserved, but touched only as they fill. Once either is full, the rest of the run
+// is `[lost]`.
 const MAX_TICKS: usize = 1 << 21;
 const MAX_STORED_FRAMES: usize = 1 << 25;
-/// More than a full wasm stack of the smallest frames.
+/// This depth is more than a full wasm stack of the smallest frames.
 const MAX_DEPTH: usize = 1 << 20;
-/// Walking a deep stack, or searching the host's, can outlast the interval, and the guest would never
-/// run again. So after either, the sampler rests for a multiple of the time that the walk took.
+/// Walking a deep stack, or searching the host's, can outlast the interval, and the guest would
+/// never run again. So after either, the sampler rests for a multiple of the time that the walk
+/// took.
 const DEEP: usize = 256;
 const REST_PER_WALK: u64 = 20;
 
@@ -22,7 +24,7 @@ pub struct Log {
     compiled: Compiled,
     /// Each function's place in the machine code, in order.
     functions: Vec<Range<usize>>,
-    /// Which function each of those is.
+    /// The module and the function index for each entry of `functions`.
     starts: Vec<GuestFrame>,
     ticks: Vec<Tick>,
     /// Each tick's frames, less those at the root that it shares with the tick before.
@@ -45,9 +47,9 @@ impl Log {
         let mut functions = compiled.functions();
         functions.sort_by_key(|function| function.offset);
         let (functions, starts) = (functions.iter())
-            .map(|it| {
-                let (module, function) = (it.module.as_u32(), it.index.as_u32());
-                (it.offset..it.offset + it.len, GuestFrame { module, function, offset: None })
+            .map(|code| {
+                let (module, function) = (code.module.as_u32(), code.index.as_u32());
+                (code.offset..code.offset + code.len, GuestFrame { module, function, offset: None })
             })
             .unzip();
         Self {
@@ -63,7 +65,7 @@ impl Log {
         }
     }
 
-    /// Runs in the signal handler, so no vector may outgrow its capacity.
+    /// Stores one sample. This runs in the signal handler, so no vector may outgrow its capacity.
     pub fn record(
         &mut self,
         at: Reading,
@@ -105,7 +107,8 @@ impl Log {
         trace
     }
 
-    /// Spills and moves have no wasm offset of their own, and take the one before them.
+    /// Maps an offset in the machine code to a wasm frame. Spills and moves have no wasm offset of
+    /// their own, and take the one before them.
     fn frame_at(&self, code: usize, offsets: &[(usize, Option<u32>)]) -> GuestFrame {
         let index = self.functions.partition_point(|range| range.start <= code) - 1;
         let range = &self.functions[index];
