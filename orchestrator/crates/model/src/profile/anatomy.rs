@@ -1,4 +1,4 @@
-//! A module or a program taken apart: what would ship, and whose each of its bytes is.
+//! The contents of a module or program: what would ship, and which code owns each byte.
 
 use super::{FunctionId, LocationId, Profile};
 

@@ -10,9 +10,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub struct BackendName(pub &'static str);
 
 impl BackendName {
-    /// The one that the others are compared with.
+    /// The back end that the others are compared with.
     pub const NATIVE: Self = Self("native");
-    /// wasmtime, in which budgets are counted by default.
+    /// The wasmtime back end, in which budgets are counted by default.
     pub const WASM: Self = Self("wasm");
 }
 

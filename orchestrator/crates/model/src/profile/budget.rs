@@ -9,7 +9,7 @@ use super::CountedSystem;
 use super::{BackendName, OutputDigest};
 
 pub const SIZE: &str = "size";
-/// Starts the name of a ceiling on what is counted natively. The others are on wasm.
+/// The prefix of a ceiling on native counts. Ceilings without it are on wasm counts.
 pub const NATIVE_PREFIX: &str = "native_";
 pub const CEILINGS: [&str; 9] = [
     "instructions",
@@ -30,31 +30,33 @@ pub type Counts = IndexMap<String, u64>;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Budget {
     pub rustc: String,
-    /// Names the work, with what twinprof.toml adds. It is compared, and only format 1 is built from it.
+    /// The flags that identify the work, including those from twinprof.toml. They are only
+    /// compared, except in format 1, where the workload is also built from them.
     #[serde(default)]
     pub flags: String,
     #[serde(default = "counted_in_wasmtime")]
     pub backend: BackendName,
-    /// What was given on the command line, by its keys in twinprof.toml, to build it again. Formats 1
-    /// and 2 have none.
+    /// The command-line options, keyed as in twinprof.toml, from which the workload is built again.
+    /// Formats 1 and 2 have none.
     pub given: Option<serde_json::Map<String, serde_json::Value>>,
-    /// Format 2 kept what was given as flags.
+    /// The command-line options as flags, which is how format 2 stored them.
     #[serde(default)]
     pub options: String,
     /// The variables that changed how cargo compiled.
     #[serde(default)]
     pub environment: BTreeMap<String, String>,
-    /// As cargo found them. `None` in format 1, which has no options or environment either.
+    /// The rustflags as cargo found them. `None` in format 1, which has no options or environment
+    /// either.
     pub rustflags: Option<Vec<String>>,
-    /// Where the native ceilings were counted, if there are any.
+    /// The system on which the native ceilings were counted, if there are any.
     pub native: Option<CountedSystem>,
     pub output: Option<OutputDigest>,
-    /// By metric, and `size`.
+    /// The ceilings on totals, keyed by a metric's name or by `size`.
     pub ceilings: Counts,
-    /// On cumulative instructions.
+    /// The ceilings on single functions' cumulative instructions.
     #[serde(default)]
     pub function_ceilings: Counts,
-    /// By metric: the top functions' charged counts, when the ceilings last moved.
+    /// The top functions' charged counts for each metric, from when the ceilings last moved.
     #[serde(default)]
     pub counts: IndexMap<String, Counts>,
 }

@@ -18,7 +18,8 @@ pub struct ProfileBuilder {
     locations: Interner<Box<[Frame]>>,
     frames_in_locations: usize,
     stacks: Stacks,
-    /// Of two stacks with one hash, the later is only stored more than once.
+    /// Finds a stack that is already stored. A hash collision only stores the later stack
+    /// repeatedly.
     stacks_by_hash: FxHashMap<u64, StackId>,
     labels: Interner<Labels>,
     pub(super) samples: Vec<Sample>,
@@ -40,7 +41,7 @@ impl ProfileBuilder {
         }))
     }
 
-    /// A location that is nothing but a name.
+    /// Adds a location that has only a function name, with no file or line.
     pub fn named_location(&mut self, name: &str) -> LocationId {
         let function = self.function(&Function::named(name));
         self.location(&[Frame { function, line: 0 }])
@@ -106,7 +107,7 @@ impl ProfileBuilder {
         self.columns[position].counts = Some(counts);
     }
 
-    /// Turns the column `spreads` into how far `metric` varied.
+    /// Turns the column `spreads` into the record of how far `metric` varied between runs.
     pub fn use_as_spreads(&mut self, spreads: &Metric, metric: &Metric) {
         let position = self.declare(spreads);
         let spreads = self.columns.remove(position).values;

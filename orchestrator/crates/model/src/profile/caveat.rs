@@ -1,4 +1,4 @@
-//! What a result does not know, and what to do about it.
+//! Caveats, which say what a result is missing and what to do about it.
 
 mod kind;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use kind::CaveatKind;
 
-/// Code decides by a caveat's kind. Its words are for people, and may change.
+/// A limit on what a result shows. Code branches on its kind, since its wording may change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub struct Caveat {
@@ -40,7 +40,7 @@ impl Caveat {
         Self { remedy: remedy.into(), ..self }
     }
 
-    /// Names the back end, side or case that it is about.
+    /// Names the back end, side or case that the caveat is about.
     pub fn about(mut self, subject: impl ToString) -> Self {
         for (subjects, statement) in &mut self.statements {
             if !subjects.is_empty() {

@@ -39,7 +39,7 @@ pub struct EntryResult {
 }
 
 impl Entry {
-    /// Dated now, with the first few `functions`, and as yet without results.
+    /// Makes an entry that is dated now, names the first few `functions`, and has no results yet.
     pub fn new<'a>(
         note: &str,
         workload: &str,
@@ -61,17 +61,17 @@ impl Entry {
         }
     }
 
-    /// Whether each word of `text` is somewhere in it, in either case.
+    /// Whether each word of `text` occurs somewhere in the entry, ignoring case.
     pub fn mentions(&self, text: &str) -> bool {
         let fields = [&self.date, &self.note, &self.verdict, &self.workload].into_iter();
         let fields = fields.chain(&self.revisions).chain(&self.functions).chain(&self.machine.cpu);
-        let all = String::from_iter(fields.map(|field| field.to_lowercase() + "\n"));
-        text.to_lowercase().split_whitespace().all(|word| all.contains(word))
+        let searchable = String::from_iter(fields.map(|field| field.to_lowercase() + "\n"));
+        text.to_lowercase().split_whitespace().all(|word| searchable.contains(word))
     }
 }
 
 impl EntryResult {
-    /// From fractions, kept to a thousandth of a percent.
+    /// Makes a result from fractions, which are stored as percentages to three decimals.
     pub fn new(
         what: String,
         change: f64,

@@ -23,7 +23,7 @@ pub struct Facts {
     pub backend: BackendName,
     pub sampler: Sampler,
     pub hz: u32,
-    /// The major version. It has a key of its own, since format 1's first readers know no `engine`.
+    /// wasmtime's major version. It has its own key, since early readers of format 1 lack `engine`.
     pub wasmtime: Option<String>,
     /// What ran the code, with its version and its settings, where that is not the processor.
     pub engine: Option<String>,
@@ -36,7 +36,7 @@ pub struct Facts {
     pub machine: MachineFacts,
     pub warm_up: Option<RunFacts>,
     pub runs: Vec<RunFacts>,
-    /// Where the samples come from other runs than `runs`, and are scaled to those: their own times.
+    /// The times of the sampled runs, if those are not `runs`. Their samples are scaled to `runs`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sampled_runs: Vec<Timing>,
     #[serde(default)]
@@ -68,12 +68,12 @@ pub struct Facts {
     /// Whether moving code changes its time on this back end. Older captures do not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub has_layouts: Option<bool>,
-    /// The private copy that ran. Later builds may have pushed it out.
+    /// The path of the private copy of the artifact that ran. Later builds may have evicted it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifact_path: Option<String>,
 }
 
-/// It stored no such list, and counted whichever of these a capture has.
+/// The first release stored no list of exact metrics. It counted whichever of these a capture has.
 fn exact_in_first_release() -> Vec<String> {
     ["instructions", "calls", "copied_bytes", "alloc_objects", "alloc_space"]
         .map(str::to_owned)
@@ -87,10 +87,10 @@ pub type SourceDigests = BTreeMap<String, String>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CountingFacts {
-    /// Of the instrumented run, so not the workload's true time.
+    /// The time of the instrumented run, which is not the workload's true time.
     pub time: Option<Timing>,
     pub contexts: usize,
-    /// With clocks and randomness fixed, so it may differ from the other runs'.
+    /// The counted run's output. Its clocks and randomness are fixed, so other runs' may differ.
     pub output: Option<OutputDigest>,
     pub why_no_instructions: Option<String>,
     pub why_no_allocations: Option<String>,
@@ -117,14 +117,15 @@ pub struct BuildFacts {
     pub revision: Option<Revision>,
     pub rustc: Option<String>,
     pub artifact_bytes: u64,
-    /// Of the files that ran, with their names.
+    /// A digest of the names and contents of the files that ran.
     pub artifact_digest: Option<String>,
     pub debug_info: bool,
-    /// The workload's, from the workspace's root.
+    /// The workload's main source file, relative to the workspace's root.
     pub main_file: Option<String>,
-    /// `None` for a module that was built elsewhere, and in captures from before recipes were kept.
+    /// How the artifact was built. `None` for a module that was built elsewhere, and in captures
+    /// from before recipes were kept.
     pub recipe: Option<Recipe>,
-    /// For a suite: how often a run repeats each case.
+    /// How often a run repeats each case, if the workload is a suite.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub iterations: IndexMap<String, u64>,
 }
@@ -231,7 +232,7 @@ impl Facts {
         if [BackendName::NATIVE, BackendName::WASM].contains(&backend) { 1 } else { FORMAT_VERSION }
     }
 
-    /// Before anything is measured.
+    /// Returns the facts that are known after a build, before anything is measured.
     pub fn of_build(backend: BackendName, build: BuildFacts) -> Self {
         let (format, twinprof) = (Self::format_for(backend), env!("CARGO_PKG_VERSION").to_owned());
         Self { format, twinprof, backend, build, ..Self::default() }
@@ -252,7 +253,7 @@ impl Facts {
         self.warm_up.iter().chain(&self.runs).filter_map(|run| run.output.as_ref())
     }
 
-    /// Returns the output that every run gave. One that varies says nothing of an edit.
+    /// Returns the output that every run gave. Output that varies says nothing about an edit.
     pub fn steady_output(&self) -> Option<&OutputDigest> {
         let first = self.outputs().next()?;
         self.outputs().all(|output| output == first).then_some(first)

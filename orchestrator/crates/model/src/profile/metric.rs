@@ -25,7 +25,7 @@ pub enum MetricKind {
     SampleCount,
     /// Time, or events such as cycles that vary with the machine as time does.
     SampledTime,
-    /// Its total is exact and its rows are sampled, alike in every run.
+    /// wasmtime's fuel, whose total is exact and whose rows are sampled the same way in every run.
     SampledFuel,
     Exact,
     Unknown,
@@ -58,12 +58,13 @@ impl Metric {
         Self { name: name.to_owned().into(), unit: Unit::from_name(unit), decimals: 0 }
     }
 
-    /// A stored value, in the metric's unit.
+    /// Converts a stored value to the metric's unit.
     pub fn real(&self, value: f64) -> f64 {
         value / 10_f64.powi(self.decimals.into())
     }
 
-    /// How long one of its unit is, if it measures time. The period of perf's clocks is a nanosecond.
+    /// The nanoseconds in one unit of a metric of time. perf's clocks have a period of a
+    /// nanosecond.
     pub fn nanoseconds(&self) -> Option<f64> {
         let is_clock = ["cpu-clock", "task-clock"].iter().any(|clock| self.name.starts_with(clock));
         self.unit.nanoseconds().or((is_clock && self.unit.name() == "period").then_some(1.0))
@@ -78,7 +79,8 @@ impl Metric {
         ["samples", "sample"].contains(&&*self.name) && self.decimals == 0
     }
 
-    /// `is_counted` is what its file says. No name implies that: Go samples its `alloc_space`.
+    /// Classifies the metric. `is_counted` comes from the profile's file, because the name does not
+    /// imply it: Go samples its `alloc_space`.
     pub fn kind(&self, is_counted: bool) -> MetricKind {
         if self.is_sample_count() {
             MetricKind::SampleCount
@@ -101,7 +103,7 @@ impl Unit {
         found.unwrap_or_else(|| Self::Other(name.to_owned()))
     }
 
-    /// How long one of it is, if it is a unit of time.
+    /// The nanoseconds in one of this unit, if it is a unit of time.
     pub fn nanoseconds(&self) -> Option<f64> {
         let names = ["nanoseconds", "microseconds", "milliseconds", "seconds"];
         Some(1000_f64.powi(names.iter().position(|name| *name == self.name())? as i32))

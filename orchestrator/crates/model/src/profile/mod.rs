@@ -82,7 +82,7 @@ pub struct Frame {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels {
-    /// Counted from 1.
+    /// The number of the run, counted from 1.
     pub run: Option<u32>,
     pub phase: Option<String>,
     pub thread: Option<String>,
@@ -104,11 +104,12 @@ pub struct Profile {
     columns: Vec<Column>,
     default_metric: usize,
     pub facts: Option<Facts>,
-    /// What reading or filtering it brought to light. Not stored.
+    /// The caveats that arose while the profile was read or filtered. They are not stored.
     pub caveats: Vec<Caveat>,
-    /// What it was narrowed to, if anything.
+    /// The phase or thread that the profile was narrowed to, if any.
     pub selection: Selection,
-    /// What narrowing it to a thread dropped for having no known thread, in the default metric.
+    /// How much of the default metric was dropped by selecting a thread, for having no known
+    /// thread.
     pub unlabelled: i64,
 }
 
@@ -121,7 +122,7 @@ pub struct Selection {
 #[derive(Clone, Debug)]
 struct Column {
     metric: Metric,
-    /// One for each sample.
+    /// The metric's value in each sample.
     values: Vec<i64>,
     /// How many observations each value is made of, where the `samples` metric does not say.
     counts: Option<Vec<i64>>,
@@ -153,7 +154,7 @@ impl Profile {
         &self.locations
     }
 
-    /// Leaf first.
+    /// Returns a stack's locations, leaf first.
     pub fn stack(&self, stack: StackId) -> &[LocationId] {
         self.stacks.get(stack)
     }
@@ -216,13 +217,13 @@ impl Profile {
         Some(&self.column(metric)?.values)
     }
 
-    /// The samples that have any of `metric`.
+    /// Returns the stack and value of each sample in which `metric` is not 0.
     pub fn weighted_stacks<'a>(
         &'a self,
         metric: &Metric,
     ) -> impl Iterator<Item = (StackId, i64)> + use<'a> {
-        let all = self.samples.iter().zip(self.values(metric).unwrap_or_default());
-        all.filter(|(_, value)| **value != 0).map(|(sample, value)| (sample.stack, *value))
+        let weighted = self.samples.iter().zip(self.values(metric).unwrap_or_default());
+        weighted.filter(|(_, value)| **value != 0).map(|(sample, value)| (sample.stack, *value))
     }
 
     /// For each sample, how many observations its value in `metric` rests on.
@@ -231,7 +232,7 @@ impl Profile {
         self.own_counts(metric).or_else(shared)
     }
 
-    /// The same, where the `samples` metric does not say.
+    /// Returns `metric`'s own observation counts, without falling back on the `samples` metric.
     pub fn own_counts(&self, metric: &Metric) -> Option<&[i64]> {
         self.column(metric)?.counts.as_deref()
     }
@@ -254,14 +255,18 @@ impl Profile {
     /// Makes every sample whose labels are not wanted weigh nothing.
     pub fn keep_only(&mut self, is_wanted: impl Fn(&Labels) -> bool) {
         let wanted: Vec<bool> = self.labels.iter().map(is_wanted).collect();
-        self.keep_samples(&Vec::from_iter(self.samples.iter().map(|it| wanted[it.labels.index()])));
+        self.keep_samples(&Vec::from_iter(
+            self.samples.iter().map(|sample| wanted[sample.labels.index()]),
+        ));
     }
 
     /// Makes every sample in these functions, or in what they call, weigh nothing.
     pub fn leave_out(&mut self, names: &[&str]) {
-        let is_named = Vec::from_iter(self.functions.iter().map(|it| names.contains(&&*it.name)));
-        let is_outside =
-            |sample: &Sample| self.frames(sample.stack).all(|it| !is_named[it.function.index()]);
+        let is_named =
+            Vec::from_iter(self.functions.iter().map(|function| names.contains(&&*function.name)));
+        let is_outside = |sample: &Sample| {
+            self.frames(sample.stack).all(|frame| !is_named[frame.function.index()])
+        };
         self.keep_samples(&Vec::from_iter(self.samples.iter().map(is_outside)));
     }
 
@@ -284,7 +289,8 @@ impl Profile {
         }
     }
 
-    /// Gives each metric as many decimals as its namesake in `other` has, where there is room.
+    /// Gives each metric as many decimals as the metric of that name in `other`, unless it would
+    /// overflow.
     pub fn add_decimals_of(&mut self, other: &Self) {
         for Column { metric, values, .. } in &mut self.columns {
             let wanted = other.metric(&metric.name).map_or(0, |theirs| theirs.decimals);

@@ -7,7 +7,7 @@ use super::{CrateRoot, names};
 const STD_CRATES: [&str; 4] = ["core", "alloc", "std", "compiler_builtins"];
 
 pub struct Namespace<'a> {
-    /// Crates or modules.
+    /// The crates or modules that make up the namespace.
     pub modules: Vec<String>,
     crates: &'a [CrateRoot],
 }
@@ -31,7 +31,7 @@ impl<'a> Namespace<'a> {
         Self { modules: spelled, crates }
     }
 
-    /// `name` is a shown name, and `file` may be empty.
+    /// Whether a function is in the namespace. `name` is a shown name, and `file` may be empty.
     pub fn contains(&self, name: &str, file: &str) -> bool {
         self.modules.iter().any(|module| self.module_contains(module, name, file))
     }
@@ -53,7 +53,7 @@ impl<'a> Namespace<'a> {
         }
     }
 
-    /// `None` for code that is not Rust.
+    /// Returns the crate that a function belongs to, or `None` for code that is not Rust.
     pub fn home<'n>(&'n self, name: &'n str, file: &str) -> Option<Home<'n>> {
         if is_std_file(file) {
             return Some(Home::Std);
@@ -66,7 +66,8 @@ impl<'a> Namespace<'a> {
         beyond_std.map(|name| Home::Crate(name)).or((!named.is_empty()).then_some(Home::Std))
     }
 
-    /// For a name that leaves its crate open: a trait method's, or an unmangled one.
+    /// Finds a function's crate from its file, if its name has none: a trait method or an unmangled
+    /// name.
     fn defining_crate(&self, name: &str, file: &str) -> Option<&'a CrateRoot> {
         if names::crate_of(name).is_some() {
             return None;
@@ -100,7 +101,8 @@ pub fn is_std_file(file: &str) -> bool {
         || file.contains("/rustlib/src/rust/library/")
 }
 
-/// Precompiled code names std's files under `/rustc`, and generic code under the toolchain's rust-src.
+/// Strips the folder from a path in std, because precompiled code has it under `/rustc` and generic
+/// code under the toolchain's rust-src.
 pub fn without_std_folder(file: &str) -> &str {
     file.rsplit_once("/library/").filter(|_| is_std_file(file)).map_or(file, |(_, rest)| rest)
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Function, is_std_file};
 
-/// Each line is a function's name and a line of its file.
+/// The hot lines that use such operations. Each is a function's name and a line number.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Operations {
@@ -16,8 +16,8 @@ pub struct Operations {
     pub indirect_calls: BTreeSet<(String, u32)>,
 }
 
-/// The line that a chain of inlined frames counts for: the innermost outside std, whose own lines all
-/// code shares, or else the physical function's.
+/// The line that a chain of inlined frames counts for: the innermost outside std, whose own lines
+/// all code shares, or else the physical function's.
 pub fn line_of<'a>(chain: impl Iterator<Item = (&'a Function, u32)>) -> Option<(String, u32)> {
     let mut found = None;
     for (function, line) in chain {

@@ -15,15 +15,15 @@ pub struct Recipe {
     pub profile: String,
     /// What the user's manifest, configuration and environment set in that profile.
     pub profile_settings: BTreeMap<String, String>,
-    /// What twinprof sets in it besides debug info. The values are TOML.
+    /// The profile settings that twinprof overrides, besides debug info. The values are TOML.
     pub overrides: BTreeMap<String, String>,
     pub features: BTreeSet<String>,
     /// cargo's `--no-default-features` and `--all-features`, if they are given.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub feature_flags: Vec<String>,
-    /// The user's own, as cargo finds them for `triple`.
+    /// The user's own rustflags, as cargo finds them for `triple`.
     pub rustflags: Vec<String>,
-    /// What twinprof adds to those.
+    /// The rustflags that twinprof adds to the user's.
     pub added_rustflags: Vec<String>,
     /// The variables that changed how cargo compiled. Their effects are in the fields above.
     pub variables: BTreeMap<String, String>,
@@ -32,11 +32,11 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// How that step after linking begins.
+    /// The prefix of the step in `after_linking` that runs wasm-opt.
     pub const WASM_OPT: &str = "wasm-opt ";
 
-    /// Names the folder of what it compiles. The steps after linking share that folder, and cargo
-    /// keeps triples and profiles apart by itself.
+    /// Names the folder of what the recipe compiles. The steps after linking share that folder, and
+    /// cargo keeps triples and profiles apart by itself.
     pub fn compilation_id(&self) -> String {
         let (triple, profile, after_linking) = Default::default();
         let compiled = Self { triple, profile, after_linking, ..self.clone() };
@@ -74,7 +74,7 @@ impl Recipe {
             ("after linking", self.after_linking.join(", ")),
         ];
         let own = own.into_iter().map(|(name, value)| (name.to_owned(), value));
-        let all = own.chain(self.profile_settings.clone()).chain(self.overrides.clone());
-        all.filter(|(_, value)| !value.is_empty()).collect()
+        let settings = own.chain(self.profile_settings.clone()).chain(self.overrides.clone());
+        settings.filter(|(_, value)| !value.is_empty()).collect()
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{ProfileBuilder, Sample};
 
-/// By sample and column.
+/// One run's values, keyed by sample and column.
 type Values = FxHashMap<(Sample, usize), i64>;
 
 pub struct Repeats {
@@ -18,7 +18,7 @@ pub struct Repeats {
 }
 
 impl ProfileBuilder {
-    /// The samples from `start` on are the first run's.
+    /// Starts comparing runs. The samples from `start` on are the first run's.
     pub fn repeats_of(&self, start: usize) -> Repeats {
         let end = self.samples.len();
         let ranges = self.values_in(start..end).into_iter().map(|(key, value)| (key, [value; 2]));
@@ -39,7 +39,7 @@ impl ProfileBuilder {
         repeats.ranges.values().any(|[least, most]| least != most)
     }
 
-    /// Leaves the first run's values, each with the range of all the runs' as its spread.
+    /// Keeps the first run's values, and stores each one's range over all runs as its spread.
     pub fn store_spreads(&mut self, repeats: Repeats) {
         self.truncate(repeats.end);
         for ((sample, column), [least, most]) in repeats.ranges {

@@ -1,4 +1,4 @@
-//! What a process and its children held, moment by moment.
+//! The resources that a process and its children held over time.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,19 +7,19 @@ use twinprof_platform::Held;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct History {
     pub moments: Vec<Moment>,
-    /// Why it could not be read any longer, though it had not ended.
+    /// Why the process could no longer be read, although it had not ended.
     pub refusal: Option<String>,
-    /// It ended before the time was over.
+    /// Whether the process ended before the time was up.
     pub has_ended: bool,
     pub has_unreadable_children: bool,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Moment {
-    /// Since following began.
+    /// The seconds since twinprof began to follow the process.
     pub seconds: f64,
     pub own: Held,
-    /// Of all its descendants together. Their CPU time takes in those that have ended.
+    /// What all descendants hold together. Their CPU time includes descendants that have ended.
     pub children: Held,
     pub child_count: usize,
     pub linear_memory_bytes: Option<u64>,

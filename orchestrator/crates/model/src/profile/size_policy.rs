@@ -18,7 +18,7 @@ impl Default for SizePolicy {
     }
 }
 
-/// TOML has `nan`, which no growth would ever exceed.
+/// Reads a finite percentage. TOML allows `nan`, a limit that no growth would ever exceed.
 fn percentage<'de, D: Deserializer<'de>>(source: D) -> Result<f64, D::Error> {
     let value =
         Some(f64::deserialize(source)?).filter(|value| (0.0..f64::INFINITY).contains(value));

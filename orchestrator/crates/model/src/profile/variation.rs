@@ -16,7 +16,7 @@ const PROFILE_KEYS: [&str; 7] = [
 
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Variation {
-    /// By dotted key in the cargo profile, such as `package.png.opt-level`. The values are TOML.
+    /// Cargo profile settings by dotted key, such as `package.png.opt-level`. The values are TOML.
     pub profile: BTreeMap<String, String>,
     pub rustflags: Vec<String>,
     pub wasm_opt: Option<String>,
@@ -31,15 +31,16 @@ impl Variation {
         let key = in_profile.map_or(key, |(_, key)| key);
         let (package, name) = key.rsplit_once('.').unwrap_or(("", key));
         if !PROFILE_KEYS.contains(&name) {
-            let hint = closest(name, PROFILE_KEYS).map(|it| format!(" (did you mean {it}?)"));
+            let hint = closest(name, PROFILE_KEYS).map(|key| format!(" (did you mean {key}?)"));
             let (hint, known) = (hint.unwrap_or_default(), PROFILE_KEYS.join(", "));
             return Err(format!("{name} cannot be set{hint}; these can: {known}"));
         }
-        let key = match package.strip_prefix("package.").map(|it| it.trim_matches(['"', '\''])) {
-            Some(package) => Self::key_for(package, name),
-            None if package.is_empty() => name.to_owned(),
-            None => return Err(format!("for one crate, write package.NAME.{name}")),
-        };
+        let key =
+            match package.strip_prefix("package.").map(|quoted| quoted.trim_matches(['"', '\''])) {
+                Some(package) => Self::key_for(package, name),
+                None if package.is_empty() => name.to_owned(),
+                None => return Err(format!("for one crate, write package.NAME.{name}")),
+            };
         let value = value.parse().unwrap_or(toml::Value::from(value));
         let allowed: &[&str] = match name {
             "opt-level" => &["0", "1", "2", "3", "\"s\"", "\"z\""],
@@ -64,7 +65,7 @@ impl Variation {
         Self { profile: profile.collect(), ..Self::default() }
     }
 
-    /// `more` wins where both have a setting.
+    /// Combines two variations. `more` wins where both have a setting.
     pub fn and(&self, more: &Self) -> Self {
         Self {
             profile: self.profile.clone().into_iter().chain(more.profile.clone()).collect(),
@@ -77,25 +78,25 @@ impl Variation {
         !self.profile.is_empty() || !self.rustflags.is_empty()
     }
 
-    /// Each with its value as a person would write it.
+    /// Returns each setting's name, with its value as a person would write it.
     pub fn settings(&self) -> Vec<(String, String)> {
-        let profile = self.profile.iter().map(|(key, it)| (key.clone(), it.replace('"', "")));
+        let profile = self.profile.iter().map(|(key, value)| (key.clone(), value.replace('"', "")));
         let flags = (!self.rustflags.is_empty()).then(|| self.rustflags.join(" "));
         let others = [("rustflags", flags), ("wasm-opt", self.wasm_opt.clone())];
         profile
-            .chain(others.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))))
+            .chain(others.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))))
             .collect()
     }
 }
 
 impl std::fmt::Display for Variation {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let each = self.settings().into_iter().map(|(key, value)| match &*key {
+        let settings = self.settings().into_iter().map(|(key, value)| match &*key {
             "rustflags" => value,
             "wasm-opt" => format!("{key} {value}"),
             _ => format!("{key}={value}"),
         });
-        f.write_str(&Vec::from_iter(each).join(", "))
+        f.write_str(&Vec::from_iter(settings).join(", "))
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use super::digest::Hasher;
 
 const BROTLI_QUALITY: u32 = 11;
-/// The `brotli` command's, which every browser reads.
+/// The window size that the `brotli` command uses, and that every browser can read.
 const BROTLI_WINDOW_BITS: u32 = 24;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -16,7 +16,7 @@ pub struct Compressed {
 }
 
 impl Compressed {
-    /// At the highest levels, as for a file that is compressed once and served often.
+    /// Compresses at the highest levels, as for a file that is compressed once and served often.
     pub fn of(bytes: &[u8]) -> Self {
         let [mut gzip, mut brotli] = [Hasher::new(); 2];
         let fill = |encoder: &mut dyn Write| encoder.write_all(bytes).expect("a hasher takes all");

@@ -8,7 +8,7 @@ use twinprof_platform::{Os, System};
 /// The cores that this process may run on. Empty where runs cannot be pinned.
 pub struct Cores {
     pub performance: Vec<usize>,
-    /// Only a hybrid processor has any.
+    /// The efficiency cores, which only a hybrid processor has.
     pub efficiency: Vec<usize>,
 }
 
@@ -17,7 +17,7 @@ impl Cores {
         Self::among(Os::allowed_cores(), Path::new("/sys/devices"))
     }
 
-    /// Intel lists its performance cores, and Arm gives each core a capacity.
+    /// Sorts cores by kind. Intel lists its performance cores, and Arm gives each core a capacity.
     fn among(allowed: Vec<usize>, devices: &Path) -> Self {
         let listed = read_to_string(devices.join("cpu_core/cpus")).ok();
         let strength = |core: &usize| match &listed {
@@ -34,13 +34,13 @@ impl Cores {
         Self { performance, efficiency }
     }
 
-    /// The last, since the first takes most interrupts.
+    /// Picks the last performance core, since the first takes most interrupts.
     pub fn best(&self) -> Option<usize> {
         self.performance.last().copied()
     }
 }
 
-/// A list is like `0-7,16`.
+/// Whether `core` is in a list such as `0-7,16`.
 fn is_in_list(core: usize, list: &str) -> bool {
     list.trim().split(',').any(|part| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));

@@ -21,7 +21,7 @@ impl Exchange {
         Ok(exchange)
     }
 
-    /// The request's and the reply's, to give to the process.
+    /// Returns the paths of the request and the reply, to give to the process.
     pub fn paths(&self) -> [PathBuf; 2] {
         ["request.json", "reply.json"].map(|name| self.scratch.file(name))
     }

@@ -5,7 +5,8 @@ use std::fmt;
 /// A summary keeps this many lines of a message that has no better one.
 const SUMMARY_LINES: usize = 3;
 
-/// Unlike `anyhow::Error` it can be cloned, so one failed build can stand beside each of its cases.
+/// An error that can be cloned, unlike `anyhow::Error`, so that one failed build can be reported
+/// for each of its cases.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub kind: FailureKind,
@@ -51,12 +52,12 @@ impl Failure {
         }
     }
 
-    /// Gives it a summary other than its first lines, if there is one.
+    /// Replaces the default summary, the message's first lines, if `summary` is given.
     pub fn with_summary(self, summary: Option<&str>) -> Self {
         Self { summary: summary.map_or(self.summary, on_one_line), ..self }
     }
 
-    /// Says where it happened, as in "on the base".
+    /// Prefixes the failure with where it happened, such as "on the base".
     pub fn within(&self, context: impl fmt::Display) -> Self {
         Self {
             kind: self.kind,

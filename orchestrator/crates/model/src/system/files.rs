@@ -59,7 +59,7 @@ impl PendingFile {
         attempt().with_context(|| self.cannot_write())
     }
 
-    /// A named copy beside the destination, with the permissions and the owner that that has.
+    /// Writes a named copy beside the destination, with the destination's permissions and owner.
     fn stage(&self) -> io::Result<NamedTempFile> {
         let folder = self.destination.parent().unwrap_or(Path::new("/"));
         fs::create_dir_all(folder)?;
@@ -107,8 +107,8 @@ pub fn spool(source: &mut impl Read) -> Result<File> {
     Ok(file)
 }
 
-/// Where one copy of some code lies in physical memory can make it faster than another in every
-/// run, which would pass for a change. So each timed run gets a copy of its own.
+/// Copies an artifact for one timed run. Its place in physical memory can make one copy faster than
+/// another in every run, which would pass for a change.
 pub fn copy_to_new_pages(original: &Path, copy: &Path) -> Result<()> {
     fs::copy(original, copy)
         .with_context(|| format!("cannot write {}; free some space", copy.display()))?;

@@ -22,8 +22,8 @@ pub fn watch() -> std::io::Result<()> {
         Signals::new([SIGINT, SIGTERM].into_iter().chain((!is_under_nohup).then_some(SIGHUP)))?;
     std::thread::spawn(move || {
         let Some(signal) = signals.forever().next() else { return };
-        // Held to the end, so that the main thread stops at its next guard instead of reporting
-        // the children that die here as failures.
+        // The lock is held to the end, so that the main thread stops at its next guard instead of
+        // reporting the children that die here as failures.
         let mut cleanups = lock();
         while let Some((_, cleanup)) = cleanups.pop_last() {
             cleanup();

@@ -9,12 +9,14 @@ use anyhow::{Context, Result};
 
 use super::say;
 
-/// Held until it is dropped. It is on a folder itself, so it adds no file to the user's tree.
+/// A lock that is held until it is dropped. It is on a folder itself, so it adds no file to the
+/// user's tree.
 #[must_use]
 pub struct Lock(#[expect(dead_code, reason = "held for its drop")] File);
 
 impl Lock {
-    /// Makes the folder if it is missing. `holder` completes "waiting for another twinprof, which".
+    /// Locks a folder, making it if it is missing. `holder` completes the message "waiting for
+    /// another twinprof, which".
     pub fn exclusive(folder: &Path, holder: &str) -> Result<Self> {
         let attempt = || loop {
             fs::create_dir_all(folder)?;
@@ -36,22 +38,22 @@ impl Lock {
         attempt().with_context(|| format!("cannot write to {}", folder.display()))
     }
 
-    /// Marks a file or a folder as in use. Any number of processes may.
+    /// Marks a file or a folder as in use, which any number of processes may do at once.
     pub fn in_use(path: &Path) -> std::io::Result<Self> {
         let file = File::open(path)?;
         file.lock_shared()?;
         if is_still_at(&file, path) { Ok(Self(file)) } else { Err(ErrorKind::NotFound.into()) }
     }
 
-    /// `None` if any process has a lock on it.
+    /// Locks `path`, or returns `None` if any process has a lock on it.
     pub fn if_unused(path: &Path) -> Option<Self> {
         let file = File::open(path).ok()?;
         (file.try_lock().is_ok() && is_still_at(&file, path)).then_some(Self(file))
     }
 }
 
-/// Whoever held the lock before may have removed the folder, as `clean` does. A lock on the removed
-/// one would keep nobody out of its successor.
+/// Whether `path` still names the locked file. The previous holder may have removed the folder, as
+/// `clean` does, and a lock on a removed folder does not protect its replacement.
 fn is_still_at(file: &File, path: &Path) -> bool {
     let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
     file.metadata().map(identity).ok() == path.metadata().map(identity).ok()

@@ -10,9 +10,9 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::interrupt::{self, Guard};
 
-/// For a profiler or an engine that is asked to do next to nothing.
+/// The deadline for a profiler or an engine that is asked to do next to nothing.
 pub const QUICK_PROBE: Duration = Duration::from_secs(15);
-/// For git in a large repository, and for rustup, which may first install a toolchain.
+/// The deadline for git in a large repository, and for rustup, which may first install a toolchain.
 pub const SLOW_PROBE: Duration = Duration::from_secs(90);
 
 /// Collects stdout, and stderr if the command pipes it.
@@ -45,8 +45,8 @@ pub fn answer(command: &mut Command) -> Option<String> {
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
-/// Until the guard is dropped, an interrupt ends the program's children too, and waits, so that
-/// nothing is still writing to the folders that are then removed.
+/// Starts a program. Until the guard is dropped, an interrupt ends the program's children too, and
+/// waits, so that nothing is still writing to the folders that are then removed.
 pub fn start(command: &mut Command) -> io::Result<(Child, Guard)> {
     interrupt::start(|| {
         let child = command.process_group(0).stdin(Stdio::null()).spawn()?;

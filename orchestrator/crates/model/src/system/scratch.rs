@@ -13,7 +13,7 @@ use super::interrupt::{Guard, on_interrupt};
 use super::lock::Lock;
 
 const PREFIX: &str = "twinprof-scratch-";
-/// Anything younger may belong to a process that has not locked or renamed it yet.
+/// A younger temporary file may belong to a process that has not locked or renamed it yet.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 /// With less room than this, a program that failed has probably run out of it.
 const LITTLE_ROOM_BYTES: u64 = 16 << 20;
@@ -62,7 +62,7 @@ impl Scratch {
     }
 }
 
-/// An empty `TMPDIR` counts as unset, as it does for `mktemp`.
+/// Returns the folder for temporary files. An empty `TMPDIR` counts as unset, as for `mktemp`.
 pub fn temporary_folder() -> PathBuf {
     std::path::absolute(std::env::temp_dir()).unwrap_or("/tmp".into())
 }

@@ -77,8 +77,8 @@ fn time_left() -> Option<Duration> {
     lock(&DEADLINE).and_then(|deadline| deadline.checked_duration_since(Instant::now()))
 }
 
-/// While it lives, steps show the time that is left. Within another, it shows nothing: the outer one
-/// is for the whole.
+/// Makes steps show the time that is left, until it is dropped. A nested countdown shows nothing,
+/// because the outer one covers the whole job.
 pub struct Countdown {
     is_outermost: bool,
     began: Instant,
@@ -105,7 +105,7 @@ impl Countdown {
         }
     }
 
-    /// The rest is expected to go as fast as what is done.
+    /// Estimates the time that is left, assuming that the rest goes as fast as what is done.
     pub fn advance(&self, done: f64, whole: f64) {
         let left = self.began.elapsed().as_secs_f64() * (whole - done) / done;
         if let Ok(left) = Duration::try_from_secs_f64(left) {

@@ -21,7 +21,7 @@ pub struct Look {
 }
 
 impl Look {
-    /// For a pipe or a file.
+    /// The look of output that goes to a pipe or a file.
     pub const PLAIN: Self = Self { width: 100, has_color: false };
 
     pub fn of_stdout() -> Self {
@@ -46,7 +46,8 @@ pub fn columns(terminal: impl AsFd) -> Option<usize> {
     Some(rustix::termios::tcgetwinsize(terminal).ok()?.ws_col.into()).filter(|width| *width > 0)
 }
 
-/// For the rest of this process. Left to `Auto`, `NO_COLOR`, a pipe and a dumb terminal turn it off.
+/// Sets whether this process uses colour. With `Auto`, `NO_COLOR`, a pipe or a dumb terminal turns
+/// it off.
 pub fn choose_color(choice: clap::ColorChoice) {
     match choice {
         clap::ColorChoice::Auto => {}

@@ -11,12 +11,12 @@ pub fn read(path: &Path) -> Result<String> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Empty if there is no such file.
+/// Reads a text file, or returns an empty string if there is no such file.
 pub fn read_if_present(path: &Path) -> Result<String> {
     if path.exists() { read(path) } else { Ok(String::new()) }
 }
 
-/// `text` with one more line, ended as its others are.
+/// Appends a line to `text`, with the line ending that `text` already uses.
 pub fn with_line(text: &str, line: &str) -> String {
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let before = if text.is_empty() || text.ends_with('\n') { "" } else { ending };
@@ -37,7 +37,7 @@ pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a number of seconds, such as 0.5 or 3600")
 }
 
-/// `text` as one word of a shell command.
+/// Quotes `text`, if necessary, as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_./:=+".contains(c));
     if is_plain && !text.is_empty() {
@@ -51,9 +51,9 @@ pub fn shell_words(words: &[String]) -> String {
     Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ")
 }
 
-/// Names come from files, and must not be able to drive a terminal or break a line.
+/// Replaces control characters, so that a name from a file cannot drive a terminal or break a line.
 pub fn printable(text: &str) -> String {
-    // The others reorder text on screen, or are not allowed in XML.
+    // The listed characters reorder text on screen, or are not allowed in XML.
     let is_unsafe = |c: char| {
         c.is_control()
             || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
@@ -61,7 +61,7 @@ pub fn printable(text: &str) -> String {
     text.replace(is_unsafe, "\u{fffd}")
 }
 
-/// The first of these that fit so many columns.
+/// Returns the leading characters that fit in `room` columns.
 pub fn within(characters: impl Iterator<Item = char>, room: usize) -> Vec<char> {
     let mut used = 0;
     let fits = |character: &char| {

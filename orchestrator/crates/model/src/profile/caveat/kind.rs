@@ -5,7 +5,7 @@ macro_rules! registry {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum CaveatKind {
             $($kind,)*
-            /// A capture of another release holds a code that this one never raises.
+            /// A code that this release never raises, read from another release's capture.
             Unlisted(&'static str),
         }
 
@@ -24,7 +24,7 @@ macro_rules! registry {
 }
 
 registry! {
-    // A recording.
+    // Caveats about a recording.
     DifferentOutput = "different_output",
     VaryingOutput = "different_output",
     Waiting = "waiting",
@@ -59,7 +59,7 @@ registry! {
     DirtyTree = "dirty_tree",
     MixedCapture = "mixed_capture",
 
-    // A recording in a JavaScript engine.
+    // Caveats about a recording in a JavaScript engine.
     UnreadableLog = "unreadable_log",
     BlockedSamples = "blocked_samples",
     PhysicalFunctions = "physical_functions",
@@ -68,7 +68,7 @@ registry! {
     ProfileNotOfShippedBytes = "profile_not_of_shipped_bytes",
     OldNode = "old_node",
 
-    // Another tool's file.
+    // Caveats about another tool's file.
     Idle = "idle",
     UnclosedTrace = "unclosed_trace",
     OverlappingProfiles = "overlapping_profiles",
@@ -78,14 +78,14 @@ registry! {
     UnreadLines = "unread_lines",
     TwoCounts = "two_counts",
 
-    // A suite.
+    // Caveats about a suite.
     BackendLeftOut = "backend_left_out",
     SuiteLeftOut = "suite_left_out",
     CaseLeftOut = "case_left_out",
     UnknownHarness = "unknown_harness",
     OptimizedAway = "optimized_away",
 
-    // A comparison of two builds or captures.
+    // Caveats about a comparison of two builds or captures.
     DifferentWorkload = "different_workload",
     DifferentBackend = "different_backend",
     DifferentSampler = "different_sampler",
@@ -98,7 +98,7 @@ registry! {
     WithinLayout = "within_layout",
     RowsLeftOut = "rows_left_out",
 
-    // `ab`.
+    // Caveats of the `ab` command.
     OneLayout = "one_layout",
     SidesInterfere = "sides_interfere",
     BorrowedWorkload = "borrowed_workload",
@@ -106,7 +106,7 @@ registry! {
     SizePolicy = "size_policy",
     ChangedInputs = "changed_inputs",
 
-    // The other commands.
+    // Caveats of the other commands.
     BuiltAsSet = "built_as_set",
     DifferentRustflags = "different_rustflags",
     RustflagsNotRecorded = "rustflags_not_recorded",
@@ -139,7 +139,7 @@ impl CaveatKind {
         listed.unwrap_or_else(|| Self::Unlisted(code.leak()))
     }
 
-    /// Whether the figures mean little until it is read, so that it is printed above them.
+    /// Whether the caveat is printed above the figures, because they mean little without it.
     pub fn comes_first(self) -> bool {
         use CaveatKind::*;
         matches!(
@@ -155,7 +155,7 @@ impl CaveatKind {
         )
     }
 
-    /// Whether it says why a change in a function may have no verdict.
+    /// Whether the caveat explains why a change in a function may have no verdict.
     pub fn limits_verdicts(self) -> bool {
         matches!(self, Self::OtherThreads | Self::UnplacedCost | Self::VaryingCounts)
     }

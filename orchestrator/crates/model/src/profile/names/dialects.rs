@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::{ANONYMOUS, unknown};
 
-/// Kernel, JIT-compiled, inlined and waker frames, then async-profiler's two Java tiers.
+/// The suffixes of kernel, JIT-compiled, inlined and waker frames, and of async-profiler's two Java
+/// tiers.
 const ANNOTATIONS: [&str; 6] = ["_[k]", "_[j]", INLINED, "_[w]", "_[0]", "_[1]"];
 const INLINED: &str = "_[i]";
 
@@ -60,7 +61,7 @@ fn without_annotations(mut name: &str) -> &str {
     name
 }
 
-/// `f+0x2c` from DTrace and SystemTap, `f+44` from bpftrace.
+/// Removes an offset: `f+0x2c` from DTrace and SystemTap, or `f+44` from bpftrace.
 fn without_offset(name: &str) -> &str {
     match name.rsplit_once('+') {
         Some((function, offset)) if is_address(offset) => function,
@@ -69,7 +70,7 @@ fn without_offset(name: &str) -> &str {
     }
 }
 
-/// ``module`function`` from DTrace, sample and VTune, and `module.dll!function` on Windows.
+/// Splits ``module`function`` from DTrace, sample and VTune, and `module.dll!function` on Windows.
 fn split_module(name: &str) -> (&str, &str) {
     if let Some((module, function)) = name.split_once('`') {
         // .NET has ``List`1``, and MSVC ``a::`anonymous namespace'``.
@@ -87,7 +88,7 @@ fn split_module(name: &str) -> (&str, &str) {
     ("", name)
 }
 
-/// Where a collapser had only an address: the file that it lay in, or "".
+/// For a frame that had only an address, returns the file that it lay in, or "" if that is unknown.
 fn file_without_symbol<'a>(module: &'a str, name: &'a str) -> Option<&'a str> {
     if name.strip_prefix("func@").is_some_and(is_address) || !module.is_empty() && is_address(name)
     {
@@ -104,8 +105,8 @@ fn file_without_symbol<'a>(module: &'a str, name: &'a str) -> Option<&'a str> {
     (is_file && !file.contains(' ')).then_some(file)
 }
 
-/// `f (a.py:7)` from py-spy, `f - a.rb:7` from rbspy, and `m::f:src/a.rs:7` from tracing-flame and
-/// `stackcollapse-perf --context`.
+/// Splits off a source line: `f (a.py:7)` from py-spy, `f - a.rb:7` from rbspy, and
+/// `m::f:src/a.rs:7` from tracing-flame and `stackcollapse-perf --context`.
 fn split_source_line(name: &str) -> Option<(&str, &str, u32)> {
     if let Some(found) = split_python_file_first(name) {
         return Some(found);
@@ -123,7 +124,7 @@ fn split_source_line(name: &str) -> Option<(&str, &str, u32)> {
     (!function.is_empty() && file.contains(['.', '<'])).then_some((function, file, line))
 }
 
-/// `a.py:f:7` from pyflame and Austin, and `a.py:7:f` from stackcollapse-faulthandler.
+/// Splits `a.py:f:7` from pyflame and Austin, and `a.py:7:f` from stackcollapse-faulthandler.
 fn split_python_file_first(name: &str) -> Option<(&str, &str, u32)> {
     let (rest, last) = name.rsplit_once(':')?;
     let (file, middle) = rest.rsplit_once(':')?;
@@ -147,8 +148,8 @@ fn split_before_path(text: &str) -> Option<(&str, &str)> {
     (!function.ends_with(':')).then_some((function, file))
 }
 
-/// `JS:name-INDEX-TIER` for wasm, and `JS:*name script:line:column` for JavaScript, where the
-/// mark is the tier. All tiers of a function get one name.
+/// Reads V8's names: `JS:name-INDEX-TIER` for wasm, and `JS:*name script:line:column` for
+/// JavaScript, where the mark is the tier. All tiers of a function get one name.
 fn v8_function(name: &str) -> Option<Cow<'_, str>> {
     let code = V8_KINDS.iter().find_map(|kind| name.strip_prefix(kind))?;
     if code.starts_with(':') {
@@ -173,7 +174,7 @@ fn v8_function(name: &str) -> Option<Cow<'_, str>> {
     Some(format!("{ANONYMOUS} {}", place.unwrap_or(script)).into())
 }
 
-/// `wasm[MODULE]::function[INDEX]`, then `::name` if the module has names.
+/// Reads wasmtime's names: `wasm[MODULE]::function[INDEX]`, then `::name` if the module has names.
 fn wasmtime_function(name: &str) -> Option<Cow<'_, str>> {
     let (_, rest) = name.strip_prefix("wasm[")?.split_once("]::function[")?;
     let (index, rest) = rest.split_once(']')?;

@@ -15,7 +15,7 @@ pub const KERNEL: &str = "[kernel]";
 pub const LOST: &str = "[lost]";
 /// The whole of a run that has no sample.
 pub const NOT_SAMPLED: &str = "[not sampled]";
-/// These stand for time that may be any function's.
+/// The frames that stand for unsampled time, which may belong to any function.
 pub const WITHOUT_SAMPLES: [&str; 2] = [LOST, NOT_SAMPLED];
 /// The root of a stack that could not be followed further.
 pub const TRUNCATED: &str = "[truncated]";
@@ -57,7 +57,7 @@ pub fn host(operation: Option<&str>) -> String {
     operation.map_or(format!("{HOST_PREFIX}]"), |operation| format!("{HOST_PREFIX} {operation}]"))
 }
 
-/// Tells the functions of a component's core modules apart.
+/// Adds the module to a function's name, to tell a component's core modules apart.
 pub fn in_module(name: &str, module: &str) -> String {
     format!("{name}{MODULE_MARK}{module}]")
 }

@@ -2,7 +2,7 @@
 
 use super::Generics;
 
-/// Real names nest a few dozen deep at most; beyond this the rest is kept as it is.
+/// Real names nest a few dozen deep at most. Types nested deeper than this are kept as they are.
 const MAX_NESTING: u32 = 64;
 
 pub fn normalize(path: &str, generics: Generics) -> String {
@@ -128,7 +128,7 @@ fn strip_type_prefix(text: &str) -> Option<(&'static str, &str)> {
     prefixes.into_iter().find_map(|prefix| Some((prefix, text.strip_prefix(prefix)?)))
 }
 
-/// `{{closure}}`, `{closure#2}` and `{shim:vtable#0}` lose everything but their kind.
+/// Reduces `{{closure}}`, `{closure#2}` or `{shim:vtable#0}` to its kind, such as `{closure}`.
 fn unnamed_item(segment: &str) -> String {
     let kind = segment.trim_start_matches('{').split(['#', ':', '}']).next().unwrap_or_default();
     format!("{{{kind}}}")

@@ -1,12 +1,13 @@
 //! Short forms of a name, which may be ambiguous.
 
-/// `<Iter as Iterator>::next` for `<slice::Iter as core::Iterator>::next`.
+/// Shortens `<slice::Iter as core::Iterator>::next` to `<Iter as Iterator>::next`.
 pub fn without_paths_in_brackets(name: &str) -> Option<String> {
     let (qualified, method) = name.strip_prefix('<')?.rsplit_once(">::")?;
     Some(format!("<{}>::{method}", without_paths(qualified)))
 }
 
-/// `Vec::push` for `alloc::vec::Vec::push`, and `Iter::next` for `<slice::Iter as Iterator>::next`.
+/// Shortens `alloc::vec::Vec::push` to `Vec::push`, and `<slice::Iter as Iterator>::next` to
+/// `Iter::next`.
 pub fn last_two_parts(name: &str) -> String {
     if let Some((qualified, method)) =
         name.strip_prefix('<').and_then(|rest| rest.rsplit_once(">::"))
