@@ -28,25 +28,25 @@ pub struct Row {
     pub own: i64,
     pub charged: Series,
     pub cumulative: i64,
-    /// As [`Series::count_margin`].
+    /// How far `cumulative` may move by chance. See [`Series::count_margin`].
     pub cumulative_margin: i64,
     /// The charge that is not its own, by bucket and by the function that it called.
     pub rest: FxHashMap<(usize, usize), i64>,
-    /// The same, by bucket and by the function that the time is really in.
+    /// The charge that is not its own, by bucket and by the function that the time is really in.
     pub helpers: FxHashMap<(usize, usize), i64>,
     /// The charge at each of its lines.
     pub lines: FxHashMap<Frame, i64>,
 }
 
 pub struct Attribution {
-    /// One for each shown name in the profile. Those outside the view have no values.
+    /// A row for each shown name in the profile. Those outside the view have no values.
     pub rows: Vec<Row>,
     pub bucket_names: Vec<String>,
     pub total: Series,
     pub outside: Series,
     /// The value of a function that has no samples.
     pub zero: Series,
-    /// What may belong to any function.
+    /// The cost that may belong to any function.
     pub unplaced: Series,
     /// The part of `outside` that is not unplaced.
     pub surely_outside: Series,
@@ -57,7 +57,7 @@ pub struct Attribution {
 }
 
 impl Attribution {
-    /// Those that have any value.
+    /// Indexes the rows that have any value by their names.
     pub fn rows_by_name(&self) -> HashMap<&str, &Row> {
         let used = self.rows.iter().filter(|row| row.cumulative != 0 || row.charged.value != 0);
         used.map(|row| (&*row.name, row)).collect()
@@ -74,7 +74,7 @@ impl ScopedProfile<'_> {
         let [mut total, mut outside, mut unplaced, mut surely_outside] =
             [(); 4].map(|()| zero.clone());
         let (mut lost, mut without_samples) = (0, 0);
-        // With the last sample that each row was in, so that it counts once however it recurses.
+        // Each row keeps the last sample that it was in, so that recursion counts only once.
         let mut cumulative = vec![(usize::MAX, 0, 0); rows.len()];
         let listed = self.listed_rows();
 

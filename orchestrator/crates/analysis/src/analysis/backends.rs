@@ -26,11 +26,11 @@ const NOTABLE_RATIO: f64 = 1.25;
 /// From this ratio on, a cause is looked for.
 const MUCH_SLOWER: f64 = 1.5;
 
-/// Every list of times is in nanoseconds, and in the order of `names`.
+/// A comparison of back ends. Every list of times is in nanoseconds, and in the order of `names`.
 pub struct Backends<'a> {
-    /// The baseline first.
+    /// The back ends' names, with the baseline first.
     pub names: Vec<BackendName>,
-    /// Of the first profile that has any.
+    /// The facts of the first profile that has any.
     pub facts: Option<&'a Facts>,
     pub selection: &'a Selection,
     pub namespace: Vec<String>,
@@ -39,9 +39,9 @@ pub struct Backends<'a> {
     pub total: Vec<i64>,
     /// The part of `total` that may be any function's.
     pub unplaced: Vec<i64>,
-    /// By their greatest extra time, most first.
+    /// The functions, sorted by their greatest extra time, most first.
     pub functions: Vec<BackendRow>,
-    /// The functions that `--top` left out, and what is outside the library.
+    /// The time of the functions that `--top` left out, and what is outside the library.
     pub rest: Vec<i64>,
     pub caveats: Vec<Caveat>,
 }
@@ -49,7 +49,7 @@ pub struct Backends<'a> {
 pub struct BackendRow {
     pub name: String,
     pub times: Vec<i64>,
-    /// One for each back end after the baseline.
+    /// The extra time on each back end after the baseline.
     pub extras: Vec<Extra>,
 }
 
@@ -57,38 +57,38 @@ pub struct BackendRow {
 pub struct Extra {
     pub backend: BackendName,
     pub time: i64,
-    /// `None` where the baseline has no time, or unplaced time could make it misleading.
+    /// The ratio to the baseline's time. `None` if that is 0, or unplaced time could distort it.
     pub ratio: Option<f64>,
     pub proof: Proof,
-    /// Those that have the sign of `time`, largest first.
+    /// The parts of the extra that have the same sign as `time`, largest first.
     pub parts: Vec<ExtraPart>,
-    /// Only where it is proved to be much slower.
+    /// The likely cause, given only where the function is proved to be much slower.
     pub cause: Option<Cause>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Proof {
     Proved,
-    /// Noise could explain it.
+    /// Noise could explain the difference.
     Noise,
-    /// Time that belongs to no known function could explain it.
+    /// Time that belongs to no known function could explain the difference.
     Unplaced,
 }
 
 pub struct ExtraPart {
     /// A bucket, or [`OWN_CODE`].
     pub name: String,
-    /// The function that has most of it.
+    /// The function that has most of this part's time.
     pub helper: Option<String>,
     pub time: i64,
 }
 
-/// Of `time` to `baseline`.
+/// Returns the ratio of `time` to `baseline`, unless the baseline has no time.
 pub fn time_ratio(baseline: i64, time: i64) -> Option<f64> {
     (baseline > 0).then(|| time as f64 / baseline as f64)
 }
 
-/// `profiles` are two or more, the baseline first.
+/// Compares two or more profiles, of which the first is the baseline.
 pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Backends<'a>> {
     let names = checked_names(profiles, view)?;
     let shared_view = view.shared_by(profiles);
@@ -147,8 +147,8 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
     })
 }
 
-/// Other tools' files do not say where they ran: the first is taken for native, and a later one
-/// for wasm.
+/// Checks that the profiles can be compared, and names their back ends. Other tools' files do not
+/// say where they ran: the first is taken for native, and a later one for wasm.
 fn checked_names(profiles: &[&Profile], view: &View) -> Result<Vec<BackendName>> {
     ensure!(
         view.metric.as_deref().is_none_or(|name| name == Metric::CPU.name),
@@ -181,7 +181,7 @@ fn checked_names(profiles: &[&Profile], view: &View) -> Result<Vec<BackendName>>
     Ok(names)
 }
 
-/// One for each of `functions`. `sides` are the baseline's and `backend`'s.
+/// Computes each function's extra time on `backend`. `sides` are the baseline's and `backend`'s.
 fn extras(
     backend: BackendName,
     sides: [&Attribution; 2],
@@ -231,10 +231,10 @@ fn could_be_far_off(times: [i64; 2], sides: [&Attribution; 2]) -> bool {
 
 fn extra_parts(rows: [Option<&Row>; 2], sides: [&Attribution; 2], sign: i64) -> Vec<ExtraPart> {
     let mut extras: BTreeMap<&str, BTreeMap<Option<&str>, i64>> = BTreeMap::new();
-    for ((row, all), side_sign) in rows.into_iter().zip(sides).zip([-1, 1]) {
+    for ((row, side), side_sign) in rows.into_iter().zip(sides).zip([-1, 1]) {
         let Some(row) = row else { continue };
         let rest = row.helpers.iter().map(|(&(bucket, helper), &value)| {
-            (&*all.bucket_names[bucket], Some(&*all.rows[helper].name), value)
+            (&*side.bucket_names[bucket], Some(&*side.rows[helper].name), value)
         });
         for (bucket, helper, value) in rest.chain([(OWN_CODE, None, row.own)]) {
             *extras.entry(bucket).or_default().entry(helper).or_default() += side_sign * value;

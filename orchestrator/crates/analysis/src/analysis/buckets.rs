@@ -6,7 +6,7 @@ use twinprof_model::profile::{Home, names};
 
 pub const ALLOCATION: &str = "allocation";
 pub const STD: &str = "std";
-/// Code that is not Rust, is not called through std, and is in no bucket.
+/// The bucket for code that is not Rust, is not called through std, and is in no bucket.
 pub const OTHER: &str = "other";
 /// The innermost frame in one of these decides, since Rust reaches JavaScript only through other
 /// crates and glue, and a page fault is the kernel's work whichever code touched the page. Among other
@@ -63,7 +63,7 @@ const BUILT_IN: [(&str, &[&str]); 12] = [
 pub enum Kind<'a> {
     /// The outermost of these below the library decides, but see [`INNERMOST_DECIDES`].
     Bucket(&'a str),
-    /// Decides only if there is no bucket below it.
+    /// A function of std, which decides only if there is no bucket below it.
     Std,
     Nothing,
 }
@@ -82,7 +82,9 @@ pub fn classify<'a>(name: &str, home: Option<Home<'a>>, user: &'a UserBuckets) -
 }
 
 pub fn matches_any(patterns: &[&str], name: &str) -> bool {
-    names::anchors(name).chain([name]).any(|path| patterns.iter().any(|it| matches(it, path)))
+    names::anchors(name)
+        .chain([name])
+        .any(|path| patterns.iter().any(|pattern| matches(pattern, path)))
 }
 
 fn matches(pattern: &str, path: &str) -> bool {

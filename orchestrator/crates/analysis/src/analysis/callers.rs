@@ -20,24 +20,25 @@ pub struct Callers<'a> {
     pub is_bucket: bool,
     is_in_library: bool,
     pub total: i64,
-    /// Of all the samples that it is in. The callers add up to this, and so do the callees.
+    /// The value of all samples that the target is in. The callers add up to it, as do the callees.
     pub value: i64,
-    /// The nearest library functions above it, by line.
+    /// The nearest library functions above the target, by line.
     pub callers: Links,
     pub callees: Links,
     pub caveats: Vec<Caveat>,
 }
 
 pub struct Links {
-    /// Largest first.
+    /// The links with their values, largest first.
     pub shown: Vec<(Link, i64)>,
-    /// How many `--top` left out, and their value.
+    /// How many links `--top` left out, and their value.
     pub left_out: (usize, i64),
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Link {
-    /// `None` for no function: a stack without a library caller, or the function's own code.
+    /// The linked function. `None` stands for a stack without a library caller, or the function's
+    /// own code.
     pub function: Option<String>,
     pub place: Option<(String, u32)>,
     /// For a caller, what it called on the way, or how its stack was cut. For a callee, its bucket.
@@ -50,11 +51,11 @@ enum Target {
     Bucket(usize),
 }
 
-/// Leaf first.
+/// A stack's frames with their roles, leaf first.
 type Frames = [(Frame, Role)];
 
-/// One result for each profile. Runtime functions have other names on each back end, but a function
-/// of the library must be the same one in all.
+/// Finds the callers in each profile. Runtime functions have other names on each back end, but a
+/// function of the library must be the same one in all.
 pub fn callers_in_each<'a>(
     profiles: &[&'a Profile],
     part_of_name: &str,
@@ -62,7 +63,7 @@ pub fn callers_in_each<'a>(
 ) -> Vec<Result<Callers<'a>>> {
     let found = Vec::from_iter(profiles.iter().map(|profile| callers(profile, part_of_name, view)));
     let in_library =
-        found.iter().flatten().filter(|each| each.is_in_library).map(|each| &each.name);
+        found.iter().flatten().filter(|callers| callers.is_in_library).map(|callers| &callers.name);
     let Some(meant) = in_library.max_by_key(|name| ends_in(name, part_of_name)).cloned() else {
         return found;
     };
@@ -131,7 +132,7 @@ fn position(target: Target, frames: &Frames) -> Option<usize> {
     }
 }
 
-/// `frames` start at the target.
+/// Finds the nearest library caller of the target, at which `frames` start.
 fn caller(target: Target, frames: &Frames, scoped: &ScopedProfile) -> Link {
     let is_itself = |role: &Role| matches!(target, Target::Function(row) if role.row == row);
     let Some(depth) =
@@ -150,8 +151,8 @@ fn caller(target: Target, frames: &Frames, scoped: &ScopedProfile) -> Link {
     }
 }
 
-/// `frames` end at the target. A library function's callee is the next library function, if there
-/// is one, and not the std code between them.
+/// Finds the callee of the target, at which `frames` end. A library function's callee is the next
+/// library function, if there is one, and not the std code between them.
 fn callee(target: Target, frames: &Frames, scoped: &ScopedProfile) -> Link {
     let named = |row, note: Option<&str>| Link {
         function: Some(scoped.name(row).to_owned()),

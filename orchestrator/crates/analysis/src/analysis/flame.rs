@@ -10,9 +10,9 @@ use super::paths::{Path, Paths};
 const MAX_DEPTH: usize = 300;
 
 pub struct Flame {
-    /// In pre-order, with siblings by name.
+    /// The nodes in pre-order, with siblings sorted by name.
     pub nodes: Vec<FlameNode>,
-    /// Of the positive values, since others have no width.
+    /// The sum of the positive values, since others have no width.
     pub total: i64,
     pub before_total: Option<i64>,
     /// The share of the total that goes on into frames that are not drawn.
@@ -27,7 +27,7 @@ pub struct FlameNode {
     pub depth: usize,
     /// An index into the paths' labels.
     pub label: usize,
-    /// What lies to its left.
+    /// The total value that lies to the left of the node.
     pub start: i64,
     pub value: i64,
     pub before: Option<i64>,
@@ -36,7 +36,7 @@ pub struct FlameNode {
 struct Branch<'a> {
     label: u32,
     depth: usize,
-    /// After, then before.
+    /// The branch's value in the later capture, then in the earlier one.
     values: [i64; 2],
     paths: Vec<&'a Path>,
     children: Vec<usize>,
@@ -111,10 +111,10 @@ impl<'a> Branch<'a> {
         Self { label, depth, values, paths, children: Vec::new() }
     }
 
-    fn split(&mut self, all: &Paths) -> Vec<Self> {
+    fn split(&mut self, all_paths: &Paths) -> Vec<Self> {
         let mut by_label: FxHashMap<u32, Vec<&Path>> = FxHashMap::default();
         for path in std::mem::take(&mut self.paths) {
-            if let Some(label) = all.steps(path).get(self.depth) {
+            if let Some(label) = all_paths.steps(path).get(self.depth) {
                 by_label.entry(*label).or_default().push(path);
             }
         }

@@ -17,7 +17,7 @@ pub struct Graph {
     pub library_only: bool,
     pub labels: Vec<Label>,
     pub flame: Flame,
-    /// A caller's label and a callee's, heaviest first.
+    /// Each call as a caller's label, a callee's label and a value, heaviest first.
     pub calls: Vec<([u32; 2], i64)>,
     pub calls_left_out: usize,
 }
@@ -28,7 +28,7 @@ pub struct GraphLimits {
     pub calls: usize,
 }
 
-/// With `before`, the flame graph is differential.
+/// Builds a profile's graphs. With `before`, the flame graph is differential.
 pub fn graph(
     profile: &Profile,
     before: Option<&Profile>,

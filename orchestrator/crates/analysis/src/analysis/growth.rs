@@ -22,16 +22,16 @@ pub struct Scaling {
     pub workload: String,
     pub backend: BackendName,
     pub namespace: Vec<String>,
-    /// Only for a suite: the case of the largest size.
+    /// The case that has the largest size, if the workload is a suite.
     pub largest_case: Option<String>,
-    /// Those that ran, least first.
+    /// The sizes that ran, smallest first.
     pub sizes: Vec<u64>,
     /// The index of the size that stands for "now".
     pub usual: usize,
-    /// Instructions, and one for each byte of a bulk copy or fill.
+    /// The growth of work: instructions, plus one for each byte of a bulk copy or fill.
     pub work: Growths,
     pub allocated: Option<Growths>,
-    /// Each size with its reason.
+    /// The sizes that were left out, each with the reason.
     pub left_out: Vec<(u64, String)>,
     pub caveats: Vec<Caveat>,
 }
@@ -40,19 +40,19 @@ pub struct Growths {
     pub total: CostGrowth,
     /// What no function of the library is charged for.
     pub outside: CostGrowth,
-    /// The superlinear ones first, and then by their cost at the largest size.
+    /// The functions, superlinear ones first, and then by their cost at the largest size.
     pub functions: Vec<CostGrowth>,
 }
 
 pub struct CostGrowth {
     pub name: String,
-    /// Charged, at each size.
+    /// The charged cost at each size.
     pub values: Vec<i64>,
     pub fit: Option<Fit>,
-    /// Where its cost outgrew the input by most.
+    /// The line at which the cost outgrew the input by most.
     pub place: Option<Place>,
     pub share: f64,
-    /// At [`PROJECTED_FACTOR`] times the usual size.
+    /// The share of the total at [`PROJECTED_FACTOR`] times the usual size.
     pub projected_share: Option<f64>,
 }
 
@@ -74,15 +74,16 @@ enum Cost {
 type Charges = BTreeMap<Option<String>, BTreeMap<Option<Place>, Vec<i64>>>;
 
 impl Scaling {
-    /// `runs` is not empty, and has each size once, least first.
+    /// Fits the growth of `runs`, which is not empty and has each size once, smallest first.
     pub fn new(runs: &[(u64, Profile)], usual_size: u64) -> Self {
         let facts = runs[0].1.facts.clone().unwrap_or_default();
         let sizes = Vec::from_iter(runs.iter().map(|(size, _)| *size));
-        let usual = (0..sizes.len()).min_by_key(|&it| sizes[it].abs_diff(usual_size)).unwrap_or(0);
+        let usual =
+            (0..sizes.len()).min_by_key(|&index| sizes[index].abs_diff(usual_size)).unwrap_or(0);
         let scoped =
-            Vec::from_iter(runs.iter().map(|it| ScopedProfile::new(&it.1, &View::default())));
+            Vec::from_iter(runs.iter().map(|run| ScopedProfile::new(&run.1, &View::default())));
         let growths = |cost| Growths::new(&scoped, &sizes, usual, cost);
-        let has_allocations = runs.iter().all(|(_, it)| it.total(&Metric::ALLOC_SPACE).is_some());
+        let has_allocations = runs.iter().all(|(_, run)| run.total(&Metric::ALLOC_SPACE).is_some());
         Self {
             workload: facts.build.workload,
             backend: facts.backend,
@@ -97,20 +98,21 @@ impl Scaling {
         }
     }
 
-    /// The steepest of the totals, the superlinear functions and those with a hundredth of the work,
-    /// if its exponent is above `limit`.
+    /// The steepest of the totals, the superlinear functions and those with a hundredth of the
+    /// work, if its exponent is above `limit`.
     pub fn steepest_above(&self, limit: f64) -> Option<(&CostGrowth, f64)> {
-        let is_large = |it: &&CostGrowth| {
-            it.values.last() >= self.work.total.values.last().map(|all| all / 100).as_ref()
+        let is_large = |growth: &&CostGrowth| {
+            growth.values.last() >= self.work.total.values.last().map(|total| total / 100).as_ref()
         };
         let large = self.work.functions.iter().filter(is_large).chain([&self.work.total]);
-        let all = [&self.work]
+        let candidates = [&self.work]
             .into_iter()
             .chain(&self.allocated)
             .flat_map(Growths::superlinear)
             .chain(large);
-        let exponents = all.filter_map(|growth| Some((growth, growth.fit?.exponent)));
-        // As they are printed: exact counts of a linear function are not exactly on a line.
+        let exponents = candidates.filter_map(|growth| Some((growth, growth.fit?.exponent)));
+        // Exponents are compared as printed, since a linear function's counts are not exactly on a
+        // line.
         let above = exponents.filter(|(_, exponent)| (exponent * 100.0).round() / 100.0 > limit);
         above.max_by(|a, b| a.1.total_cmp(&b.1))
     }
@@ -137,14 +139,15 @@ impl Growths {
         };
         let of_places = |name: &str, places: &BTreeMap<Option<Place>, Vec<i64>>| {
             let stretch = sizes[last] as f64 / sizes[0] as f64;
-            let beyond =
-                |it: &[i64]| ((it[last] as f64 - stretch * it[0] as f64).max(0.0) as i64, it[last]);
+            let beyond = |costs: &[i64]| {
+                ((costs[last] as f64 - stretch * costs[0] as f64).max(0.0) as i64, costs[last])
+            };
             let place = places.iter().max_by_key(|(_, values)| beyond(values));
             growth(name, sum(&mut places.values()), place.and_then(|(place, _)| place.clone()))
         };
         let named =
             charges.iter().filter_map(|(name, places)| Some(of_places(name.as_ref()?, places)));
-        let mut all = Self {
+        let mut growths = Self {
             functions: named.collect(),
             outside: of_places(
                 "outside the library",
@@ -152,21 +155,23 @@ impl Growths {
             ),
             total: growth("in all", totals.clone(), None),
         };
-        if let Some(fit) = &mut all.total.fit {
+        if let Some(fit) = &mut growths.total.fit {
             fit.exponent = fit.slope;
         }
-        all.functions.sort_by_key(|it| (!it.is_superlinear(), std::cmp::Reverse(it.values[last])));
-        if all.total.fit.is_some() {
-            all.project(PROJECTED_FACTOR * sizes[usual] as f64 / sizes[last] as f64);
+        growths.functions.sort_by_key(|function| {
+            (!function.is_superlinear(), std::cmp::Reverse(function.values[last]))
+        });
+        if growths.total.fit.is_some() {
+            growths.project(PROJECTED_FACTOR * sizes[usual] as f64 / sizes[last] as f64);
         }
-        all
+        growths
     }
 
-    /// To `factor` times the largest size.
+    /// Projects each function's share to `factor` times the largest size.
     fn project(&mut self, factor: f64) {
-        let value = |it: &CostGrowth| {
-            let last = it.values.last().copied().unwrap_or(0) as f64;
-            last * it.fit.map_or(factor, |fit| fit.growth_over(factor))
+        let value = |growth: &CostGrowth| {
+            let last = growth.values.last().copied().unwrap_or(0) as f64;
+            last * growth.fit.map_or(factor, |fit| fit.growth_over(factor))
         };
         let total: f64 = self.functions.iter().chain([&self.outside]).map(value).sum();
         for growth in self.functions.iter_mut().chain([&mut self.outside]) {
@@ -175,7 +180,7 @@ impl Growths {
     }
 
     pub fn superlinear(&self) -> impl Iterator<Item = &CostGrowth> {
-        self.functions.iter().chain([&self.outside]).filter(|it| it.is_superlinear())
+        self.functions.iter().chain([&self.outside]).filter(|growth| growth.is_superlinear())
     }
 }
 
@@ -190,15 +195,15 @@ fn charges(runs: &[ScopedProfile], cost: Cost) -> Charges {
         Cost::Work => &[Metric::INSTRUCTIONS, Metric::COPIED_BYTES, Metric::FILLED_BYTES],
         Cost::AllocatedBytes => &[Metric::ALLOC_SPACE],
     };
-    let mut all = Charges::new();
+    let mut by_function = Charges::new();
     for ((size, scoped), metric) in
-        runs.iter().enumerate().flat_map(|run| metrics.iter().map(move |it| (run, it)))
+        runs.iter().enumerate().flat_map(|run| metrics.iter().map(move |metric| (run, metric)))
     {
         for (stack, value) in scoped.profile.weighted_stacks(metric) {
             let below = || scoped.frames(stack).take_while(|(_, role)| role.part != Part::Listed);
             // Whether a block must move to grow is luck. Allocated bytes show that cost instead.
             let is_allocators =
-                |part| matches!(part, Part::Bucket(it) if scoped.bucket_name(it) == ALLOCATION);
+                |part| matches!(part, Part::Bucket(id) if scoped.bucket_name(id) == ALLOCATION);
             if matches!(cost, Cost::Work)
                 && *metric != Metric::INSTRUCTIONS
                 && below().any(|(_, role)| is_allocators(role.part))
@@ -211,15 +216,16 @@ fn charges(runs: &[ScopedProfile], cost: Cost) -> Charges {
                 line: frame.line,
                 callee: below().last().map(|(_, role)| scoped.name(role.row).to_owned()),
             });
-            let places =
-                all.entry(charged.map(|(_, role)| owner(scoped.name(role.row)))).or_default();
+            let places = by_function
+                .entry(charged.map(|(_, role)| owner(scoped.name(role.row))))
+                .or_default();
             places.entry(place).or_insert_with(|| vec![0; runs.len()])[size] += value;
         }
     }
-    all
+    by_function
 }
 
-/// A closure that a quadratic search calls is no second finding.
+/// Names a closure after its function, so that one quadratic search is not reported twice.
 fn owner(name: &str) -> String {
     name.trim_end_matches("::{closure}").to_owned()
 }

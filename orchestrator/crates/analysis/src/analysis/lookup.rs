@@ -23,8 +23,8 @@ pub fn ends_in(name: &str, part: &str) -> bool {
     name.strip_suffix(part).is_some_and(|path| path.ends_with("::"))
 }
 
-/// A whole name wins over a whole last part, which wins over any other part. `names` should come
-/// most important first.
+/// Finds the name that `part` means. A whole name wins over a whole last part, which wins over any
+/// other part. `names` should come most important first.
 pub fn find_function<'a>(part: &str, names: impl Iterator<Item = &'a str>) -> Result<&'a str> {
     let names: Vec<&str> = names.collect();
     let lower = part.to_lowercase();
@@ -32,7 +32,7 @@ pub fn find_function<'a>(part: &str, names: impl Iterator<Item = &'a str>) -> Re
         &|name| name == part,
         &|name| ends_in(name, part),
         &|name| name.contains(part),
-        // As a summary shortens them: `<Parser as Iterator>::next`.
+        // This matches names as a summary shortens them: `<Parser as Iterator>::next`.
         &|name| {
             without_paths_in_brackets(name)
                 .is_some_and(|short| short.contains(part) || last_two_parts(name) == part)

@@ -14,14 +14,14 @@ pub struct Calibration {
     cache: [Vec<f64>; 2],
 }
 
-/// Ratios of after to before.
+/// The machine's effect on a comparison, as ratios of after to before.
 #[derive(Clone, Copy)]
 pub struct MachineNoise {
     /// The best estimate of what the machine caused.
     pub likely: f64,
     /// The range that machine noise alone could cause. It includes 1.
     pub range: [f64; 2],
-    /// The same for what may be waiting for the cache. It includes `range`.
+    /// The range for a value that may be waiting for the cache. It includes `range`.
     pub range_with_cache: [f64; 2],
     /// What the cache may have done to a value that shows no sign of waiting for it.
     pub by_cache: f64,
@@ -43,7 +43,8 @@ impl Calibration {
         Self { arithmetic: times(|run| run.pace_ns), cache: times(|run| run.cache_pace_ns) }
     }
 
-    /// `drift` is the median function's ratio, after [`Self::clamp`], where enough are well sampled.
+    /// Estimates the machine's noise. `drift` is the median function's ratio after [`Self::clamp`],
+    /// if enough functions are well sampled.
     pub fn noise(&self, drift: Option<f64>, ratio_of_totals: f64) -> MachineNoise {
         let likely = drift.unwrap_or(self.clamp(ratio_of_totals));
         let by_drift = drift.map_or(1.0, |drift| drift.powf(UNEVENNESS));
@@ -98,8 +99,8 @@ impl Calibration {
     }
 }
 
-/// Of after's mean to before's.
+/// The ratio of after's mean to before's.
 fn ratio(times: &[Vec<f64>; 2]) -> f64 {
-    let [before, after] = times.each_ref().map(|it| it.iter().sum::<f64>() / it.len() as f64);
+    let [before, after] = times.each_ref().map(|side| side.iter().sum::<f64>() / side.len() as f64);
     if before > 0.0 && after > 0.0 { after / before } else { 1.0 }
 }

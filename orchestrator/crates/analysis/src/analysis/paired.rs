@@ -8,17 +8,18 @@ use super::verdict::SAME_WITHIN;
 
 pub const CONFIDENCE: f64 = 0.99;
 pub const MAX_PAIRS: usize = 1000;
-/// How many standard errors the margin of a 99% interval is.
+/// The margin of a 99% interval, in standard errors.
 const NORMAL_99: f64 = 2.58;
 /// A change of this many 99% margins is found in 9 of 10 trials: (2.58 + 1.28) / 2.58.
 const MARGINS_TO_FIND: f64 = 1.5;
-/// Few pairs need more of them to lose their widening, however little they vary.
+/// The least factor by which more time is suggested. A trial of few pairs needs more of them to
+/// lose its widening, however little they vary.
 const LEAST_MORE_TIME: f64 = 3.0;
 
 /// The base's value, then the other side's.
 pub type PairOfRuns = [f64; 2];
 
-/// Changes are fractions: -0.03 is 3% less.
+/// The change that pairs of runs show. Changes are fractions: -0.03 is 3% less.
 #[derive(Clone, Copy, Debug)]
 pub struct PairedChange {
     /// The base's median.
@@ -29,7 +30,7 @@ pub struct PairedChange {
     pub pairs: usize,
     /// How many times wider the interval is for being from few observations, by Student's t.
     pub widening: f64,
-    /// In how many the second side took less.
+    /// The number of pairs in which the second side took less.
     pub won: usize,
     /// The standard deviation of the observations.
     pub spread: f64,
@@ -41,10 +42,10 @@ pub struct PairedChange {
 pub struct Resolution {
     /// The least change that 9 of 10 such trials would find.
     pub detectable: f64,
-    /// A smaller, round one.
+    /// A round change that is smaller than `detectable`.
     pub smaller: f64,
     pub time_for_smaller: Duration,
-    /// Whether that many pairs are within the limit of a trial.
+    /// Whether the pairs needed to find `smaller` are within the limit of a trial.
     pub is_within_reach: bool,
 }
 
@@ -59,7 +60,7 @@ impl PairedChange {
         Self::across(&Vec::from_iter(pairs.iter().map(|pair| vec![*pair])), CONFIDENCE)
     }
 
-    /// `None` for fewer than two layouts.
+    /// Estimates the change with each layout as one observation. Returns `None` for fewer than two.
     pub fn across(layouts: &[Vec<PairOfRuns>], confidence: f64) -> Option<Self> {
         let of_layout = |pairs: &Vec<_>| median(&Vec::from_iter(pairs.iter().map(log_ratio)));
         let ratios = Vec::from_iter(layouts.iter().filter_map(of_layout));
@@ -91,7 +92,8 @@ impl PairedChange {
         })
     }
 
-    /// The other side's own median would bring back the drift that pairing takes out.
+    /// Derives the other side's value from the change. Its own median would bring back the drift
+    /// that pairing takes out.
     pub fn after(&self) -> f64 {
         self.before * (1.0 + self.change)
     }
@@ -104,10 +106,12 @@ impl PairedChange {
         self.margin() / self.widening / NORMAL_99
     }
 
-    /// Its pairs took `spent`. A margin falls with the square root of the time.
+    /// Estimates what more time would show, given that the pairs took `spent`. A margin falls with
+    /// the square root of the time.
     pub fn resolution(&self, spent: Duration) -> Resolution {
         let detectable = MARGINS_TO_FIND * self.margin();
-        let round = [0.5, 0.2, 0.1, 0.05, 0.02, 0.01].into_iter().find(|it| *it < detectable / 1.5);
+        let round =
+            [0.5, 0.2, 0.1, 0.05, 0.02, 0.01].into_iter().find(|change| *change < detectable / 1.5);
         let smaller = round.unwrap_or(SAME_WITHIN / 2.0).min(detectable);
         let factor = (detectable / self.widening / smaller).powi(2).clamp(LEAST_MORE_TIME, 1e6);
         Resolution {
@@ -126,7 +130,8 @@ mod tests {
     #[test]
     fn more_pairs_of_the_same_layouts_do_not_narrow_the_interval() {
         let layouts = |pairs| [0.97, 0.98, 0.99, 1.01].map(|ratio| vec![[1e9, 1e9 * ratio]; pairs]);
-        let [few, many] = [1, 50].map(|it| PairedChange::across(&layouts(it), CONFIDENCE).unwrap());
+        let [few, many] =
+            [1, 50].map(|pairs| PairedChange::across(&layouts(pairs), CONFIDENCE).unwrap());
         assert_eq!((few.interval, few.verdict), (many.interval, Verdict::Unclear));
         assert_eq!((many.pairs, many.won), (200, 150));
     }

@@ -28,12 +28,13 @@ pub struct Paths {
 pub struct Path {
     steps: Range<usize>,
     pub value: i64,
-    /// It is the earlier capture's.
+    /// Whether the path is from the earlier capture.
     pub is_before: bool,
 }
 
 impl Paths {
-    /// With `library_only`, other code is left out, except as a bucket at the end of a path.
+    /// Adds a profile's stacks. With `library_only`, other code is left out, except as a bucket at
+    /// the end of a path.
     pub fn add(
         &mut self,
         scoped: &ScopedProfile,
@@ -85,7 +86,8 @@ impl Paths {
     /// The later capture's `most` heaviest calls, each counted once in a sample, and how many
     /// others there are.
     pub fn calls(&self, most: usize) -> (Vec<([u32; 2], i64)>, usize) {
-        // With the last path that counted for it.
+        // Each call keeps its sum and the last path that counted for it, so that recursion counts
+        // once.
         let mut calls: FxHashMap<[u32; 2], (i64, usize)> = FxHashMap::default();
         for (number, path) in (1..).zip(&self.all).filter(|(_, path)| !path.is_before) {
             for call in self.steps(path).array_windows() {

@@ -13,7 +13,7 @@ pub struct Resources {
     pub subject: String,
     pub seconds: Vec<f64>,
     pub own: Vec<ResourceSeries>,
-    /// Empty if it had none.
+    /// The series of the child processes. Empty if there were none.
     pub children: Vec<ResourceSeries>,
     pub has_ended: bool,
     pub caveats: Vec<Caveat>,
@@ -35,10 +35,10 @@ pub enum Resource {
 
 pub struct ResourceSeries {
     pub resource: Resource,
-    /// One for each of the seconds.
+    /// The value at each moment in [`Resources::seconds`].
     pub values: Vec<f64>,
     pub trend: Trend,
-    /// For each second. `None` if there are too few values.
+    /// The change per second. `None` if there are too few values.
     pub rate: Option<f64>,
     /// The median, or for CPU the mean.
     pub typical: f64,
@@ -59,40 +59,43 @@ impl Resource {
 }
 
 impl Resources {
-    /// The first moment only starts the CPU's clock, so there must be two.
+    /// Builds the series. `history` needs two moments, since the first only starts the CPU's clock.
     pub fn new(subject: String, history: &History) -> Self {
         let moments = &history.moments[1..];
-        let seconds = Vec::from_iter(moments.iter().map(|it| it.seconds));
+        let seconds = Vec::from_iter(moments.iter().map(|moment| moment.seconds));
         let series = |resource, values| ResourceSeries::new(resource, &seconds, values);
-        let each = |resource, value: &dyn Fn(&Moment) -> u64| {
-            series(resource, moments.iter().map(|it| value(it) as f64).collect())
+        let series_of = |resource, value: &dyn Fn(&Moment) -> u64| {
+            series(resource, moments.iter().map(|moment| value(moment) as f64).collect())
         };
         let of = |part: fn(&Moment) -> Held| {
-            let busy = history.moments.windows(2).map(|it| {
-                let spent_ns = part(&it[1]).cpu_ns.saturating_sub(part(&it[0]).cpu_ns);
-                spent_ns as f64 / 1e7 / (it[1].seconds - it[0].seconds)
+            let busy = history.moments.windows(2).map(|pair| {
+                let spent_ns = part(&pair[1]).cpu_ns.saturating_sub(part(&pair[0]).cpu_ns);
+                spent_ns as f64 / 1e7 / (pair[1].seconds - pair[0].seconds)
             });
-            let rss = each(Resource::RssBytes, &|it| part(it).rss_bytes);
+            let rss = series_of(Resource::RssBytes, &|moment| part(moment).rss_bytes);
             // PSS also moves whenever another process maps the same libraries.
-            let mut pss = each(Resource::PssBytes, &|it| part(it).pss_bytes);
+            let mut pss = series_of(Resource::PssBytes, &|moment| part(moment).pss_bytes);
             pss.trend = rss.trend;
-            let threads = each(Resource::Threads, &|it| part(it).threads);
-            let descriptors = each(Resource::Descriptors, &|it| part(it).descriptors);
+            let threads = series_of(Resource::Threads, &|moment| part(moment).threads);
+            let descriptors = series_of(Resource::Descriptors, &|moment| part(moment).descriptors);
             vec![pss, rss, threads, descriptors, series(Resource::CpuPercent, busy.collect())]
         };
 
-        let mut own = of(|it| it.own);
-        if moments.iter().any(|it| it.linear_memory_bytes.is_some()) {
+        let mut own = of(|moment| moment.own);
+        if moments.iter().any(|moment| moment.linear_memory_bytes.is_some()) {
             own.insert(
                 2,
-                each(Resource::LinearMemoryBytes, &|it| it.linear_memory_bytes.unwrap_or(0)),
+                series_of(Resource::LinearMemoryBytes, &|moment| {
+                    moment.linear_memory_bytes.unwrap_or(0)
+                }),
             );
         }
         let mut children = Vec::new();
-        let has_used_cpu = |it: &Moment| it.children.cpu_ns > history.moments[0].children.cpu_ns;
-        if moments.iter().any(|it| it.child_count > 0 || has_used_cpu(it)) {
-            children = of(|it| it.children);
-            children.push(each(Resource::Processes, &|it| it.child_count as u64));
+        let has_used_cpu =
+            |moment: &Moment| moment.children.cpu_ns > history.moments[0].children.cpu_ns;
+        if moments.iter().any(|moment| moment.child_count > 0 || has_used_cpu(moment)) {
+            children = of(|moment| moment.children);
+            children.push(series_of(Resource::Processes, &|moment| moment.child_count as u64));
         }
         let caveats = notes(history, own[0].rate.is_none()).collect();
         Self { subject, seconds, own, children, has_ended: history.has_ended, caveats }
@@ -105,12 +108,12 @@ fn notes(history: &History, is_short: bool) -> impl Iterator<Item = Caveat> {
     let unread = "Some child processes may not be read by this user, and are left out.";
     let refused =
         history.refusal.as_ref().map(|why| format!("It could not be read any longer: {why}."));
-    let all = [
+    let caveats = [
         is_short.then(|| CaveatKind::TooShort.says(short)),
         history.has_unreadable_children.then(|| CaveatKind::Unreadable.says(unread)),
         refused.map(|message| CaveatKind::Unreadable.says(message)),
     ];
-    all.into_iter().flatten()
+    caveats.into_iter().flatten()
 }
 
 impl ResourceSeries {

@@ -5,7 +5,7 @@ use twinprof_model::profile::{Facts, ProcessUsage, RunFacts, Selection};
 
 /// Medians of the measured runs.
 pub struct Runs {
-    /// The least, the median and the greatest.
+    /// The least, the median and the greatest wall time.
     pub wall_ns: [u64; 3],
     /// The warm-up's wall time.
     pub cold_ns: Option<u64>,
@@ -20,7 +20,7 @@ pub struct Runs {
 }
 
 impl Runs {
-    /// With a phase selected, the wall times are that phase's.
+    /// Summarizes a capture's runs. With a phase selected, the wall times are that phase's.
     pub fn of(facts: &Facts, selection: &Selection) -> Option<Self> {
         let typical = |part: &dyn Fn(&RunFacts) -> Option<u64>| {
             let values = facts.runs.iter().filter_map(part).map(|value| value as f64);

@@ -1,5 +1,5 @@
-//! A profile with a view applied: each function's shown name, and whether it is listed or charged to
-//! its caller.
+//! A profile with a view applied: each function's shown name, and whether it is listed or charged
+//! to its caller.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -22,10 +22,10 @@ pub struct ScopedProfile<'a> {
     pub namespace: Namespace<'a>,
     pub names: IndexSet<String>,
     pub bucket_names: IndexSet<String>,
-    /// The stacks of threads other than the main one, each with its caller if that could be inferred.
-    /// Empty where every function is listed.
+    /// The stacks of threads other than the main one, each with its caller if that could be
+    /// inferred. Empty where every function is listed.
     pub other_threads: FxHashMap<StackId, Option<InferredCaller>>,
-    /// One for each function, then those of inferred callers.
+    /// The role of each function, followed by the roles of inferred callers.
     roles: Vec<Role>,
     physical_only: bool,
 }
@@ -39,7 +39,7 @@ pub struct InferredCaller {
 
 #[derive(Clone, Copy)]
 pub struct Role {
-    /// The index of its shown name.
+    /// The index of the function's shown name.
     pub row: usize,
     pub part: Part,
 }
@@ -47,7 +47,7 @@ pub struct Role {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
     Listed,
-    /// As if it were not on the stack.
+    /// The function is treated as if it were not on the stack.
     Hidden,
     Bucket(usize),
     Std,
@@ -127,7 +127,8 @@ impl<'a> ScopedProfile<'a> {
     fn infer_caller(&mut self, evidence: Frame, generics: Generics) -> Option<InferredCaller> {
         let function = self.profile.function(evidence.function);
         let owner = owner_of_closures(function, &self.namespace, generics)?;
-        // For its file: the owner itself may have no sample, where its closure has.
+        // A frame is needed for the owner's file. The owner may have no sample, so its closure will
+        // do.
         let is_owners = |frame: &&Frame| {
             names::is_within(self.name(self.roles[frame.function.index()].row), &owner)
         };
@@ -142,7 +143,7 @@ impl<'a> ScopedProfile<'a> {
         Self { physical_only: true, ..self }
     }
 
-    /// Leaf first.
+    /// Returns a stack's frames with their roles, leaf first.
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = (Frame, Role)> {
         let chains =
             self.profile.stack(stack).iter().map(|id| &self.profile.locations()[id.index()]);
@@ -153,7 +154,7 @@ impl<'a> ScopedProfile<'a> {
         frames.map(|frame| (*frame, self.roles[frame.function.index()])).chain(caller)
     }
 
-    /// For walking very many stacks: it takes a fraction of the memory that `frames` goes through.
+    /// Builds an index for walking very many stacks, which touches far less memory than `frames`.
     pub fn listed_rows(&self) -> ListedRows<'_> {
         let (mut rows, mut ends) = (Vec::new(), vec![0]);
         for chain in self.profile.locations() {
@@ -165,7 +166,7 @@ impl<'a> ScopedProfile<'a> {
         ListedRows { scoped: self, rows, ends }
     }
 
-    /// Both with the same namespace.
+    /// Scopes two profiles with the same namespace.
     pub fn pair(profiles: [&'a Profile; 2], view: &View) -> [Self; 2] {
         let view = view.shared_by(&profiles);
         let namesakes = Namesakes::among(&profiles);
@@ -215,7 +216,8 @@ impl<'a> ScopedProfile<'a> {
         Ok(self.names.get_index_of(name).unwrap_or_default())
     }
 
-    /// The one of `rows` that is outermost in every stack with any, as one `realloc` wraps the next.
+    /// The one of `rows` that is outermost in every stack with any, as one `realloc` wraps the
+    /// next.
     fn common_wrapper(&self, rows: &[usize], metric: &Metric) -> Option<usize> {
         let outermost = |(stack, _)| {
             self.frames(stack).map(|(_, role)| role.row).filter(|row| rows.contains(row)).last()
@@ -232,7 +234,8 @@ impl<'a> ScopedProfile<'a> {
         }
     }
 
-    /// Moves the other listed functions to `bucket`, except those that have no kept caller in some stack.
+    /// Moves the listed functions that are not in `kept` to `bucket`, except those that have no
+    /// kept caller in some stack.
     pub fn keep_listing_only(&mut self, kept: &HashSet<String>, bucket: &str) {
         let mut stays = Vec::from_iter(self.names.iter().map(|name| kept.contains(name)));
         let is_kept = stays.clone();
@@ -262,13 +265,13 @@ impl<'a> ScopedProfile<'a> {
 
 pub struct ListedRows<'a> {
     scoped: &'a ScopedProfile<'a>,
-    /// Those of each location, one after the other.
+    /// The listed rows of all locations, end to end.
     rows: Vec<u32>,
     ends: Vec<u32>,
 }
 
 impl ListedRows<'_> {
-    /// The row of each listed frame.
+    /// Visits the row of each listed frame of a stack.
     pub fn for_each(&self, stack: StackId, mut visit: impl FnMut(usize)) {
         for location in self.scoped.profile.stack(stack) {
             let [start, end] = [0, 1].map(|side| self.ends[location.index() + side] as usize);
@@ -292,7 +295,7 @@ pub struct Below {
 }
 
 impl Below {
-    /// `frames` are leaf first, and none is listed.
+    /// Summarizes `frames`, which are leaf first and include no listed function.
     pub fn of(frames: &[(Frame, Role)]) -> Self {
         let mut below = Self::default();
         for (_, role) in frames {

@@ -1,4 +1,4 @@
-//! Whose bytes a file's are: by section, crate, source file, function and generic function.
+//! Attributes a file's bytes to sections, crates, source files, functions and generic functions.
 
 mod machinery;
 
@@ -20,7 +20,8 @@ const STD: &str = "std";
 const UNKNOWN_CRATE: &str = "[unknown crate]";
 const UNKNOWN_FILE: &str = "[unknown file]";
 
-/// Of one file. All lists but `generics` have the largest first, or with a base the most changed.
+/// The sizes within one file. All lists but `generics` have the largest first, or with a base the
+/// most changed.
 pub struct Sizes {
     /// The workload, the library or the file.
     pub name: String,
@@ -28,7 +29,7 @@ pub struct Sizes {
     pub revision: Option<String>,
     pub namespace: Vec<String>,
     pub total: Compressed,
-    /// The revision that it is set against, and that one's total.
+    /// The base revision that the file is compared with, and its total.
     pub base: Option<(String, Compressed)>,
     pub sections: Vec<SizeRow>,
     pub crates: Vec<SizeRow>,
@@ -47,11 +48,11 @@ pub struct Sizes {
 pub struct SizeRow {
     pub name: String,
     pub bytes: u64,
-    /// Only against a base.
+    /// The row's bytes in the base, if there is a base.
     pub before: Option<u64>,
-    /// Only for a function, and only after a counted run.
+    /// Whether the function ran. Only functions have this, and only after a counted run.
     pub ran: Option<bool>,
-    /// Only for a generic function.
+    /// How many copies were compiled, if the row is a generic function.
     pub copies: Option<usize>,
 }
 
@@ -59,7 +60,7 @@ pub struct SizeRow {
 struct Owners<'a> {
     profile: &'a Profile,
     namespace: Namespace<'a>,
-    /// For each function, the higher the stronger its claim.
+    /// The strength of each function's claim to the bytes. The highest wins.
     claims: Vec<u8>,
 }
 
@@ -79,7 +80,7 @@ impl<'a> Owners<'a> {
     /// physical one.
     fn of(&self, chain: &[Frame]) -> &'a Function {
         let claim = |frame: &&Frame| self.claims[frame.function.index()];
-        let strongest = chain.iter().rev().max_by_key(claim).filter(|it| claim(it) > 0);
+        let strongest = chain.iter().rev().max_by_key(claim).filter(|frame| claim(frame) > 0);
         self.profile.function(strongest.unwrap_or(&chain[chain.len() - 1]).function)
     }
 
@@ -98,7 +99,8 @@ fn is_remainder(name: &str) -> bool {
 }
 
 impl Sizes {
-    /// `modules` are the library. With `physical_only`, inlined code counts for what it is in.
+    /// Attributes a file's bytes. `modules` are the library. With `physical_only`, inlined code
+    /// counts for the function that it is inlined into.
     pub fn new(
         anatomy: &Anatomy,
         total: Compressed,
@@ -123,13 +125,14 @@ impl Sizes {
                 *data.entry(&**name).or_default() += bytes;
             } else if !is_remainder(name) {
                 *functions.entry(&**name).or_default() += bytes;
-                let (all, symbols) = copies.entry((name, file, start_line)).or_default();
-                *all += bytes;
+                let (total_bytes, symbols) = copies.entry((name, file, start_line)).or_default();
+                *total_bytes += bytes;
                 symbols.insert(system_name);
             }
         }
         let mut generics = IndexMap::<&str, SizeRow>::new();
-        for ((name, ..), (bytes, symbols)) in copies.into_iter().filter(|it| it.1.1.len() > 1) {
+        for ((name, ..), (bytes, symbols)) in copies.into_iter().filter(|entry| entry.1.1.len() > 1)
+        {
             let row = generics.entry(name).or_insert_with(|| SizeRow::new(name, 0));
             (row.bytes, row.copies) = (row.bytes + bytes, row.copies.max(Some(symbols.len())));
         }
@@ -139,9 +142,9 @@ impl Sizes {
         }
         let facts = profile.facts.as_ref();
         let mut sizes = Self {
-            name: facts.map(|it| it.build.workload.clone()).unwrap_or_default(),
-            backend: facts.map(|it| it.backend).unwrap_or_default(),
-            revision: facts.and_then(|it| Some(it.build.revision.as_ref()?.to_string())),
+            name: facts.map(|facts| facts.build.workload.clone()).unwrap_or_default(),
+            backend: facts.map(|facts| facts.backend).unwrap_or_default(),
+            revision: facts.and_then(|facts| Some(facts.build.revision.as_ref()?.to_string())),
             namespace: owners.namespace.modules.clone(),
             total,
             base: None,
@@ -159,13 +162,14 @@ impl Sizes {
         sizes
     }
 
-    /// By name, so that `counted` may be of another build of the same source.
+    /// Marks the functions that ran. They are matched by name, so `counted` may be of another build
+    /// of the same source.
     pub fn join(&mut self, counted: &Profile) {
         let frames = counted.weighted_stacks(&Metric::INSTRUCTIONS);
         let frames = frames.flat_map(|(stack, _)| counted.frames(stack));
         let entered = HashSet::<_>::from_iter(frames.map(|frame| frame.function));
         let entered = entered.into_iter().map(|function| &counted.function(function).name);
-        let entered = HashSet::<_>::from_iter(entered.flat_map(|it| it.split(ALIAS_SEPARATOR)));
+        let entered = HashSet::<_>::from_iter(entered.flat_map(|name| name.split(ALIAS_SEPARATOR)));
         // Adapters are not counted.
         let rows = self.functions.iter_mut().chain(&mut self.generics);
         for row in rows.filter(|row| row.name != names::ADAPTER) {
@@ -173,14 +177,14 @@ impl Sizes {
         }
     }
 
-    /// Rows that only `base` has are added, with no bytes.
+    /// Compares with `base`. Rows that only `base` has are added, with no bytes.
     pub fn set_against(&mut self, mut base: Self) {
         self.base = Some((base.revision.take().unwrap_or_default(), base.total));
         // A function with copies on one side only is on the other as an ordinary one.
         self.list_among_generics(&base.generics);
         base.list_among_generics(&self.generics);
         for (rows, before) in self.lists().into_iter().zip(base.lists()) {
-            let mut before = BTreeMap::from_iter(before.iter().map(|it| (&*it.name, it.bytes)));
+            let mut before = BTreeMap::from_iter(before.iter().map(|row| (&*row.name, row.bytes)));
             for row in rows.iter_mut() {
                 row.before = Some(before.remove(&*row.name).unwrap_or(0));
             }
@@ -226,7 +230,7 @@ fn rows(bytes: BTreeMap<&str, u64>) -> Vec<SizeRow> {
 }
 
 fn what_is_missing(anatomy: &Anatomy) -> Option<Caveat> {
-    let mut recipes = anatomy.profile.facts.iter().flat_map(|it| &it.build.recipe);
+    let mut recipes = anatomy.profile.facts.iter().flat_map(|facts| &facts.build.recipe);
     let has_wasm_opt = recipes.any(|recipe| recipe.uses_wasm_opt());
     let remedy = if has_wasm_opt {
         "wasm-opt drops it; add `--wasm-opt=` to measure without it, and see them"

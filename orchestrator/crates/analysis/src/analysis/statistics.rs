@@ -25,7 +25,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// `None` for fewer than two values.
+    /// Estimates the mean of `values`. Returns `None` for fewer than two.
     pub fn of(values: &[f64]) -> Option<Self> {
         let count = values.len() as f64;
         let mean = values.iter().sum::<f64>() / count;
@@ -68,7 +68,7 @@ impl Estimate {
             .map_or(0.0, |t| t.inverse_cdf(confidence.midpoint(1.0)) * self.variance.sqrt())
     }
 
-    /// `None` if every value was the same.
+    /// Returns Student's t distribution for the estimate, or `None` if every value was the same.
     fn distribution(self) -> Option<StudentsT> {
         StudentsT::new(0.0, 1.0, self.degrees_of_freedom).ok().filter(|_| self.variance > 0.0)
     }

@@ -28,7 +28,7 @@ pub struct Summary<'a> {
     pub runs: Option<Runs>,
     /// The metric by thread, largest first, where there are several.
     pub threads: Vec<(String, i64)>,
-    /// Empty where every function is listed.
+    /// The library's crates or modules. Empty where every function is listed.
     pub namespace: Vec<String>,
     pub rows: Vec<SummaryRow>,
     /// How many rows `--top` left out, and what they are charged.
@@ -45,7 +45,8 @@ pub struct SummaryRow {
     pub own: i64,
     pub charged: i64,
     pub cumulative: i64,
-    /// Of `charged`: at 95% where it is sampled, and as `total_margin` where it is a count that varies.
+    /// The margin of `charged`: at 95% if it is sampled, and as `total_margin` if it is a varying
+    /// count.
     pub margin: Option<f64>,
     /// The rest of its charge by bucket, largest first.
     pub buckets: Vec<(String, i64)>,
@@ -58,9 +59,9 @@ pub struct SummaryRow {
 #[derive(Clone, Copy)]
 pub struct Calls {
     pub count: i64,
-    /// In the function's own body, with all that is inlined there.
+    /// The instructions per call in the function's own body, including all that is inlined there.
     pub instructions_each: f64,
-    /// These calls are then a small part of its work, and would mislead.
+    /// Whether most of its work is in inlined copies, so that the number of calls would mislead.
     pub is_mostly_inlined: bool,
 }
 
@@ -120,7 +121,9 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
         metrics: profile.metrics().map(|m| (m, profile.total(m).unwrap_or(0))).collect(),
         varying_metrics: profile
             .metrics()
-            .filter(|m| profile.spreads(m).is_some_and(|all| all.iter().any(|spread| *spread > 0)))
+            .filter(|m| {
+                profile.spreads(m).is_some_and(|spreads| spreads.iter().any(|spread| *spread > 0))
+            })
             .collect(),
         runs: facts.and_then(|facts| Runs::of(facts, &profile.selection)),
         threads: threads(profile, metric),
@@ -134,7 +137,7 @@ pub fn summarize<'a>(profile: &'a Profile, view: &View) -> Result<Summary<'a>> {
     })
 }
 
-/// For each row. A function that was only ever inlined has none.
+/// Returns the calls of each row. A function that was only ever inlined has none.
 fn calls(scoped: ScopedProfile) -> Vec<Option<Calls>> {
     let is_counted = scoped.profile.kind(&Metric::CALLS) == MetricKind::Exact;
     if !is_counted {
@@ -159,28 +162,34 @@ fn count_margin(series: &Series) -> Option<i64> {
 }
 
 /// The larger of the counting noise and the spread between runs.
-fn sampling_margin(row: &Row, all: &Attribution) -> Option<f64> {
-    let (total, samples) = (all.total.value as f64, all.total.samples as f64);
+fn sampling_margin(row: &Row, attribution: &Attribution) -> Option<f64> {
+    let (total, samples) = (attribution.total.value as f64, attribution.total.samples as f64);
     let share = (row.charged.value as f64 / total).clamp(0.0, 1.0);
     let counting = 1.96 * (share * (1.0 - share) / samples).sqrt() * total;
     let between_runs =
-        estimate_from_runs(&row.charged, &all.total).map_or(0.0, |runs| runs.margin(0.95));
+        estimate_from_runs(&row.charged, &attribution.total).map_or(0.0, |runs| runs.margin(0.95));
     (samples > 0.0).then(|| counting.max(between_runs))
 }
 
-fn by_bucket<'r>(rows: impl IntoIterator<Item = &'r Row>, all: &Attribution) -> Vec<(String, i64)> {
+fn by_bucket<'r>(
+    rows: impl IntoIterator<Item = &'r Row>,
+    attribution: &Attribution,
+) -> Vec<(String, i64)> {
     let mut sums: BTreeMap<&str, i64> = BTreeMap::new();
     for (&(bucket, _), value) in rows.into_iter().flat_map(|row| &row.rest) {
-        *sums.entry(&all.bucket_names[bucket]).or_default() += value;
+        *sums.entry(&attribution.bucket_names[bucket]).or_default() += value;
     }
     largest_first(sums)
 }
 
-fn std_callee(row: &Row, all: &Attribution) -> Option<String> {
-    let in_std =
-        row.rest.iter().filter(|((bucket, _), _)| all.bucket_names[*bucket] == super::buckets::STD);
+fn std_callee(row: &Row, attribution: &Attribution) -> Option<String> {
+    let in_std = row
+        .rest
+        .iter()
+        .filter(|((bucket, _), _)| attribution.bucket_names[*bucket] == super::buckets::STD);
     let (value, callee) = in_std.clone().map(|(&(_, callee), &value)| (value, callee)).max()?;
-    (value > in_std.map(|(_, value)| value).sum::<i64>() / 2).then(|| all.rows[callee].name.clone())
+    (value > in_std.map(|(_, value)| value).sum::<i64>() / 2)
+        .then(|| attribution.rows[callee].name.clone())
 }
 
 fn hottest_line(row: &Row, profile: &Profile) -> Option<(String, u32)> {

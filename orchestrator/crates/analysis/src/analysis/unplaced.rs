@@ -6,16 +6,16 @@ use twinprof_model::profile::{Metric, StackId, names};
 
 /// Above this share of the total, unplaced cost changes how a profile reads.
 pub const NOTABLE_SHARE: f64 = 0.05;
-/// Stacks of one frame that stand for time without samples.
+/// The names of the one-frame stacks that stand for time without samples.
 pub const UNSEEN: [&str; 3] = [names::KERNEL, names::LOST, names::NOT_SAMPLED];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unplaced {
-    /// One of [`UNSEEN`].
+    /// The stack is just one of the frames in [`UNSEEN`].
     Unseen(&'static str),
-    /// Cut off before any frame of the library.
+    /// The stack is cut off before any frame of the library.
     Truncated,
-    /// On a thread that the workload started, with no frame of the library.
+    /// The stack is on a thread that the workload started, with no frame of the library.
     OtherThread,
 }
 

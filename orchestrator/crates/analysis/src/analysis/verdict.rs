@@ -34,7 +34,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// For values that have no noise.
+    /// Compares two values that have no noise.
     pub fn exact(before: i64, after: i64) -> Self {
         match after.cmp(&before) {
             std::cmp::Ordering::Less => Self::Better,
@@ -104,9 +104,9 @@ pub struct Judgement {
 #[derive(Clone, Copy)]
 pub struct RowVerdict {
     pub verdict: Verdict,
-    /// Of the change: at 95% for samples, and for counts that vary, the most that they may move.
+    /// The change's margin: at 95% for samples, and the most that a varying count may move.
     pub margin: Option<f64>,
-    /// It would have had a verdict, but unplaced cost could explain the change.
+    /// Whether the row has no verdict only because unplaced cost could explain the change.
     pub is_withheld: bool,
 }
 
@@ -120,7 +120,7 @@ impl RowVerdict {
     }
 }
 
-/// For values that no test applies to.
+/// Judges values that no test applies to: equal ones are the same, and all others unclear.
 pub fn untested(sides: [&Attribution; 2], rows: &[RowPair]) -> Judgement {
     let plain = |[before, after]: Both| {
         RowVerdict::new(if before.value == after.value { Verdict::Same } else { Verdict::Unclear })
@@ -210,7 +210,8 @@ pub fn judge(
     Judgement { total, rows: verdicts, drift }
 }
 
-/// Most functions are untouched by an edit, so their median ratio is the machine's doing.
+/// Returns the median function's ratio. An edit leaves most functions untouched, so that ratio is
+/// the machine's doing.
 fn drift(rows: &[Both]) -> Option<f64> {
     let well_sampled =
         rows.iter().filter(|row| row.iter().all(|side| side.samples >= WELL_SAMPLED));
@@ -222,7 +223,7 @@ fn ratio([before, after]: Both) -> f64 {
     if before.value == after.value { 1.0 } else { after.value as f64 / before.value as f64 }
 }
 
-/// What waits for a cache that others share takes another time in each run.
+/// Whether a value is alike in all runs. Code that waits for a shared cache is not.
 fn is_steady(series: &Series) -> bool {
     let runs = Vec::from_iter(series.by_run.iter().map(|&value| value as f64));
     let mean = runs.iter().sum::<f64>() / runs.len() as f64;
@@ -236,7 +237,8 @@ fn beyond(ratio: f64, floor: f64) -> bool {
 }
 
 /// A row's mean and standard error over the runs. A function that slows with the machine varies
-/// least as a share of its run, and one that does not as measured; this takes whichever varies less.
+/// least as a share of its run, and one that does not as measured; this takes whichever varies
+/// less.
 pub fn estimate_from_runs(row: &Series, total: &Series) -> Option<Estimate> {
     let runs = row
         .by_run
@@ -324,7 +326,8 @@ impl Evidence<'_> {
         verdicts
     }
 
-    /// A cache can be lost for a whole capture, so even a steady value must move further than that.
+    /// Whether a row moved by more than the machine explains. A cache can be lost for a whole
+    /// capture, so even a steady value must move further than that would cause.
     fn is_beyond_the_machine(&self, row: Both, floor: f64) -> bool {
         let (ratio, by_cache) = (ratio(row), self.noise.by_cache);
         let null_for_cache = ratio.max(by_cache.min(1.0)).min(by_cache.max(1.0));
@@ -339,7 +342,7 @@ impl Evidence<'_> {
         ratio(row).max(least).min(most)
     }
 
-    /// Samples differ in weight, so these are the counts that the values stand for.
+    /// Returns the sample counts that a row's values stand for, since samples differ in weight.
     fn counts(&self, row: Both) -> [f64; 2] {
         [0, 1].map(|side| row[side].value as f64 * self.rates[side])
     }

@@ -29,7 +29,7 @@ pub enum Scope {
 }
 
 impl View {
-    /// Empty where every function is listed.
+    /// Returns the crates or modules in scope, or none where every function is listed.
     pub fn modules(&self, profile: &Profile) -> Vec<String> {
         match (&self.scope, &profile.facts) {
             (Scope::Recorded, Some(facts)) => facts.build.namespace.clone(),
@@ -38,27 +38,29 @@ impl View {
         }
     }
 
-    /// One namespace for all of `profiles`, or a change of namespace would pass for a change of cost.
+    /// Gives all `profiles` one namespace, or a change of namespace would pass for a change of
+    /// cost.
     pub fn shared_by(&self, profiles: &[&Profile]) -> Self {
         let modules = Vec::from_iter(profiles.iter().flat_map(|profile| self.modules(profile)));
         let scope = if modules.is_empty() { self.scope.clone() } else { Scope::Namespace(modules) };
         Self { scope, ..self.clone() }
     }
 
-    /// Returns the rows that it leaves out.
+    /// Cuts `rows` to the length that `--top` allows, and returns the rest.
     pub fn cut_to_top<T>(&self, rows: &mut Vec<T>) -> Vec<T> {
         rows.split_off(self.top.map_or(rows.len(), |top| top.min(rows.len())))
     }
 
-    /// A metric such as `instructions` is shown for the back ends that have it.
+    /// Keeps the back ends that have the chosen metric, such as `instructions`. Fails if none has
+    /// it.
     pub fn having_metric<T>(
         &self,
-        mut all: Vec<T>,
+        mut items: Vec<T>,
         profile: impl Fn(&T) -> &Profile,
     ) -> Result<Vec<T>> {
-        let refusal = all.last().and_then(|last| self.metric_in(profile(last)).err());
-        all.retain(|each| self.metric_in(profile(each)).is_ok());
-        refusal.filter(|_| all.is_empty()).map_or(Ok(all), Err)
+        let refusal = items.last().and_then(|last| self.metric_in(profile(last)).err());
+        items.retain(|item| self.metric_in(profile(item)).is_ok());
+        refusal.filter(|_| items.is_empty()).map_or(Ok(items), Err)
     }
 
     pub fn metric_in<'p>(&self, profile: &'p Profile) -> Result<&'p Metric> {

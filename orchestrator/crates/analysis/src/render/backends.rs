@@ -28,7 +28,7 @@ fn times_as_long(ratio: Option<f64>) -> String {
     ratio.map_or(String::new(), |ratio| format!("{ratio:.0$}×", if ratio < 9.995 { 2 } else { 0 }))
 }
 
-/// `Native against wasm and v8`.
+/// Returns a title such as `Native against wasm and v8`.
 pub fn title(backends: &Backends) -> String {
     let (first, rest) = backends.names[0].0.split_at_checked(1).unwrap_or_default();
     let others = Vec::from_iter(backends.names[1..].iter().map(|name| name.0));
@@ -54,8 +54,9 @@ pub fn blocks(backends: &Backends) -> Document {
     if backends.functions.iter().flat_map(|row| &row.extras).all(|e| e.proof == Proof::Noise) {
         blocks.push(Block::line("No difference is proved. Record more runs, on a quiet machine."));
     }
-    let causes = backends.functions.iter().flat_map(|row| &row.extras).filter_map(|it| it.cause);
-    let remedy = |it: Cause| Some(format!("For {}: {}", it.description(), it.remedy()?));
+    let causes =
+        backends.functions.iter().flat_map(|row| &row.extras).filter_map(|extra| extra.cause);
+    let remedy = |cause: Cause| Some(format!("For {}: {}", cause.description(), cause.remedy()?));
     let remedies = Vec::from_iter(IndexSet::<_>::from_iter(causes).into_iter().filter_map(remedy));
     blocks.extend((!remedies.is_empty()).then_some(Block::Lines(remedies)));
     blocks
@@ -75,7 +76,8 @@ fn heading(backends: &Backends) -> Block {
     Block::Heading(facts, Vec::new())
 }
 
-/// With more than two back ends, the extra and the ratio leave their room to the remarks.
+/// Builds the table of functions. With more than two back ends, it omits the extra and the ratio to
+/// leave room for the remarks.
 fn table(backends: &Backends) -> Table {
     let row = |name: Cell, times: &[i64], ratio: Option<f64>, remarks: Vec<String>| {
         let mut cells = vec![name];
@@ -89,12 +91,17 @@ fn table(backends: &Backends) -> Table {
     };
     let names = shorten(backends.functions.iter().map(|row| &*row.name), &backends.namespace);
     let mut rows = Vec::new();
-    for (each, name) in backends.functions.iter().zip(names) {
-        rows.push(row(Cell::Function(name), &each.times, each.extras[0].ratio, remarks(each)));
+    for (function, name) in backends.functions.iter().zip(names) {
+        rows.push(row(
+            Cell::Function(name),
+            &function.times,
+            function.extras[0].ratio,
+            remarks(function),
+        ));
     }
     let rest = &backends.rest;
     if rest.iter().any(|time| *time != 0) {
-        // Unplaced time is in here, and may be the functions'.
+        // The rest includes unplaced time, which may belong to the listed functions.
         let is_mostly_placed = (0..2).all(|side| backends.unplaced[side] <= rest[side] / 2);
         let ratio = time_ratio(rest[0], rest[1]).filter(|_| is_mostly_placed);
         rows.push(row("everything else".into(), rest, ratio, Vec::new()));
@@ -124,7 +131,7 @@ fn remarks(row: &BackendRow) -> Vec<String> {
         match (extra.cause, part.map(part_name).unwrap_or_default()) {
             (None, place) => place,
             (Some(Cause::Unknown), place) => format!("unknown, in {place}"),
-            (Some(cause), place) if part.is_some_and(|it| it.helper.is_some()) => {
+            (Some(cause), place) if part.is_some_and(|part| part.helper.is_some()) => {
                 format!("{} ({place})", cause.description())
             }
             (Some(cause), _) => cause.description().to_owned(),

@@ -24,7 +24,7 @@ impl Page for WithFlags<'_, Bisection> {
         let mut body = vec![Block::Heading(vec![headline(found)], vec![facts.join(" · ")])];
         for step in &found.steps {
             body.extend([Block::Title(title(step)), Block::Table(table(step, found))]);
-            body.extend(Some(remarks(step)).filter(|it| !it.is_empty()).map(Block::Lines));
+            body.extend(Some(remarks(step)).filter(|lines| !lines.is_empty()).map(Block::Lines));
         }
         let gradual = found.gradual_change().map(|by| {
             format!("{} is spread over smaller steps, which a lower --threshold finds.", change(by))
@@ -86,11 +86,13 @@ fn table(step: &Step, Bisection { namespace, .. }: &Bisection) -> Table {
     let metric = &step.metric;
     let (shown, rest) = step.functions.split_at(step.functions.len().min(SHOWN_FUNCTIONS));
     let row = |name: Cell, change: &Change| {
-        let [before, after] = [change.before, change.after].map(|it| amount(it as f64, metric));
+        let [before, after] =
+            [change.before, change.after].map(|value| amount(value as f64, metric));
         vec![name, before.into(), after.into(), signed(change.difference(), metric).into()]
     };
     let names = shorten(shown.iter().map(|(name, _)| &**name), namespace);
-    let rows = names.into_iter().zip(shown).map(|(name, (_, it))| row(Cell::Function(name), it));
+    let rows =
+        names.into_iter().zip(shown).map(|(name, (_, change))| row(Cell::Function(name), change));
     let more = (!rest.is_empty()).then(|| vec![format!("{} more", rest.len()).into()]);
     let numbers = ["before", "after", "change"].map(|title| (title, Role::Number));
     Table::new(
@@ -101,7 +103,7 @@ fn table(step: &Step, Bisection { namespace, .. }: &Bisection) -> Table {
 
 fn remarks(step: &Step) -> Vec<String> {
     let skipped = step.candidates.len() - 1;
-    let all = [
+    let remarks = [
         (skipped > 0).then(|| {
             format!("It is one of {} commits: all but the last were skipped.", skipped + 1)
         }),
@@ -120,8 +122,8 @@ fn remarks(step: &Step) -> Vec<String> {
 
 fn skipped(found: &Bisection) -> Option<Block> {
     let (shown, rest) = found.skipped.split_at(found.skipped.len().min(SHOWN_SKIPPED));
-    let each = shown.iter().map(|(commit, why)| format!("Skipped {commit:.7}: {why}"));
+    let lines = shown.iter().map(|(commit, why)| format!("Skipped {commit:.7}: {why}"));
     let others = Vec::from_iter(rest.iter().map(|(commit, _)| format!("{commit:.7}"))).join(", ");
     let others = (!rest.is_empty()).then(|| format!("Skipped too: {others}"));
-    (!shown.is_empty()).then(|| Block::Caveats(each.chain(others).collect()))
+    (!shown.is_empty()).then(|| Block::Caveats(lines.chain(others).collect()))
 }

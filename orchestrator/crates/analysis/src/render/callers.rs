@@ -6,12 +6,12 @@ use super::numbers::{amount, percent};
 use super::{Page, json, origin, with_caveats};
 use crate::analysis::{Callers, Link, Links};
 
-/// One for each back end that has the function.
+/// The callers on each back end that has the function.
 pub struct AllCallers<'a> {
     pub each: Vec<Callers<'a>>,
     /// Why the other back ends have none.
     pub missing: Option<String>,
-    /// A named capture is a JSON array, however many back ends it has.
+    /// Whether the capture is named, which makes its JSON an array however many back ends it has.
     pub is_named: bool,
 }
 
@@ -64,7 +64,7 @@ fn document(found: &Callers) -> Document {
     with_caveats(&found.caveats, body)
 }
 
-/// `describe` gives what to say in place of a function, and the remarks.
+/// Builds a table of links. `describe` gives a link's remarks, and any text to replace its name.
 fn table(
     found: &Callers,
     links: &Links,

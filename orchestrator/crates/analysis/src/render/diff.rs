@@ -41,10 +41,11 @@ pub fn moves(moves: &[Move]) -> Option<Block> {
 pub fn headline(diff: &Diff) -> String {
     let costs = || diff.comparisons.iter().filter(|comparison| comparison.is_cost);
     let sentence = |(verdict, word): (Verdict, &str)| {
-        let each = Vec::from_iter(costs().filter(|it| it.total.verdict == verdict).map(|it| {
-            format!("{} {}", label(it), relative_change(it.total.before, it.total.after))
-        }));
-        (!each.is_empty()).then(|| format!("{word}: {}.", each.join(", ")))
+        let changes =
+            Vec::from_iter(costs().filter(|cost| cost.total.verdict == verdict).map(|cost| {
+                format!("{} {}", label(cost), relative_change(cost.total.before, cost.total.after))
+            }));
+        (!changes.is_empty()).then(|| format!("{word}: {}.", changes.join(", ")))
     };
     let found = [(Verdict::Worse, "WORSE"), (Verdict::Better, "BETTER")].map(sentence);
     let found = Vec::from_iter(found.into_iter().flatten());

@@ -17,7 +17,7 @@ pub enum Block {
     Caveats(Vec<String>),
     /// The commands to run next, with which a page ends.
     Next(Vec<String>),
-    /// Where it can be, it is hidden under its title.
+    /// A section that is collapsed under its title, in formats that allow it.
     Folded(String, Document),
 }
 
@@ -34,9 +34,9 @@ pub struct Column {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Number,
-    /// A number that a narrow window does without.
+    /// A number that is left out in a narrow window.
     Detail,
-    /// Shortened in its middle when the table is too wide.
+    /// A name, which is shortened in its middle when the table is too wide.
     Name,
     Text,
 }

@@ -85,11 +85,12 @@ impl Page for Guide {
         for (number, GuideStep { title, text, commands }) in (1..).zip(STEPS) {
             document
                 .push(Block::Heading(vec![format!("{number}. {title}")], vec![text.to_owned()]));
-            let commands = Vec::from_iter(commands.iter().map(|it| (*it).to_owned()));
+            let commands = Vec::from_iter(commands.iter().map(|command| (*command).to_owned()));
             document.extend((!commands.is_empty()).then_some(Block::Code(commands)));
         }
-        let codes = EXIT_CODES.map(|it| vec![it.code.to_string().into(), it.meaning.into()]);
-        let keys = JSON_KEYS.map(|it| vec![it.command.into(), it.path.into(), it.meaning.into()]);
+        let codes = EXIT_CODES.map(|exit| vec![exit.code.to_string().into(), exit.meaning.into()]);
+        let keys =
+            JSON_KEYS.map(|key| vec![key.command.into(), key.path.into(), key.meaning.into()]);
         let texts = |titles: &'static [&str]| titles.iter().map(|title| (*title, Role::Text));
         document.push(Block::Table(Table::new(texts(&["exit code", "means"]), codes)));
         document.push(Block::Table(Table::new(texts(&["--format json", "read", "is"]), keys)));

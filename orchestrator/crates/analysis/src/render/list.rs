@@ -9,11 +9,11 @@ use twinprof_model::profile::{BackendName, Entry, EntryResult, Facts};
 pub struct Listed {
     pub name: String,
     pub backend: BackendName,
-    /// RFC 3339.
+    /// When the capture was recorded, in RFC 3339.
     pub recorded: String,
     pub path: String,
     pub wall_ns: Option<u64>,
-    /// Or why the file cannot be read.
+    /// The capture's facts, or why its file cannot be read.
     pub facts: Result<Facts, String>,
 }
 

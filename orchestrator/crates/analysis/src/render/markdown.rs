@@ -21,13 +21,16 @@ pub fn write(document: &Document) -> String {
             Vec::from_iter(lines.iter().map(|line| format!("    {}", printable(line)))).join("\n")
         }
         Block::List(items) => escape(&items.join(" · ")),
-        Block::Caveats(all) => {
-            Vec::from_iter(all.iter().map(|text| format!("> **Caveat:** {}", prose(text))))
+        Block::Caveats(caveats) => {
+            Vec::from_iter(caveats.iter().map(|text| format!("> **Caveat:** {}", prose(text))))
                 .join("\n>\n")
         }
         Block::Table(table) => table_text(table),
-        Block::Next(all) => {
-            format!("Next: {}", Vec::from_iter(all.iter().map(|it| code(it))).join(" · "))
+        Block::Next(commands) => {
+            format!(
+                "Next: {}",
+                Vec::from_iter(commands.iter().map(|command| code(command))).join(" · ")
+            )
         }
         Block::Folded(title, inner) => {
             format!(
@@ -59,7 +62,7 @@ fn table_text(Table { columns, rows }: &Table) -> String {
         .join("\n")
 }
 
-/// Messages put commands and names between backticks.
+/// Escapes a message, but keeps the commands and names between its backticks as code.
 fn prose(text: &str) -> String {
     let pieces = Vec::from_iter(text.split('`'));
     let is_paired = pieces.len() % 2 == 1 && !text.contains("``");

@@ -9,7 +9,7 @@ pub fn escape(text: &str) -> String {
         .fold(printable(text), |text, (character, entity)| text.replace(character, entity))
 }
 
-/// Inside a script element, `</script` and `<!--` act even within a string.
+/// Serializes for a script element, where `</script` and `<!--` take effect even within a string.
 pub fn json_in_script(value: &impl serde::Serialize) -> String {
     super::json::compact(value).replace('<', "\\u003c")
 }

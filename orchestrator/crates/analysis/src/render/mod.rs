@@ -58,28 +58,28 @@ pub enum Format {
 /// The summaries of one capture, each with the path of its file.
 pub struct Summaries<'a> {
     pub each: Vec<(Summary<'a>, String)>,
-    /// What holds between them.
+    /// A caveat about how the back ends differ from each other.
     pub shared_caveat: Option<Caveat>,
-    /// A named capture is a JSON array, however many back ends it has.
+    /// Whether the capture is named, which makes its JSON an array however many back ends it has.
     pub is_named: bool,
     /// The top rows of the back ends against one another, to end with.
     pub backends: Option<Backends<'a>>,
-    /// Only each one's table, so that several fit a screen.
+    /// Whether to show only each summary's table, so that several fit on a screen.
     pub is_brief: bool,
     /// The capture, if commands to run next should be suggested.
     pub next_for: Option<String>,
 }
 
-/// A result, with the flags that the command that it suggests must end in.
+/// A result, with the flags to append to the command that it suggests.
 pub struct WithFlags<'a, T>(pub &'a T, pub &'a str);
 
 /// What a written report is made from.
 pub struct Report<'a> {
-    /// Of the later capture, if there are two.
+    /// The summaries of the capture, or of the later one if there are two.
     pub summaries: Summaries<'a>,
     pub diff: Option<Diff<'a>>,
     pub backends: Option<Backends<'a>>,
-    /// Each with its path, the earlier capture's first.
+    /// The profiles with their paths, the earlier capture's first.
     pub profiles: Vec<(String, &'a Profile)>,
     pub command: &'a [String],
 }
@@ -102,7 +102,8 @@ pub trait Page {
 
     fn json(&self) -> Self::Json;
 
-    /// Only text has a look. It ends with `next`, unless the page suggests something itself.
+    /// Renders the result. Only text uses `look`, and it ends with the commands in `next` unless
+    /// the page suggests its own.
     fn render_for(&self, format: Format, look: Look, next: &[String]) -> String {
         match format {
             Format::Text => {

@@ -45,7 +45,7 @@ fn shortened(name: &str, namespace: &[String]) -> String {
     crate_of(name).filter(is_library).map_or(name, |first| &name[first.len() + 2..]).to_owned()
 }
 
-/// `Vec::push`, `__multi3`, `host memory.copy`.
+/// Shortens a callee's name to a form such as `Vec::push`, `__multi3` or `host memory.copy`.
 pub fn helper_name(name: &str) -> String {
     match name.rsplit("::").next() {
         Some(intrinsic) if intrinsic.starts_with("__") => intrinsic.to_owned(),
@@ -58,7 +58,7 @@ pub fn file_and_line(file: &str, line: u32) -> String {
     format!("{}:{line}", file.rsplit('/').next().unwrap_or(file))
 }
 
-/// Each from its crate's folder on, where that keeps it apart from the others.
+/// Shortens each path to start at its crate's folder, where that keeps it distinct.
 pub fn shorten_paths(paths: &[&str]) -> Vec<String> {
     where_unambiguous(paths.iter().copied(), |path| {
         let folder = path.rsplit_once("/src/").and_then(|(folder, _)| folder.rfind('/'));

@@ -13,7 +13,7 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count as i128), if count == 1 { "" } else { "s" })
 }
 
-/// `value` is as the profile stores it.
+/// Formats a value, as the profile stores it, in the metric's unit.
 pub fn amount(value: f64, metric: &Metric) -> String {
     if let Some(nanoseconds) = metric.nanoseconds() {
         return time(metric.real(value) * nanoseconds);
@@ -51,12 +51,12 @@ pub fn signed(value: f64, metric: &Metric) -> String {
 /// A second number beside `main`, in the same unit and without repeating it.
 pub fn beside(value: f64, main: f64, metric: &Metric) -> String {
     match metric.nanoseconds().map(|nanoseconds| metric.real(nanoseconds)) {
-        Some(each) => three_digits(value * each / time_unit(main * each).0),
+        Some(nanoseconds) => three_digits(value * nanoseconds / time_unit(main * nanoseconds).0),
         None => plain(value, metric),
     }
 }
 
-/// For a narrow column: 950, 12.3k, 4.56M.
+/// Formats a number for a narrow column: 950, 12.3k, 4.56M.
 pub fn compact(value: f64) -> String {
     let scales = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
     match scales.into_iter().find(|(size, _)| value >= size * 0.9995) {
@@ -73,7 +73,7 @@ pub fn sparkline(values: &[f64], floor: f64) -> String {
     values.iter().map(|value| BARS[height(value).min(7)]).collect()
 }
 
-/// Without the sign for it.
+/// Formats `part` as a percentage of `whole`, without the percent sign.
 pub fn percent(part: f64, whole: i64) -> String {
     if whole == 0 { "-".to_owned() } else { format!("{:.1}", 100.0 * part / whole as f64) }
 }

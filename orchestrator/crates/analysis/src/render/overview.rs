@@ -11,10 +11,10 @@ const SCRIPT: &str = "export default (pkg) => pkg.yourFunction(\"input\");";
 #[derive(Default)]
 pub struct Overview {
     pub project: String,
-    /// Of twinprof.toml.
+    /// The workloads that twinprof.toml defines.
     pub workloads: Vec<String>,
     pub has_default_workload: bool,
-    /// Each is a package, and its bench.
+    /// The benchmark suites, each as a package's name and a bench's name.
     pub suites: Vec<(String, String)>,
     /// The workspace has several packages.
     pub needs_package: bool,

@@ -9,7 +9,7 @@ const BARS: usize = 30;
 
 pub struct ResourcesPage {
     pub found: Resources,
-    /// For a workload: the command that counts its allocations.
+    /// The command that counts the allocations, if the subject is a workload.
     pub record: Option<String>,
 }
 
@@ -19,10 +19,11 @@ impl Page for ResourcesPage {
     fn document(&self) -> Document {
         let Self { found, record } = self;
         let mut body = vec![Block::Heading(vec![headline(found)], vec![facts(found)])];
-        body.extend(parts(found).map(|(title, all)| Block::Table(table(title, all))));
+        body.extend(parts(found).map(|(title, series)| Block::Table(table(title, series))));
         let mut document = with_caveats(&found.caveats, body);
-        let leaks = |it: &ResourceSeries| it.resource.is_memory() && it.trend == Trend::Grows;
-        let leaks = parts(found).any(|(_, all)| all.iter().any(leaks));
+        let leaks =
+            |series: &ResourceSeries| series.resource.is_memory() && series.trend == Trend::Grows;
+        let leaks = parts(found).any(|(_, series)| series.iter().any(leaks));
         document.extend(leaks.then(|| match record {
             Some(record) => Block::Next(vec![format!(
                 "twinprof {record} && twinprof summary --metric inuse_space"
@@ -41,22 +42,28 @@ impl Page for ResourcesPage {
 }
 
 pub fn parts(found: &Resources) -> impl Iterator<Item = (&'static str, &[ResourceSeries])> {
-    let all = [("the process", &found.own[..]), ("its children", &found.children[..])];
-    all.into_iter().filter(|(_, series)| !series.is_empty())
+    let parts = [("the process", &found.own[..]), ("its children", &found.children[..])];
+    parts.into_iter().filter(|(_, series)| !series.is_empty())
 }
 
 pub fn headline(found: &Resources) -> String {
     let having = |trend: Trend| {
         let sides = [("", &found.own), ("its children's ", &found.children)];
-        let all = sides.into_iter().flat_map(|(whose, all)| all.iter().map(move |it| (whose, it)));
-        let shown = all.filter(|(_, it)| it.trend == trend && it.resource != Resource::PssBytes);
+        let all_series = sides
+            .into_iter()
+            .flat_map(|(whose, side)| side.iter().map(move |series| (whose, series)));
+        let shown = all_series
+            .filter(|(_, series)| series.trend == trend && series.resource != Resource::PssBytes);
         // CPU is a rate already, and may wander without any leak.
-        let shown =
-            shown.filter(|(_, it)| trend == Trend::Grows || it.resource != Resource::CpuPercent);
-        let describe = |(whose, it): (&str, &ResourceSeries)| {
-            let name =
-                if it.resource == Resource::RssBytes { "memory" } else { label(it.resource) };
-            let rate = (trend == Trend::Grows).then(|| format!(" ({})", rate(it)));
+        let shown = shown
+            .filter(|(_, series)| trend == Trend::Grows || series.resource != Resource::CpuPercent);
+        let describe = |(whose, series): (&str, &ResourceSeries)| {
+            let name = if series.resource == Resource::RssBytes {
+                "memory"
+            } else {
+                label(series.resource)
+            };
+            let rate = (trend == Trend::Grows).then(|| format!(" ({})", rate(series)));
             format!("{whose}{name}{}", rate.unwrap_or_default())
         };
         Some(Vec::from_iter(shown.map(describe)).join(", ")).filter(|names| !names.is_empty())
@@ -73,7 +80,7 @@ pub fn headline(found: &Resources) -> String {
 }
 
 pub fn facts(Resources { subject, seconds, has_ended, .. }: &Resources) -> String {
-    let [from, to] = [seconds[0], seconds[seconds.len() - 1]].map(|it| time(it * 1e9));
+    let [from, to] = [seconds[0], seconds[seconds.len() - 1]].map(|second| time(second * 1e9));
     let ending = if *has_ended { ", when it ended" } else { "" };
     format!("{subject} · {} readings from {from} to {to}{ending}", grouped(seconds.len() as u64))
 }
@@ -112,25 +119,33 @@ fn rate(series: &ResourceSeries) -> String {
 /// At most `count` values, each the mean of its part. A single reading of CPU time means little.
 pub fn smoothed(values: &[f64], count: usize) -> Vec<f64> {
     let count = count.min(values.len());
-    let part = |it: usize| &values[it * values.len() / count..(it + 1) * values.len() / count];
-    (0..count).map(|it| part(it).iter().sum::<f64>() / part(it).len() as f64).collect()
+    let part =
+        |index: usize| &values[index * values.len() / count..(index + 1) * values.len() / count];
+    (0..count).map(|index| part(index).iter().sum::<f64>() / part(index).len() as f64).collect()
 }
 
-fn table(title: &str, all: &[ResourceSeries]) -> Table {
-    let row = |it: &ResourceSeries| {
-        let bars = smoothed(&it.values, BARS);
-        let values = if it.resource == Resource::CpuPercent { &bars } else { &it.values };
-        let figures = [values[0], it.typical, values[values.len() - 1]];
-        let [first, typical, last] = figures.map(|value| amount(it.resource, value).into());
+fn table(title: &str, all_series: &[ResourceSeries]) -> Table {
+    let row = |series: &ResourceSeries| {
+        let bars = smoothed(&series.values, BARS);
+        let values = if series.resource == Resource::CpuPercent { &bars } else { &series.values };
+        let figures = [values[0], series.typical, values[values.len() - 1]];
+        let [first, typical, last] = figures.map(|value| amount(series.resource, value).into());
         // Stretching a flat line to the full height would make its noise look like a change.
-        let drawn = if it.trend == Trend::Flat {
+        let drawn = if series.trend == Trend::Flat {
             "▁".repeat(bars.len())
         } else {
             sparkline(&bars, bars.iter().copied().fold(f64::MAX, f64::min))
         };
-        vec![label(it.resource).into(), first, typical, last, drawn.into(), trend(it).into()]
+        vec![
+            label(series.resource).into(),
+            first,
+            typical,
+            last,
+            drawn.into(),
+            trend(series).into(),
+        ]
     };
     let numbers = ["first", "typical", "last"].map(|title| (title, Role::Number));
     let columns = [(title, Role::Name)].into_iter().chain(numbers);
-    Table::new(columns.chain([("", Role::Text), ("trend", Role::Text)]), all.iter().map(row))
+    Table::new(columns.chain([("", Role::Text), ("trend", Role::Text)]), all_series.iter().map(row))
 }

@@ -9,7 +9,7 @@ use twinprof_model::system::text::shell_word;
 
 const SHOWN_FUNCTIONS: usize = 6;
 const SHOWN_FINDINGS: usize = 4;
-/// The first and the last few, so that the table fits.
+/// The table shows only this many sizes, the first and the last few, so that it fits.
 const SHOWN_SIZES: usize = 5;
 const WORK: &str = "instructions";
 
@@ -18,22 +18,30 @@ impl Page for WithFlags<'_, Scaling> {
 
     fn document(&self) -> Document {
         let Self(found, flags) = *self;
-        let allocating = found.allocated.as_ref().filter(|it| it.superlinear().next().is_some());
+        let allocating =
+            found.allocated.as_ref().filter(|growths| growths.superlinear().next().is_some());
         let facts = format!(
             "{} · {} · a byte that is copied or filled in bulk counts as an instruction",
             found.workload, found.backend
         );
         let mut body = vec![Block::Heading(vec![headline(found)], vec![facts])];
-        for (title, all) in
-            [(WORK, &found.work)].into_iter().chain(allocating.map(|it| ("allocated bytes", it)))
+        for (title, growths) in [(WORK, &found.work)]
+            .into_iter()
+            .chain(allocating.map(|bytes| ("allocated bytes", bytes)))
         {
-            body.push(Block::Table(table(title, all, found)));
-            let each = all.superlinear().take(SHOWN_FINDINGS).map(|it| finding(it, title, found));
-            body.extend(Some(Vec::from_iter(each)).filter(|it| !it.is_empty()).map(Block::Lines));
+            body.push(Block::Table(table(title, growths, found)));
+            let findings = growths
+                .superlinear()
+                .take(SHOWN_FINDINGS)
+                .map(|growth| finding(growth, title, found));
+            body.extend(
+                Some(Vec::from_iter(findings)).filter(|lines| !lines.is_empty()).map(Block::Lines),
+            );
         }
         let mut document = with_caveats(&found.caveats, body);
-        let named = [&found.work].into_iter().chain(allocating).flat_map(|it| &it.functions);
-        document.extend(named.into_iter().find(|it| it.is_superlinear()).map(|first| {
+        let named =
+            [&found.work].into_iter().chain(allocating).flat_map(|growths| &growths.functions);
+        document.extend(named.into_iter().find(|growth| growth.is_superlinear()).map(|first| {
             let (backend, function) = (found.backend, shell_word(&name(first, found)));
             let next =
                 format!("twinprof record {backend}{flags} && twinprof lines latest {function}");
@@ -85,7 +93,7 @@ fn headline(found: &Scaling) -> String {
 
 fn place(growth: &CostGrowth) -> String {
     growth.place.as_ref().map_or(String::new(), |Place { file, line, callee }| {
-        let callee = callee.as_ref().map(|it| format!(" ({})", helper_name(it)));
+        let callee = callee.as_ref().map(|callee| format!(" ({})", helper_name(callee)));
         format!(", at {}{}", file_and_line(file, *line), callee.unwrap_or_default())
     })
 }
@@ -109,27 +117,32 @@ fn finding(growth: &CostGrowth, title: &str, found: &Scaling) -> String {
     )
 }
 
-fn table(title: &str, all: &Growths, found: &Scaling) -> Table {
+fn table(title: &str, growths: &Growths, found: &Scaling) -> Table {
     let count = found.sizes.len();
-    let shown = Vec::from_iter((0..count).filter(|it| *it == 0 || it + SHOWN_SIZES > count));
+    let shown =
+        Vec::from_iter((0..count).filter(|index| *index == 0 || index + SHOWN_SIZES > count));
     let row = |name: Cell, values: &[i64], exponent: String| {
-        let numbers = shown.iter().map(|it| compact(values[*it] as f64).into());
-        let drawn = sparkline(&Vec::from_iter(values.iter().map(|it| *it as f64)), 0.0);
+        let numbers = shown.iter().map(|index| compact(values[*index] as f64).into());
+        let drawn = sparkline(&Vec::from_iter(values.iter().map(|value| *value as f64)), 0.0);
         Vec::from_iter([name].into_iter().chain(numbers).chain([exponent.into(), drawn.into()]))
     };
-    let listed = if title == WORK { SHOWN_FUNCTIONS } else { all.superlinear().count() };
-    let functions = &all.functions[..all.functions.len().min(listed).min(SHOWN_FUNCTIONS)];
-    let names = shorten(functions.iter().map(|it| &*it.name), &found.namespace);
+    let listed = if title == WORK { SHOWN_FUNCTIONS } else { growths.superlinear().count() };
+    let functions = &growths.functions[..growths.functions.len().min(listed).min(SHOWN_FUNCTIONS)];
+    let names = shorten(functions.iter().map(|growth| &*growth.name), &found.namespace);
     let rows = names
         .into_iter()
         .zip(functions)
-        .map(|(name, it)| row(Cell::Function(name), &it.values, exponent(it)));
-    let others = [&all.outside].into_iter().filter(|it| it.is_superlinear()).chain([&all.total]);
-    let others = others.map(|it| row(it.name.clone().into(), &it.values, exponent(it)));
+        .map(|(name, growth)| row(Cell::Function(name), &growth.values, exponent(growth)));
+    let others = [&growths.outside]
+        .into_iter()
+        .filter(|growth| growth.is_superlinear())
+        .chain([&growths.total]);
+    let others =
+        others.map(|growth| row(growth.name.clone().into(), &growth.values, exponent(growth)));
 
-    let sizes = shown
-        .iter()
-        .map(|&it| format!("{}{}", if it == 0 { "n=" } else { "" }, grouped(found.sizes[it])));
+    let sizes = shown.iter().map(|&index| {
+        format!("{}{}", if index == 0 { "n=" } else { "" }, grouped(found.sizes[index]))
+    });
     let sizes = Vec::from_iter(sizes);
     let numbers = sizes.iter().map(|size| (&**size, Role::Number));
     let columns = [(title, Role::Name)].into_iter().chain(numbers);

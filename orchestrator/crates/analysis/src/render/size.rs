@@ -10,7 +10,7 @@ use twinprof_model::profile::names::{OTHER_CODE, TABLES};
 const ROWS_IN_OVERVIEW: usize = 5;
 const ROWS_IN_LIST: usize = 15;
 const SHOWN_CALLERS: usize = 3;
-/// A smaller share of the file is no line of the overview.
+/// Machinery with a smaller share of the file gets no line in the overview.
 const NOTABLE_SHARE: f64 = 0.01;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -24,9 +24,9 @@ pub enum SizeList {
 }
 
 pub struct SizePage {
-    /// For each back end.
+    /// The sizes on each back end.
     pub all: Vec<Sizes>,
-    /// `None` for the overview.
+    /// The list to show, or `None` for the overview.
     pub list: Option<SizeList>,
     pub top: Option<usize>,
     pub next: Option<String>,
@@ -66,9 +66,9 @@ impl SizePage {
         }
         if sizes.base.is_none() {
             let is_notable =
-                |it: &&Machinery| it.bytes as f64 > NOTABLE_SHARE * sizes.total.raw as f64;
+                |code: &&Machinery| code.bytes as f64 > NOTABLE_SHARE * sizes.total.raw as f64;
             let notable = sizes.machinery.iter().filter(is_notable);
-            let lines = Vec::from_iter(notable.map(|it| machinery(it, &sizes.namespace)));
+            let lines = Vec::from_iter(notable.map(|code| machinery(code, &sizes.namespace)));
             blocks.extend(self.never_ran(sizes));
             blocks.extend((!lines.is_empty()).then_some(Block::Lines(lines)));
         }
@@ -124,7 +124,10 @@ impl SizePage {
         if !rest.is_empty() {
             names.push(format!("{} more", grouped(rest.len() as i128)));
             let before = rest.iter().map(|row| row.before).sum();
-            rows.push(SizeRow { before, ..SizeRow::new("", rest.iter().map(|it| it.bytes).sum()) });
+            rows.push(SizeRow {
+                before,
+                ..SizeRow::new("", rest.iter().map(|row| row.bytes).sum())
+            });
         }
         let is_code = matches!(list, SizeList::Function | SizeList::Generic);
         let cells = rows.iter().zip(names).enumerate().map(|(index, (row, name))| {
@@ -172,12 +175,12 @@ fn heading(sizes: &Sizes) -> Block {
         let relative = relative_change(before as i64, after as i64);
         format!("{label}{} ({}, {relative})", size(after), difference(before, after))
     };
-    let all = [
+    let totals = [
         ("", before.raw, total.raw),
         ("gzip ", before.gzip, total.gzip),
         ("brotli ", before.brotli, total.brotli),
     ];
-    Block::Heading(facts, vec![all.map(change).join(" · ")])
+    Block::Heading(facts, vec![totals.map(change).join(" · ")])
 }
 
 fn machinery(Machinery { name, bytes, callers }: &Machinery, namespace: &[String]) -> String {
@@ -185,13 +188,12 @@ fn machinery(Machinery { name, bytes, callers }: &Machinery, namespace: &[String
     if callers.is_empty() {
         return format!("{start}, and only std calls it.");
     }
-    let calls = plural(callers.iter().map(|it| it.calls).sum(), "call");
+    let calls = plural(callers.iter().map(|caller| caller.calls).sum(), "call");
     let shown = &callers[..callers.len().min(SHOWN_CALLERS)];
-    let names = shorten(shown.iter().map(|it| &*it.name), namespace);
-    let each = names
-        .iter()
-        .zip(shown)
-        .map(|(name, it)| format!("{name} ({}, {})", it.calls, helper_name(&it.callee)));
+    let names = shorten(shown.iter().map(|caller| &*caller.name), namespace);
+    let described = names.iter().zip(shown).map(|(name, caller)| {
+        format!("{name} ({}, {})", caller.calls, helper_name(&caller.callee))
+    });
     let most = if shown.len() < callers.len() { ", above all" } else { "" };
-    format!("{start}, for {calls}{most} in {}.", Vec::from_iter(each).join(", "))
+    format!("{start}, for {calls}{most} in {}.", Vec::from_iter(described).join(", "))
 }

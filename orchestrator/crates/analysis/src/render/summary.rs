@@ -25,32 +25,39 @@ impl Page for Summaries<'_> {
 
     fn json(&self) -> Self::Json {
         let shared = self.shared_caveat.as_slice();
-        let each = self.each.iter().map(|(each, path)| json::Summary::new(each, path, shared));
-        json::OneOrEach::new(each.collect(), self.is_named)
+        let summaries =
+            self.each.iter().map(|(summary, path)| json::Summary::new(summary, path, shared));
+        json::OneOrEach::new(summaries.collect(), self.is_named)
     }
 }
 
-fn document(all: &Summaries) -> Document {
-    let first = all
+fn document(summaries: &Summaries) -> Document {
+    let first = summaries
         .each
         .iter()
         .flat_map(|(summary, _)| &summary.caveats)
-        .filter(|it| it.kind.comes_first());
-    let first = distinct(all.shared_caveat.iter().chain(first));
-    let mut answers = all.each.iter().map(|(summary, _)| verdict::costliest(summary));
+        .filter(|caveat| caveat.kind.comes_first());
+    let first = distinct(summaries.shared_caveat.iter().chain(first));
+    let mut answers = summaries.each.iter().map(|(summary, _)| verdict::costliest(summary));
     let mut document = Vec::from_iter((!first.is_empty()).then_some(Block::Caveats(first)));
     document.push(Block::Heading(Vec::from_iter(answers.next()), answers.collect()));
-    document
-        .extend(all.each.iter().flat_map(|(summary, path)| blocks(summary, path, all.is_brief)));
-    document.extend(all.backends.iter().flat_map(backends::blocks));
-    if all.is_brief {
+    document.extend(
+        summaries.each.iter().flat_map(|(summary, path)| blocks(summary, path, summaries.is_brief)),
+    );
+    document.extend(summaries.backends.iter().flat_map(backends::blocks));
+    if summaries.is_brief {
         let later = distinct(
-            all.each.iter().flat_map(|it| &it.0.caveats).filter(|it| !it.kind.comes_first()),
+            summaries
+                .each
+                .iter()
+                .flat_map(|entry| &entry.0.caveats)
+                .filter(|caveat| !caveat.kind.comes_first()),
         );
         document.extend((!later.is_empty()).then_some(Block::Caveats(later)));
     }
-    document
-        .extend(all.next_for.as_ref().and_then(|capture| next_steps(all, &shell_word(capture))));
+    document.extend(
+        summaries.next_for.as_ref().and_then(|capture| next_steps(summaries, &shell_word(capture))),
+    );
     document
 }
 
@@ -58,13 +65,13 @@ fn distinct<'a>(caveats: impl Iterator<Item = &'a Caveat>) -> Vec<String> {
     IndexSet::<_>::from_iter(caveats.map(Caveat::to_string)).into_iter().collect()
 }
 
-/// Without the caveats that come first.
+/// Lays out one summary, without the caveats that come first.
 fn blocks(summary: &Summary, path: &str, is_brief: bool) -> Document {
     let heading = Block::Heading(facts(summary), vec![explanation(summary)]);
     let mut blocks = vec![heading, Block::Table(table(summary))];
     if !is_brief {
         let details = [buckets(summary), threads(summary), summary.runs.as_ref().and_then(runs)];
-        let later = distinct(summary.caveats.iter().filter(|it| !it.kind.comes_first()));
+        let later = distinct(summary.caveats.iter().filter(|caveat| !caveat.kind.comes_first()));
         blocks.extend(details.into_iter().flatten());
         blocks.extend((!later.is_empty()).then_some(Block::Caveats(later)));
         blocks.extend(summary.facts.map(|_| Block::line(format!("Profile: {path}"))));
@@ -72,17 +79,17 @@ fn blocks(summary: &Summary, path: &str, is_brief: bool) -> Document {
     blocks
 }
 
-fn next_steps(all: &Summaries, capture: &str) -> Option<Block> {
-    let (summary, _) = all.each.first()?;
+fn next_steps(summaries: &Summaries, capture: &str) -> Option<Block> {
+    let (summary, _) = summaries.each.first()?;
     let top = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace)
         .into_iter()
         .next()?;
     let closer = (!WITHOUT_SAMPLES.contains(&&*top))
         .then(|| format!("twinprof callers {capture} {}", shell_word(&top)));
-    let backend = summary.facts.filter(|_| all.is_brief).map(|facts| facts.backend);
+    let backend = summary.facts.filter(|_| summaries.is_brief).map(|facts| facts.backend);
     let whole = backend.map(|backend| format!("twinprof summary {capture} --backend {backend}"));
     let compare =
-        (all.is_named && capture == "after").then(|| "twinprof diff before after".to_owned());
+        (summaries.is_named && capture == "after").then(|| "twinprof diff before after".to_owned());
     let has_allocations =
         summary.metrics.iter().any(|(metric, _)| **metric == Metric::ALLOC_OBJECTS);
     let allocations = (has_allocations && *summary.metric == Metric::CPU)

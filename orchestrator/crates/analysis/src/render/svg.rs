@@ -12,7 +12,7 @@ const MARGIN: f64 = 12.0;
 const ROW: f64 = 18.0;
 const CHARACTER: f64 = 6.7;
 
-/// Lightened from Okabe and Ito's palette, which the colour-blind can tell apart.
+/// The colours are lightened from Okabe and Ito's palette, which the colour-blind can tell apart.
 const COLOURS: [(&str, &str); 13] = [
     (LIBRARY, "#8ccbf0"),
     ("allocation", "#f0b84c"),
@@ -74,7 +74,7 @@ pub fn omissions(flame: &Flame) -> Vec<String> {
 
 struct Canvas {
     body: String,
-    /// Of the next row.
+    /// The y coordinate of the next row.
     top: f64,
 }
 
@@ -189,7 +189,7 @@ fn by_kind(kind: &str) -> &'static str {
     known.unwrap_or(if kind == "other" { OTHER_COLOUR } else { DEPENDENCY_COLOUR })
 }
 
-/// At its strongest for half or double.
+/// Picks the colour of a change, which is strongest when the value has halved or doubled.
 fn by_change(before: i64, after: i64) -> String {
     let strength = (after as f64 / before as f64).log2().clamp(-1.0, 1.0);
     let channels = (if strength < 0.0 { LESS } else { MORE })

@@ -18,7 +18,7 @@ pub fn write(document: &Document, look: Look) -> String {
         Vec::from_iter(lines.iter().flat_map(|line| paragraph(line, "")))
     };
     let painted =
-        |lines: Vec<String>, style| lines.iter().map(|it| look.paint(it, style)).collect();
+        |lines: Vec<String>, style| lines.iter().map(|line| look.paint(line, style)).collect();
     let blocks = document.iter().map(|block| match block {
         Block::Heading(facts, explanation) => {
             let facts = list(facts).into_iter().map(|line| paint_verdicts(&line, Some(BOLD), look));
@@ -40,15 +40,15 @@ pub fn write(document: &Document, look: Look) -> String {
         Block::Title(title) => painted(paragraph(title, ""), BOLD),
         Block::Code(lines) => lines
             .iter()
-            .map(|it| format!("{INDENT}{}", look.paint(&printable(it), COMMAND)))
+            .map(|line| format!("{INDENT}{}", look.paint(&printable(line), COMMAND)))
             .collect(),
         Block::List(items) => list(items),
-        Block::Caveats(all) => {
+        Block::Caveats(caveats) => {
             let marked = |line: String| match line.strip_prefix('!') {
                 Some(rest) => look.paint("!", WARNING) + rest,
                 None => line,
             };
-            all.iter().flat_map(|text| paragraph(text, "! ")).map(marked).collect()
+            caveats.iter().flat_map(|text| paragraph(text, "! ")).map(marked).collect()
         }
         Block::Table(table) => text_table::lines(table, look),
         // A command stays whole, so that it can be copied.
@@ -57,7 +57,7 @@ pub fn write(document: &Document, look: Look) -> String {
                 [NEXT.to_owned()].into_iter().chain(std::iter::repeat(" ".repeat(NEXT.len())));
             starts
                 .zip(commands)
-                .map(|(start, it)| start + &look.paint(&printable(it), COMMAND))
+                .map(|(start, command)| start + &look.paint(&printable(command), COMMAND))
                 .collect()
         }
         Block::Folded(title, inner) => {

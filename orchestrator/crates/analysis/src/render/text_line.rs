@@ -29,16 +29,16 @@ const VERDICTS: [(Style, &[&str]); 3] = [
     (WARNING, &["gap", "MEASURED"]),
 ];
 
-/// Any other word gets the style `rest`.
+/// Colours the verdict words in `text`. Any other word gets the style `rest`.
 pub fn paint_verdicts(text: &str, rest: Option<Style>, look: Look) -> String {
     let style_of = |word: &str| {
         let bare = word.trim_end_matches([':', '.', ',']);
-        // In a heading the small ones may be a user's words.
+        // In a heading, a lowercase word may be the user's own and not a verdict.
         let is_verdict = rest.is_none() || bare.starts_with(char::is_uppercase);
         VERDICTS
             .iter()
             .find(|(_, words)| is_verdict && words.contains(&bare))
-            .map(|it| it.0)
+            .map(|verdict| verdict.0)
             .or(rest)
     };
     let words = Vec::from_iter(text.split(' '));
@@ -50,7 +50,8 @@ pub fn paint_verdicts(text: &str, rest: Option<Style>, look: Look) -> String {
     Vec::from_iter(runs).join(" ")
 }
 
-/// A piece too long for a line, such as a path, stays whole so that it can be copied.
+/// Wraps pieces into lines. A piece too long for a line, such as a path, stays whole so that it can
+/// be copied.
 pub fn wrap<'a>(
     pieces: impl Iterator<Item = &'a str>,
     joiner: &str,

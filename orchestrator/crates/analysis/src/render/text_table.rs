@@ -21,9 +21,9 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
     let has_titles = columns.iter().any(|column| !column.title.is_empty());
     let rows: Vec<&Vec<Cell>> = has_titles.then_some(&titles).into_iter().chain(rows).collect();
     let widest = |column| {
-        rows.iter().filter_map(|row| row.get(column)).map(|it: &Cell| it.text().width()).max()
+        rows.iter().filter_map(|row| row.get(column)).map(|cell: &Cell| cell.text().width()).max()
     };
-    let mut widths = Vec::from_iter((0..columns.len()).map(|it| widest(it).unwrap_or(0)));
+    let mut widths = Vec::from_iter((0..columns.len()).map(|column| widest(column).unwrap_or(0)));
 
     let excess = |widths: &[usize]| {
         let used = widths.iter().filter(|width| **width > 0).map(|width| width + GAP.len());
@@ -45,7 +45,7 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
             widths[column] = if is_useless { 0 } else { fitting };
         }
     }
-    for column in (0..columns.len()).rev().filter(|it| columns[*it].role == Role::Detail) {
+    for column in (0..columns.len()).rev().filter(|column| columns[*column].role == Role::Detail) {
         if excess(&widths) > 0 {
             widths[column] = 0;
         }
@@ -72,7 +72,7 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
     rows.iter().enumerate().map(line).collect()
 }
 
-/// A table whose figures do not fit side by side, with a few lines for each row.
+/// Lays out a table whose figures do not fit side by side, with a few lines for each row.
 fn records(Table { columns, rows }: &Table, look: Look) -> Vec<String> {
     let name = columns.iter().position(|column| column.role == Role::Name).unwrap_or(0);
     let record = |row: &Vec<Cell>| {
@@ -90,7 +90,7 @@ fn records(Table { columns, rows }: &Table, look: Look) -> Vec<String> {
         Vec::from_iter([format!("{INDENT}{}", look.paint(&title, BOLD))].into_iter().chain(lines))
     };
     let title = Some(&columns[name].title).filter(|title| !title.is_empty());
-    let title = title.map(|it| look.paint(&without_middle(it, look.width), FAINT));
+    let title = title.map(|title| look.paint(&without_middle(title, look.width), FAINT));
     title.into_iter().chain(rows.iter().flat_map(record)).collect()
 }
 

@@ -26,8 +26,8 @@ impl Page for WithFlags<'_, Tuning> {
         body.extend((!remarks.is_empty()).then_some(Block::Lines(remarks)));
         if let Some(index) = search.choice {
             body.push(Block::Code(lines_to_paste(tuning).lines().map(str::to_owned).collect()));
-            let all = consequences(&search.variants[index].variation);
-            body.push(Block::Lines(all.into_iter().map(str::to_owned).collect()));
+            let effects = consequences(&search.variants[index].variation);
+            body.push(Block::Lines(effects.into_iter().map(str::to_owned).collect()));
         }
         let mut document = with_caveats(&tuning.caveats, body);
         let files = Vec::from_iter(tuning.lines.iter().map(|(file, _)| &**file)).join(" and ");
@@ -47,7 +47,8 @@ impl Page for WithFlags<'_, Tuning> {
 }
 
 fn lines_to_paste(Tuning { search, lines, .. }: &Tuning) -> String {
-    let wasm_opt = search.choice.and_then(|it| search.variants[it].variation.wasm_opt.as_ref());
+    let wasm_opt =
+        search.choice.and_then(|index| search.variants[index].variation.wasm_opt.as_ref());
     let files = lines.iter().map(|(file, lines)| format!("# {file}\n{lines}"));
     let step = wasm_opt.map(|flags| format!("# After building: wasm-opt {flags}\n"));
     Vec::from_iter(files.chain(step)).join("\n")
@@ -79,19 +80,19 @@ fn headline(Tuning { search, backend, is_checked, fails_check, .. }: &Tuning) ->
     format!("{size} after brotli and {time} on {backend}{output}.{unchecked}")
 }
 
-/// What it changes in the one that it builds on.
+/// Describes the settings that a variant adds to the variant that it builds on.
 fn step(search: &Search, Variant { variation, parent, .. }: &Variant) -> String {
-    let brief = |it: &Variation| {
-        let each = it.to_string();
-        let each = each.split(", ").map(|setting| match setting.strip_prefix("package.") {
+    let brief = |settings: &Variation| {
+        let listed = settings.to_string();
+        let shortened = listed.split(", ").map(|setting| match setting.strip_prefix("package.") {
             Some(of_one) => of_one.replace(".opt-level=", " at "),
             None => setting.to_owned(),
         });
-        Vec::from_iter(each).join(", ")
+        Vec::from_iter(shortened).join(", ")
     };
     let Some(parent) = parent else { return brief(variation) };
     let [theirs, own] = [&search.variants[*parent].variation, variation].map(brief);
-    let is_new = |setting: &&str| theirs.split(", ").all(|it| it != *setting);
+    let is_new = |setting: &&str| theirs.split(", ").all(|inherited| inherited != *setting);
     match Vec::from_iter(own.split(", ").filter(is_new)).join(", ") {
         new if new.is_empty() => own,
         new => format!("#{} with {new}", parent + 1),
@@ -107,8 +108,8 @@ fn table(search: &Search) -> Table {
             cells.extend(["", "", "", "", "failed"].map(str::to_owned));
             return cells.into_iter().map(Cell::from).collect();
         };
-        let interval = |it: PairedChange| it.interval.map(|end| format!("{:+.1}", 100.0 * end));
-        // A narrow table drops the last ones.
+        let interval = |time: PairedChange| time.interval.map(|end| format!("{:+.1}", 100.0 * end));
+        // A narrow table drops the last remarks first.
         let remarks = [
             (!same_output, "other output"),
             (is_retimed && search.choice != Some(index), "not confirmed"),
@@ -117,10 +118,10 @@ fn table(search: &Search) -> Table {
         cells.extend([
             size(own.brotli),
             relative_change(search.base.brotli as i64, own.brotli as i64),
-            time.map(|it| format!("{:+.1}%", 100.0 * it.change)).unwrap_or_default(),
-            time.map(|it| interval(it).join(" … ")).unwrap_or_default(),
+            time.map(|time| format!("{:+.1}%", 100.0 * time.change)).unwrap_or_default(),
+            time.map(|time| interval(time).join(" … ")).unwrap_or_default(),
         ]);
-        let remarks = remarks.iter().filter(|it| it.0).map(|it| it.1.to_owned());
+        let remarks = remarks.iter().filter(|remark| remark.0).map(|remark| remark.1.to_owned());
         cells.into_iter().map(Cell::from).chain([Cell::Remarks(remarks.collect())]).collect()
     };
     let numbers = ["brotli", "", "time", "99% interval"].map(|title| (title, Role::Number));
@@ -136,8 +137,10 @@ fn table(search: &Search) -> Table {
 fn remarks(search: &Search) -> Vec<String> {
     let mut lines = Vec::new();
     for (number, variant) in (1..).zip(&search.variants) {
-        let parent = variant.parent.and_then(|it| Some((it + 1, search.measured(it)?.time?)));
-        let (change, least) = parent.map_or((0.0, 0.0), |(_, it)| (it.change, it.interval[0]));
+        let parent =
+            variant.parent.and_then(|index| Some((index + 1, search.measured(index)?.time?)));
+        let (change, least) =
+            parent.map_or((0.0, 0.0), |(_, time)| (time.change, time.interval[0]));
         match &variant.outcome {
             Err(why) => lines.push(format!("#{number} failed: {why}")),
             Ok(Measured { time: Some(time), same_output: false, .. })

@@ -7,7 +7,7 @@ use crate::analysis::{Diff, Method};
 use twinprof_model::profile::{Caveat, Facts, Profile};
 use twinprof_model::system::text::shell_word;
 
-/// Of a table that is not folded.
+/// How many rows a table has if it is not folded.
 const OPEN_ROWS: usize = 5;
 
 pub fn write_up(report: &Report) -> String {
@@ -20,26 +20,34 @@ pub fn write_up(report: &Report) -> String {
     document.extend(report.diff.iter().map(|diff| folded("Every change", diff.document())));
     let title = if report.diff.is_some() { "Top functions, after" } else { "Top functions" };
     document.push(folded(title, report.summaries.document()));
-    document.extend(report.backends.iter().map(|it| folded(&backends::title(it), it.document())));
+    document.extend(
+        report
+            .backends
+            .iter()
+            .map(|compared| folded(&backends::title(compared), compared.document())),
+    );
     document.push(folded("How it was measured", method(report)));
     markdown::write(&document)
 }
 
-/// The functions are those of the surest measure that shows any: exact counts come first.
+/// Describes a diff. It lists the functions of the surest metric that shows any, preferring exact
+/// counts.
 fn change(diff: &Diff) -> Document {
     let mut body = vec![
         Block::Title(diff::headline(diff)),
         Block::List(diff::heading(diff)),
         Block::Table(diff::totals(diff)),
     ];
-    let telling = diff.comparisons.iter().filter(|it| it.is_cost && it.changed > 0);
-    if let Some(surest) = telling.min_by_key(|it| it.method != Method::Counted) {
+    let telling =
+        diff.comparisons.iter().filter(|compared| compared.is_cost && compared.changed > 0);
+    if let Some(surest) = telling.min_by_key(|compared| compared.method != Method::Counted) {
         body.extend(diff::functions(surest, &diff.namespace, OPEN_ROWS).into_iter().take(1));
     }
     with_first_caveats(&diff.caveats, body)
 }
 
-/// The others are with the folded tables, and are only counted here.
+/// Adds the caveats that come first. The others go with the folded tables, and are only counted
+/// here.
 fn with_first_caveats(caveats: &[Caveat], mut body: Document) -> Document {
     let (first, others): (Vec<_>, Vec<_>) =
         caveats.iter().cloned().partition(|caveat| caveat.kind.comes_first());

@@ -14,8 +14,8 @@ const FOLDED: &str = "callee";
 const UNLIKE_RATIO: f64 = 1.5;
 const CANCELLED: f64 = 0.4;
 
-/// Functions that any build merged become one row in all. A function that some profile lacks counts,
-/// in the others, as part of its caller.
+/// Gives the profiles the same rows. Functions that any build merged become one row in all. A
+/// function that some profile lacks counts, in the others, as part of its caller.
 pub fn align(profiles: &mut [ScopedProfile]) {
     let mut groups = BTreeMap::new();
     for name in profiles.iter().flat_map(ScopedProfile::listed_names) {
@@ -42,8 +42,8 @@ pub fn align(profiles: &mut [ScopedProfile]) {
     }
 }
 
-/// Two compilers may disagree on where an inlined function ends and its caller begins. These are
-/// the inlined functions whose own extra time their caller's own code largely cancels.
+/// Finds the inlined functions whose extra time is largely cancelled by their caller's own code.
+/// Two compilers may disagree on where an inlined function ends and its caller begins.
 fn with_shifted_boundary<'s>(profiles: [&'s ScopedProfile; 2]) -> HashSet<&'s str> {
     let mut own: HashMap<&str, [i64; 2]> = HashMap::new();
     let mut charged = own.clone();

@@ -8,7 +8,7 @@ use twinprof_model::profile::{Metric, Operations, StackId};
 
 /// A cause must account for this much of the extra time.
 const LEAST_PART: f64 = 1.0 / 3.0;
-/// Missing SIMD must be about this much of the baseline's time.
+/// SIMD must be at least this share of the baseline's time for its absence to be the cause.
 const LEAST_SIMD: f64 = 0.25;
 
 #[rustfmt::skip]
@@ -41,7 +41,7 @@ pub enum Cause {
     Unknown,
 }
 
-/// What one function's time on one back end is in.
+/// The kinds of code that one function's time is spent in, on one back end.
 #[derive(Default)]
 pub struct Evidence {
     total: i64,
@@ -49,26 +49,28 @@ pub struct Evidence {
     by_cause: HashMap<Cause, i64>,
 }
 
-/// By the name of each listed function.
+/// Gathers the evidence for each listed function, keyed by its name.
 pub fn evidence<'s>(scoped: &'s ScopedProfile) -> HashMap<&'s str, Evidence> {
-    let (profile, mut all) = (scoped.profile, HashMap::<_, Evidence>::new());
+    let (profile, mut by_function) = (scoped.profile, HashMap::<_, Evidence>::new());
     let operations = operations(scoped);
     for (stack, time) in profile.weighted_stacks(&Metric::CPU) {
-        let Some((_, charged)) = scoped.frames(stack).find(|it| it.1.part == Part::Listed) else {
+        let Some((_, charged)) = scoped.frames(stack).find(|frame| frame.1.part == Part::Listed)
+        else {
             continue;
         };
         let line = profile.leaf_line(stack);
         let is_among = |lines: fn(&Operations) -> &std::collections::BTreeSet<(String, u32)>| {
-            operations.zip(line.as_ref()).is_some_and(|(all, line)| lines(all).contains(line))
+            operations.zip(line.as_ref()).is_some_and(|(found, line)| lines(found).contains(line))
         };
-        let by_line = is_among(|it| &it.indirect_calls).then_some(Cause::IndirectCalls);
+        let by_line = is_among(|found| &found.indirect_calls).then_some(Cause::IndirectCalls);
         let (evidence, cause) =
-            (all.entry(scoped.name(charged.row)).or_default(), by_callee(scoped, stack));
+            (by_function.entry(scoped.name(charged.row)).or_default(), by_callee(scoped, stack));
         evidence.total += time;
         if let Some(cause) = cause.or(by_line) {
             *evidence.by_cause.entry(cause).or_default() += time;
         }
-        let mut names = profile.frames(stack).take(2).map(|it| &profile.function(it.function).name);
+        let mut names =
+            profile.frames(stack).take(2).map(|frame| &profile.function(frame.function).name);
         if cause.is_none()
             && would_use_simd128(scoped, stack)
             && (is_among(|it| &it.simd) || names.any(|it| matches_any(&INTRINSICS, it)))
@@ -76,7 +78,7 @@ pub fn evidence<'s>(scoped: &'s ScopedProfile) -> HashMap<&'s str, Evidence> {
             evidence.in_simd += time;
         }
     }
-    all
+    by_function
 }
 
 /// simd128 changes only code that is compiled with it and has a vector form on wasm. The prebuilt std
@@ -103,7 +105,7 @@ pub fn operations<'s>(scoped: &'s ScopedProfile) -> Option<&'s Operations> {
     scoped.profile.facts.as_ref()?.operations.as_ref()
 }
 
-/// The outermost frame that tells decides: a copy within `realloc` is the allocator's.
+/// Finds a cause among the callees. The outermost decides: a copy in `realloc` is the allocator's.
 fn by_callee(scoped: &ScopedProfile, stack: StackId) -> Option<Cause> {
     let below = scoped.frames(stack).take_while(|(_, role)| role.part != Part::Listed);
     let causes = below.filter_map(|(_, role)| {
@@ -128,17 +130,18 @@ fn by_callee(scoped: &ScopedProfile, stack: StackId) -> Option<Cause> {
     causes.last()
 }
 
-/// compiler-builtins' own, or libc's, whose variants are named as `__sin_fma` and `__ieee754_pow_fma` are.
+/// Whether this is a maths function of compiler-builtins or of libc, whose variants have names such
+/// as `__sin_fma` and `__ieee754_pow_fma`.
 fn is_maths(name: &str) -> bool {
-    let variant = name.strip_prefix("__").map(|it| it.trim_start_matches("ieee754_"));
-    let bare = variant.and_then(|it| it.split('_').next()).unwrap_or(name);
+    let variant = name.strip_prefix("__").map(|rest| rest.trim_start_matches("ieee754_"));
+    let bare = variant.and_then(|rest| rest.split('_').next()).unwrap_or(name);
     let is_known = |name: &str| MATHS.contains(&name);
     name.starts_with("compiler_builtins::math::")
         || is_known(bare)
         || bare.strip_suffix('f').is_some_and(is_known)
 }
 
-/// `operations` are the slower side's.
+/// Picks the cause of a function's extra time. `operations` are the slower side's.
 pub fn cause([baseline, other]: [&Evidence; 2], operations: Option<&Operations>) -> Cause {
     let extra = (other.total - baseline.total) as f64;
     let more =

@@ -134,7 +134,7 @@ pub fn different_toolchain([before, after]: [Option<String>; 2]) -> Option<Cavea
     )))
 }
 
-/// `what` is a back end, or a list of metrics.
+/// Makes the caveat for a back end, or a list of metrics, that only one side has.
 pub fn one_sided(what: impl std::fmt::Display) -> Caveat {
     CaveatKind::OneSided
         .says(format!("Not compared, since only one side has it: {what}. Record both alike."))

@@ -18,7 +18,7 @@ pub use library::{of_buckets, of_namespace};
 pub use runs::{not_counted, of_runs};
 pub use samples::{of_metric, of_unplaced};
 
-/// Gathers the caveats of several profiles that are compared. Each comes with what it is called.
+/// Gathers the caveats of several profiles that are compared. Each is given with its name.
 pub fn of_sides<'s, 'p: 's>(
     sides: impl Iterator<Item = (&'s str, &'s ScopedProfile<'p>)>,
     metrics: &[&Metric],

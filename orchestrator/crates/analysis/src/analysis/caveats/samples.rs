@@ -96,7 +96,7 @@ pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
     profile.caveats.iter().cloned().chain(found.into_iter().flatten()).collect()
 }
 
-/// Says that so many functions have no verdict because of unplaced cost, if any have none.
+/// Says how many functions have no verdict because of unplaced cost, if there are any.
 pub fn of_unplaced(functions: usize, sides: &[Attribution]) -> Option<Caveat> {
     let shares = sides.iter().map(|side| side.unplaced.value as f64 / side.total.value as f64);
     let subject = match functions {

@@ -1,22 +1,23 @@
 //! Tells a power of n from n and n log n. docs/growth.md gives the rules and their reasons.
 
 pub const MIN_SIZES: usize = 3;
-/// A cost that plainly outgrows the input has at least this exponent over all the sizes,
+/// A cost that plainly outgrows the input has at least this exponent over all the sizes.
 const PLAIN: f64 = 1.3;
-/// or this one in each of the last two steps, which is enough however uneven they are.
+/// This exponent in each of the last two steps is also superlinear, however uneven the steps are.
 const STEEP: f64 = 1.6;
-/// A steep term within a mostly linear cost needs this exponent, and must add this much for each item.
+/// A steep term within a mostly linear cost needs this exponent, and must add this much for each
+/// item.
 const HIDDEN: (f64, f64) = (1.7, 1.1);
 /// A steep term beside a fixed cost needs this slope in the last step.
 const OFFSET: f64 = 1.5;
-/// What n log n comes to at most, where it is projected.
+/// The greatest exponent with which a cost that is not superlinear, such as n log n, is projected.
 const GENTLE: f64 = 1.1;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Fit {
-    /// Of the fastest-growing term, if it is superlinear.
+    /// The exponent of the fastest-growing term, if the cost is superlinear.
     pub exponent: f64,
-    /// Of the whole cost over these sizes, on logarithmic axes.
+    /// The slope of the whole cost over these sizes, on logarithmic axes.
     pub slope: f64,
     pub is_superlinear: bool,
     /// The cost of an item at the largest size, against its least cost.
@@ -26,7 +27,7 @@ pub struct Fit {
 }
 
 impl Fit {
-    /// `None` unless the last [`MIN_SIZES`] values are above 0.
+    /// Fits the growth of `values`. Returns `None` unless the last [`MIN_SIZES`] are above 0.
     pub fn of(sizes: &[u64], values: &[i64]) -> Option<Self> {
         let first = values.iter().rposition(|value| *value <= 0).map_or(0, |zero| zero + 1);
         let points =
@@ -63,7 +64,7 @@ impl Fit {
         Some(Self { exponent, slope: overall, is_superlinear, excess, steep_part })
     }
 
-    /// By what the cost at the largest size is multiplied, if that size is by `factor`.
+    /// Returns how many times the cost grows if the largest size grows `factor` times.
     pub fn growth_over(self, factor: f64) -> f64 {
         let exponent =
             if self.is_superlinear { self.exponent } else { self.exponent.clamp(0.0, GENTLE) };
@@ -74,12 +75,12 @@ impl Fit {
 /// The p of the curve a·n + b·n^p through three points, however large a is. For a·n + b·n log n it
 /// is 1, and where the cost of an item does not rise at both steps, 0.
 fn power(points: &[(f64, f64)]) -> f64 {
-    let [first, middle, last] = [0, 1, 2].map(|it| points[it].1 / points[it].0);
+    let [first, middle, last] = [0, 1, 2].map(|index| points[index].1 / points[index].0);
     if first >= middle || middle >= last {
         return 0.0;
     }
     // The ratio of the two rises depends on p alone, and grows with it.
-    let [down, up] = [0, 2].map(|it| (points[it].0 / points[1].0).ln());
+    let [down, up] = [0, 2].map(|index| (points[index].0 / points[1].0).ln());
     let ratio_for = |p: f64| (up * (p - 1.0)).exp_m1() / -(down * (p - 1.0)).exp_m1();
     solve(ratio_for, (last - middle) / (middle - first), [0.0, 9.0])
 }
@@ -95,11 +96,13 @@ fn power_beside_a_fixed_cost(points: &[(f64, f64); 4]) -> Option<f64> {
 
 /// The second divided difference of three points, in which a fixed and a linear cost cancel.
 fn curvature(points: &[(f64, f64)]) -> f64 {
-    let rise = |it: usize| (points[it + 1].1 - points[it].1) / (points[it + 1].0 - points[it].0);
+    let rise = |index: usize| {
+        (points[index + 1].1 - points[index].1) / (points[index + 1].0 - points[index].0)
+    };
     (rise(1) - rise(0)) / (points[2].0 - points[0].0)
 }
 
-/// Where a rising function has this value, by bisection.
+/// Finds by bisection where a rising function has this value.
 fn solve(function: impl Fn(f64) -> f64, value: f64, [mut low, mut high]: [f64; 2]) -> f64 {
     while high - low > 1e-6 {
         let middle = high.midpoint(low);
@@ -108,7 +111,7 @@ fn solve(function: impl Fn(f64) -> f64, value: f64, [mut low, mut high]: [f64; 2
     low
 }
 
-/// Between two points, on logarithmic axes.
+/// The slope between two points, on logarithmic axes.
 fn slope(step: &[(f64, f64)]) -> f64 {
     (step[1].1 / step[0].1).ln() / (step[1].0 / step[0].0).ln()
 }

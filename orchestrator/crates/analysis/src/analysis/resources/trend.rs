@@ -4,7 +4,7 @@ const WINDOWS: usize = 10;
 const LEAST_SECONDS: f64 = 0.5;
 /// A plateau has been steady for this many windows.
 const STEADY_WINDOWS: usize = 3;
-/// So many rises in a row, at the end, are a leak however small they are.
+/// This many rises in a row at the end are a leak, however small they are.
 const UNBROKEN_RISES: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
@@ -17,7 +17,7 @@ pub enum Trend {
     Unclear,
 }
 
-/// A change counts if it is beyond both.
+/// A change counts only if it is beyond both the amount `least` and the relative `share`.
 #[derive(Clone, Copy)]
 pub struct Tolerance {
     pub least: f64,
@@ -26,7 +26,7 @@ pub struct Tolerance {
     pub is_noisy: bool,
 }
 
-/// With the rate for each second.
+/// Returns a series' trend, and its change per second.
 pub fn judge(seconds: &[f64], values: &[f64], tolerance: Tolerance) -> (Trend, Option<f64>) {
     let start = |window| seconds.len() * window / WINDOWS;
     let windows = Vec::from_iter((0..WINDOWS).map(|window| start(window)..start(window + 1)));
@@ -44,7 +44,8 @@ pub fn judge(seconds: &[f64], values: &[f64], tolerance: Tolerance) -> (Trend, O
             own[((own.len() - 1) as f64 * quantile).round() as usize]
         })
     };
-    // Memory that is taken and given back by turns has a floor and a ceiling, and a median that jumps.
+    // Memory that is taken and given back by turns has a floor and a ceiling, and a median that
+    // jumps.
     let [low, middle, high] = [0.1, 0.5, 0.9].map(levels);
     use Trend::{Flat, Grows, Plateau, Unclear};
     let (trend, levels) = match [low, middle, high].map(|levels| of_levels(levels, tolerance)) {
@@ -64,9 +65,9 @@ pub fn judge(seconds: &[f64], values: &[f64], tolerance: Tolerance) -> (Trend, O
     (trend, Some((levels[WINDOWS - 1] - levels[from]) / between))
 }
 
-/// Each value holds since the one before, and the first for as long as the second.
+/// Weighs each value by the time since the previous one. The first weighs as much as the second.
 pub fn mean_over_time(seconds: &[f64], values: &[f64]) -> f64 {
-    let weights = seconds.windows(2).map(|it| it[1] - it[0]);
+    let weights = seconds.windows(2).map(|pair| pair[1] - pair[0]);
     let weights = [weights.clone().next().unwrap_or(1.0)].into_iter().chain(weights);
     weights.clone().zip(values).map(|(weight, value)| weight * value).sum::<f64>()
         / weights.sum::<f64>()
@@ -78,7 +79,7 @@ fn of_levels(levels: [f64; WINDOWS], Tolerance { least, share, is_noisy }: Toler
             - part.iter().copied().fold(f64::MAX, f64::min)
     };
     let slack = least.max(share * levels[WINDOWS - 1]);
-    let steps = Vec::from_iter(levels.windows(2).map(|it| it[1] - it[0]));
+    let steps = Vec::from_iter(levels.windows(2).map(|pair| pair[1] - pair[0]));
     if !is_noisy && steps.iter().rev().take(UNBROKEN_RISES).all(|step| *step > 0.0) {
         return Trend::Grows;
     }
@@ -86,8 +87,8 @@ fn of_levels(levels: [f64; WINDOWS], Tolerance { least, share, is_noisy }: Toler
         return Trend::Flat;
     }
 
-    let rises = Vec::from_iter((0..steps.len()).filter(|it| steps[*it] > slack / 2.0));
-    let longest_gap = rises.windows(2).map(|it| it[1] - it[0]).max().unwrap_or(0);
+    let rises = Vec::from_iter((0..steps.len()).filter(|step| steps[*step] > slack / 2.0));
+    let longest_gap = rises.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
     let steady = (1..=WINDOWS).take_while(|last| range(&levels[WINDOWS - last..]) <= slack).count();
     // A slow leak, or a vector that doubles, pauses too: for as long as before, or twice that.
     if steady >= STEADY_WINDOWS && steady > 2 * longest_gap {
@@ -112,8 +113,8 @@ mod tests {
     const COUNT: Tolerance = Tolerance { least: 0.5, share: 0.0, is_noisy: false };
 
     fn over_five_seconds(tolerance: Tolerance, value: fn(f64) -> f64) -> (Trend, Option<f64>) {
-        let seconds = Vec::from_iter((1..500).map(|it| f64::from(it) / 100.0));
-        judge(&seconds, &Vec::from_iter(seconds.iter().map(|it| value(*it))), tolerance)
+        let seconds = Vec::from_iter((1..500).map(|tick| f64::from(tick) / 100.0));
+        judge(&seconds, &Vec::from_iter(seconds.iter().map(|second| value(*second))), tolerance)
     }
 
     #[test]
@@ -147,8 +148,8 @@ mod tests {
 
     #[test]
     fn a_gap_in_the_readings_changes_neither_trend_nor_rate() {
-        let seconds = Vec::from_iter((1..100).chain(250..500).map(|it| f64::from(it) / 100.0));
-        let values = Vec::from_iter(seconds.iter().map(|it| 1e6 * it));
+        let seconds = Vec::from_iter((1..100).chain(250..500).map(|tick| f64::from(tick) / 100.0));
+        let values = Vec::from_iter(seconds.iter().map(|second| 1e6 * second));
         let (trend, rate) = judge(&seconds, &values, MEMORY);
         assert!(trend == Grows && (rate.unwrap() / 1e6 - 1.0).abs() < 0.01, "{trend:?} {rate:?}");
     }

@@ -8,7 +8,7 @@ use crate::analysis::buckets::matches_any;
 use twinprof_model::profile::Anatomy;
 use twinprof_model::profile::{Function, FunctionId, Home, Metric};
 
-/// In this order, since what prints a panic also formats.
+/// The patterns of each kind of code. Panics come first, since what prints a panic also formats.
 #[rustfmt::skip]
 const KINDS: [(&str, &[&str]); 2] = [
     ("panics", &[
@@ -24,22 +24,24 @@ const BACKTRACES: [&str; 5] = ["gimli", "addr2line", "rustc_demangle", "miniz_ox
 
 pub struct Machinery {
     pub name: &'static str,
-    /// Of the physical functions that it consists of.
+    /// The size of the physical functions that the machinery consists of.
     pub bytes: u64,
-    /// Those outside std, with the most calls first.
+    /// The callers outside std, with the most calls first.
     pub callers: Vec<MachineryCaller>,
 }
 
 pub struct MachineryCaller {
     pub name: String,
     pub calls: usize,
-    /// What it calls most often.
+    /// The function of the machinery that this caller calls most often.
     pub callee: String,
 }
 
 pub(super) fn find(anatomy: &Anatomy, owners: &Owners) -> Vec<Machinery> {
     let profile = &anatomy.profile;
-    let is_std = |it: &Function| owners.namespace.home(&it.name, &it.file) == Some(Home::Std);
+    let is_std = |function: &Function| {
+        owners.namespace.home(&function.name, &function.file) == Some(Home::Std)
+    };
     let kind_of = |function: &Function| {
         let named = KINDS.iter().position(|(_, patterns)| matches_any(patterns, &function.name));
         named.or(matches_any(&BACKTRACES, &function.name).then_some(0)).filter(|_| is_std(function))
@@ -66,12 +68,12 @@ pub(super) fn find(anatomy: &Anatomy, owners: &Owners) -> Vec<Machinery> {
     let caller = |(name, callees): (&str, BTreeMap<&str, usize>)| MachineryCaller {
         name: name.to_owned(),
         calls: callees.values().sum(),
-        callee: callees.iter().max_by_key(|it| it.1).map_or("", |it| it.0).to_owned(),
+        callee: callees.iter().max_by_key(|entry| entry.1).map_or("", |entry| entry.0).to_owned(),
     };
-    let each = KINDS.iter().zip(bytes).zip(calls).map(|(((name, _), bytes), calls)| {
+    let kinds = KINDS.iter().zip(bytes).zip(calls).map(|(((name, _), bytes), calls)| {
         let mut callers = Vec::from_iter(calls.into_iter().map(caller));
-        callers.sort_by_key(|it| Reverse(it.calls));
+        callers.sort_by_key(|caller| Reverse(caller.calls));
         Machinery { name, bytes, callers }
     });
-    each.filter(|it| it.bytes > 0).rev().collect()
+    kinds.filter(|machinery| machinery.bytes > 0).rev().collect()
 }

@@ -5,11 +5,11 @@ use twinprof_model::profile::{Recipe, Variation};
 
 const SIMD: &str = "-Ctarget-feature=+simd128";
 const AVX2: &str = "-Ctarget-cpu=x86-64-v3";
-/// What cargo's release profile has.
+/// The settings of cargo's release profile.
 const DEFAULTS: [(&str, &str); 4] =
     [("opt-level", "3"), ("lto", "false"), ("codegen-units", "16"), ("panic", "unwind")];
 
-/// What can be tried here.
+/// The build and the machine, which decide what settings can be tried.
 #[derive(Default)]
 pub struct Options {
     pub recipe: Recipe,
@@ -20,7 +20,7 @@ pub struct Options {
 
 pub enum Step {
     Set(Variation),
-    /// Everything for size, but the hot packages at this level.
+    /// Optimizes the hot packages at this level, and everything else for size.
     HotPackagesAt(&'static str),
 }
 
@@ -30,9 +30,9 @@ pub fn all(goal: Goal, options: &Options) -> Vec<Step> {
     let (for_speed, for_size) = (goal != Goal::Size, goal != Goal::Speed);
     let set = |key, value| Step::Set(Variation::of_profile(&[(key, value)]));
     let flag =
-        |it: &str| Step::Set(Variation { rustflags: vec![it.into()], ..Variation::default() });
+        |flag: &str| Step::Set(Variation { rustflags: vec![flag.into()], ..Variation::default() });
     let wasm_opt =
-        |it: &str| Step::Set(Variation { wasm_opt: Some(it.into()), ..Variation::default() });
+        |level: &str| Step::Set(Variation { wasm_opt: Some(level.into()), ..Variation::default() });
     let mentions = |word| rustflags.iter().any(|flag| flag.contains(word));
     let whole_program = Variation::of_profile(&[("lto", "\"fat\""), ("codegen-units", "1")]);
     let steps = [
@@ -56,7 +56,8 @@ pub fn all(goal: Goal, options: &Options) -> Vec<Step> {
 }
 
 impl Step {
-    /// `so_far` with this step, without what the user has set already. `None` if that is nothing new.
+    /// `so_far` with this step, without what the user has set already. `None` if that is nothing
+    /// new.
     pub fn after(
         self,
         so_far: &Variation,
@@ -75,10 +76,16 @@ impl Step {
         };
         let mut next = so_far.and(&step);
         next.profile.retain(|key, value| {
-            let default =
-                DEFAULTS.iter().find(|it| it.0 == key).filter(|_| recipe.profile != "dev");
-            let own = recipe.profile_settings.get(key).map(|it| &**it).or(default.map(|it| it.1));
-            let own = own.map(|it| if (&**key, it) == ("lto", "true") { "fat" } else { it });
+            let default = DEFAULTS
+                .iter()
+                .find(|setting| setting.0 == key)
+                .filter(|_| recipe.profile != "dev");
+            let own = recipe
+                .profile_settings
+                .get(key)
+                .map(|own| &**own)
+                .or(default.map(|setting| setting.1));
+            let own = own.map(|own| if (&**key, own) == ("lto", "true") { "fat" } else { own });
             own != Some(value.trim_matches('"'))
         });
         (next != *so_far && next != Variation::default()).then_some(next)
@@ -87,8 +94,8 @@ impl Step {
 
 /// What these settings change besides speed and size.
 pub fn consequences(Variation { profile, rustflags, wasm_opt }: &Variation) -> Vec<&'static str> {
-    let has_flag = |flag| rustflags.iter().any(|it| it == flag);
-    let all = [
+    let has_flag = |flag| rustflags.iter().any(|given| given == flag);
+    let sentences = [
         (
             profile.contains_key("panic"),
             "With `panic = \"abort\"` a panic ends the process: no destructor runs, and `catch_unwind` \
@@ -109,5 +116,5 @@ pub fn consequences(Variation { profile, rustflags, wasm_opt }: &Variation) -> V
             "A profile holds for all targets of this workspace, and not for crates that depend on yours.",
         ),
     ];
-    all.into_iter().filter_map(|(holds, sentence)| holds.then_some(sentence)).collect()
+    sentences.into_iter().filter_map(|(holds, sentence)| holds.then_some(sentence)).collect()
 }

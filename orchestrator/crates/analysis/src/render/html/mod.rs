@@ -9,7 +9,7 @@ pub use data::PageData;
 use data::PageViews;
 pub use plots::plots;
 
-/// Each needs only those before it.
+/// The page's JavaScript modules. Each imports only those before it.
 const MODULES: [&str; 18] = [
     include_str!("data.js"),
     include_str!("address.js"),
@@ -36,7 +36,7 @@ const MODULES: [&str; 18] = [
 pub struct HtmlPage(PageViews);
 
 impl HtmlPage {
-    /// One setting of the page's switches. The first is shown first.
+    /// Adds the view for one setting of the page's switches. The page opens on the first view.
     pub fn add_view(&mut self, summary: &Summary, graph: &Graph) {
         self.0.add(summary, graph);
     }
@@ -55,7 +55,7 @@ impl HtmlPage {
     }
 }
 
-/// Replaces each `{{name}}`. In one pass, since a user's text may look like one.
+/// Replaces each `{{name}}` in one pass, since a user's text may look like a placeholder.
 fn fill(template: &str, value: impl Fn(&str) -> Option<String>) -> String {
     let filled =
         |piece: &str| piece.split_once("}}").and_then(|(name, rest)| Some(value(name)? + rest));

@@ -8,13 +8,14 @@ use crate::render::resources::{amount, facts, headline, label, parts, smoothed, 
 const CPU_POINTS: usize = 60;
 
 pub fn plots(found: &Resources) -> String {
-    let part = |(title, all): (&str, &[ResourceSeries])| {
-        let plots = String::from_iter(all.iter().map(|series| plot(series, &found.seconds)));
+    let part = |(title, all_series): (&str, &[ResourceSeries])| {
+        let plots = String::from_iter(all_series.iter().map(|series| plot(series, &found.seconds)));
         format!(
             "<section class=\"card\"><h2>Of {title}</h2><div class=\"plots\">\n{plots}</div></section>\n"
         )
     };
-    let caveats = found.caveats.iter().map(|it| format!("<li>{}</li>", escape(&it.to_string())));
+    let caveats =
+        found.caveats.iter().map(|caveat| format!("<li>{}</li>", escape(&caveat.to_string())));
     super::fill(include_str!("plots.html"), |name| {
         Some(match name {
             "title" => escape(&found.subject),
@@ -28,7 +29,7 @@ pub fn plots(found: &Resources) -> String {
     })
 }
 
-/// From 0, so that its slope is not overstated.
+/// Plots one series. The axis starts at 0, so that the slope is not overstated.
 fn plot(series: &ResourceSeries, seconds: &[f64]) -> String {
     let count = if series.resource == Resource::CpuPercent { CPU_POINTS } else { usize::MAX };
     let (values, moments) = (smoothed(&series.values, count), smoothed(seconds, count));
