@@ -20,7 +20,7 @@ pub fn recipe(workload: &Workload) -> Result<Recipe> {
     Ok(Recipe { after_linking, ..project::recipe::of(workload, Platform::Wasm)? })
 }
 
-/// With wasm-opt, if that is among the recipe's steps.
+/// Builds the module, and runs wasm-opt if that is among the recipe's steps.
 pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
     let mut artifact = project::build::build(source, recipe)?;
     let flags = source.workload.build.wasm_opt.as_ref();
@@ -39,7 +39,8 @@ pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
     Ok(artifact)
 }
 
-/// `None` if allocations can be counted in the ordinary build, or if there is no source to build.
+/// Returns the recipe of a build to count allocations in. `None` if the ordinary build will do, or
+/// if there is no source to build.
 pub fn recipe_for_allocations(ordinary: &Artifact) -> Result<Option<Recipe>> {
     let Some(mut recipe) = ordinary.facts.recipe.clone() else { return Ok(None) };
     let steps = recipe.after_linking.len();

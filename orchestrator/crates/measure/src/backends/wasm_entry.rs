@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::project::invocation::Invocation;
 
-/// Completes "the workload …".
+/// An error message that follows the words "the workload".
 pub const STARTS_A_THREAD: &str = "starts a thread, which wasm cannot; measure it natively";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,13 +17,13 @@ pub enum Number {
 
 pub struct Call {
     pub parameters: Vec<Number>,
-    /// It is C's `main`, so its result is an exit code.
+    /// Whether the entry is C's `main`, whose result is an exit code.
     pub returns_status: bool,
 }
 
-/// One of the module's exported `functions`.
+/// Chooses the entry among the module's exported `functions`.
 pub fn choose<'a>(invocation: &Invocation, functions: &[&'a str]) -> Result<&'a str> {
-    let exported = |name: &str| functions.iter().copied().find(|each| *each == name);
+    let exported = |name: &str| functions.iter().copied().find(|function| *function == name);
     let found = match &invocation.export {
         Some(name) => exported(name),
         None => exported("_start").or_else(|| exported("main")),
@@ -38,7 +38,7 @@ pub fn choose<'a>(invocation: &Invocation, functions: &[&'a str]) -> Result<&'a 
     Ok(found)
 }
 
-/// Types are spelled as in wasm's text format.
+/// Parses the arguments for an export, whose types are spelled as in wasm's text format.
 pub fn call(
     invocation: &Invocation,
     export: &str,

@@ -2,7 +2,7 @@
 
 const SHOWN_FRAMES: usize = 30;
 
-/// Each frame is a name, and what follows it on its line. Empty if there is none to show.
+/// Formats a stack of frames, each a name and the rest of its line. Empty if no frame is shown.
 pub fn text(title: &str, leaf_first: impl Iterator<Item = (String, String)>) -> String {
     let frames = leaf_first.skip_while(|(name, _)| is_panic_machinery(name));
     let mut lines = Vec::from_iter(
@@ -15,7 +15,8 @@ pub fn text(title: &str, leaf_first: impl Iterator<Item = (String, String)>) -> 
     if lines.is_empty() { String::new() } else { format!("{title}:\n{}", lines.join("\n")) }
 }
 
-/// A dozen frames of std lie between a panic and its trap, and say nothing about its cause.
+/// Whether a frame is among the dozen of std between a panic and its trap, which say nothing about
+/// its cause.
 pub fn is_panic_machinery(name: &str) -> bool {
     ["core::", "std::", "__rustc::"].iter().any(|start| name.starts_with(start))
         && ["panic", "abort", "backtrace", "unwind"].iter().any(|part| name.contains(part))

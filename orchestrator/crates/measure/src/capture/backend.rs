@@ -32,14 +32,14 @@ pub struct Capabilities {
     pub has_layouts: bool,
     /// About how many times as long a run takes when its instructions are counted.
     pub counting_slowdown: u32,
-    /// Each role has a rank. Of the back ends that accept a workload, those of the lowest serve.
+    /// The back end's rank in each role. Of those that accept a workload, the lowest-ranked serve.
     pub roles: &'static [(Role, u8)],
     pub options: &'static [EngineOption],
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    /// What `both` means, and where a new budget gets its ceilings.
+    /// The back ends that `both` means, and on which a new budget gets its ceilings.
     Both,
     /// Where `bisect` and `scale` count, and which of two that run the same code counts for both.
     Counting,
@@ -106,32 +106,33 @@ pub trait Backend: Sync {
         Unstripped::read(path)
     }
 
-    /// For `doctor`: tries what it needs, and changes nothing.
+    /// Tries what the back end needs, for `doctor`, and changes nothing.
     fn examine(&self) -> Vec<Finding>;
 }
 
 /// An artifact, ready to run on its back end.
 pub trait Runnable {
-    /// What would ship, without debug info and names. Its length is the size, and two builds with
-    /// the same hash have the same code.
+    /// Hashes what would ship, without debug info and names. Its length is the size, and two builds
+    /// with the same hash have the same code.
     fn shipped(&self) -> Result<Hasher>;
 
-    /// The same code under another invocation, where that is cheaper than loading it anew.
+    /// Reuses the loaded code under another invocation, where that is cheaper than loading it anew.
     fn reload(&self, _: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
         None
     }
 
-    /// The same work with its code in a random order, for timing only. `None` where an edit cannot
-    /// make other code faster or slower by moving it.
+    /// Returns the same work with its code in a random order, for timing only. `None` where an edit
+    /// cannot make other code faster or slower by moving it.
     fn in_layout(&self, _seed: u32) -> Result<Option<Box<dyn Runnable>>> {
         Ok(None)
     }
 
-    /// One unprofiled run. With `sync_span`, it must stop before that span of its timeline, until
-    /// the launcher lets it go on together with another.
+    /// Prepares one unprofiled run. With `sync_span`, it must stop before that span of its
+    /// timeline, until the launcher lets it go on together with another.
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>>;
 
-    /// Prepares a run for `resources` to follow, and says how long its start takes, which is no trend.
+    /// Prepares a run for `resources` to follow, and returns its start-up time, which trends leave
+    /// out.
     fn prepare_to_follow(&self) -> Result<(PreparedRun<'_>, Duration)> {
         Ok((self.prepare(None)?, Duration::ZERO))
     }
@@ -153,7 +154,7 @@ pub trait Runnable {
     ) -> Result<Counted>;
 }
 
-/// The context of an error that is the engine's, and no fault of the workload.
+/// Marks an error as the engine's limitation, and not the workload's fault.
 #[derive(Debug)]
 pub struct Unsupported;
 
@@ -242,7 +243,7 @@ pub enum Allocations {
     NotWanted,
     InThisBuild,
     In(Box<Loaded>),
-    /// The build for them failed, for this reason.
+    /// The build for counting allocations failed, for this reason.
     Unknown(String),
 }
 
@@ -295,7 +296,7 @@ impl Loaded {
         finish(report)
     }
 
-    /// Stops it announcing its steps, for a caller that takes many short ones.
+    /// Stops announcing steps, for a caller that takes many short ones.
     pub fn quiet(self) -> Self {
         Self { is_quiet: true, ..self }
     }

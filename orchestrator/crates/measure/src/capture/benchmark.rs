@@ -18,7 +18,7 @@ use super::count;
 /// buffer now and then. The choice rests on a count, so that it is the same on every machine.
 const CHEAP_INSTRUCTIONS: i64 = 2_000_000;
 const CHEAP_ITERATIONS: u64 = 32;
-/// So many cases share a process where starting one takes long.
+/// How many cases share a process where starting one takes long.
 pub const COUNTED_TOGETHER: usize = 32;
 /// The stand-ins call these to tell twinprof where measuring starts and stops.
 const OWN_WORK: [&str; 2] =
@@ -27,7 +27,7 @@ const OWN_WORK: [&str; 2] =
 /// One source, built and loaded on one back end.
 pub struct Build {
     pub loaded: Loaded,
-    /// `None` for a program.
+    /// The suite's cases, or `None` for a program.
     pub cases: Option<Cases>,
 }
 
@@ -42,14 +42,14 @@ pub enum Job {
     Program,
     /// One case, whose iterations the command chooses.
     Case(Case),
-    /// Several cases in one run, each as a phase of so many iterations.
+    /// Several cases in one run, each as a phase with the given number of iterations.
     Joined(Vec<(Case, u64)>),
 }
 
 pub struct CountedBenchmark {
     /// The counts of all its iterations.
     pub profile: Profile,
-    /// Anything but a case has one.
+    /// How many iterations were counted, which is 1 for anything but a case.
     pub iterations: u64,
 }
 
@@ -70,12 +70,12 @@ impl Benchmark {
         self.build.cases.as_ref().context("it is no suite")
     }
 
-    /// Times a case by the harness's clock, in a `mode` that takes samples. Nothing else has iterations.
+    /// Times a case by the harness's clock, in a `mode` that takes samples. `None` for other jobs.
     pub fn time(&self, mode: Mode) -> Result<Option<CaseTime>> {
         self.case().map(|case| self.cases()?.time(&self.build.loaded, case, mode)).transpose()
     }
 
-    /// Makes it ready to run. Only a case takes `iterations`.
+    /// Makes the benchmark ready to run. Only a single case uses `iterations`.
     pub fn load(&self, mode: Mode, iterations: u64) -> Result<Loaded> {
         let work = match &self.job {
             Job::Program => return self.build.loaded.changed(&|_| {}),
@@ -87,7 +87,7 @@ impl Benchmark {
         self.cases()?.with_work(&self.build.loaded, mode, &work)
     }
 
-    /// Counts a case for so many iterations, or else for as many as suit it.
+    /// Counts the benchmark. A case runs for `iterations`, or else for as many as suit it.
     pub fn count(
         &self,
         request: CountRequest,
@@ -96,7 +96,7 @@ impl Benchmark {
         count_each(&[(self, iterations)], request).remove(0)
     }
 
-    /// A case gets a process of its own, so that no other case shapes its heap.
+    /// Counts in a process of its own, so that no other case shapes the heap.
     fn count_alone(&self, request: CountRequest, iterations: u64) -> Result<CountedBenchmark> {
         let loaded = self.load(Mode::Fixed, iterations)?;
         let Some(case) = self.case() else {

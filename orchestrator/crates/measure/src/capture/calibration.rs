@@ -1,4 +1,5 @@
-//! The calibration loops: fixed work that is timed after each run, to learn the machine's own speed.
+//! The calibration loops: fixed work that is timed after each run, to learn the machine's own
+//! speed.
 //!
 //! On a shared host a core can run at half speed for seconds, or lose most of its cache, while its
 //! sibling thread serves someone else. No load figure shows that, and a whole capture can fall
@@ -11,11 +12,11 @@ use rustix::process::Pid;
 use crate::capture::timeline::Reading;
 use twinprof_platform::{Os, System};
 
-/// Captures are compared by these loops' times, so their work must never change. Unoptimized, a step takes
-/// about a hundred times as long.
+/// Captures are compared by these loops' times, so their work must never change. Unoptimized, a
+/// step takes about a hundred times as long.
 const STEPS: u64 = if cfg!(debug_assertions) { 3_000 } else { 300_000 };
 const TRIES: usize = 5;
-/// Of 4 bytes each: about the size of a core's own cache, where losing a part of that tells most.
+/// The table's 4-byte entries about fill a core's own cache, where losing a part of it shows most.
 const TABLE_ENTRIES: u32 = 1 << 18;
 
 /// Each loop's CPU time.
@@ -25,9 +26,10 @@ pub struct LoopTimes {
     pub cache_ns: u64,
 }
 
-/// On this thread's core.
+/// Times the loops on this thread's core.
 pub fn here() -> LoopTimes {
-    let table = Vec::from_iter((0..TABLE_ENTRIES).map(|it| it.wrapping_mul(0x9e37_79b1) >> 14));
+    let table =
+        Vec::from_iter((0..TABLE_ENTRIES).map(|index| index.wrapping_mul(0x9e37_79b1) >> 14));
     LoopTimes { arithmetic_ns: median_time(compute), cache_ns: median_time(|| chase(&table)) }
 }
 
@@ -41,7 +43,7 @@ fn median_time(work: impl Fn()) -> u64 {
     times[TRIES / 2]
 }
 
-/// The same on the core where `ended`, which is not yet reaped, last ran.
+/// Times the loops on the core where `ended`, which is not yet reaped, last ran.
 pub fn on_core_of(ended: Pid) -> Option<LoopTimes> {
     let there = std::thread::spawn(move || {
         move_to_core_of(ended);
@@ -61,7 +63,7 @@ fn compute() {
     black_box(lanes.into_iter().fold(0, u64::wrapping_add));
 }
 
-/// Each load waits for the one before, so the time is the cache's latency.
+/// Follows a chain of dependent loads, so that the time is the cache's latency.
 fn chase(table: &[u32]) {
     let next = |at: u32, step: u32| table[(at.wrapping_add(step) % TABLE_ENTRIES) as usize];
     black_box((0..black_box(STEPS as u32 / 3)).fold(0, next));

@@ -12,7 +12,8 @@ use indexmap::IndexMap;
 use super::backend::Loaded;
 
 const PLAN_VARIABLE: &str = "TWINPROF_BENCH_PLAN";
-/// Linux allows a variable 128 KiB, so a longer plan goes on in others. The stand-ins know this length.
+/// Linux allows a variable 128 KiB, so a longer plan goes on in others. The stand-ins know this
+/// length.
 const PLAN_PIECE_BYTES: usize = 120 << 10;
 /// Linux allows all variables together 2 MiB.
 const MAX_PLAN_BYTES: usize = 1 << 20;
@@ -21,11 +22,11 @@ const SHORT_BATCH_NS: f64 = 50e3;
 
 #[derive(Clone)]
 pub struct Case {
-    /// As the harness gives it, with ` #2` and so on after one that repeats.
+    /// The name that the harness gives the case, with ` #2` and so on after one that repeats.
     pub name: String,
     /// The function of the suite that defines it, or empty if that is `main`.
     group: String,
-    /// How the stand-in knows it.
+    /// The key by which the stand-in knows the case.
     key: String,
 }
 
@@ -49,7 +50,7 @@ pub struct CaseTime {
 pub struct TimeSample {
     pub iterations: u64,
     pub measured_ns: u64,
-    /// With the set-up and the drops of its batches.
+    /// The time of the whole loop, including the set-up and the drops of its batches.
     pub loop_ns: u64,
     pub batches: u64,
     /// What reading the clock added to the batches. It is not in `measured_ns`.
@@ -59,13 +60,13 @@ pub struct TimeSample {
 /// What a run of the suite does with the cases of its plan.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
-    /// It takes several samples of each one's time.
+    /// Takes several samples of each case's time.
     Time,
-    /// It takes one short sample.
+    /// Takes one short sample.
     Pace,
-    /// It runs so many iterations, each case as a phase.
+    /// Runs a given number of iterations, with each case as a phase.
     Fixed,
-    /// It runs so many iterations and times them by its own clock, which is cheaper to read.
+    /// Runs a given number of iterations, timed by the suite's own clock, which is cheaper to read.
     Clocked,
 }
 
@@ -73,18 +74,19 @@ impl Cases {
     pub fn list(loaded: &Loaded) -> Result<Self> {
         let mut failed_groups = IndexMap::new();
         let reports = reports(loaded, "list-all").or_else(|_| {
-            // Some group fails. This gives their names, and the cases that `main` itself defines.
-            let mut all = reports(loaded, "list").context("the suite's main function fails")?;
-            for group in Vec::from_iter(tagged(&all, "group").map(str::to_owned)) {
+            // Some group fails. `list` gives the groups' names, and the cases that `main` itself
+            // defines.
+            let mut lines = reports(loaded, "list").context("the suite's main function fails")?;
+            for group in Vec::from_iter(tagged(&lines, "group").map(str::to_owned)) {
                 match reports(loaded, &format!("list\ngroup\t{group}")) {
                     Ok(own) => {
                         let start = format!("case\t{group}\t");
-                        all.extend(own.into_iter().filter(|line| line.starts_with(&start)));
+                        lines.extend(own.into_iter().filter(|line| line.starts_with(&start)));
                     }
                     Err(error) => _ = failed_groups.insert(group, Failure::of(&error)),
                 }
             }
-            anyhow::Ok(all)
+            anyhow::Ok(lines)
         })?;
 
         let mut all = IndexMap::new();
@@ -102,21 +104,21 @@ impl Cases {
         Ok(Self { all, helpers, failed_groups })
     }
 
-    /// Returns this build's namesake of a case, which may be another build's.
+    /// Returns this build's case with the same name as `case`, which may be from another build.
     pub fn own(&self, case: &Case) -> Option<Case> {
         // A group that fails may get as far as the case.
         let in_failed_group = self.failed_groups.contains_key(&case.group).then_some(case);
         self.all.get(&case.name).or(in_failed_group).cloned()
     }
 
-    /// `mode` is one that takes samples.
+    /// Times one case, in a `mode` that takes samples.
     pub fn time(&self, loaded: &Loaded, case: &Case, mode: Mode) -> Result<CaseTime> {
         let time = CaseTime::of(&reports(loaded, &self.plan(mode, &[(case, 0)])?)?);
         ensure!(!time.samples.is_empty(), "the suite ended before it came to this case");
         Ok(time)
     }
 
-    /// Makes an ordinary workload, which runs each case for so many iterations.
+    /// Makes an ordinary workload, which runs each case for its given iterations.
     pub fn with_work(&self, loaded: &Loaded, mode: Mode, work: &[(&Case, u64)]) -> Result<Loaded> {
         let plan = self.plan(mode, work)?;
         loaded.changed(&|artifact| {
@@ -126,14 +128,15 @@ impl Cases {
         })
     }
 
-    /// Other groups are skipped, so that they can neither break a case nor change its heap.
+    /// Writes the plan for a run. Groups that are not needed are skipped, so that they can neither
+    /// break a case nor change its heap.
     fn plan(&self, mode: Mode, work: &[(&Case, u64)]) -> Result<String> {
         let (mut groups, mut cases) = (BTreeSet::from_iter(&self.helpers), String::new());
         for (Case { name, group, key }, iterations) in work {
             groups.insert(group);
             cases += &format!("\ncase\t{key}\t{name}\t{iterations}");
         }
-        let groups = String::from_iter(groups.into_iter().map(|it| format!("\ngroup\t{it}")));
+        let groups = String::from_iter(groups.into_iter().map(|group| format!("\ngroup\t{group}")));
         ensure!(
             groups.len() + cases.len() < MAX_PLAN_BYTES,
             "{} cases are too many for one run; choose fewer with --case",
@@ -153,7 +156,8 @@ fn reports(loaded: &Loaded, plan: &str) -> Result<Vec<String>> {
     Ok(loaded.changed(&|artifact| give_plan(artifact, plan))?.run()?.reports)
 }
 
-/// A piece of the full length tells the stand-in that another follows.
+/// Puts the plan into variables. A piece of the full length tells the stand-in that another
+/// follows.
 fn give_plan(artifact: &mut Artifact, mut plan: &str) {
     let mut name = PLAN_VARIABLE.to_owned();
     loop {

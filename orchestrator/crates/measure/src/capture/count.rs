@@ -27,7 +27,7 @@ pub fn count(loaded: &Loaded, request: CountRequest) -> Result<Profile> {
     Ok(profile)
 }
 
-/// Allocations are counted only if `loaded` was built for them.
+/// Adds exact metrics to `builder`. Allocations are counted only if `loaded` was built for them.
 pub fn add_counts(
     loaded: &Loaded,
     request: CountRequest,
@@ -69,7 +69,8 @@ pub fn add_counts(
     Ok(())
 }
 
-/// The values are those of seed 0, so that two captures of one build agree where they can.
+/// Counts one build, repeatedly if its counts may vary. The values kept are those of seed 0, so
+/// that two captures of one build agree where they can.
 fn count_build(
     loaded: &Loaded,
     request: CountRequest,

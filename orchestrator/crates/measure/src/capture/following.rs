@@ -14,13 +14,14 @@ use twinprof_platform::{Held, Os, System};
 /// Names a file in which an engine may keep the size of its linear memory.
 pub const GAUGE_VARIABLE: &str = "TWINPROF_MEMORY_GAUGE";
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
-/// At this many, every other one is dropped and the interval is doubled.
+/// At this many moments, every other one is dropped and the interval is doubled.
 const MOST_MOMENTS: usize = 600;
-/// Reading a large process's memory is slow and holds it up, so that gets this part of the time at most.
+/// Reading a large process's memory is slow and holds it up, so the pause after a reading is at
+/// least this many times as long as the reading.
 const READING_SHARE: u32 = 20;
-/// Unless there would then be too few for a trend.
+/// Slow readings are still taken about this often, or there would be too few for a trend.
 const FEWEST_MOMENTS: u32 = 30;
-/// A process cannot be read for a moment while it starts another program.
+/// How many readings in a row may fail. A process is briefly unreadable while it starts a program.
 const PATIENCE: usize = 3;
 
 /// The engine's end of [`GAUGE_VARIABLE`].
@@ -37,7 +38,7 @@ impl MemoryGauge {
     }
 }
 
-/// Keeps what it sees from `settle` on, until `settle + length` or the end of the process.
+/// Records what a process holds from `settle` on, until `settle + length` or the process's end.
 pub fn follow(pid: Pid, settle: Duration, length: Duration, gauge: Option<&Path>) -> History {
     let (began, mut history) = (Instant::now(), History::default());
     let (mut interval, mut misses) = (SHORTEST_INTERVAL, 0);
@@ -46,7 +47,7 @@ pub fn follow(pid: Pid, settle: Duration, length: Duration, gauge: Option<&Path>
         match Os::held(pid) {
             Ok(Some(own)) if began.elapsed() >= settle => {
                 let (children, child_count) = descendants(pid, own, &mut history);
-                let linear_memory_bytes = gauge.and_then(|it| number(&std::fs::read(it).ok()?));
+                let linear_memory_bytes = gauge.and_then(|path| number(&std::fs::read(path).ok()?));
                 history.moments.push(Moment {
                     seconds,
                     own,
@@ -80,7 +81,7 @@ pub fn follow(pid: Pid, settle: Duration, length: Duration, gauge: Option<&Path>
     history
 }
 
-/// Their sum, and how many they are.
+/// Returns what a process's descendants hold together, and how many they are.
 fn descendants(root: Pid, own: Held, history: &mut History) -> (Held, usize) {
     let mut sum = Held { cpu_ns: own.reaped_cpu_ns, ..Held::default() };
     let (mut count, mut waiting) = (0, Os::children(root));
@@ -95,12 +96,12 @@ fn descendants(root: Pid, own: Held, history: &mut History) -> (Held, usize) {
                 sum.cpu_ns += held.cpu_ns + held.reaped_cpu_ns;
                 count += 1;
             }
-            // Until it is waited for, its time is in no one else's.
+            // Until an ended child is waited for, its time is not in its parent's.
             Ok(None) => sum.cpu_ns += Os::cpu_ns(pid).unwrap_or(0),
             Err(_) => history.has_unreadable_children = true,
         }
     }
     // The time of ended children is rounded down to ticks, and must not seem to run backwards.
-    sum.cpu_ns = sum.cpu_ns.max(history.moments.last().map_or(0, |it| it.children.cpu_ns));
+    sum.cpu_ns = sum.cpu_ns.max(history.moments.last().map_or(0, |moment| moment.children.cpu_ns));
     (sum, count)
 }

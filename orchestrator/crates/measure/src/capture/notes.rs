@@ -1,4 +1,4 @@
-//! Holds a finished recording against what its runs' own clocks say.
+//! Checks a finished recording against its runs' own clocks.
 
 use twinprof_model::profile::{Caveat, CaveatKind, Metric, Profile, RunFacts};
 
@@ -15,7 +15,7 @@ pub fn of_recording(profile: &Profile) -> Vec<Caveat> {
     excess_samples(profile).into_iter().chain(short_phases).collect()
 }
 
-/// Time that the samples lack already has rows of its own.
+/// Warns if the samples exceed the measured CPU time. A shortfall already has rows of its own.
 fn excess_samples(profile: &Profile) -> Option<Caveat> {
     let facts = profile.facts.as_ref()?;
     let all_runs_ns: u64 = facts.runs.iter().map(|run| run.time.cpu_ns).sum();
@@ -33,7 +33,8 @@ fn excess_samples(profile: &Profile) -> Option<Caveat> {
     })
 }
 
-/// `share` is the part of the samples that is in the shim's own records.
+/// Warns of many short phases. `share` is the part of the samples that is in the shim's own
+/// records.
 pub fn short_phases(run: &RunFacts, share: Option<f64>) -> Option<Caveat> {
     let mean_ns = run.time.cpu_ns.checked_div(run.spans)?;
     (run.spans > MANY_SPANS && mean_ns < SHORT_SPAN_NS).then(|| {
@@ -54,7 +55,10 @@ pub fn short_phases(run: &RunFacts, share: Option<f64>) -> Option<Caveat> {
 
 fn share_in_shim(profile: &Profile) -> Option<f64> {
     let is_shim = Vec::from_iter(
-        profile.functions().iter().map(|f| CHANNELS.iter().any(|it| f.name.starts_with(it))),
+        profile
+            .functions()
+            .iter()
+            .map(|f| CHANNELS.iter().any(|channel| f.name.starts_with(channel))),
     );
     let cpu = Metric::CPU;
     let in_shim = (profile.weighted_stacks(&cpu))

@@ -11,7 +11,8 @@ const NOTABLE_PARALLEL: f64 = 0.05;
 const NOTABLE_WAITING: f64 = 0.2;
 const NOTABLE_WAIT_NS: u64 = 5_000_000;
 
-/// What the runs of two sides have shown so far. It holds no build, so that thousands can wait their turn.
+/// What the runs of two sides have shown so far. It holds no build, so that thousands can wait
+/// their turn.
 #[derive(Default)]
 pub struct PairedRuns {
     names: [String; 2],

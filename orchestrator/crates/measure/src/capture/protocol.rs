@@ -12,7 +12,8 @@ use super::timeline::{Boundary, Reading, Timeline, TimelineBuilder};
 use twinprof_model::profile::OutputDigest;
 use twinprof_model::system::digest::Hasher;
 
-/// Holds `descriptor:launcher's pid` on native, and the descriptor alone under WASI.
+/// The variable that holds `descriptor:launcher's pid` natively, and only the descriptor under
+/// WASI.
 pub const CHANNEL_VARIABLE: &str = "TWINPROF_CHANNEL_V1";
 /// For a component or a native program, which get no answers: what the shim's `size` multiplies by, as the bits of an
 /// `f64` in hexadecimal.
@@ -44,7 +45,7 @@ pub enum Record {
 }
 
 impl Record {
-    /// `None` for a kind that only a newer shim sends.
+    /// Decodes a kind of record. Returns `None` for one that only a newer shim sends.
     pub fn from_number(number: u32) -> Option<Self> {
         use Record::*;
         let boundaries = [Begin, End, SetupBegin, SetupEnd, PhaseBegin, PhaseEnd];
@@ -61,9 +62,9 @@ impl Record {
 /// A component's shim sends a record in pieces, each as the number of pages for a `memory.grow`.
 #[derive(Debug, PartialEq)]
 pub enum Grown {
-    /// So many of these are the payload's next.
+    /// The payload's next bytes, and how many of the three are used.
     Bytes([u8; 3], usize),
-    /// With the record's kind.
+    /// The end of a record, with the record's kind.
     End(u32),
 }
 

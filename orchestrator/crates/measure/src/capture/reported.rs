@@ -7,24 +7,25 @@ use serde::{Deserialize, Serialize};
 pub struct Reported {
     /// The text of `/proc/self/maps`. It comes last, and so shows that the rest is whole.
     pub memory_map: Option<String>,
-    /// Each with its time.
+    /// The in-process samples, each with its time.
     pub samples: Vec<(u64, ReportedStack)>,
-    /// The count, the bytes, and those that were live at the end and at the peak, by phase and stack.
+    /// The count, the bytes, and those that were live at the end and at the peak, by phase and
+    /// stack.
     #[serde(with = "indexmap::map::serde_seq")]
     pub allocations: IndexMap<(Option<String>, ReportedStack), [u64; 4]>,
     /// For each record of allocations, its place in `allocations`, unless it was of `setup`.
     #[serde(skip)]
     places: Vec<Option<usize>>,
-    /// An older shim does not send them.
+    /// Whether live bytes were reported. An older shim does not send them.
     pub has_live_bytes: bool,
     pub peak_live_bytes: Option<u64>,
 }
 
 #[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReportedStack {
-    /// `None` for the main thread.
+    /// The thread's name, or `None` for the main thread.
     pub thread: Option<String>,
-    /// Leaf first.
+    /// The stack's addresses, leaf first.
     pub addresses: Vec<u64>,
 }
 

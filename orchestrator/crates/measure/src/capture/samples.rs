@@ -30,7 +30,7 @@ impl SampledRuns {
         }
     }
 
-    /// `count` is how many samples of evidence this is.
+    /// Adds a weighted sample. `count` is how many samples of evidence it stands for.
     pub fn add(&mut self, stack: StackId, labels: Labels, weight: u64, count: i64) {
         if labels.run.is_some_and(|run| u64::from(run) > self.runs) {
             return;

@@ -7,22 +7,22 @@ use std::time::Duration;
 use twinprof_model::profile::{MachineFacts, Sampler, Timing};
 use twinprof_model::system::files::PendingFile;
 
-/// Just off a round number, so as not to fall in step with other periodic work.
+/// The default rate is just off a round number, so as not to fall in step with other periodic work.
 pub const DEFAULT_HZ: u32 = 999;
 /// A workload that would get too few samples is sampled this often. A kernel may refuse perf more.
 const SHORT_WORKLOAD_HZ: u32 = 3_999;
 const ENOUGH_SAMPLES: f64 = 120.0;
 const DEFAULT_RUNS: u32 = 5;
-/// A run of more samples tells little more, and perf writes 64 KB for each.
+/// The most samples to aim for in a run. More tell little more, and perf writes 64 KB for each.
 const SAMPLES_PER_RUN: f64 = 5_000.0;
 /// What the measured runs of a capture should take together, unless that leaves fewer than three.
 const TIME_FOR_RUNS: Duration = Duration::from_secs(15);
 const ONE_RUN_ABOVE: Duration = Duration::from_secs(60);
 
-/// What is `None` is left to the back end, or fitted to the workload.
+/// How to record. A setting that is `None` is left to the back end, or fitted to the workload.
 #[derive(Default)]
 pub struct Settings {
-    /// A back end that lacks it uses its own choice.
+    /// The sampler that was asked for. A back end that lacks it makes its own choice.
     pub sampler: Option<Sampler>,
     pub hz: Option<u32>,
     pub runs: Option<u32>,
@@ -42,7 +42,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// As many runs as give no more samples together than a long one may.
+    /// Returns how many runs fit in one file without exceeding `SAMPLES_PER_RUN` samples.
     pub fn runs_in_small_file(self, sampled_ns: u64) -> u32 {
         let samples = f64::from(self.hz) * Duration::from_nanos(sampled_ns).as_secs_f64();
         ((SAMPLES_PER_RUN / samples) as u32).clamp(1, self.runs)

@@ -15,7 +15,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// Safe to call in a signal handler.
+    /// Reads this thread's clocks. It is safe to call in a signal handler.
     pub fn of_this_thread() -> Self {
         let cpu_ns = nanoseconds(ClockId::ThreadCPUTime);
         Self { wall_ns: monotonic_ns(), cpu_ns, fuel: 0 }
@@ -50,7 +50,7 @@ pub enum Boundary {
     SetupBegin,
     SetupEnd,
     PhaseBegin(String),
-    /// An older shim sends no name.
+    /// The end of the named phase. An older shim sends an empty name.
     PhaseEnd(String),
 }
 
@@ -65,7 +65,7 @@ pub struct Span {
     measured_before: Reading,
     /// The innermost phase.
     pub phase: Option<String>,
-    /// How many boundaries the run had crossed when it began.
+    /// How many boundaries the run had crossed when the span began.
     pub after_boundaries: usize,
 }
 
@@ -142,7 +142,7 @@ impl Timeline {
         self.0.last().map_or(Reading::default(), |span| span.measured_until(span.end))
     }
 
-    /// `None` for a moment that does not count.
+    /// Returns the span at a moment, or `None` if that moment is not measured.
     pub fn span_at(&self, wall_ns: u64) -> Option<&Span> {
         let first_not_over = self.0.partition_point(|span| span.end.wall_ns < wall_ns);
         self.0.get(first_not_over).filter(|span| span.start.wall_ns <= wall_ns)
@@ -167,7 +167,7 @@ impl Timeline {
         self.0.windows(2).rposition(resumes).map_or(0, |previous| previous + 1)
     }
 
-    /// What is in no phase is under `None`.
+    /// Sums the spans by phase. Time that is in no phase is under `None`.
     pub fn by_phase(&self) -> IndexMap<Option<&String>, Reading> {
         let mut totals: IndexMap<_, Reading> = IndexMap::new();
         for span in &self.0 {

@@ -15,7 +15,8 @@ use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::scratch::Scratch;
 
-/// Copies outlive their command, since a kept perf.data names its program by path. These many stay.
+/// How many copies are kept after their commands end, since a kept perf.data names its program by
+/// path.
 const KEPT_COPIES: usize = 12;
 const UNFINISHED: &str = "unfinished";
 const DERIVED: &str = ".derived";
@@ -25,11 +26,11 @@ pub struct Artifact {
     pub files: Rc<PrivateCopy>,
     pub facts: BuildFacts,
     pub invocation: Invocation,
-    /// `None` for a module that was built elsewhere.
+    /// The workspace's root, or `None` for a module that was built elsewhere.
     pub workspace_root: Option<PathBuf>,
-    /// What its captures should say of it.
+    /// The caveats that captures of this artifact should have.
     pub notes: Vec<Caveat>,
-    /// Only for a program that lld linked.
+    /// The saved inputs of the link, which only a program that lld linked has.
     pub link: Option<Rc<SavedLink>>,
 }
 
@@ -63,8 +64,8 @@ pub struct PrivateCopy {
 }
 
 impl PrivateCopy {
-    /// The caller keeps the originals from changing meanwhile. A folder among `others` is copied
-    /// with all that is in it. Without a `store`, the copy is temporary.
+    /// Copies the files, which the caller keeps from changing meanwhile. A folder among `others` is
+    /// copied with all that is in it. Without a `store`, the copy is temporary.
     pub fn new(main: &Path, others: &[PathBuf], store: Option<&Path>) -> Result<Self> {
         let mut files =
             vec![(main.to_owned(), PathBuf::from(main.file_name().unwrap_or_default()))];
@@ -117,7 +118,7 @@ impl PrivateCopy {
         self.main.parent().unwrap_or(&self.main)
     }
 
-    /// Returns a file that is made from these, once, and is removed with this value.
+    /// Returns a derived file, which `make` writes once and which is removed with this value.
     pub fn temporary(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         if self.temporary.get().is_none() {
             let _ = self.temporary.set(Scratch::within(self.folder())?);
@@ -129,7 +130,8 @@ impl PrivateCopy {
         Ok(file)
     }
 
-    /// A file that is made from these, once, and is kept for as long as they are. `make` writes it.
+    /// Returns a derived file, which `make` writes once and which is kept for as long as the copy
+    /// is.
     pub fn derived(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let kept = self.folder().join(DERIVED).join(name);
         if !kept.exists() {
@@ -146,7 +148,7 @@ impl PrivateCopy {
 
 /// Of `used` and the folders beside it, removes all but the latest `kept` and those in use.
 pub fn keep_recently_used(used: &Path, kept: usize) {
-    // Only its owner may set this, and it only orders the removals.
+    // Only the folder's owner may set its time. A failure only changes the order of removals.
     let _ = File::open(used).and_then(|folder| folder.set_modified(SystemTime::now()));
     let store = used.parent().unwrap_or(used);
     let entries = fs::read_dir(store).into_iter().flatten().flatten();
@@ -156,7 +158,7 @@ pub fn keep_recently_used(used: &Path, kept: usize) {
     copies.sort();
     for (_, folder) in copies.iter().rev().skip(kept) {
         if let Some(_lock) = Lock::if_unused(folder) {
-            // Renamed first, so that a removal that is cut short leaves no copy with files missing.
+            // The folder is renamed first, so that an interrupted removal leaves no partial copy.
             let unfinished = store.join(UNFINISHED);
             let _ = fs::remove_dir_all(&unfinished);
             let _ = fs::rename(folder, &unfinished).and_then(|()| fs::remove_dir_all(unfinished));

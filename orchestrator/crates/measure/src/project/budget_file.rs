@@ -37,7 +37,7 @@ struct Stored {
 }
 
 impl BudgetFile {
-    /// Without a file in `folder`, there are no budgets.
+    /// Reads the budget file in `folder`. Without one, there are no budgets.
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE_NAME);
         let text = if path.exists() { text::read(&path)? } else { NEW_FILE.to_owned() };
@@ -135,7 +135,7 @@ fn parse(text: &str) -> Result<IndexMap<String, Budget>> {
     Ok(workloads)
 }
 
-/// A line that is no longer needed stays if someone commented on it.
+/// Writes counts into a table. A line that is no longer needed stays if someone commented on it.
 fn set_counts(table: &mut dyn TableLike, counts: &Counts) -> Result<()> {
     let is_commented = |key: &str| {
         let Some((key, value)) = table.get_key_value(key) else { return false };
@@ -154,7 +154,7 @@ fn set_counts(table: &mut dyn TableLike, counts: &Counts) -> Result<()> {
     counts.iter().try_for_each(|(name, count)| number(*count).map(|count| set(table, name, count)))
 }
 
-/// Spells a count with its thousands apart.
+/// Spells a count with `_` between its thousands.
 fn number(count: u64) -> Result<Value> {
     let digits = count.to_string();
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);

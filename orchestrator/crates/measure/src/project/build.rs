@@ -35,7 +35,7 @@ pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
     try_build(source, recipe)?.map_err(BuildFailure::into_error)
 }
 
-/// The compiler refused. Nothing of that has been shown yet.
+/// A failed compilation, whose errors have not been shown yet.
 pub struct BuildFailure {
     errors: Vec<String>,
     cause: String,
@@ -58,7 +58,7 @@ impl BuildFailure {
     }
 }
 
-/// For a caller that has another recipe to try, or a remedy to add.
+/// Builds, but returns a compiler's failure to a caller that has another recipe or a remedy to add.
 pub fn try_build(source: &Source, recipe: &Recipe) -> Result<Result<Artifact, BuildFailure>> {
     let workload = &source.workload;
     if let Some(target) = workload.cargo_target() {
@@ -88,10 +88,12 @@ pub fn artifact_store(target: &CargoTarget) -> PathBuf {
     target.target_folder.join("twinprof/artifacts")
 }
 
-/// Each way of compiling each checkout has a folder of its own. cargo tells builds apart by neither
-/// the checkout nor a wrapper's flags, and would judge one fresh for the other.
+/// Returns the folder to build in. Each way of compiling each checkout has its own. cargo tells
+/// builds apart by neither the checkout nor a wrapper's flags, and would judge one fresh for the
+/// other.
 ///
-/// It does tell profiles apart, so variants share a folder, and with it their build scripts and macros.
+/// It does tell profiles apart, so variants share a folder, and with it their build scripts and
+/// macros.
 fn build_folder(
     target: &CargoTarget,
     recipe: &Recipe,
@@ -126,12 +128,13 @@ fn compile(
     if is_variant {
         storage::trim_variants(&folder)?;
     }
-    // Held until the private copy is made.
+    // The lock is held until the private copy is made.
     let lock = Lock::exclusive(&folder, &format!("is building in {}", folder.display()))?;
     let revision = source.revision();
-    let mirror = suite.as_ref().map(|it| Mirror::new(it, target, &folder)).transpose()?;
+    let mirror = suite.as_ref().map(|suite| Mirror::new(suite, target, &folder)).transpose()?;
     let mut command = command(target, recipe, &toolchain, &folder, mirror.as_ref())?;
-    // cargo would write a mirror's or a revision's dependencies into a lock file that the user has moved.
+    // cargo would write a mirror's or a revision's dependencies into a lock file that the user has
+    // moved.
     if let Some(users) = CargoConfiguration::of(target.folder()).lock_file() {
         if let Some(mirror) = &mirror {
             command.env(LOCK_FILE_VARIABLE, mirror.lock_file());
@@ -184,9 +187,12 @@ fn compile(
         }
     }
     if let Some(mirror) = &mirror {
-        invocation.cargo_variables.iter_mut().for_each(|(_, it)| *it = mirror.original(it));
+        invocation
+            .cargo_variables
+            .iter_mut()
+            .for_each(|(_, value)| *value = mirror.original(value));
         if recipe.triple.starts_with("wasm32-wasi") {
-            // It reads the project's files by the paths that it would have natively.
+            // The suite reads the project's files by the paths that it would use natively.
             let root = Preopen::from(target.workspace_root.display().to_string());
             let package = Preopen { host: target.folder().to_owned(), guest: ".".to_owned() };
             invocation.preopens.splice(..0, [root, package]);
@@ -271,7 +277,7 @@ fn command(
     Ok(cargo)
 }
 
-/// The workload's own file; and the Rust libraries that it links dynamically, and its dSYM.
+/// Returns the workload's own file, and then its dynamically linked Rust libraries and its dSYM.
 fn products(
     target: &CargoTarget,
     artifacts: &[cargo_metadata::Artifact],

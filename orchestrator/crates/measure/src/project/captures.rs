@@ -81,7 +81,8 @@ pub fn names() -> Vec<String> {
     names
 }
 
-/// Names belong to the project in the current folder, so that `summary` finds what `record` wrote.
+/// Returns the folder of named captures. It belongs to the project in the current folder, so that
+/// `summary` finds what `record` wrote.
 pub fn store() -> &'static Path {
     static STORE: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
     STORE.get_or_init(|| {

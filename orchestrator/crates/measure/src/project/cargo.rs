@@ -13,17 +13,18 @@ use cargo_metadata::{Artifact, Message};
 
 use twinprof_model::system::{process, say};
 
-/// These would read as changes to the user's lock file where they are to a copy.
+/// cargo's statuses about the lock file. For a copy, they would read as changes to the user's own.
 pub const LOCKING: [&str; 5] = ["Locking", "Adding", "Removing", "Updating", "Downgrading"];
 
 static SHOWS_WARNINGS: AtomicBool = AtomicBool::new(false);
 
-/// For the rest of this process.
+/// Sets whether compiler warnings are printed, for the rest of this process.
 pub fn show_warnings(show: bool) {
     SHOWS_WARNINGS.store(show, Relaxed);
 }
 
-/// cargo, to run in `folder`: from anywhere else it would miss that project's `.cargo/config.toml`.
+/// Makes a cargo command that runs in `folder`, so that it finds that project's
+/// `.cargo/config.toml`.
 pub fn command(folder: &Path) -> Command {
     let mut command = Command::new("cargo");
     super::git::forget_hook_variables(command.current_dir(folder));
@@ -44,7 +45,7 @@ pub fn compiling(subcommand: &str, folder: &Path, output: &Path) -> Command {
 pub struct Outcome {
     pub succeeded: bool,
     pub artifacts: Vec<Artifact>,
-    /// The compiler's, and then cargo's own.
+    /// The compiler's errors, and then cargo's own.
     pub errors: Vec<String>,
     warnings: Vec<String>,
     failed_package: Option<String>,
@@ -104,14 +105,15 @@ impl Outcome {
         self.failed_package.as_deref().filter(|failed| *failed != package)
     }
 
-    /// Goes on with a sentence about `package`, and is empty if the fault is its own.
+    /// Returns a clause that blames a dependency of `package`, or nothing if the fault is its own.
     pub fn because_of_dependency(&self, package: &str) -> String {
         let failed = self.failed_dependency(package);
         failed.map_or(String::new(), |failed| format!(", because its dependency {failed} does not"))
     }
 }
 
-/// A build script's failure is in no JSON message. The name only serves to word our own error.
+/// Reads the failed package's name from cargo's text, since a build script's failure is in no JSON
+/// message. The name only serves to word our own error.
 fn package_named_in(error: &str) -> Option<String> {
     let starts = ["error: could not compile `", "error: failed to run custom build command for `"];
     let rest = starts.iter().find_map(|start| error.strip_prefix(start))?;

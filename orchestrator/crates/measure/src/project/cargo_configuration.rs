@@ -14,18 +14,19 @@ use super::toolchain::Toolchain;
 
 pub const LOCK_FILE_VARIABLE: &str = "CARGO_RESOLVER_LOCKFILE_PATH";
 
-/// Each file that holds for a folder, with what it says. The strongest comes first.
+/// The configuration files that apply to a folder, with their contents, the strongest first.
 pub struct CargoConfiguration(Vec<(PathBuf, Table)>);
 
 impl CargoConfiguration {
-    /// A file that cannot be read is left out, for cargo to report.
+    /// Reads the configuration for `folder`. An unreadable file is left out, for cargo to report.
     pub fn of(folder: &Path) -> Self {
         let mut configuration = Self(Vec::new());
         cargo_config2::Walk::new(folder).for_each(|path| configuration.add(path));
         configuration
     }
 
-    /// A file outranks those that it includes, and of those a later one outranks an earlier one.
+    /// Adds a file and those that it includes. It outranks them, and a later one outranks an
+    /// earlier.
     fn add(&mut self, path: PathBuf) {
         let is_new = self.0.iter().all(|(known, _)| *known != path);
         let table = text::read(&path).ok().and_then(|text| text.parse::<Table>().ok());

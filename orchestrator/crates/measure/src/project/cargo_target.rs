@@ -29,7 +29,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// As cargo's flags and manifests spell it.
+    /// Returns the kind as cargo's flags and manifests spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Bin => "bin",
@@ -63,15 +63,15 @@ impl CargoTarget {
         }
     }
 
-    /// Of one package, or of all.
+    /// Lists the benches of one package, or of all packages.
     pub fn benches(workspace: &Metadata, package: Option<&str>) -> Result<Vec<Self>> {
         let spec = WorkloadSpec { package: package.map(str::to_owned), ..WorkloadSpec::default() };
-        let all = candidates(&workspace.workspace_packages(), &spec, None, &Config::default())?;
-        let benches = all.into_iter().filter(|(.., kind)| *kind == Kind::Bench);
+        let targets = candidates(&workspace.workspace_packages(), &spec, None, &Config::default())?;
+        let benches = targets.into_iter().filter(|(.., kind)| *kind == Kind::Bench);
         Ok(benches.map(|bench| Self::new(workspace, bench)).collect())
     }
 
-    /// `name` is a package's or a target's. `folder` is where the user is.
+    /// Chooses the target. `name` is a package's or a target's, and `folder` is where the user is.
     pub fn choose(
         workspace: &Metadata,
         spec: &WorkloadSpec,
@@ -140,13 +140,13 @@ impl CargoTarget {
         }
     }
 
-    /// From the workspace's root.
+    /// Returns the target's main source file, relative to the workspace's root.
     pub fn main_file(&self) -> String {
         let path = &self.target.src_path;
         path.strip_prefix(&self.workspace_root).unwrap_or(path).to_string()
     }
 
-    /// Its main file's folder if that is its alone, and else the file.
+    /// Returns the main file's folder if no other target shares it, and otherwise the file itself.
     pub fn own_source(&self) -> PathBuf {
         let main = &self.target.src_path;
         let is_alone = |folder: &&Utf8Path| {
@@ -171,14 +171,15 @@ fn candidates<'a>(
     name: Option<&str>,
     config: &Config,
 ) -> Result<Vec<Candidate<'a>>> {
-    let mut all: Vec<Candidate> = Vec::new();
+    let mut unfiltered: Vec<Candidate> = Vec::new();
     for &package in packages {
         let targets = package.targets.iter();
-        all.extend(targets.filter_map(|target| Some((package, target, Kind::of(target)?))));
+        unfiltered.extend(targets.filter_map(|target| Some((package, target, Kind::of(target)?))));
     }
-    all.retain(|(_, _, kind)| (*kind == Kind::Cdylib) == (spec.script.is_some() || spec.library));
+    unfiltered
+        .retain(|(_, _, kind)| (*kind == Kind::Cdylib) == (spec.script.is_some() || spec.library));
 
-    let mut found = all.clone();
+    let mut found = unfiltered.clone();
     if let Some(wanted) = &spec.package {
         let names = packages.iter().map(|package| package.name.as_str());
         ensure!(names.clone().any(|name| name == wanted), unknown("package", wanted, names));
@@ -198,8 +199,10 @@ fn candidates<'a>(
             target.name == wanted || package.name.as_str() == wanted
         });
         let configured = config.workloads.keys().map(String::as_str).filter(|name| *name != wanted);
-        let targets =
-            all.iter().map(|(_, target, _)| &*target.name).filter(|_| config.workloads.is_empty());
+        let targets = unfiltered
+            .iter()
+            .map(|(_, target, _)| &*target.name)
+            .filter(|_| config.workloads.is_empty());
         ensure!(!found.is_empty(), unknown("workload", wanted, configured.chain(targets)));
     }
     Ok(found)

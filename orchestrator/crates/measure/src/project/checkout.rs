@@ -21,7 +21,8 @@ use twinprof_model::system::{folders, process};
 const SETTINGS: [&str; 3] = [".cargo", "rust-toolchain.toml", "rust-toolchain"];
 
 pub struct Checkout {
-    /// Stands for `/`, so that the paths from the repository to its neighbours hold.
+    /// The folder that stands for `/`, so that paths from the repository to its neighbours still
+    /// work.
     tree: PathBuf,
     slot: PathBuf,
     pub repository: PathBuf,
@@ -30,7 +31,7 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    /// Each `slot` of a repository holds one revision at a time.
+    /// Checks out `commit`. Each `slot` of a repository holds one revision at a time.
     pub fn new(repository: &Repository, commit: &str, slot: &str) -> Result<Self> {
         let name =
             format!("{slot}-{}", Hasher::new().add(repository.root.as_os_str().as_bytes()).hex());
@@ -43,7 +44,7 @@ impl Checkout {
         let slot = cache.join("revisions").join(&name);
         let lock = Lock::exclusive(&slot, "is using its checkout of this repository")
             .context("set XDG_CACHE_HOME to a folder that can be written")?;
-        // Files that git ignores may be secrets, and are copied in.
+        // The slot is private, because files that git ignores are copied in and may be secrets.
         fs::set_permissions(&slot, fs::Permissions::from_mode(0o700))?;
         let tree = slot.canonicalize()?.join("tree");
         let half_made = tree.clone();
@@ -122,7 +123,7 @@ impl Checkout {
             .is_some_and(|path| path.starts_with(&self.tree))
     }
 
-    /// Through an index of our own, git rewrites only the files that differ.
+    /// Writes a commit's files. With an index of our own, git rewrites only those that differ.
     fn export(&self, original: &Path, commit: &str) -> Result<()> {
         let (git_folder, files) = (super::git::git_folder(original)?, self.path(original));
         let index = self.slot.join(Hasher::new().add(original.as_os_str().as_bytes()).hex());
@@ -162,7 +163,7 @@ impl Checkout {
                 continue;
             };
             let submodule = original.join(path);
-            // One that the user never initialised is missing from their builds too.
+            // A submodule that the user never initialised is missing from their builds too.
             if submodule.join(".git").exists() {
                 let commit = details.split(' ').next().unwrap_or(details);
                 self.export(&submodule, commit)?;

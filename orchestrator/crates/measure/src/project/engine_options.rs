@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 static DECLARED: OnceLock<Vec<&'static EngineOption>> = OnceLock::new();
 
 pub struct EngineOption {
-    /// The flag without its dashes, and the key.
+    /// The option's flag without its dashes, which is also its key in twinprof.toml.
     pub name: &'static str,
     pub help: &'static str,
     pub value: OptionValue,
@@ -37,15 +37,15 @@ pub struct EngineOptions<const FOR_RECORDING: bool = false>(BTreeMap<String, Str
 
 pub type RecordingOptions = EngineOptions<true>;
 
-/// Makes the options of all back ends known. clap builds its flags with no state to look in.
+/// Registers the options of all back ends globally, since clap builds its flags without any state.
 pub fn declare(options: impl Iterator<Item = &'static EngineOption>) {
     DECLARED.get_or_init(|| options.collect());
 }
 
 impl<const FOR_RECORDING: bool> EngineOptions<FOR_RECORDING> {
     pub fn declared() -> impl Iterator<Item = &'static EngineOption> {
-        let all = DECLARED.get().into_iter().flatten().copied();
-        all.filter(|option| option.is_for_recording == FOR_RECORDING)
+        let options = DECLARED.get().into_iter().flatten().copied();
+        options.filter(|option| option.is_for_recording == FOR_RECORDING)
     }
 
     pub fn get(&self, option: &EngineOption) -> Option<&str> {

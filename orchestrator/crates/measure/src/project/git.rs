@@ -30,7 +30,7 @@ pub fn forget_hook_variables(command: &mut Command) {
     }
 }
 
-/// git, for the repository around `folder`.
+/// Makes a git command for the repository around `folder`.
 pub fn command(folder: &Path) -> Command {
     let mut git = Command::new("git");
     forget_hook_variables(git.current_dir(folder));
@@ -72,7 +72,7 @@ impl Repository {
         if !output.status.success() {
             bail!("git cannot read {shown}:\n{}", String::from_utf8_lossy(&output.stderr).trim());
         }
-        // The way up keeps the path as cargo spells it, whatever links are in it.
+        // Counting levels upward keeps the path as cargo spells it, whatever links are in it.
         let levels = String::from_utf8_lossy(&output.stdout).matches("..").count();
         Ok(Self { root: folder.ancestors().nth(levels).unwrap_or(folder).to_owned() })
     }
@@ -102,7 +102,7 @@ pub fn git_folder(folder: &Path) -> Result<PathBuf> {
     Ok(found.with_context(|| format!("git cannot read {}", folder.display()))?.into())
 }
 
-/// `None` outside a repository, or before its first commit.
+/// Returns the working tree's revision, or `None` outside a repository or before its first commit.
 pub fn revision(folder: &Path) -> Option<Revision> {
     let commit = ask(folder, &["rev-parse", "--verify", "HEAD"])?;
     // Untracked files do not count, or a profile saved in the tree would make the next one dirty.

@@ -14,8 +14,8 @@ pub struct Commit {
 }
 
 impl Repository {
-    /// From `first` to `last`, both included, each a parent of the next. It follows first parents
-    /// wherever they lead to `first`.
+    /// Lists the commits from `first` to `last`, both included, each a parent of the next. It
+    /// follows first parents wherever they lead to `first`.
     pub fn line_of_commits(&self, first: &str, last: &str) -> Result<Vec<Commit>> {
         let (start, end) = (self.resolve(first)?, self.resolve(last)?);
         ensure!(start != end, "{first} and {last} are the same commit; name an older one first");

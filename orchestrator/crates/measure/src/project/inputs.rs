@@ -11,7 +11,7 @@ use super::git;
 
 /// A larger file is linked, since copying it for each comparison would take too long.
 const LARGEST_COPY_BYTES: u64 = 256 << 20;
-/// These hold what tools make. A folder with a CACHEDIR.TAG or a pyvenv.cfg does too.
+/// Folders that hold what tools make, as does any folder with a CACHEDIR.TAG or a pyvenv.cfg.
 const TOOL_FOLDERS: [&str; 4] = ["target", "node_modules", ".git", "__pycache__"];
 /// These files say how to build, which the recipes of two builds show by themselves.
 const SETTINGS: [&str; 7] = [

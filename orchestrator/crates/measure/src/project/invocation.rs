@@ -17,18 +17,18 @@ const DEFAULT_MAX_MEMORY_MIB: u32 = 2048;
 pub struct Invocation {
     /// Where a native run starts: the package's folder, as under `cargo bench`.
     pub folder: PathBuf,
-    /// The program's, or the parameters of `export` if that takes any.
+    /// The program's arguments, or the parameters of `export` if that takes any.
     pub arguments: Vec<String>,
-    /// What cargo would set for it.
+    /// The environment variables that cargo would set for the program.
     pub cargo_variables: Vec<(String, String)>,
-    /// The user's `env`, which overrules those.
+    /// The variables of the user's `env`, which override cargo's.
     pub given_variables: Vec<(String, String)>,
     pub timeout: Duration,
     pub export: Option<String>,
     pub preopens: Vec<Preopen>,
     pub stub_imports: bool,
     pub max_memory_bytes: u64,
-    /// Calls the exports of a wasm-bindgen package.
+    /// The script that calls the exports of a wasm-bindgen package.
     pub script: Option<PathBuf>,
     pub engines: EngineOptions,
     /// What the shim's `size` multiplies by, on wasm.
@@ -59,8 +59,9 @@ impl Invocation {
         self.cargo_variables.iter().chain(&self.given_variables)
     }
 
-    /// All that a WASI module gets. Exact counts must not depend on the machine or the checkout, so
-    /// the toolchain's variables are left out, and paths unless the module may open some.
+    /// Returns a WASI module's whole environment. Exact counts must not depend on the machine or
+    /// the checkout, so the toolchain's variables are left out, and paths unless the module may
+    /// open some.
     pub fn guest_environment(&self) -> BTreeMap<&str, &str> {
         let is_portable = |(name, value): &&(String, String)| {
             let is_toolchains =
@@ -68,11 +69,13 @@ impl Invocation {
                     || ["CARGO", "CARGO_HOME", "PATH", Os::LIBRARY_PATH].contains(&name.as_str());
             !is_toolchains && (!value.starts_with('/') || !self.preopens.is_empty())
         };
-        let all = self.cargo_variables.iter().filter(is_portable).chain(&self.given_variables);
-        all.map(|(name, value)| (name.as_str(), value.as_str())).collect()
+        let variables =
+            self.cargo_variables.iter().filter(is_portable).chain(&self.given_variables);
+        variables.map(|(name, value)| (name.as_str(), value.as_str())).collect()
     }
 
-    /// Counting is slower than the run that the user's time limit was meant for.
+    /// Returns the time limit of a counted run, which is slower than the run that the user's limit
+    /// is for.
     pub fn counting_timeout(&self) -> Duration {
         self.timeout.saturating_mul(4)
     }

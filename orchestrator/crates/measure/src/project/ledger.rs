@@ -18,7 +18,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Without a file in `folder`, it is empty.
+    /// Reads the ledger in `folder`. Without a file there, the ledger is empty.
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE_NAME);
         let text = text::read_if_present(&path)?;

@@ -67,11 +67,12 @@ pub fn namespace(given: &[String], workload: &CargoTarget, artifacts: &[Artifact
 /// The name under which the workload depends on the shim, if it does.
 pub fn shim_name(workload: &CargoTarget) -> Option<&str> {
     let mut dependencies = workload.package.dependencies.iter();
-    let shim = dependencies.find(|each| each.name == SHIM_PACKAGE && workload.links(each))?;
+    let shim = dependencies
+        .find(|dependency| dependency.name == SHIM_PACKAGE && workload.links(dependency))?;
     Some(shim.rename.as_ref().unwrap_or(&shim.name))
 }
 
-/// Libraries first.
+/// Lists the root file of each crate that was built, libraries first.
 pub fn crate_roots(artifacts: &[Artifact]) -> Vec<CrateRoot> {
     let mut targets: Vec<&Target> = artifacts.iter().map(|artifact| &artifact.target).collect();
     targets.retain(|target| !target.is_custom_build() && !target.is_proc_macro());
@@ -90,7 +91,7 @@ pub fn crate_name(target: &Target) -> String {
     target.name.replace('-', "_")
 }
 
-/// An id is `URL#name@version`, or `URL#version` where the URL ends in the name.
+/// Reads a package's name from its id: `URL#name@version`, or `URL#version` if the URL ends in it.
 fn package_name(artifact: &Artifact) -> &str {
     let (url, fragment) = artifact.package_id.repr.rsplit_once('#').unwrap_or_default();
     let last_segment = || url.split('?').next()?.rsplit('/').next();
@@ -100,6 +101,6 @@ fn package_name(artifact: &Artifact) -> &str {
 /// The name of the package that holds a crate.
 pub fn package_of(root: &CrateRoot) -> Option<String> {
     let mut manifests = Path::new(&root.file).ancestors().map(|folder| folder.join("Cargo.toml"));
-    let manifest: toml::Table = manifests.find_map(|it| text::read(&it).ok())?.parse().ok()?;
+    let manifest: toml::Table = manifests.find_map(|path| text::read(&path).ok())?.parse().ok()?;
     Some(manifest.get("package")?.get("name")?.as_str()?.to_owned())
 }

@@ -14,8 +14,8 @@ struct Locked {
     version: Version,
 }
 
-/// Those of the package `name`.
+/// Returns the locked versions of the package `name`.
 pub fn versions(lock_file: &str, name: &str) -> Result<Vec<Version>, toml::de::Error> {
-    let all = toml::from_str::<LockFile>(lock_file)?.package.into_iter();
-    Ok(all.filter(|package| package.name == name).map(|package| package.version).collect())
+    let packages = toml::from_str::<LockFile>(lock_file)?.package.into_iter();
+    Ok(packages.filter(|package| package.name == name).map(|package| package.version).collect())
 }

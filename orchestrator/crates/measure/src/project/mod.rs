@@ -65,7 +65,7 @@ pub fn workspace(folder: &Path) -> Result<Metadata> {
     Ok(MetadataCommand::parse(String::from_utf8_lossy(&output.stdout))?)
 }
 
-/// To hold from reading the budget or the ledger in `folder` until they are written again.
+/// Takes the lock to hold from reading the budget or the ledger in `folder` until they are written.
 pub fn lock_records(folder: &Path) -> Result<Lock> {
     Lock::exclusive(folder, "is changing the budget or the ledger")
 }
@@ -90,7 +90,8 @@ fn direct_path_dependencies(package: &Package) -> impl Iterator<Item = PathBuf> 
     package.dependencies.iter().filter_map(|dependency| Some(dependency.path.clone()?.into()))
 }
 
-/// The files in a folder and below it, in order, but for builds and tools' own; or the one file.
+/// Lists the files in and below a folder in order, skipping build output and tools' folders. A file
+/// lists only itself.
 pub fn files_in(path: &Path) -> Vec<PathBuf> {
     let is_source = |entry: &walkdir::DirEntry| {
         ![".git", "node_modules"].iter().any(|name| entry.file_name() == *name)

@@ -74,15 +74,16 @@ fn joined_to_values(words: &[String]) -> Vec<String> {
     flags
 }
 
-/// Linker flags and getrandom's choice are about the browser, and would break a module for WASI.
+/// Whether a flag changes the generated code. Linker flags and getrandom's choice do not count:
+/// they are about the browser, and would break a module for WASI.
 fn shapes_code(flag: &str) -> bool {
     let starts_with_any = |starts: &[&str]| starts.iter().any(|start| flag.starts_with(start));
     starts_with_any(&["-C", "-Z", "--cfg="])
         && !starts_with_any(&["-Clink", "--cfg=getrandom_backend"])
 }
 
-/// Returns the flags that give debug info. It is full, because `line-tables-only` loses the paths of
-/// inlined functions.
+/// Returns the flags that give debug info. It is full, because `line-tables-only` loses the paths
+/// of inlined functions.
 ///
 /// They go straight to rustc. Through cargo's profile they would set `DEBUG` for build scripts, and
 /// those would then compile their C otherwise than a release does.
@@ -136,7 +137,7 @@ impl Profiles {
         Self(lineage)
     }
 
-    /// By dotted key, without those that twinprof sets itself.
+    /// Returns the profile's settings by dotted key, without those that twinprof sets itself.
     fn settings(&self, variables: &BTreeMap<String, String>) -> BTreeMap<String, String> {
         let mut settings = BTreeMap::new();
         for (name, definitions) in self.0.iter().rev() {

@@ -21,7 +21,7 @@ const REPORT_VARIABLE: &str = "TWINPROF_RUNNER_REPORT";
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
     pub arguments: Vec<String>,
-    /// Those that differ from twinprof's own.
+    /// The environment variables that differ from twinprof's own.
     pub environment: Vec<(String, String)>,
 }
 
@@ -45,7 +45,8 @@ impl Runner {
         Ok(runner)
     }
 
-    /// Once `cargo` has ended. What twinprof set for it is left out.
+    /// Reads what the runner was given, once `cargo` has ended, without the variables that twinprof
+    /// set.
     pub fn launch(self, cargo: &Command) -> Result<Launch> {
         let mut launch: Launch =
             read_json(&self.report()).context("cargo did not start its runner")?;

@@ -13,15 +13,16 @@ use anyhow::{Context, Result};
 use twinprof_model::system::text::shell_word;
 
 const FOLDER: &str = "links";
-/// In the archive: lld's arguments, with paths from the folder that it is in.
+/// The file in the archive that holds lld's arguments, with paths relative to its folder.
 pub const ARGUMENTS: &str = "response.txt";
 
-/// The open archive, which outlasts its name when a later build takes that.
+/// The open archive, which stays readable when a later build replaces the file.
 pub struct SavedLink(File);
 
 impl SavedLink {
-    /// Lines for a wrapper of rustc. cargo may keep several builds of one target, so each archive is
-    /// named by its program's path, beside a link to that. Newer cargos give a program no suffix.
+    /// Returns the lines that make a wrapper of rustc save the link. cargo may keep several builds
+    /// of one target, so each archive is named by its program's path, beside a link to that. Newer
+    /// cargos give a program no suffix.
     pub fn for_rustc(target: &str, build_folder: &Path) -> String {
         let name = shell_word(&target.replace('-', "_"));
         let links = shell_word(&build_folder.join(FOLDER).to_string_lossy());
@@ -44,15 +45,16 @@ fi
         )
     }
 
-    /// The caller has locked `build_folder`. cargo's `program` is a hard link to rustc's.
+    /// Finds the archive of `program`, which is cargo's hard link to rustc's output. The caller has
+    /// locked `build_folder`.
     pub fn find(build_folder: &Path, program: &Path) -> Option<Self> {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let links = fs::read_dir(build_folder.join(FOLDER)).ok()?.flatten();
-        let own = links.map(|link| link.path()).find(|it| identity(it) == identity(program))?;
+        let own = links.map(|link| link.path()).find(|path| identity(path) == identity(program))?;
         File::open(own.with_added_extension("tar")).ok().map(Self)
     }
 
-    /// Returns the folder in which lld is to run.
+    /// Unpacks the archive, and returns the folder in which lld is to run.
     pub fn unpack(&self, folder: &Path) -> Result<PathBuf> {
         (&self.0).rewind()?;
         tar::Archive::new(&self.0).unpack(folder).context("cannot unpack the link's inputs")?;
@@ -66,7 +68,7 @@ fi
     }
 }
 
-/// lld makes every path relative, even one that the program is to search when it runs.
+/// Makes an `-rpath` absolute again, since lld's archive makes every path relative.
 fn restore_run_path(argument: &str) -> String {
     let Some(path) = argument.strip_prefix("-rpath ") else { return format!("{argument}\n") };
     let (quote, path) = path.split_at(usize::from(path.starts_with('"')));

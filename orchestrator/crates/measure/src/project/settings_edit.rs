@@ -19,7 +19,7 @@ pub struct SettingsEdit {
     settings: Vec<(Vec<String>, Value)>,
 }
 
-/// `recipe` is the workload's own.
+/// Works out the edits that apply `variation`. `recipe` is the workload's own.
 pub fn edits(
     workload: &Workload,
     recipe: &Recipe,
@@ -39,30 +39,33 @@ pub fn edits(
     let mut flags = Vec::new();
     if !variation.rustflags.is_empty() {
         let toolchain = Toolchain::of(target.folder())?;
-        // Without the environment's flags, which are no part of the project.
+        // The environment's flags are left out, since they are not part of the project.
         let found =
             CargoConfiguration::of(target.folder()).merged(&Default::default(), &toolchain)?;
         // A target's flags replace those under [build], and are added to the target's others.
-        let in_effect = found.rustflags(&*recipe.triple)?.map(|it| it.flags);
-        let replaced =
-            found.build.rustflags.map(|it| it.flags).filter(|it| Some(it) == in_effect.as_ref());
-        let all = Array::from_iter(replaced.iter().flatten().chain(&variation.rustflags));
-        flags.push((keys(&["target", &recipe.triple, "rustflags"]), all.into()));
+        let in_effect = found.rustflags(&*recipe.triple)?.map(|rustflags| rustflags.flags);
+        let replaced = found
+            .build
+            .rustflags
+            .map(|rustflags| rustflags.flags)
+            .filter(|flags| Some(flags) == in_effect.as_ref());
+        let combined = Array::from_iter(replaced.iter().flatten().chain(&variation.rustflags));
+        flags.push((keys(&["target", &recipe.triple, "rustflags"]), combined.into()));
     }
-    // cargo prefers the old name.
+    // cargo prefers `.cargo/config` to `.cargo/config.toml`.
     let old_name = target.workspace_root.join(".cargo/config");
     let cargos = if old_name.is_file() { old_name } else { old_name.with_extension("toml") };
 
     let wasm_opt = variation.wasm_opt.iter().filter(|_| workload.is_configured);
     let name = workload.bench_name();
     let wasm_opt = wasm_opt.map(|flags| (keys(&["workloads", name, "wasm-opt"]), flags.into()));
-    let all = [
+    let by_file = [
         (target.workspace_root.join("Cargo.toml"), in_profile),
         (cargos, flags),
         (workload.project_folder.join(config::FILE_NAME), wasm_opt.collect()),
     ];
-    let all = all.into_iter().map(|(path, settings)| SettingsEdit { path, settings });
-    Ok(all.filter(|edit| !edit.settings.is_empty()).collect())
+    let edits = by_file.into_iter().map(|(path, settings)| SettingsEdit { path, settings });
+    Ok(edits.filter(|edit| !edit.settings.is_empty()).collect())
 }
 
 impl SettingsEdit {
@@ -80,10 +83,13 @@ impl SettingsEdit {
                 Vec::from_iter(value.as_array().into_iter().flatten().filter_map(Value::as_str));
             match table.get(key).and_then(Item::as_value).filter(|_| value.is_array()) {
                 Some(Value::String(old)) => {
-                    let all = Vec::from_iter([&**old.value()].into_iter().chain(added)).join(" ");
-                    toml_file::set(table, key, all.into());
+                    let joined =
+                        Vec::from_iter([&**old.value()].into_iter().chain(added)).join(" ");
+                    toml_file::set(table, key, joined.into());
                 }
-                Some(_) => added.into_iter().try_for_each(|it| toml_file::push(table, key, it))?,
+                Some(_) => {
+                    added.into_iter().try_for_each(|flag| toml_file::push(table, key, flag))?
+                }
                 None => toml_file::set(table, key, value.clone()),
             }
         }

@@ -17,7 +17,7 @@ use twinprof_model::profile::Revision;
 
 #[derive(Clone)]
 pub struct Source {
-    /// As this source has it, with every path pointing into it.
+    /// The workload as this source has it, with every path pointing into this source.
     pub workload: Workload,
     /// The revision lacks the workload, and has the working tree's.
     is_borrowed: bool,
@@ -41,8 +41,9 @@ impl Source {
         Self { workload, is_borrowed: false, checked_out: None }
     }
 
-    /// A source for each of `working`, which are of one repository. Each of its slots holds one
-    /// revision at a time, until that revision's sources are dropped.
+    /// Checks out a revision, and returns a source for each of `working`, which are of one
+    /// repository. Each slot holds one revision at a time, until that revision's sources are
+    /// dropped.
     pub fn at_revision(working: &[Workload], name: &str, slot: &str) -> Result<Vec<Self>> {
         let repository = Repository::around(working.first().context("no workload")?.folder())?;
         let revision = Revision { commit: repository.resolve(name)?, dirty: false, changes: None };
@@ -91,7 +92,7 @@ impl Source {
         self.checked_out.is_none()
     }
 
-    /// For the working tree, as it is now. `None` outside a repository.
+    /// Returns the revision, which for the working tree is read now. `None` outside a repository.
     pub fn revision(&self) -> Option<Revision> {
         match &self.checked_out {
             Some((revision, _)) => Some(revision.clone()),

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use twinprof_model::profile::{Profile, SourceDigests};
 use twinprof_model::system::digest::Hasher;
 
-/// A file that changed since the build began matches no digest.
+/// Digests a profile's source files. One that changed since the build began matches no digest.
 pub fn digests(profile: &Profile, build_began: SystemTime) -> SourceDigests {
     let mut digests = SourceDigests::new();
     for file in profile.functions().iter().map(|function| &function.file) {

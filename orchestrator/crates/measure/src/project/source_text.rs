@@ -58,7 +58,7 @@ pub struct SourceReader {
 }
 
 impl SourceReader {
-    /// For the project around `folder`. Nothing here comes from a profile.
+    /// Makes a reader for the project around `folder`. No allowed path comes from a profile.
     pub fn of(folder: &Path) -> Self {
         let workspace = super::workspace(folder).ok();
         let dependencies = workspace
@@ -83,8 +83,8 @@ impl SourceReader {
         }
     }
 
-    /// `digests` are those that the profiles have for the file. The text comes with a problem if
-    /// nothing shows that it is still what was built.
+    /// Reads a file's lines. `digests` are those that the profiles have for it. The text comes with
+    /// a caveat if nothing shows that it is still what was built.
     pub fn read(&self, path: &str, digests: &[&String]) -> (Option<Vec<String>>, Option<Caveat>) {
         match self.read_checked(path, digests) {
             Ok((text, is_verified)) => (

@@ -208,7 +208,8 @@ impl WorkloadSpec {
             if given.is_empty() { configured } else { given }
         }
         let folders = configured.dir.into_iter().chain(self.dir);
-        let folders = IndexMap::<_, _>::from_iter(folders.map(|each| (each.guest.clone(), each)));
+        let folders =
+            IndexMap::<_, _>::from_iter(folders.map(|preopen| (preopen.guest.clone(), preopen)));
         let variables = IndexMap::<_, _>::from_iter(configured.env.into_iter().chain(self.env));
         Self {
             manifest_path: configured.manifest_path.or(self.manifest_path),
@@ -245,8 +246,8 @@ impl WorkloadSpec {
     pub fn ensure_consistent(&self) -> Result<()> {
         let keys = self.to_keys(Path::new("/"))?;
         let is_set = |key: &&&str| keys.contains_key(**key);
-        for (one, others, why) in CONTRADICTIONS {
-            let first = one.iter().find(is_set);
+        for (firsts, others, why) in CONTRADICTIONS {
+            let first = firsts.iter().find(is_set);
             let second = others.iter().filter(|key| Some(*key) != first).find(is_set);
             if let Some((first, second)) = first.zip(second) {
                 bail!("`{first}` and `{second}` contradict one another: {why}. Keep one of them");
@@ -295,9 +296,9 @@ impl WorkloadSpec {
         words.add("--env", self.env.iter().map(|(name, value)| format!("{name}={value}")));
         words.add("--iterations", self.iterations.map(|count| count.to_string()));
         words.add("--invoke", self.invoke.clone());
-        let seen_from_folder = |each: &Preopen| Preopen {
-            host: super::path_from(folder, &each.host),
-            guest: each.guest.clone(),
+        let seen_from_folder = |preopen: &Preopen| Preopen {
+            host: super::path_from(folder, &preopen.host),
+            guest: preopen.guest.clone(),
         };
         words.add("--dir", self.dir.iter().map(seen_from_folder).map(String::from));
         words.0.extend(self.stub_imports.then(|| "--stub-imports".to_owned()));

@@ -8,14 +8,16 @@ use anyhow::{Context, Result};
 use twinprof_model::system::lock::Lock;
 
 pub const VARIANTS: &str = "twinprof/variants";
-/// Each holds folders. Either such a folder or the whole store is locked while it is in use.
+/// The stores that can be rebuilt. While one of their folders is in use, either it or the whole
+/// store is locked.
 const REMAKEABLE: [&str; 5] =
     [VARIANTS, "twinprof/build", "twinprof/artifacts", "twinprof/bisect", "twinprof/linked"];
 /// What the builds of all variants may take up before the next one is made.
 const VARIANT_BYTES: u64 = 2_000_000_000;
 
 fn bytes_in(folder: &Path) -> u64 {
-    let files = walkdir::WalkDir::new(folder).into_iter().flatten().flat_map(|it| it.metadata());
+    let files =
+        walkdir::WalkDir::new(folder).into_iter().flatten().flat_map(|entry| entry.metadata());
     files.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
 }
 
@@ -23,7 +25,7 @@ fn folders_in(store: &Path) -> Vec<PathBuf> {
     fs::read_dir(store).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
-/// Returns the bytes that this freed: none if another twinprof is using the folder.
+/// Removes a folder unless another twinprof is using it, and returns the bytes freed.
 fn remove(folder: &Path) -> Result<u64> {
     let Some(_lock) = Lock::if_unused(folder) else { return Ok(0) };
     let bytes = bytes_in(folder);
@@ -31,7 +33,7 @@ fn remove(folder: &Path) -> Result<u64> {
     Ok(bytes)
 }
 
-/// Before a build in `next`, which goes last.
+/// Removes the oldest variants' builds to make room for a build in `next`, which is removed last.
 pub fn trim_variants(next: &Path) -> Result<()> {
     trim(next, VARIANT_BYTES)
 }
@@ -39,7 +41,9 @@ pub fn trim_variants(next: &Path) -> Result<()> {
 fn trim(next: &Path, limit: u64) -> Result<()> {
     let store = next.parent().unwrap_or(next);
     let (mut folders, mut bytes) = (folders_in(store), bytes_in(store));
-    folders.sort_by_key(|it| (it == next, it.metadata().and_then(|it| it.modified()).ok()));
+    folders.sort_by_key(|folder| {
+        (folder == next, folder.metadata().and_then(|metadata| metadata.modified()).ok())
+    });
     for folder in folders {
         if bytes > limit {
             bytes = bytes.saturating_sub(remove(&folder)?);
@@ -48,13 +52,22 @@ fn trim(next: &Path, limit: u64) -> Result<()> {
     Ok(())
 }
 
-/// Returns the bytes that it freed. Captures stay.
+/// Removes all that can be rebuilt, and returns the bytes freed. Captures stay.
 pub fn clean(target_folder: &Path) -> Result<u64> {
     let empty = |store: PathBuf| {
         let _lock = Lock::exclusive(&store, "is storing a build")?;
-        folders_in(&store).iter().filter(|it| it.is_dir()).map(|it| remove(it)).sum::<Result<u64>>()
+        folders_in(&store)
+            .iter()
+            .filter(|path| path.is_dir())
+            .map(|path| remove(path))
+            .sum::<Result<u64>>()
     };
-    REMAKEABLE.iter().map(|it| target_folder.join(it)).filter(|it| it.is_dir()).map(empty).sum()
+    REMAKEABLE
+        .iter()
+        .map(|store| target_folder.join(store))
+        .filter(|store| store.is_dir())
+        .map(empty)
+        .sum()
 }
 
 #[cfg(test)]
@@ -73,7 +86,7 @@ mod tests {
         let _lock = Lock::exclusive(&used, "").unwrap();
         let left_by = |limit| {
             trim(&next, limit).unwrap();
-            [&next, &idle, &used].map(|it| it.exists())
+            [&next, &idle, &used].map(|folder| folder.exists())
         };
         assert_eq!(
             [300, 200, 0].map(left_by),

@@ -43,7 +43,7 @@ impl TomlFile {
         Ok(Self { document: original.parse()?, original })
     }
 
-    /// With the line endings that it had.
+    /// Returns the edited text, with the file's original line endings.
     pub fn text(&self) -> String {
         let text = self.document.to_string();
         if self.original.contains("\r\n") {
@@ -71,7 +71,7 @@ pub fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn
         .with_context(|| format!("`{key}` is not a table"))
 }
 
-/// Keeps the comments around a value that is already there.
+/// Sets a value, and keeps the comments around any that it replaces.
 pub fn set(table: &mut dyn TableLike, key: &str, mut value: Value) {
     match table.get_mut(key) {
         Some(Item::Value(old)) => {

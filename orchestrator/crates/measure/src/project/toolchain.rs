@@ -46,13 +46,14 @@ impl Toolchain {
         rustc(&self.folder)
     }
 
-    /// The lld that comes with it, which may be missing.
+    /// Returns the path of the toolchain's own lld, which may not exist.
     pub fn bundled_lld(&self) -> Option<PathBuf> {
         let libraries = answer(rustc(&self.folder).args(["--print", "target-libdir"]))?;
         Some(Path::new(&libraries).with_file_name("bin").join("rust-lld"))
     }
 
-    /// How debug info starts the paths of this very std, and the folder that stands for.
+    /// Returns the prefix that debug info gives this std's paths, and the folder that it stands
+    /// for.
     pub fn std_source(&self) -> Option<(String, PathBuf)> {
         let sysroot = answer(rustc(&self.folder).args(["--print", "sysroot"]))?;
         Some((

@@ -11,13 +11,13 @@ use twinprof_model::profile::Recipe;
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::process;
 
-/// As a recipe lists it.
+/// Spells the wasm-opt step as a recipe lists it.
 pub fn step(flags: &str) -> String {
     format!("{}{flags}", Recipe::WASM_OPT)
 }
 
-/// Writes the code that would ship, with its functions' names. DWARF goes first, since wasm-opt
-/// skips the passes that would damage it.
+/// Writes the code that would ship, with its functions' names. DWARF is stripped first, or wasm-opt
+/// would skip the passes that would damage it.
 pub fn optimize(input: &Path, output: &Path, flags: &str) -> Result<()> {
     let file = std::fs::read(input)?;
     if !symbols::is_component(&file) {
@@ -54,7 +54,7 @@ fn optimize_module(input: &Path, output: &Path, flags: &str) -> Result<()> {
     Ok(())
 }
 
-/// `None` if it is not installed.
+/// Returns wasm-opt's version, or `None` if it is not installed.
 pub fn version() -> Option<String> {
     process::answer(Command::new("wasm-opt").arg("--version"))
 }

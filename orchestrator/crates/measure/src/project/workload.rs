@@ -25,14 +25,16 @@ pub struct Workload {
     pub is_native_only: bool,
     /// The user's command that tests whether results are right.
     pub check: Option<String>,
-    /// The flags alone. With its name, they find it again from anywhere in the project.
+    /// The command-line flags alone. With the name, they find the workload from anywhere in the
+    /// project.
     pub given: WorkloadSpec,
-    /// The flags over its table in twinprof.toml. Only the names of its work are made from these.
+    /// The flags merged over the workload's table in twinprof.toml. They only serve to identify its
+    /// work.
     merged: WorkloadSpec,
     /// Where its budget and the ledger are.
     pub project_folder: PathBuf,
     pub size_policy: Option<SizePolicy>,
-    /// It has a table in twinprof.toml.
+    /// Whether the workload has a table in twinprof.toml.
     pub is_configured: bool,
 }
 
@@ -68,8 +70,8 @@ pub struct BuildOptions {
 }
 
 impl Workload {
-    /// `name` is `-w`: a workload of twinprof.toml, or else a package or a target. Paths in `flags`
-    /// are relative to `here`.
+    /// Resolves the workload. `name` is `-w`: a workload of twinprof.toml, or else a package or a
+    /// target. Paths in `flags` are relative to `here`.
     pub fn find(name: Option<&str>, flags: WorkloadSpec, here: &Path) -> Result<Self> {
         let mut given = flags.relative_to(here);
         let start = manifest_folder(given.manifest_path.as_deref())?.unwrap_or(here.to_owned());
@@ -118,7 +120,8 @@ impl Workload {
             if spec.target.is_none() {
                 let has_wasi =
                     Toolchain::of(target.folder())?.missing_target(suite::WASM_TARGET).is_none();
-                // It joins the given flags, so that a budget is rebuilt for the same target anywhere.
+                // The target joins the given flags, so that a budget is rebuilt for the same one
+                // anywhere.
                 given.target = Some(
                     if has_wasi { suite::WASM_TARGET } else { DEFAULT_WASM_TARGET }.to_owned(),
                 );
@@ -233,17 +236,18 @@ impl Workload {
         self.merged.timeout.is_some()
     }
 
-    /// Names what sets its work apart from the default build's.
+    /// Returns the flags that set the workload's work apart from the default build's.
     pub fn work_flags(&self) -> String {
         self.merged.work_flags(&self.project_folder)
     }
 
-    /// Names all that is said of it, as a key for what is remembered.
+    /// Returns all of the workload's flags, as a key for what is remembered about it.
     pub fn all_flags(&self) -> String {
         format!("{} {}", self.merged.other_flags(&self.project_folder), self.work_flags())
     }
 
-    /// Returns the file or folder that says what work is done, as opposed to the library that does it.
+    /// Returns the file or folder that says what work is done, as opposed to the library that does
+    /// it.
     pub fn own_source(&self) -> Option<PathBuf> {
         self.script().map(Path::to_owned).or_else(|| Some(self.cargo_target()?.own_source()))
     }
@@ -312,7 +316,8 @@ impl BuildOptions {
     }
 }
 
-/// Another script is another workload, and so is another package's suite of the same name.
+/// Names a workload after its target. The name includes its script, or its package where several
+/// packages have a suite of that name.
 fn target_name(target: &CargoTarget, spec: &WorkloadSpec, benches: &[CargoTarget]) -> String {
     let name = &target.target.name;
     let namesakes = benches.iter().filter(|bench| bench.target.name == *name);
@@ -334,7 +339,8 @@ pub fn is_chosen(flags: &WorkloadSpec, start: &Path, config: &Config) -> bool {
         || flags.manifest_path.is_some() && start != config.folder
 }
 
-/// Another export or other arguments make another workload.
+/// Names a module's workload, including the export and arguments, since others make another
+/// workload.
 fn module_name(module: &Path, spec: &WorkloadSpec) -> String {
     let stem = module.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     Vec::from_iter([stem].iter().chain(&spec.invoke).chain(&spec.args).cloned()).join(" ")

@@ -1,5 +1,5 @@
-//! twinprof's part in a counted run. The module runs in the engine, and its host asks through a pair of
-//! named pipes, so that calling contexts are worked out in one place for every engine.
+//! twinprof's part in a counted run. The module runs in the engine, and its host asks through a
+//! pair of named pipes, so that calling contexts are worked out in one place for every engine.
 
 use std::ffi::CString;
 use std::fs::File;
@@ -79,7 +79,7 @@ fn open_both_ends(pipe: &Path) -> io::Result<File> {
     File::options().read(true).write(true).open(pipe)
 }
 
-/// `imports` names each imported function.
+/// Answers the host's requests until the pipe closes. `imports` names each imported function.
 fn serve(
     mut counters: Counters,
     imports: &[String],
@@ -135,7 +135,7 @@ fn number(requests: &mut impl Read) -> io::Result<u32> {
     requests.read_exact(&mut bytes).map(|()| u32::from_le_bytes(bytes))
 }
 
-/// A length, and then that many bytes.
+/// Reads a length, and then that many bytes.
 fn part(requests: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; number(requests)? as usize];
     requests.read_exact(&mut bytes).map(|()| bytes)

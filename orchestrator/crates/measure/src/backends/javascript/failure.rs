@@ -49,7 +49,7 @@ pub struct FailureReport<'a> {
 }
 
 impl FailureReport<'_> {
-    /// `symbols` must be for the very module that ran.
+    /// Describes the failure as an error. `symbols` must be for the exact module that ran.
     pub fn to_error(&self, symbols: Option<&mut WasmSymbols>) -> anyhow::Error {
         let failure = failure::Failure::new(failure::FailureKind::Run, self.message(symbols));
         failure.with_summary(self.failure.message.as_deref()).into()
@@ -137,10 +137,10 @@ impl FailureReport<'_> {
         for frame in &self.failure.stack {
             match (frame, &mut symbols) {
                 (Frame::Wasm { function, offset }, Some(symbols)) => {
-                    for each in symbols.frames(*function, Some(*offset)) {
+                    for inlined in symbols.frames(*function, Some(*offset)) {
                         frames.push((
-                            each.function.name.clone(),
-                            place(&each.function.file, each.line),
+                            inlined.function.name.clone(),
+                            place(&inlined.function.file, inlined.line),
                         ));
                     }
                 }

@@ -1,7 +1,7 @@
 //! The names of frames that are not wasm.
 
-/// The host's files are put in a folder of this name, and the glue in a file of this one, so that
-/// their frames can be told from the user's.
+/// The host's files are put in `HOST_FOLDER`, and the glue in `GLUE_FILE`, so that their frames can
+/// be told from the user's.
 pub const HOST_FOLDER: &str = "twinprof-host";
 pub const GLUE_FILE: &str = "twinprof-glue.mjs";
 
@@ -18,7 +18,7 @@ pub enum Author {
 }
 
 impl Author {
-    /// `place` is a path or a URL, and may go on with a line and a column.
+    /// Tells who wrote the code at `place`, a path or URL that may end in a line and a column.
     pub fn of(place: &str) -> Self {
         let mut parts = place.rsplit('/');
         if place.starts_with("node:") {
@@ -40,7 +40,8 @@ pub fn function(name: &str, author: Author) -> String {
     }
 }
 
-/// Newer versions of wasm-bindgen leave out the glue of an import that needs none.
+/// Names an import's frame. Newer versions of wasm-bindgen omit the glue of an import that needs
+/// none.
 pub fn import(name: &str) -> String {
     function(name, if name.starts_with("__wb") { Author::Bindgen } else { Author::User })
 }
@@ -49,7 +50,8 @@ pub fn bracketed(kind: &str, name: &str) -> String {
     if name.is_empty() { format!("[{kind}]") } else { format!("[{kind} {name}]") }
 }
 
-/// wasm-bindgen ends an import's name with a hash, which changes with the crates' versions.
+/// Removes the hash that ends an import's name in wasm-bindgen, since it changes with crate
+/// versions.
 pub fn without_hash(name: &str) -> &str {
     let is_hash = |text: &str| {
         let digits = text.strip_prefix('h').unwrap_or(text);

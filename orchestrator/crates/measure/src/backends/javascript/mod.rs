@@ -1,7 +1,8 @@
 //! What JavaScript engines share: wasm-bindgen, the script's helpers, phases and counting.
 //!
-//! `host/` is the JavaScript that runs a workload. It imports nothing from an engine's runtime, which
-//! an engine's folder wraps as the `Host` of host/run.mjs. `wire` has what passes to and from it.
+//! `host/` is the JavaScript that runs a workload. It imports nothing from an engine's runtime,
+//! which an engine's folder wraps as the `Host` of host/run.mjs. `wire` has what passes to and from
+//! it.
 
 pub mod after_linking;
 pub mod counting;

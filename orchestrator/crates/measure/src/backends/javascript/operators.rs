@@ -4,34 +4,35 @@
 use wasmparser::{FunctionBody, Operator as Wasm};
 
 pub struct Operator {
-    /// In the module's file.
+    /// The operator's offset in the module's file.
     pub offset: u32,
     pub kind: Kind,
-    /// Indexes of operators, the likeliest first. One past the last stands for returning.
+    /// The indexes of the operators that may follow, likeliest first. One past the last means a
+    /// return.
     pub successors: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    /// It needs no instruction of its own.
+    /// The operator needs no machine instruction of its own.
     Free,
     Loop,
     Call(u32),
     IndirectCall,
-    /// The engine's own code carries it out.
+    /// The engine's own code carries the operator out.
     Runtime(&'static str),
     Other,
 }
 
 pub fn read(body: &FunctionBody) -> wasmparser::Result<Vec<Operator>> {
-    let all: Vec<(Wasm, usize)> =
+    let decoded: Vec<(Wasm, usize)> =
         body.get_operators_reader()?.into_iter_with_offsets().collect::<Result<_, _>>()?;
-    let returned = all.len();
+    let returned = decoded.len();
 
     // For the operator that opens a block: where a branch to it goes, and where its `else` starts.
-    let (mut labels, mut elses) = (vec![returned; all.len()], vec![None; all.len()]);
+    let (mut labels, mut elses) = (vec![returned; decoded.len()], vec![None; decoded.len()]);
     let mut open: Vec<usize> = Vec::new();
-    for (index, (operator, _)) in all.iter().enumerate() {
+    for (index, (operator, _)) in decoded.iter().enumerate() {
         if opens(operator) {
             open.push(index);
         } else if let (Wasm::Else, Some(&opener)) = (operator, open.last()) {
@@ -40,12 +41,12 @@ pub fn read(body: &FunctionBody) -> wasmparser::Result<Vec<Operator>> {
             && let Some(opener) = open.pop()
         {
             labels[opener] =
-                if matches!(all[opener].0, Wasm::Loop { .. }) { opener } else { index };
+                if matches!(decoded[opener].0, Wasm::Loop { .. }) { opener } else { index };
         }
     }
 
-    let mut operators = Vec::with_capacity(all.len());
-    for (index, (operator, offset)) in all.iter().enumerate() {
+    let mut operators = Vec::with_capacity(decoded.len());
+    for (index, (operator, offset)) in decoded.iter().enumerate() {
         let label =
             |depth: u32| open.iter().rev().nth(depth as usize).map_or(returned, |&o| labels[o]);
         let successors = match operator {

@@ -104,13 +104,16 @@ impl<'a> Outline<'a> {
         let wasm_entry::Call { parameters, returns_status } =
             wasm_entry::call(invocation, entry, &kinds, &results)?;
         let folders =
-            invocation.preopens.iter().map(|each| (each.host.clone(), each.guest.clone()));
+            invocation.preopens.iter().map(|preopen| (preopen.host.clone(), preopen.guest.clone()));
         Ok(Call {
             entry: entry.to_owned(),
             parameters: parameters.into_iter().map(value).collect(),
             results: value_types(signature.results()),
             returns_status,
-            can_print: self.imports.iter().any(|each| PRINTERS.contains(&(each.module, each.name))),
+            can_print: self
+                .imports
+                .iter()
+                .any(|import| PRINTERS.contains(&(import.module, import.name))),
             arguments: invocation.arguments.clone(),
             environment: invocation
                 .guest_environment()
@@ -162,7 +165,8 @@ fn value_types(kinds: &[ValType]) -> Vec<ValueType> {
     kinds.iter().copied().map(value_type).collect()
 }
 
-/// JavaScript cannot hold a vector, and V8 says so when one would reach it.
+/// Maps a wasm type to JavaScript's. A vector has none, and V8 reports that if one reaches
+/// JavaScript.
 fn value_type(kind: ValType) -> ValueType {
     match kind {
         ValType::I32 => ValueType::I32,

@@ -21,7 +21,7 @@ const TABLE: &str = "twinprof:table";
 
 type Step = Result<(), Error<Infallible>>;
 
-/// `None` if the module has no handler by the name and the type that std gives it.
+/// Adds the probe. Returns `None` if no function has the name and type of std's panic handler.
 pub fn add(
     module: &[u8],
     outline: &Outline,
@@ -45,7 +45,8 @@ pub fn add(
     Some((rewritten.finish(), DiagnosisPlan { payload_getters }))
 }
 
-/// A module of Rust's always has globals, exports and a table of functions, which is its first.
+/// Adds the probe's globals and exports. It relies on a Rust module always having globals, exports,
+/// and a table of functions as its first table.
 struct Probe {
     first_global: u32,
     handler_start: usize,
@@ -85,7 +86,7 @@ impl Reencode for Probe {
         Ok(())
     }
 
-    /// The others keep their bytes, so that an offset in one of them means what it did.
+    /// Rewrites only the handler. Other functions keep their bytes, so offsets in them stay valid.
     fn parse_function_body(&mut self, out: &mut CodeSection, body: FunctionBody) -> Step {
         if body.range().start != self.handler_start {
             out.raw(body.as_bytes());

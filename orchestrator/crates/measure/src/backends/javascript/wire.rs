@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 pub struct HostPlan<'a> {
     pub program: &'a Program,
-    /// Receives the report, and each run's output.
+    /// The folder that receives the report and each run's output.
     pub folder: PathBuf,
     pub warm_ups: u32,
     pub runs: u32,
@@ -39,7 +39,7 @@ pub struct Call {
     pub entry: String,
     pub parameters: Vec<Value>,
     pub results: Vec<ValueType>,
-    /// It is C's `main`, so its result is an exit code.
+    /// Whether the entry is C's `main`, whose result is an exit code.
     pub returns_status: bool,
     pub can_print: bool,
     pub arguments: Vec<String>,
@@ -121,9 +121,9 @@ pub struct HostReport {
 #[derive(Deserialize)]
 pub struct Failure {
     pub cause: Cause,
-    /// A panic's, or the error that the workload returned.
+    /// The panic's message, or the error that the workload returned.
     pub message: Option<String>,
-    /// Leaf first.
+    /// The stack at the failure, leaf first.
     pub stack: Vec<Frame>,
 }
 

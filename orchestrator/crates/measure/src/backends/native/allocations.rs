@@ -7,7 +7,8 @@ use crate::capture::launcher::{self, Plan};
 use twinprof_formats::symbols::{Binaries, Ending, MemoryMap};
 use twinprof_model::profile::{CountingFacts, Labels, Metric, ProfileBuilder, Sample};
 
-/// The plan's program must be built with frame pointers and the shim's counting.
+/// Counts one run's allocations. The program must be built with frame pointers and the shim's
+/// counting.
 pub fn count(plan: &Plan, live_bytes: bool, builder: &mut ProfileBuilder) -> Result<CountingFacts> {
     let report = launcher::run_once(plan)?;
     let (reported, mut binaries) = (&report.reported, Binaries::default());

@@ -13,7 +13,7 @@ use twinprof_platform::{Os, System};
 
 pub const SAMPLERS: [Sampler; 4] =
     [Sampler::Perf, Sampler::Samply, Sampler::InProcess, Sampler::None];
-/// In the order that `auto` tries them.
+/// The samplers that `auto` tries, in order.
 const AUTOMATIC: &[Sampler] =
     if Os::HAS_LINUX_TOOLS { SAMPLERS.split_at(3).0 } else { &[Sampler::Samply] };
 
@@ -25,14 +25,14 @@ pub struct Chosen<'a> {
     pub passed_over: Vec<(Sampler, String)>,
 }
 
-/// Whoever gives one of perf's flags has asked for perf.
+/// Returns the sampler that the user asked for. Giving one of perf's flags asks for perf.
 pub fn wanted(settings: &Settings) -> Option<Sampler> {
     settings
         .sampler_among(&SAMPLERS)
         .or(super::perf::has_options(settings).then_some(Sampler::Perf))
 }
 
-/// A sampler that is asked for is never replaced by another.
+/// Finds a sampler that works. One that the user asked for is never replaced by another.
 pub fn choose(settings: &Settings) -> Result<Chosen<'_>> {
     let wanted = wanted(settings);
     let mut refusals: Vec<(Sampler, Refusal)> = Vec::new();
@@ -46,14 +46,14 @@ pub fn choose(settings: &Settings) -> Result<Chosen<'_>> {
             Err(refusal) => refusals.push((kind, refusal)),
         }
     }
-    let each = refusals.iter().map(|(kind, Refusal { cause, remedy })| {
+    let reasons = refusals.iter().map(|(kind, Refusal { cause, remedy })| {
         format!("{kind} cannot record here: {cause}. {remedy}.\n")
     });
     let other_ways =
         if settings.sampler.is_some() { "--sampler auto tries the others, and " } else { "" };
     Err(run_failure!(
         "{}{other_ways}`twinprof record wasm` needs no profiler",
-        String::from_iter(each)
+        String::from_iter(reasons)
     ))
 }
 
@@ -69,7 +69,7 @@ pub fn examine() -> Vec<Finding> {
     AUTOMATIC.iter().map(finding).collect()
 }
 
-/// Without `may_cache`, whatever has to be built for it is thrown away.
+/// Tries a sampler. Without `may_cache`, whatever has to be built for it is thrown away.
 fn probe(
     sampler: Sampler,
     settings: &Settings,

@@ -132,8 +132,8 @@ impl NativeSampler for InProcess {
         Ok(vec![SampledRun::new(report, samples)])
     }
 
-    /// The sampler stores and sends its samples in the workload's process, so what the unprofiled
-    /// run's process used stands in.
+    /// Takes memory and process usage from the unprofiled warm-up, because this sampler stores and
+    /// sends its samples inside the workload's process.
     fn amend(&self, facts: &mut Facts) {
         let Some(unprofiled) = &facts.warm_up else { return };
         for run in &mut facts.runs {

@@ -1,4 +1,5 @@
-//! Links a program again with its functions and data in a random order, and moves its heap and stack.
+//! Links a program again with its functions and data in a random order, and moves its heap and
+//! stack.
 
 use std::cell::OnceCell;
 use std::fs;
@@ -15,13 +16,16 @@ use twinprof_model::system::process;
 use twinprof_model::system::scratch::Scratch;
 use twinprof_platform::{Os, System};
 
-/// Its length moves the stack, which starts below the environment, and through [`PADDING`] the heap.
+/// The length of this variable's value moves the stack, which starts below the environment, and
+/// through [`PADDING`] the heap.
 pub const PADDING_VARIABLE: &str = "TWINPROF_LAYOUT_PADDING";
 const PADDING: &str = include_str!("padding.rs.in");
-/// Among the saved inputs, whose folder lld takes for the root of every path.
+/// The padding's object file. It goes among the saved inputs, whose folder lld takes for the root
+/// of every path.
 const PADDING_OBJECT: &str = "twinprof-padding.o";
 const PAGE_BYTES: usize = 4096;
-/// rustc gives each function and each static a section of its own. Constructors keep their order.
+/// The sections to shuffle. rustc gives each function and each static its own, and constructors
+/// keep their order.
 const SHUFFLED: [&str; 4] = [".text.*", ".rodata.*", ".data.*", ".bss.*"];
 
 /// Unpacks a link's inputs when the first layout is made.
@@ -39,7 +43,8 @@ pub fn padding(seed: u32) -> String {
 }
 
 impl Relinker {
-    /// `seed` is not 0, which lld takes for no seed.
+    /// Links the artifact in the layout for `seed`, which must not be 0: lld takes that for no
+    /// seed.
     pub fn layout(&self, artifact: &Artifact, seed: u32) -> Result<PathBuf> {
         artifact.files.temporary(&format!("layout-{seed}"), |output| {
             let link = match self.0.get() {
@@ -69,7 +74,8 @@ impl Link {
         let mut link = Self { lld: PathBuf::new(), inputs, scratch };
         link.compile_padding(&toolchain)?;
 
-        // Only a link that gives the very same program can be trusted to change nothing but the order.
+        // Only a link that gives the very same program can be trusted to change nothing but the
+        // order.
         let (ordinary, again) = (stripped(&artifact.read()?), link.scratch.file("again"));
         for lld in toolchain.bundled_lld().into_iter().chain(["ld.lld".into()]) {
             link.lld = lld;

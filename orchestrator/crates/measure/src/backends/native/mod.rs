@@ -62,7 +62,7 @@ impl Backend for Native {
         }
     }
 
-    /// Left to choose, it always finds some way to sample.
+    /// Checks only a sampler that the user asked for, since `auto` always finds some way to sample.
     fn is_available(&self, _: &Workload, settings: &Settings) -> Result<()> {
         let is_another =
             settings.sampler_among(&choice::SAMPLERS).is_some_and(|kind| kind != Sampler::Perf);
@@ -109,7 +109,7 @@ impl Backend for Native {
 #[derive(Clone)]
 struct Executable {
     artifact: Rc<Artifact>,
-    /// The artifact's own, or another layout of it.
+    /// The program to run: the artifact's own, or another layout of it.
     program: PathBuf,
     /// The value of a layout's [`layout::PADDING_VARIABLE`].
     padding: Option<String>,
@@ -156,7 +156,8 @@ impl Runnable for Executable {
     }
 
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
-        // Beside the original, since the temporary folder may forbid running programs.
+        // The copy goes beside the original, since the temporary folder may forbid running
+        // programs.
         let folder = Scratch::within(self.artifact.files.folder())?;
         let copy = folder.path().join(self.artifact.path().file_name().unwrap_or_default());
         files::copy_to_new_pages(&self.program, &copy)?;

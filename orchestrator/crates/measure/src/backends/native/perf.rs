@@ -22,8 +22,9 @@ use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::process::{self, QUICK_PROBE};
 use twinprof_model::system::scratch::Scratch;
 
-/// Per core, tried in turn, since a user may lock only so much memory. perf's default holds just
-/// eight of our samples, and loses some whenever perf has to wait for a core.
+/// Buffer sizes per core, which are tried in turn, since a user may lock only so much memory.
+/// perf's default holds just eight of our samples, and loses some whenever perf has to wait for a
+/// core.
 const BUFFER_SIZES: [Option<&str>; 4] = [Some("16M"), Some("4M"), Some("1M"), None];
 /// With more cores than this, the largest buffer would lock too much memory in all.
 const MANY_CORES: usize = 16;
@@ -39,7 +40,8 @@ pub const KEPT_TEXT: EngineOption = EngineOption {
     help: "Keep the recording as `perf script` prints it",
     ..KEPT_DATA
 };
-/// perf's own default, 8 KB, cuts off the callers of modest recursion.
+/// The option for how much stack perf copies. perf's own default, 8 KB, cuts off the callers of
+/// modest recursion.
 pub const STACK_BYTES: EngineOption = EngineOption {
     name: "stack-bytes",
     help: "How much of the stack perf copies for a sample [default: the most, 65528]",
@@ -99,11 +101,13 @@ impl<'a> Perf<'a> {
 
     fn command(&self, hz: u32, data: &Path) -> Command {
         let mut command = Command::new("perf");
-        // A software clock works without hardware counters. The shim's times are CLOCK_MONOTONIC too.
+        // A software clock works without hardware counters. The shim's times are CLOCK_MONOTONIC
+        // too.
         command.args(["record", "-e", "cpu-clock", "-k", "CLOCK_MONOTONIC"]);
         command.arg("-F").arg(hz.to_string()).arg("--strict-freq");
         command.arg("--call-graph").arg(format!("dwarf,{}", self.stack_bytes));
-        // Newer kernels refuse an unprivileged recording that asks for the kernel's own call chains.
+        // Newer kernels refuse an unprivileged recording that asks for the kernel's own call
+        // chains.
         command.arg("--user-callchains");
         // These save about half a second of perf's own start and stop, and leave ~/.debug alone.
         command.args(["-N", "--no-bpf-event"]);
@@ -122,7 +126,7 @@ impl<'a> Perf<'a> {
             twinprof_model::system::step("perf script is writing its text");
             file.write(|out| {
                 let mut script = Command::new("perf");
-                // With inlined frames it can take minutes.
+                // With inlined frames, `perf script` can take minutes.
                 script
                     .args(["script", "--no-inline", "--show-lost-events", "-i"])
                     .arg(data)
@@ -176,7 +180,7 @@ impl NativeSampler for Perf<'_> {
         Ok(sampled.collect())
     }
 
-    /// A kept file should hold every run.
+    /// Records all runs in one session if a file is kept, so that it holds every run.
     fn sessions(&self) -> Sessions {
         if self.kept_data.or(self.kept_text).is_some() { Sessions::One } else { Sessions::Few }
     }

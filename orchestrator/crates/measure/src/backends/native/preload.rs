@@ -1,5 +1,5 @@
-//! Builds the library that carries the in-process sampler, once, in twinprof's cache. Linked into the workload
-//! instead, its crates would enter the user's lock file.
+//! Builds the library that carries the in-process sampler, once, in twinprof's cache. Linked into
+//! the workload instead, its crates would enter the user's lock file.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -34,7 +34,7 @@ fn cached_path() -> Option<PathBuf> {
     )))
 }
 
-/// Whether there was a cached library to remove.
+/// Removes the cached library, and returns whether there was one.
 pub fn forget() -> bool {
     cached_path().is_some_and(|path| fs::remove_file(path).is_ok())
 }
@@ -66,7 +66,8 @@ fn build(scratch: &Scratch) -> Result<PathBuf> {
     for (name, contents) in SOURCES {
         files::write_if_changed(&scratch.file(name), contents, 0o644)?;
     }
-    // Run from here, so that the project's toolchain and registry settings apply, but not its flags.
+    // cargo runs here, so that the project's toolchain and registry settings apply, but not its
+    // flags.
     let here = Path::new(".");
     let mut cargo = cargo::compiling("build", here, &scratch.file("target"));
     cargo.args(["--release", "--locked", "--quiet", "--target", &Toolchain::of(here)?.host]);

@@ -21,7 +21,7 @@ pub struct NativeRecorder<'a> {
     plan: Plan,
     chosen: Chosen<'a>,
     kernel_hidden: bool,
-    /// In all runs so far.
+    /// The CPU time that threads spent after their last samples, in all runs so far.
     lost_at_thread_ends_ns: u64,
 }
 
@@ -34,7 +34,7 @@ impl<'a> NativeRecorder<'a> {
         self.plan.program.as_ref()
     }
 
-    /// Without the shim nothing marks the end of start-up, so a program that does nothing stands in.
+    /// Times a program that does nothing, to estimate start-up where no shim marks its end.
     fn empty_process_ns(&self) -> Option<u64> {
         let empty = Plan::new("true".as_ref(), self.plan.timeout);
         let runs = launcher::launch(&Plan { runs: 3, core: self.plan.core, ..empty }, None).ok()?;
@@ -59,11 +59,12 @@ impl Recorder for NativeRecorder<'_> {
         self.chosen.kind
     }
 
-    /// Unprofiled, so that an endless loop does not fill the disk with samples until it times out.
+    /// Runs once unprofiled, so that an endless loop cannot fill the disk with samples.
     fn warm_up(&mut self) -> Result<WarmUp> {
         let report = launcher::run_once(&self.plan)?;
         let facts = report.native_facts();
-        // perf also stores samples of `setup` and of child processes. They may take four times the room.
+        // perf also stores samples of `setup` and of child processes. They may take four times the
+        // room.
         let all_cpu_ns = report.usage.cpu_ns + report.usage.children_cpu_ns;
         Ok(WarmUp { sampled_ns: facts.time.cpu_ns.max(all_cpu_ns / 4), facts })
     }

@@ -7,7 +7,7 @@ use crate::capture::launcher::{self, Plan, RunReport};
 use twinprof_model::profile::{Facts, ProfileBuilder, StackId};
 
 pub trait NativeSampler {
-    /// Carries out the plan. Always comes with the same `builder`.
+    /// Carries out the plan. Every call must pass the same `builder`.
     fn record(
         &mut self,
         plan: &Plan,
@@ -25,7 +25,7 @@ pub trait NativeSampler {
 
 pub struct SampledRun {
     pub report: RunReport,
-    /// Those outside the measured time are ignored.
+    /// The run's samples. Those outside the measured time are ignored.
     pub samples: Vec<NativeSample>,
     /// The time of the samples that the sampler says it had to drop.
     pub dropped_ns: u64,
@@ -34,7 +34,7 @@ pub struct SampledRun {
 }
 
 impl SampledRun {
-    /// Of a sampler that sees the kernel, and reports no drops.
+    /// Makes a run for a sampler that sees the kernel and reports no drops.
     pub fn new(report: RunReport, samples: Vec<NativeSample>) -> Self {
         Self { report, samples, dropped_ns: 0, kernel_hidden: false }
     }
@@ -43,12 +43,12 @@ impl SampledRun {
 pub struct NativeSample {
     pub time_ns: u64,
     pub weight_ns: u64,
-    /// `None` for the main thread.
+    /// The thread's name, or `None` for the main thread.
     pub thread: Option<String>,
     pub stack: StackId,
 }
 
-/// Why a sampler cannot work here. Each is one sentence without its full stop.
+/// Why a sampler cannot work here. Each field is one sentence without its full stop.
 pub struct Refusal {
     pub cause: String,
     pub remedy: String,

@@ -15,7 +15,7 @@ use twinprof_model::system::process::{self, QUICK_PROBE};
 use twinprof_model::system::scratch::Scratch;
 use twinprof_platform::{Os, System};
 
-/// For what a profiler sees of a process just before its start is timed or after its end is.
+/// How far outside a process's timed start and end a profiler may still see it.
 const CLOCK_SLACK_NS: u64 = 50_000_000;
 
 pub struct Samply;

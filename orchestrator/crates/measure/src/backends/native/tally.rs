@@ -8,10 +8,10 @@ use super::sampler::SampledRun;
 use crate::capture::samples::SampledRuns;
 use twinprof_model::profile::{Labels, names};
 
-/// As long as the kernel lets a thread's name be.
+/// The longest thread name that the kernel allows.
 const THREAD_NAME_BYTES: usize = 15;
 
-/// A thread that was given no name has the program's.
+/// Names a thread for labels. A thread that was given no name inherits the program's.
 pub fn thread_label(name: Option<&str>, program: &Path) -> String {
     let program = program.file_name().unwrap_or_default().as_encoded_bytes();
     let is_inherited =
@@ -20,20 +20,20 @@ pub fn thread_label(name: Option<&str>, program: &Path) -> String {
         .to_owned()
 }
 
-/// Returns the time that became `[lost]`.
+/// Adds a run's samples, and returns the time that became `[lost]`.
 pub fn add_run(
     sampled: &SampledRun,
     run: u32,
     program: &Path,
     period_ns: u64,
-    all: &mut SampledRuns,
+    samples: &mut SampledRuns,
 ) -> u64 {
     let timeline = &sampled.report.timeline;
     let mut seen_by_phase: IndexMap<Option<&String>, u64> = IndexMap::new();
     for sample in &sampled.samples {
         let Some(span) = timeline.span_at(sample.time_ns) else { continue };
         let thread = Some(thread_label(sample.thread.as_deref(), program));
-        all.add(
+        samples.add(
             sample.stack,
             Labels { run: Some(run), phase: span.phase.clone(), thread },
             sample.weight_ns,
@@ -47,7 +47,7 @@ pub fn add_run(
     let kernel_ns = hidden_kernel_ns(sampled, unseen_ns);
     let (rows, lost_ns) = match seen_ns {
         0 => (vec![(names::NOT_SAMPLED, unseen_ns)], 0),
-        // This little is the rounding of a run to whole samples.
+        // A gap this small comes from rounding the run to whole samples.
         _ if unseen_ns <= 2 * period_ns => (Vec::new(), 0),
         _ => {
             let lost_ns = unseen_ns - kernel_ns;
@@ -65,7 +65,7 @@ pub fn add_run(
         for (phase, lack_ns) in lacks.clone().filter(|(_, lack_ns)| *lack_ns > 0) {
             let part_ns =
                 (u128::from(left_ns) * u128::from(lack_ns) / u128::from(lacking_ns)) as u64;
-            all.add_unseen(name, run, phase.cloned(), part_ns);
+            samples.add_unseen(name, run, phase.cloned(), part_ns);
             (left_ns, lacking_ns) = (left_ns - part_ns, lacking_ns - lack_ns);
         }
     }
@@ -79,7 +79,8 @@ fn hidden_kernel_ns(sampled: &SampledRun, unseen_ns: u64) -> u64 {
     if !sampled.kernel_hidden {
         0
     } else if usage.other_threads_cpu_ns > 0 {
-        // Threads that end lose time too. The kernel's own estimate, made at its ticks, tells which.
+        // Threads that end lose time too. The kernel's own estimate, made at its ticks, tells
+        // which.
         let beside_threads_ns = not_dropped_ns.saturating_sub(usage.other_threads_cpu_ns);
         not_dropped_ns.min(usage.process.system_ns.max(beside_threads_ns))
     } else {

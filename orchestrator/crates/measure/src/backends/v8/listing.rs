@@ -11,7 +11,7 @@ pub struct Code {
     pub name: String,
     pub bytes: u32,
     pub instructions: Vec<Instruction>,
-    /// An offset in this code, and one in the function's body. In the order of the first.
+    /// Pairs of an offset in this code and an offset in the function's body, sorted by the first.
     pub positions: Vec<(u32, u32)>,
 }
 
@@ -21,7 +21,7 @@ pub struct Instruction {
     pub flow: Flow,
 }
 
-/// A target is an offset in the same code.
+/// Where control goes after an instruction. A target is an offset in the same code.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flow {
     Next,
@@ -34,7 +34,7 @@ pub enum Flow {
     Padding,
 }
 
-/// By the address at which the code starts.
+/// The compiled functions, keyed by the address at which their code starts.
 pub type Listing = BTreeMap<u64, Code>;
 
 #[derive(PartialEq)]
@@ -44,7 +44,7 @@ enum Section {
     Other,
 }
 
-/// Whatever is not as expected is left out.
+/// Parses the listing, and skips whatever is not as expected.
 pub fn read(text: impl BufRead) -> Listing {
     let mut listing = Listing::new();
     let (mut code, mut start, mut section) = (None::<Code>, None, Section::Other);
@@ -87,7 +87,7 @@ fn position(line: &str) -> Option<(u32, u32)> {
     Some((u32::from_str_radix(words.next()?, 16).ok()?, words.next()?.parse().ok()?))
 }
 
-/// The line has an address, an offset, the bytes and then the assembly, for x86-64 or Arm64.
+/// Parses a line of x86-64 or Arm64: an address, an offset, the bytes and then the assembly.
 fn instruction(line: &str, start: &mut Option<u64>, bytes: u32) -> Option<Instruction> {
     let mut words = line.split_ascii_whitespace();
     let at = address(words.next()?)?;

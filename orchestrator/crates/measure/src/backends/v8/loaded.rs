@@ -28,7 +28,7 @@ pub struct LoadedModule {
     pub artifact: Rc<Artifact>,
     pub runner: Runner,
     pub shipped: Variant,
-    /// The same with debug info, if the steps after linking made two.
+    /// The module with debug info, if the steps after linking made a separate one.
     with_debug_info: Option<Variant>,
     pub for_counts: Rc<Prepared>,
 }
@@ -71,7 +71,7 @@ impl LoadedModule {
         self.with_debug_info.as_ref().unwrap_or(&self.shipped)
     }
 
-    /// Whether the module with debug info has the code that ships. It does, but for wasm-opt.
+    /// Whether the module with debug info has the code that ships. Only wasm-opt makes them differ.
     pub fn profiles_what_ships(&self) -> Result<bool> {
         let [shipped, profiled] =
             [Outline::new(&self.shipped.bytes)?, Outline::new(&self.profiled().bytes)?]
@@ -83,7 +83,7 @@ impl LoadedModule {
         format!("{}, {}", self.runner.node.name(), Tier::of(&self.runner.invocation).name())
     }
 
-    /// `bytes` is the program's module, if that is fit to name a failure's stack.
+    /// Runs one Node process. `bytes` is the program's module, if it can name a failure's frames.
     pub fn run(
         &self,
         program: &Program,
@@ -131,7 +131,7 @@ impl LoadedModule {
         Err(report.to_error(symbols.as_mut()))
     }
 
-    /// Has a package fail again, with debug info and a probe for its panic's message.
+    /// Reruns a failed package with debug info and a probe for its panic's message.
     fn diagnose(&self) -> Option<anyhow::Error> {
         self.runner.invocation.script.as_ref()?;
         let bytes = &self.profiled().bytes;
@@ -146,7 +146,7 @@ impl LoadedModule {
         for frame in &mut failure.stack {
             if let Frame::Wasm { function, offset } = frame {
                 let [old, new] =
-                    [outline.body(*function)?, moved.body(*function)?].map(|it| it.range());
+                    [outline.body(*function)?, moved.body(*function)?].map(|body| body.range());
                 // The function that got the probe was encoded anew, so only its start is known.
                 let inside =
                     if old.len() == new.len() { offset.checked_sub(new.start as u32)? } else { 0 };
@@ -165,7 +165,7 @@ impl LoadedModule {
 }
 
 impl Variant {
-    /// `folder` has the glue, if there is a script.
+    /// Copies a module for Node to run. `folder` has the glue, if there is a script.
     pub fn new(bytes: Vec<u8>, folder: &Path, runner: &Runner) -> Result<Self> {
         let copy = runner.scratch.path().join(folder.file_name().unwrap_or_default());
         fs::create_dir_all(&copy)?;

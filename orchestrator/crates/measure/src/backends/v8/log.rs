@@ -19,13 +19,13 @@ pub struct Log {
 }
 
 pub struct Tick {
-    /// By the log's own clock.
+    /// The tick's time by the log's own clock.
     pub at_ns: u64,
     pub state: State,
     /// The instruction that was running, and then return addresses.
     pub frames: Vec<(u64, Owner)>,
     pub truncated: bool,
-    /// V8 had no room for the ticks just before it.
+    /// Whether V8 had no room for the ticks just before this one.
     pub follows_a_loss: bool,
 }
 
@@ -40,7 +40,7 @@ pub enum State {
 /// What an address was part of.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
-    /// JavaScript, whose name ends in its place, or wasm.
+    /// A wasm function, or a JavaScript function whose name ends in its source location.
     Function(Rc<str>),
     Builtin(Rc<str>),
     Interpreter,
@@ -54,13 +54,13 @@ impl Log {
     pub fn lost_share(&self) -> f64 {
         let gaps =
             self.ticks.windows(2).map(|two| (two[1].at_ns.saturating_sub(two[0].at_ns), &two[1]));
-        let all: u64 = gaps.clone().map(|(ns, _)| ns).sum();
+        let total: u64 = gaps.clone().map(|(ns, _)| ns).sum();
         let lost: u64 = gaps.filter(|(_, tick)| tick.follows_a_loss).map(|(ns, _)| ns).sum();
-        lost as f64 / all.max(1) as f64
+        lost as f64 / total.max(1) as f64
     }
 }
 
-/// Lines that are not as expected are left out.
+/// Parses the log, and skips lines that are not as expected.
 pub fn read(text: impl BufRead) -> Log {
     let mut reader = Reader::default();
     for line in text.split(b'\n').map_while(Result::ok) {
@@ -72,7 +72,7 @@ pub fn read(text: impl BufRead) -> Log {
 #[derive(Default)]
 struct Reader {
     log: Log,
-    /// Each with its size, by its start.
+    /// The size and owner of each piece of code, keyed by its start address.
     code: BTreeMap<u64, (u64, Owner)>,
     libraries: Vec<Range<u64>>,
 }
@@ -126,7 +126,7 @@ impl Reader {
         Some(())
     }
 
-    /// The log does not say when code is freed, only what takes its place.
+    /// Records code and drops any that it overlaps, since the log does not say when code is freed.
     fn add_code(&mut self, start: u64, size: u64, owner: Owner) {
         while let Some((&old, (old_size, _))) =
             self.code.range(..start.saturating_add(size)).next_back()
@@ -150,7 +150,7 @@ fn nanoseconds(microseconds: &str) -> Option<u64> {
     microseconds.parse::<u64>().ok()?.checked_mul(1000)
 }
 
-/// The numbers are those of `v8::StateTag`.
+/// Decodes a number of `v8::StateTag`.
 fn state_of(number: &str) -> State {
     match number {
         "1" => State::CollectingGarbage,
@@ -160,7 +160,7 @@ fn state_of(number: &str) -> State {
     }
 }
 
-/// Commas, backslashes and all that is not printable ASCII are escaped as in JavaScript.
+/// Undoes the log's JavaScript-style escapes of commas, backslashes and all but printable ASCII.
 fn unescape(name: &str) -> String {
     let (mut units, mut rest) = (Vec::new(), name);
     while let Some((plain, escape)) = rest.split_once('\\') {

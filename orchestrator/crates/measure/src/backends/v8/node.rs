@@ -12,7 +12,7 @@ use twinprof_model::system::process::{self, QUICK_PROBE};
 
 const OLDEST: u32 = 20;
 const FIRST_WITH_SEVERAL_MEMORIES: u32 = 22;
-/// Its name in different versions of V8.
+/// The names of the option for inlining wasm in different versions of V8.
 const INLINING: [&str; 2] = ["wasm-inlining", "experimental-wasm-inlining"];
 pub const REMEDY: &str =
     "Install Node.js 24 or later (https://nodejs.org); `record` also takes one with --node";
@@ -39,7 +39,7 @@ impl std::error::Error for Unusable {}
 
 #[derive(Clone, Deserialize)]
 pub struct Node {
-    /// Its own executable, so that no version manager's shim starts with every run.
+    /// Node's real executable, so that no version manager's shim starts with every run.
     pub path: PathBuf,
     version: String,
     v8: String,
@@ -71,7 +71,7 @@ impl Node {
         let options =
             process::answer(Command::new(&node.path).arg("--v8-options")).unwrap_or_default();
         let is_on =
-            |name: &&str| options.lines().any(|it| it.ends_with(&format!("default: --{name}")));
+            |name: &&str| options.lines().any(|line| line.ends_with(&format!("default: --{name}")));
         node.inlining = INLINING.into_iter().find(is_on).map(str::to_owned);
         Ok(node)
     }

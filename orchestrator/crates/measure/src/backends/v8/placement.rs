@@ -1,4 +1,4 @@
-//! From an instruction of V8's machine code to the wasm operator that it came from.
+//! Maps an instruction of V8's machine code to the wasm operator that it came from.
 //!
 //! V8 keeps a source position only for what can trap or be interrupted: calls, memory accesses and
 //! the heads of loops. Those are the anchors. An instruction between two anchors is placed by
@@ -16,7 +16,7 @@ pub struct Placement<'a> {
     pub operators: Vec<Operator>,
     /// The operator of each of the code's positions.
     positioned: Vec<usize>,
-    /// Operators, by the index of an instruction.
+    /// The operator of each anchor, keyed by the index of its instruction.
     anchors: FxHashMap<usize, usize>,
     /// The operators that no path between two others passes, since they would be anchors on it.
     obstacles: FxHashSet<usize>,
@@ -25,16 +25,16 @@ pub struct Placement<'a> {
     paths: FxHashMap<(usize, usize), Vec<usize>>,
 }
 
-/// Indexes of operators.
+/// Where an instruction was placed, as indexes of operators.
 pub struct Placed {
     pub operator: usize,
-    /// The first and the last of those that it was chosen from.
+    /// The first and the last of the operators that `operator` was chosen from.
     pub between: [usize; 2],
     pub candidates: usize,
 }
 
 impl<'a> Placement<'a> {
-    /// `None` if the code's positions are not those of these operators.
+    /// Finds the anchors. Returns `None` if the code's positions do not match these operators.
     pub fn new(code: &'a Code, operators: Vec<Operator>, body_start: u32) -> Option<Self> {
         let operator_at = |&(_, position): &(u32, u32)| match position {
             // The check for stack overflow on entry.
@@ -140,7 +140,7 @@ impl<'a> Placement<'a> {
 }
 
 fn instruction_at(code: &Code, offset: u32) -> Option<usize> {
-    code.instructions.partition_point(|each| each.offset <= offset).checked_sub(1)
+    code.instructions.partition_point(|instruction| instruction.offset <= offset).checked_sub(1)
 }
 
 /// The operators that need instructions on the likeliest way from `from` up to `to`, by depth-first

@@ -30,7 +30,7 @@ use twinprof_model::profile::{
 
 /// A smaller share of the samples is not worth a caveat.
 const NOTABLE_SHARE: f64 = 0.05;
-/// The same for how much the sampled runs' time differs from the timed runs'.
+/// A smaller difference between the sampled and the timed runs' times is not worth a caveat.
 const NOTABLE_DIFFERENCE: f64 = 0.1;
 const NOTABLE_LOSS: f64 = 0.01;
 const NOTABLE_DIFFERENCE_NS: u64 = 5_000_000;
@@ -45,14 +45,14 @@ pub struct V8Recorder<'a> {
     tally: Tally,
 }
 
-/// Numbers of samples.
+/// The numbers of samples of each quality, from which caveats are made.
 #[derive(Default)]
 struct Tally {
     all: usize,
     physical: usize,
     estimated: usize,
     log_was_unreadable: bool,
-    /// Of the log's time, the part for which V8 dropped the samples.
+    /// The share of the log's time for which V8 dropped the samples.
     lost_share: f64,
 }
 
@@ -88,7 +88,7 @@ impl<'a> V8Recorder<'a> {
         let outline = Outline::new(&profiled.bytes)?;
         let has_glue = self.loaded.runner.invocation.script.is_some();
         let mut resolver = Resolver::new(&outline, &mut self.symbols, &listing, has_glue);
-        let mut all = Vec::new();
+        let mut by_run = Vec::new();
         for run in 1..=runs {
             let records =
                 File::open(session.records(run)).context("Node left no records of a run")?;
@@ -98,9 +98,9 @@ impl<'a> V8Recorder<'a> {
             self.sampled_runs.push(session.facts_of(run, &process, &timeline, &outcome)?);
             let ticks =
                 log.ticks.iter().filter_map(|tick| Some((log_start_ns? + tick.at_ns, tick)));
-            all.push(stacks_by_phase(ticks, &timeline, &mut resolver, builder));
+            by_run.push(stacks_by_phase(ticks, &timeline, &mut resolver, builder));
         }
-        Ok(all)
+        Ok(by_run)
     }
 
     fn notes(&self, facts: &Facts) -> Result<Vec<Caveat>> {
@@ -198,7 +198,7 @@ impl Recorder for V8Recorder<'_> {
         Ok(WarmUp { sampled_ns: facts.time.cpu_ns, facts })
     }
 
-    /// Listing the code takes longer than most runs.
+    /// Samples all runs in one session, since listing the code takes longer than most runs.
     fn sessions(&self) -> Sessions {
         Sessions::One
     }
@@ -214,8 +214,9 @@ impl Recorder for V8Recorder<'_> {
             _ => self.sample_runs(hz, runs.clone().count() as u32, &mut samples.builder)?,
         }
         .into_iter();
-        // A process for each: runs that share one are more alike than two recordings would be.
-        let mut all = Vec::new();
+        // Each run gets its own process: runs that share one are more alike than two recordings
+        // are.
+        let mut run_facts = Vec::new();
         for run in runs {
             let Finished { session, process, .. } =
                 self.run(&self.loaded.shipped, Purpose::Timed)?;
@@ -227,13 +228,14 @@ impl Recorder for V8Recorder<'_> {
                 self.tally.estimated += stacks.iter().filter(|stack| stack.is_estimated).count();
                 add_phase(&stacks, time.cpu_ns, run, phase, samples);
             }
-            all.push(session.facts(&process)?);
+            run_facts.push(session.facts(&process)?);
         }
-        Ok(all)
+        Ok(run_facts)
     }
 
     fn amend(&mut self, facts: &mut Facts) -> Result<()> {
-        // It is the whole process's, and so mostly that of Node's start and the unmeasured runs.
+        // Process usage is dropped, since it is mostly that of Node's start and the unmeasured
+        // runs.
         for run in &mut facts.runs {
             run.process = None;
         }
@@ -249,18 +251,18 @@ impl Recorder for V8Recorder<'_> {
 
 type ByPhase = IndexMap<Option<String>, Vec<Stack>>;
 
-/// Waiting for a core is not blocking.
+/// The share of a run's wall time that it was blocked, not counting waits for a core.
 fn blocked_share(RunFacts { time, queued_ns, .. }: &RunFacts) -> f64 {
     let blocked_ns = time.wall_ns.saturating_sub(time.cpu_ns + queued_ns.unwrap_or(0));
     if blocked_ns < NOTABLE_DIFFERENCE_NS { 0.0 } else { blocked_ns as f64 / time.wall_ns as f64 }
 }
 
-/// A busy machine only ever adds time.
+/// Returns the least CPU time of the runs, since a busy machine only ever adds time.
 fn fastest(runs: &[RunFacts]) -> Option<u64> {
     runs.iter().map(|run| run.time.cpu_ns).min()
 }
 
-/// A file that V8 did not write counts as empty.
+/// Reads V8's log and listing. A file that V8 did not write counts as empty.
 fn read_output(session: &Session) -> (Log, Listing) {
     let open = |path| File::open(path).ok().map(BufReader::new);
     let log = open(session.log()).map(log::read).unwrap_or_default();
@@ -284,7 +286,8 @@ fn stacks_by_phase<'t>(
             (latest, latest_outside_wasm) = (Vec::new(), None);
         }
         let stack = if tick.state == State::CollectingGarbage {
-            // V8 gives these no stack. JavaScript's allocations cause them, so its latest is likeliest.
+            // V8 gives these ticks no stack. JavaScript's allocations cause them, so its latest
+            // stack is the likeliest.
             let callers = latest_outside_wasm.as_ref().unwrap_or(&latest);
             Stack {
                 locations: [&[builder.named_location(js_names::GC)], &callers[..]].concat(),
@@ -308,7 +311,7 @@ fn stacks_by_phase<'t>(
     by_phase
 }
 
-/// Ticks carry no CPU time, so each stands for an equal part of its phase's.
+/// Adds a phase's samples. Ticks carry no CPU time, so each gets an equal part of the phase's.
 fn add_phase(
     stacks: &[Stack],
     cpu_ns: u64,

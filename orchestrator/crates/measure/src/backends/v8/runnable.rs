@@ -23,20 +23,21 @@ use twinprof_model::system::digest::Hasher;
 
 pub const SAMPLERS: [Sampler; 2] = [Sampler::Timer, Sampler::None];
 
-/// Node takes a tenth of this to start, and then compiles and grows its heap for a while.
+/// The time that `resources` skips. Node takes a tenth of it to start, and then compiles and grows
+/// its heap for a while.
 const START_UP: Duration = Duration::from_secs(1);
 
 impl Runnable for LoadedModule {
-    /// The size is the module's. The hash takes in the JavaScript, which is work too.
+    /// Returns the module's size, with a hash that also covers the JavaScript, which does work too.
     fn shipped(&self) -> Result<Hasher> {
         let module = stripped(&self.shipped.bytes);
-        let mut all = module;
+        let mut hasher = module;
         let glue = self.artifact.files.folder().join(SHIPPED);
         for file in javascript_in(&glue).chain(self.runner.invocation.script.clone()) {
-            all = all
+            hasher = hasher
                 .add(&fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?);
         }
-        Ok(Hasher { bytes: module.bytes, ..all })
+        Ok(Hasher { bytes: module.bytes, ..hasher })
     }
 
     fn reload(&self, artifact: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
@@ -54,12 +55,13 @@ impl Runnable for LoadedModule {
             let facts = session.facts(&process)?;
             Ok(Run { facts, sync_span, parallel_cpu_ns: 0, reports: process.outcome.reports })
         };
-        // The unmeasured runs send the launcher no records, so they are over when it holds this one.
+        // The unmeasured runs send the launcher no records, so they are over when it holds this
+        // one.
         let plan = Plan { start: sync_span.map_or(Start::AtOnce, Start::HeldBefore), ..plan };
         Ok(PreparedRun { plan, finish: Box::new(finish) })
     }
 
-    /// A script is called again and again, as in a page that stays open.
+    /// Prepares a run that calls a script repeatedly, as a page that stays open would.
     fn prepare_to_follow(&self) -> Result<(PreparedRun<'_>, Duration)> {
         let purpose =
             if self.runner.invocation.script.is_some() { Purpose::Repeated } else { Purpose::Cold };

@@ -28,7 +28,8 @@ use twinprof_model::system::files;
 use twinprof_model::system::scratch::Scratch;
 
 const HOST: (&str, &str) = ("v8/host.mjs", include_str!("host.mjs"));
-/// What wasmtime allows. V8 runs on the main thread, whose stack must also hold Node's own frames.
+/// The stack size that wasmtime allows. V8 runs on the main thread, whose stack must also hold
+/// Node's own frames.
 const STACK_BYTES: u64 = 8 << 20;
 const WASM_PAGE_BYTES: u64 = 64 << 10;
 
@@ -88,8 +89,8 @@ impl Runner {
             Purpose::Sampled { hz, runs } => {
                 (host.warm_ups, host.runs, host.sampled) = (self.warm_ups(program), runs, true);
                 flags.extend(sampling_flags(hz, &session));
-                // Source positions do not say which function was inlined. With no inlining, feedback
-                // changes nothing, and the listing need not hold each function twice.
+                // Source positions do not say which function was inlined. With no inlining,
+                // feedback changes nothing, and the listing need not hold each function twice.
                 if tier == Tier::Optimized {
                     tier = Tier::OptimizedAtOnce;
                 }
@@ -100,7 +101,8 @@ impl Runner {
                 (tier, timeout) = (Tier::OptimizedAtOnce, self.invocation.counting_timeout());
                 memory_bytes = memory_bytes.max(MEMORY_BYTES as u64);
                 flags.push(format!("--random-seed={}", counting.seed + 1).into());
-                // A package's first call fills caches and grows the heap, which its times leave out.
+                // A package's first call fills caches and grows the heap, which its times leave
+                // out.
                 host.warm_ups = u32::from(matches!(program.driver, Driver::Package { .. }));
                 host.counting = Some(counting);
             }
@@ -123,7 +125,7 @@ impl Runner {
             watches_the_machine: true,
             ..Plan::new(&self.node.path, timeout.saturating_mul(host.warm_ups + host.runs))
         };
-        // The user's own could load code, or change what is measured.
+        // The user's own NODE_OPTIONS could load code, or change what is measured.
         plan.set("NODE_OPTIONS", "");
         if matches!(program.driver, Driver::Package { .. }) {
             for (name, value) in self.invocation.guest_environment() {
@@ -133,8 +135,8 @@ impl Runner {
         Ok((session, plan))
     }
 
-    /// A function that is entered once a run is optimized only for the next, and JavaScript only once
-    /// it has run for a while.
+    /// Returns how many unmeasured runs come first. A function that is entered once a run is
+    /// optimized only for the next run, and JavaScript only once it has run for a while.
     fn warm_ups(&self, program: &Program) -> u32 {
         match (Tier::of(&self.invocation), &program.driver) {
             (Tier::Default, _) => 3,
@@ -148,7 +150,7 @@ fn sampling_flags(hz: u32, session: &Session) -> Vec<OsString> {
     let mut log = OsString::from("--logfile=");
     log.push(session.log());
     let interval = format!("--prof-sampling-interval={}", (1_000_000 / hz).max(1));
-    // The place of freed code would be reused.
+    // Code is never freed, or its addresses would be reused.
     let listing = ["--print-wasm-code", "--no-wasm-code-gc"];
     let flags = ["--prof", &interval, "--no-logfile-per-isolate"].into_iter().chain(listing);
     flags.map(OsString::from).chain([log]).collect()
@@ -182,7 +184,7 @@ impl Session {
             .with_context(|| format!("Node ended without a report\n{}", process.last_words(None)))
     }
 
-    /// Of the process's one measured run.
+    /// Returns the facts of the process's one measured run.
     pub fn facts(&self, process: &RunReport) -> Result<RunFacts> {
         self.facts_of(1, process, &process.timeline, &process.outcome)
     }

@@ -44,13 +44,13 @@ enum Frame {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Site {
     function: u32,
-    /// Of the operator, in the module's file.
+    /// The offset of the operator in the module's file.
     offset: Option<u32>,
 }
 
 #[derive(Clone, Default)]
 pub struct Stack {
-    /// Leaf first. Empty if V8 could not tell.
+    /// The stack's locations, leaf first. Empty if V8 could not tell.
     pub locations: Vec<LocationId>,
     pub leaf_is_wasm: bool,
     /// The leaf is wasm whose code V8 did not list as expected.
@@ -60,14 +60,14 @@ pub struct Stack {
     pub is_waiting: bool,
 }
 
-/// Remembers locations, so it must always be used with the same profile.
+/// Turns ticks into stacks. It caches locations, so it must always be used with the same profile.
 pub struct Resolver<'a, 'm> {
     outline: &'a Outline<'m>,
     symbols: &'a mut WasmSymbols<'m>,
     listing: &'a Listing,
     has_glue: bool,
     by_name: FxHashMap<String, u32>,
-    /// By the code's start.
+    /// The placement of each piece of code, keyed by its start address.
     placements: FxHashMap<u64, Option<Placement<'a>>>,
     operators: FxHashMap<u32, Vec<Operator>>,
     locations: FxHashMap<Site, LocationId>,
@@ -153,7 +153,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
         stack
     }
 
-    /// `None` unless the address is in listed code of this module: Node and scripts have others.
+    /// Finds an address in this module's listed code. Node and scripts have other modules too.
     fn listed(&mut self, address: u64, is_leaf: bool, stack: &mut Stack) -> Option<Site> {
         let (&start, code) = self.listing.range(..=address).next_back()?;
         let at = u32::try_from(address - start).ok().filter(|&at| at <= code.bytes)?;
@@ -202,7 +202,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
                     None => Some(Frame::Js(name.split(' ').next()?.into(), Author::User)),
                 }
             }
-            // The function that it interprets comes next.
+            // The interpreter needs no frame, since the function that it interprets comes next.
             Owner::Interpreter => None,
             Owner::Builtin(name) if name.starts_with("InterpreterEntry") => None,
             Owner::Builtin(name) => {
@@ -216,8 +216,8 @@ impl<'a, 'm> Resolver<'a, 'm> {
         }
     }
 
-    /// V8 follows frame pointers, so it skips the caller of code that has no frame yet, or none any
-    /// more. The call before that still names it.
+    /// Restores the caller of code that has no frame at the moment, which V8 skips because it
+    /// follows frame pointers. The call before that still names it.
     fn restore_skipped_caller(&mut self, frames: &mut Vec<Frame>) {
         let Some(Frame::Wasm(caller)) = frames.get(1) else { return };
         let Some(Kind::Call(called)) = self.operator_at(*caller) else { return };
@@ -225,8 +225,10 @@ impl<'a, 'm> Resolver<'a, 'm> {
         if leaf == Some(called) || self.outline.body(called).is_none() {
             return;
         }
-        let mut calls =
-            self.operators_of(called).iter().filter(|each| Some(each.kind) == leaf.map(Kind::Call));
+        let mut calls = self
+            .operators_of(called)
+            .iter()
+            .filter(|operator| Some(operator.kind) == leaf.map(Kind::Call));
         let only_call = calls.next().filter(|_| calls.next().is_none());
         frames.insert(
             1,
@@ -234,8 +236,8 @@ impl<'a, 'm> Resolver<'a, 'm> {
         );
     }
 
-    /// In the few instructions in which a function's frame is half made, V8 loses all its wasm
-    /// callers. The latest that it did find are the best guess.
+    /// Restores the wasm callers that V8 loses in the few instructions in which a frame is half
+    /// made. The latest callers that it did find are the best guess.
     fn restore_lost_callers(&mut self, frames: &mut Vec<Frame>) {
         match frames[..] {
             [Frame::Wasm(leaf), Frame::Wasm(_), ..] => {
@@ -267,7 +269,8 @@ impl<'a, 'm> Resolver<'a, 'm> {
 
     fn operator_at(&mut self, site: Site) -> Option<Kind> {
         let operators = self.operators_of(site.function);
-        let index = operators.binary_search_by_key(&site.offset?, |each| each.offset).ok()?;
+        let index =
+            operators.binary_search_by_key(&site.offset?, |operator| operator.offset).ok()?;
         Some(operators[index].kind)
     }
 
@@ -295,7 +298,7 @@ pub fn engine_work(name: &str) -> String {
     js_names::bracketed("v8", name)
 }
 
-/// The index of a function that the log knows only by that.
+/// Reads the index of a function that the log names only by its index.
 fn unnamed_function(name: &str) -> Option<u32> {
     let bracketed = || name.strip_prefix("wasm-function[")?.strip_suffix(']');
     name.strip_prefix("$func").or_else(bracketed)?.parse().ok()

@@ -36,7 +36,8 @@ impl Tier {
 
     pub fn flags(self) -> &'static [&'static str] {
         match self {
-            // A hot function is compiled on the calling thread, so the warm-up leaves nothing to do.
+            // A hot function is compiled on the calling thread, so the warm-up leaves nothing to
+            // do.
             Self::Optimized => &["--wasm-sync-tier-up"],
             Self::OptimizedAtOnce => &["--no-liftoff"],
             Self::Baseline => &["--liftoff-only"],
@@ -44,7 +45,7 @@ impl Tier {
         }
     }
 
-    /// A capture stores this, so two whose code was made otherwise are told apart.
+    /// Describes the tier. Captures store this, so that those of different tiers are told apart.
     pub fn name(self) -> &'static str {
         match self {
             Self::Optimized => "optimized by its own tiering",

@@ -60,7 +60,8 @@ fn carry_out(job: &Job, profiler: Option<Command>) -> Result<Vec<RunReport>> {
         None => Command::new(twinprof),
     };
     command.arg(SUBCOMMAND).args(exchange.paths());
-    // In a group of its own it is spared the terminal's Ctrl-C, and is stopped in good order here.
+    // In its own process group, the launcher misses the terminal's Ctrl-C and is stopped cleanly
+    // here.
     command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null());
     let mut child = (command.stderr(File::create(&stderr_path)?).spawn())
         .with_context(|| format!("cannot start {}", command.get_program().display()))?;

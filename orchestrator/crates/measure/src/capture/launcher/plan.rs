@@ -15,15 +15,16 @@ pub struct Plan {
     pub timeout: Duration,
     /// Time past the limit for a program that watches the limit itself.
     pub grace: Duration,
-    /// The launcher stops early at a run that fails.
+    /// How many runs to make. The launcher stops early at a run that fails.
     pub runs: u32,
     pub core: Option<usize>,
-    /// Whether to follow the threads' queueing during each run, and time the calibration loop after.
+    /// Whether to follow the threads' queueing during each run, and time the calibration loop
+    /// after.
     pub watches_the_machine: bool,
     pub start: Start,
-    /// Whether it gets the shim's channel, which is one more descriptor.
+    /// Whether the program gets the shim's channel, which is one more descriptor.
     pub is_workload: bool,
-    /// Its resources are followed from this time on.
+    /// The time from which the run's resources are followed, if they are.
     pub followed_from: Option<Duration>,
 }
 
@@ -31,9 +32,9 @@ pub struct Plan {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Start {
     AtOnce,
-    /// The launcher stops it before this span of its timeline, until the other is ready too.
+    /// The launcher stops the run before this span of its timeline, until the other is ready too.
     HeldBefore(usize),
-    /// It stops itself with SIGSTOP.
+    /// The run stops itself with SIGSTOP.
     Waits,
 }
 

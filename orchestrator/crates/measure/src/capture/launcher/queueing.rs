@@ -9,7 +9,8 @@ use rustix::process::Pid;
 
 use twinprof_platform::{Os, System};
 
-/// A look costs the launcher some tens of microseconds, and a thread's last moments are missed.
+/// The time between polls. Each costs some tens of microseconds, and a thread's last moments are
+/// missed.
 const INTERVAL: Duration = Duration::from_millis(25);
 
 pub struct Queueing {
@@ -31,7 +32,7 @@ impl Queueing {
         Self { running, watcher }
     }
 
-    /// Of all threads but the main one.
+    /// Returns the total queueing time of all threads but the main one.
     pub fn finish_ns(self) -> u64 {
         drop(self.running);
         self.watcher.join().unwrap_or(0)

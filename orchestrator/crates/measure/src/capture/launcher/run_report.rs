@@ -29,7 +29,7 @@ pub struct RunReport {
     pub timeline: Timeline,
     pub outcome: Outcome,
     pub reported: Reported,
-    /// If its resources were followed.
+    /// The run's resources over time, if they were followed.
     pub history: Option<History>,
     pub stdout: OutputDigest,
     pub stderr_tail: String,
@@ -48,7 +48,7 @@ impl Default for Ending {
     }
 }
 
-/// Of the whole process, `setup` included.
+/// What the whole process used, `setup` included.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub cpu_ns: u64,
@@ -108,13 +108,15 @@ impl RunReport {
         }
     }
 
-    /// For a process that is the workload itself. Without the shim, its output is its stdout.
+    /// Returns the facts of a process that is the workload itself. Without the shim, its output is
+    /// its stdout.
     pub fn native_facts(&self) -> RunFacts {
         let output = self.outcome.output.as_ref().unwrap_or(&self.stdout);
         self.facts(&self.timeline, Some(output.clone()))
     }
 
-    /// `timeline` is this report's own, or that of the wasm guest inside the process.
+    /// Returns the run's facts. `timeline` is this report's own, or the wasm guest's in the
+    /// process.
     pub fn facts(&self, timeline: &Timeline, output: Option<OutputDigest>) -> RunFacts {
         let time = timeline.total().timing();
         // The kernel counts queueing in `setup` too.

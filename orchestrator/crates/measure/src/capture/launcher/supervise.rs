@@ -158,7 +158,7 @@ impl<'a> Running<'a> {
         }
     }
 
-    /// `others` are runs that may still be going.
+    /// Waits for the run to end, and reports it. `others` are runs that may still be going.
     fn finish(self, others: &[Pid]) -> Result<RunReport> {
         let in_time = self.ended_ns.recv_timeout(self.time_left()).ok();
         ensure!(
@@ -199,7 +199,8 @@ impl<'a> Running<'a> {
     }
 }
 
-/// Returns the time at which it happened. Left unreaped, a process keeps its id and its clocks.
+/// Waits for `event` and returns its time. The process is not reaped, so it keeps its id and
+/// clocks.
 fn wait_for(pid: Pid, event: WaitIdOptions) -> u64 {
     while let Err(Errno::INTR) = waitid(WaitId::Pid(pid), event | WaitIdOptions::NOWAIT) {}
     monotonic_ns()

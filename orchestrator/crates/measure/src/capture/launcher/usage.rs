@@ -8,10 +8,10 @@ use super::run_report::{Ending, Usage};
 use twinprof_model::profile::ProcessUsage;
 use twinprof_platform::{Os, System};
 
-/// `pid` must have ended, and not have been reaped yet.
+/// Reaps `pid`, which must have ended and not have been reaped yet.
 pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {
     let own_cpu_ns = Os::cpu_ns(pid);
-    let main_thread = Os::threads(pid).into_iter().find(|each| each.thread == pid.as_raw_pid());
+    let main_thread = Os::threads(pid).into_iter().find(|thread| thread.thread == pid.as_raw_pid());
     let children_ticks = Os::ended(pid).map_or([0.0; 2], |e| e.children_ticks.map(|t| t as f64));
 
     let mut status = 0;

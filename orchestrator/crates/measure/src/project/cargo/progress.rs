@@ -10,10 +10,12 @@ use twinprof_model::system::{step, terminal};
 const STATUS_WIDTH: usize = 12;
 /// These statuses speak of twinprof's own arrangements.
 const HIDDEN_STATUSES: [&str; 2] = ["Finished", "Running"];
-/// Crates differ too much in size for fewer to give a pace.
+/// How many units must be built before the time left is estimated, since crates differ much in
+/// size.
 const UNITS_FOR_A_PACE: u32 = 3;
 
-/// Only the bar tells how much there is to build, and cargo draws none into a pipe unless asked.
+/// Asks cargo for its progress bar, which alone tells how much there is to build. cargo draws none
+/// into a pipe unless asked.
 pub fn ask_for_bar(cargo: &mut Command) {
     if terminal::can_redraw() {
         cargo.env("CARGO_TERM_PROGRESS_WHEN", "always").env("CARGO_TERM_PROGRESS_WIDTH", "80");
@@ -27,11 +29,11 @@ pub fn show(stderr: impl BufRead, hidden: &[&str]) -> Vec<String> {
     let mut started = None;
     for (line, is_bar) in lines(stderr) {
         if is_bar {
-            let Some((done, all)) = units(&line) else { continue };
-            // Those that are done by the first bar were fresh, and took no time.
+            let Some((done, total)) = units(&line) else { continue };
+            // Units that are done by the first bar were fresh, and took no time.
             let (countdown, fresh) = started.get_or_insert_with(|| (Countdown::new(), done));
             if done >= *fresh + UNITS_FOR_A_PACE {
-                countdown.advance((done - *fresh).into(), all.saturating_sub(*fresh).into());
+                countdown.advance((done - *fresh).into(), total.saturating_sub(*fresh).into());
             }
             continue;
         }
@@ -46,7 +48,8 @@ pub fn show(stderr: impl BufRead, hidden: &[&str]) -> Vec<String> {
     messages
 }
 
-/// Each with whether it is a bar: a status that ends in a carriage return, to be drawn over.
+/// Splits stderr into lines, each with whether it is a progress bar: a status that ends in a
+/// carriage return, to be drawn over.
 fn lines(stderr: impl BufRead) -> impl Iterator<Item = (String, bool)> {
     let mut bytes = stderr.bytes().map_while(Result::ok);
     std::iter::from_fn(move || {
@@ -69,11 +72,11 @@ fn status(line: &str) -> Option<&str> {
     (is_verb && rest.starts_with(' ')).then_some(verb)
 }
 
-/// Done and in all, from `Building [===>  ] 1/3: ryu`.
+/// Reads the finished and the total number of units from `Building [===>  ] 1/3: ryu`.
 fn units(bar: &str) -> Option<(u32, u32)> {
     let (_, figures) = bar.trim_start().strip_prefix("Building [")?.split_once("] ")?;
-    let (done, all) = figures.split([':', ' ']).next()?.split_once('/')?;
-    done.parse().ok().zip(all.parse().ok())
+    let (done, total) = figures.split([':', ' ']).next()?.split_once('/')?;
+    done.parse().ok().zip(total.parse().ok())
 }
 
 #[cfg(test)]

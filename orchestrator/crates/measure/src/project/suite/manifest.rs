@@ -11,10 +11,11 @@ use super::stand_in::{StandIn, WATCH_CLOCK};
 use crate::project::cargo_target::CargoTarget;
 
 const DEVELOPMENT: [&str; 2] = ["dev-dependencies", "dev_dependencies"];
-/// What is under this stays in the lock file and in the features, and is never built.
+/// A platform that never matches. Its dependencies stay in the lock file and features, unbuilt.
 const NO_PLATFORM: &str = "cfg(any())";
 
-/// In the workspace's manifest: for the crates that the package shares the harness with.
+/// Patches the workspace's manifest, so that other crates that use the harness get the stand-in
+/// too.
 pub fn patch(root: &mut Table, suite: &Suite, stand_in: &StandIn) -> Result<()> {
     let patches = table(table(root, "patch")?, "crates-io")?;
     patches.insert(suite.dependency.name.clone(), by_path(stand_in).into());
@@ -31,7 +32,7 @@ pub fn replace_harness(package: &mut Table, suite: &Suite, stand_in: &StandIn) -
     entry.insert("features".to_owned(), features.into());
     for_each_table(package, &["dependencies", DEVELOPMENT[0], DEVELOPMENT[1]], |dependencies| {
         if let Some(old) = dependencies.get_mut(suite.key()) {
-            let optional = old.get("optional").map(|it| ("optional".to_owned(), it.clone()));
+            let optional = old.get("optional").map(|value| ("optional".to_owned(), value.clone()));
             *old = Table::from_iter(entry.clone().into_iter().chain(optional)).into();
         }
     });
@@ -46,15 +47,19 @@ pub fn replace_harness(package: &mut Table, suite: &Suite, stand_in: &StandIn) -
 /// The keys of the dev-dependencies that the bench does not name. One that only adds features to
 /// the package, or to one of its other dependencies, is not among them.
 pub fn unused(suite: &Suite, target: &CargoTarget) -> BTreeSet<String> {
-    let (package, all) = (&target.package, &target.package.dependencies);
+    let (package, dependencies) = (&target.package, &target.package.dependencies);
     let adds_features = |name: &str| {
         name == package.name.as_str()
             || suite.keeps_added_features
-                && all.iter().any(|it| it.kind == DependencyKind::Normal && it.name == name)
+                && dependencies.iter().any(|dependency| {
+                    dependency.kind == DependencyKind::Normal && dependency.name == name
+                })
     };
-    let only_here =
-        all.iter().filter(|it| it.kind == DependencyKind::Development && !adds_features(&it.name));
-    let keys = only_here.map(|it| it.rename.clone().unwrap_or(it.name.clone()));
+    let only_here = dependencies.iter().filter(|dependency| {
+        dependency.kind == DependencyKind::Development && !adds_features(&dependency.name)
+    });
+    let keys =
+        only_here.map(|dependency| dependency.rename.clone().unwrap_or(dependency.name.clone()));
     let is_named = |key: &str| {
         let without_affix = key.trim_start_matches("rust-").trim_end_matches("-rs");
         key == suite.key() || suite.tokens.has(key) || suite.tokens.has(without_affix)
@@ -62,8 +67,8 @@ pub fn unused(suite: &Suite, target: &CargoTarget) -> BTreeSet<String> {
     keys.filter(|key| !is_named(key)).collect()
 }
 
-/// `cargo bench` builds all dev-dependencies and the package's programs, which takes long and often
-/// fails for wasm.
+/// Removes unused dev-dependencies and programs. `cargo bench` would build them all, which takes
+/// long and often fails for wasm.
 pub fn leave_out_unused(package: &mut Table, suite: &Suite, target: &CargoTarget) -> Result<()> {
     let (unused, mut moved) = (unused(suite, target), Table::new());
     for_each_table(package, &DEVELOPMENT, |dependencies| {
@@ -94,7 +99,7 @@ fn for_each_table(manifest: &mut Table, names: &[&str], mut change: impl FnMut(&
     };
     within(manifest);
     if let Some(Value::Table(platforms)) = manifest.get_mut("target") {
-        platforms.iter_mut().filter_map(|(_, it)| it.as_table_mut()).for_each(within);
+        platforms.iter_mut().filter_map(|(_, platform)| platform.as_table_mut()).for_each(within);
     }
 }
 

@@ -1,5 +1,5 @@
-//! The user's workspace as links in the cache, but for its own two manifests and its own lock file.
-//! So all else about the build stays as it is, and nothing is written to the user's tree.
+//! Mirrors the user's workspace as links in the cache, with copies of only two manifests and the
+//! lock file. All else about the build stays as it is, and nothing is written to the user's tree.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -25,13 +25,15 @@ const ALLOW_UNDEFINED: &str =
 
 pub struct Mirror<'a> {
     target: &'a CargoTarget,
-    /// Stands for `/`, so that the paths from the workspace to its neighbours hold.
+    /// The folder that stands for `/`, so that paths from the workspace to its neighbours still
+    /// work.
     tree: PathBuf,
     stand_in: PathBuf,
 }
 
 impl<'a> Mirror<'a> {
-    /// The caller has locked `build_folder`, and so this mirror, which is for that folder alone.
+    /// Makes or updates the mirror for `build_folder`. The caller's lock on that folder covers it
+    /// too.
     pub fn new(suite: &Suite, target: &'a CargoTarget, build_folder: &Path) -> Result<Self> {
         let name = Hasher::new().add(build_folder.as_os_str().as_encoded_bytes());
         let name = name.add(target.package.manifest_path.as_str().as_bytes()).hex();
@@ -82,7 +84,7 @@ impl<'a> Mirror<'a> {
         self.path(self.target.package.manifest_path.as_ref())
     }
 
-    /// For a wrapper of rustc: with these lines and flags, what is compiled has the user's paths.
+    /// Returns the lines and flags with which a wrapper of rustc compiles in the user's own paths.
     pub fn for_rustc(&self) -> (String, Vec<String>) {
         let tree = self.tree.display().to_string();
         let strip = |name| format!("{name}=${{{name}#{}}}\n", shell_word(&tree));
@@ -94,7 +96,7 @@ impl<'a> Mirror<'a> {
         )
     }
 
-    /// Gives what cargo said of its build the user's paths.
+    /// Rewrites the mirror's paths in cargo's artifacts to the user's.
     pub fn restore(&self, artifacts: &mut [Artifact]) {
         let restore = |path: &mut Utf8PathBuf| *path = self.original(path.as_str()).into();
         for artifact in artifacts {
@@ -110,7 +112,7 @@ impl<'a> Mirror<'a> {
         text.replace(&self.tree.display().to_string(), "")
     }
 
-    /// A project with no lock file keeps the versions of its first build, for all its revisions.
+    /// Saves the first build's lock file for a project that has none, to use for all its revisions.
     pub fn keep_first_lock_file(&self) -> Result<()> {
         let (own, kept) =
             (self.target.workspace_root.join(LOCK_FILE), resolved_lock_file(self.target));
@@ -139,7 +141,8 @@ impl<'a> Mirror<'a> {
             let copy = self.path(folder);
             fs::create_dir_all(&copy).with_context(|| format!("cannot make {}", copy.display()))?;
             let names = entries(folder).map(|entry| entry.file_name());
-            let mut missing = BTreeSet::from_iter(names.filter(|it| is_linked(&folder.join(it))));
+            let mut missing =
+                BTreeSet::from_iter(names.filter(|name| is_linked(&folder.join(name))));
             for old in entries(&copy).filter(|old| old.path().is_symlink()) {
                 if !missing.remove(&old.file_name()) {
                     fs::remove_file(old.path())?;
@@ -160,8 +163,8 @@ fn resolved_lock_file(target: &CargoTarget) -> PathBuf {
 }
 
 /// Whether a build that failed is worth another try with other dev-dependencies. The suite's own
-/// `errors` may name one that was left out, as they do when a macro needs it. A dependency's may come
-/// of features that only a dev-dependency asks for.
+/// `errors` may name one that was left out, as they do when a macro needs it. A dependency's may
+/// come of features that only a dev-dependency asks for.
 pub fn reconsider_dependencies(
     suite: &mut Suite,
     target: &CargoTarget,

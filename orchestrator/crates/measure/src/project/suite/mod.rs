@@ -11,7 +11,7 @@ use cargo_metadata::Dependency;
 use super::cargo_target::{CargoTarget, Kind};
 pub use tokens::BenchTokens;
 
-/// It gives a suite files, a clock and random numbers.
+/// The wasm target for suites, since WASI gives them files, a clock and random numbers.
 pub const WASM_TARGET: &str = "wasm32-wasip1";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,12 +26,12 @@ pub struct Suite {
     /// The package's dependency on the harness.
     pub dependency: Dependency,
     pub tokens: BenchTokens,
-    /// Those that a dev-dependency adds to an ordinary one.
+    /// Whether to keep the features that a dev-dependency adds to an ordinary dependency.
     keeps_added_features: bool,
 }
 
 impl Harness {
-    /// The others are forks and wrappers with the same API.
+    /// Recognizes a harness's package, including forks and wrappers with the same API.
     pub fn of_package(name: &str) -> Option<Self> {
         match name {
             "criterion" | "criterion2" | "codspeed-criterion-compat" => Some(Self::Criterion),
@@ -49,7 +49,8 @@ impl Harness {
 }
 
 impl Suite {
-    /// `None` for any other target, and for a bench that is a workload of the shim.
+    /// Recognizes a criterion or divan bench. Returns `None` for any other target, and for a bench
+    /// that is a workload of the shim.
     pub fn of(target: &CargoTarget) -> Option<Self> {
         if target.kind != Kind::Bench {
             return None;
@@ -62,8 +63,9 @@ impl Suite {
         let by_name = harnesses.iter().find(|(_, it)| tokens.has(&extern_name(it)));
         // Another crate may hand the harness on.
         let by_macro = || {
-            let mut all = harnesses.iter();
-            all.find(|(harness, _)| *harness == Harness::Criterion && tokens.has("criterion_main"))
+            let mut candidates = harnesses.iter();
+            candidates
+                .find(|(harness, _)| *harness == Harness::Criterion && tokens.has("criterion_main"))
         };
         let &(harness, dependency) = by_name.or_else(by_macro)?;
         (!tokens.has("twinprof_shim")).then(|| Self {
@@ -74,7 +76,7 @@ impl Suite {
         })
     }
 
-    /// As the manifest calls the harness.
+    /// Returns the harness's key in the manifest's dependencies.
     pub fn key(&self) -> &str {
         self.dependency.rename.as_ref().unwrap_or(&self.dependency.name)
     }

@@ -31,7 +31,7 @@ const SOURCES: &[(&str, &str)] = &sources! {
     "divan-macros" in "harnesses/divan-macros": "lib" "syntax";
 };
 
-/// Those of any version of either harness that change nothing here. cargo resolves the whole
+/// The features of any version of either harness that change nothing here. cargo resolves the whole
 /// workspace, so another member may ask for one.
 const IDLE_FEATURES: &str = "default async async-std async_futures async_smol async_std \
     cargo_bench_support csv csv_output futures html_reports plotters rayon real_blackbox smol tokio \
@@ -39,12 +39,12 @@ const IDLE_FEATURES: &str = "default async async-std async_futures async_smol as
 pub const WATCH_CLOCK: &str = "watch-clock";
 
 pub struct StandIn {
-    /// Holds all its packages.
+    /// The folder that holds all of the stand-in's packages.
     pub folder: PathBuf,
     pub package_folder: PathBuf,
 }
 
-/// The folder is named by its contents, so that two revisions link the very same code.
+/// Writes the stand-in to a folder named by its contents, so that two revisions link the same code.
 pub fn write(suite: &Suite, target: &CargoTarget, lock_file: &str) -> Result<StandIn> {
     let own = format!("harnesses/{}", suite.harness.name());
     let manifests = [
@@ -59,11 +59,12 @@ pub fn write(suite: &Suite, target: &CargoTarget, lock_file: &str) -> Result<Sta
             package("twinprof-divan-macros", "0.0.0") + "[lib]\nproc-macro = true\n",
         ),
     ];
-    let all =
+    let sources =
         manifests.iter().map(|(name, text)| (&**name, &**text)).chain(SOURCES.iter().copied());
-    let digest = all.clone().fold(Hasher::new(), |digest, (_, text)| digest.add(text.as_bytes()));
+    let digest =
+        sources.clone().fold(Hasher::new(), |digest, (_, text)| digest.add(text.as_bytes()));
     let folder = folders::cache()?.join("stand-ins").join(digest.hex());
-    for (name, text) in all {
+    for (name, text) in sources {
         // The user's rustflags may deny a warning that some later compiler has.
         let start = if name.ends_with("lib.rs") { "#![allow(warnings)] " } else { "" };
         files::write_if_changed(&folder.join(name), &[start, text].concat(), 0o644)?;
@@ -80,7 +81,8 @@ fn manifest(suite: &Suite, target: &CargoTarget, version: &Version) -> String {
     text += &format!("[lib]\nname = \"{}\"\n", library_name(&suite.dependency));
     text += "[dependencies]\ntwinprof-harness = { path = \"../runner\" }\n";
     let mut features = Vec::from(
-        ["count-allocations", WATCH_CLOCK].map(|it| (it, vec![format!("twinprof-harness/{it}")])),
+        ["count-allocations", WATCH_CLOCK]
+            .map(|feature| (feature, vec![format!("twinprof-harness/{feature}")])),
     );
     match suite.harness {
         Harness::Divan => text += "twinprof-divan-macros = { path = \"../divan-macros\" }\n",
@@ -99,13 +101,16 @@ fn manifest(suite: &Suite, target: &CargoTarget, version: &Version) -> String {
     let mut idle = BTreeSet::from_iter(IDLE_FEATURES.split_whitespace().chain(asked_for));
     idle.retain(|name| features.iter().all(|(own, _)| own != name));
     text += "[features]\n";
-    for (name, enables) in features.into_iter().chain(idle.into_iter().map(|it| (it, Vec::new()))) {
+    for (name, enables) in
+        features.into_iter().chain(idle.into_iter().map(|feature| (feature, Vec::new())))
+    {
         text += &format!("{} = {}\n", Value::from(name), Value::from(enables));
     }
     text
 }
 
-/// A crate that extends the harness, as pprof does, gets the stand-in only if its version fits.
+/// Picks a version that fits the user's requirement, so that a crate that extends the harness, as
+/// pprof does, gets the stand-in too.
 fn version(suite: &Suite, lock_file: &str) -> Version {
     let wanted = &suite.dependency;
     let locked = lock_file::versions(lock_file, &wanted.name).unwrap_or_default();

@@ -11,9 +11,9 @@ use twinprof_model::system::text;
 
 #[derive(Clone, Default)]
 pub struct BenchTokens {
-    /// Without `-` and `_`, since a package `md-5` may have a library `md5`.
+    /// The identifiers without `-` and `_`, since a package `md-5` may have a library `md5`.
     names: BTreeSet<String>,
-    /// It asks cargo for the path of one of the package's programs.
+    /// Whether the bench asks cargo for the path of one of the package's programs.
     pub runs_a_program: bool,
     /// The files of its modules.
     files: BTreeSet<PathBuf>,
@@ -127,7 +127,7 @@ mod tests {
         }
         let tokens = BenchTokens::of_crate(&folder.path().join("a.rs"));
         let found =
-            ["md-5", "rand-core", "proptest", "quickcheck", "tokio"].map(|it| tokens.has(it));
+            ["md-5", "rand-core", "proptest", "quickcheck", "tokio"].map(|name| tokens.has(name));
         assert_eq!(found, [true, true, false, false, false]);
     }
 }

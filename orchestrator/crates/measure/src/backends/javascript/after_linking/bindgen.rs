@@ -32,7 +32,7 @@ pub fn locked_version(target: &CargoTarget) -> Result<String> {
     })
 }
 
-/// The one on the PATH if it has this version, or else one in twinprof's cache.
+/// Returns the wasm-bindgen on the PATH if it has this version, or else one in twinprof's cache.
 pub fn find_or_build(version: &str, target: &CargoTarget) -> Result<PathBuf> {
     let installed = process::answer(Command::new(BINDGEN).arg("--version"));
     if installed.is_some_and(|answer| answer.split(' ').nth(1) == Some(version)) {
@@ -51,7 +51,8 @@ pub fn find_or_build(version: &str, target: &CargoTarget) -> Result<PathBuf> {
     Ok(cached)
 }
 
-/// cargo runs in `project`, so that its toolchain and registry settings apply, but not its flags.
+/// Builds wasm-bindgen. cargo runs in `project`, so that the project's toolchain and registry
+/// settings apply, but not its flags.
 fn build(version: &str, project: &Path, scratch: &Scratch) -> Result<PathBuf> {
     let manifest = scratch.file("Cargo.toml");
     files::write_if_changed(&manifest, &MANIFEST.replace("VERSION", version), 0o644)?;

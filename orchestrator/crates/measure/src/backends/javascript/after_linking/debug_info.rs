@@ -14,10 +14,11 @@ use twinprof_model::profile::names;
 const SHIM_ENDINGS: [&str; 2] = [" externref shim", " multivalue shim"];
 const CHECKED_FUNCTIONS: usize = 100;
 const CHECKED_OPERATORS: usize = 100;
-/// In a byte of a LEB128 number.
+/// The bit that says that another byte of a LEB128 number follows.
 const CONTINUES: u8 = 0x80;
 
-/// The same module, with wasm-bindgen's wrappers named as glue, and its DWARF right or else gone.
+/// Returns the module with wasm-bindgen's wrappers named as glue, and its DWARF corrected or
+/// removed.
 pub fn mend(module: &[u8]) -> Result<Vec<u8>> {
     let (outline, mut symbols) = (Outline::new(module)?, WasmSymbols::new(module)?);
     let is_stale = is_dwarf_stale(&outline, &mut symbols);
@@ -29,14 +30,15 @@ pub fn mend(module: &[u8]) -> Result<Vec<u8>> {
     rewrite(module, &outline, name, is_stale, is_late)
 }
 
-/// With no debug info, only a name can show that an export, and all that is inlined there, is the
-/// library's.
+/// Prefixes exports with the library's name. With no debug info, only that shows that an export,
+/// and all that is inlined there, belongs to the library.
 pub fn name_exports(module: &[u8], library: &str) -> Result<Vec<u8>> {
     let (outline, symbols) = (Outline::new(module)?, WasmSymbols::new(module)?);
     let name = |index| {
         let name = symbols.without_dwarf(index).function.system_name.clone();
-        let export =
-            outline.export_name(index).filter(|it| !it.starts_with("__") && !name.contains("::"));
+        let export = outline
+            .export_name(index)
+            .filter(|export| !export.starts_with("__") && !name.contains("::"));
         export.map_or(name, |export| format!("{library}::{export}"))
     };
     rewrite(module, &outline, name, false, false)
@@ -60,7 +62,7 @@ fn rewrite(
                 && matches!(payload, Payload::CodeSectionStart { .. })
                 && let Some(last) = data.iter().position(|byte| byte & CONTINUES == 0)
             {
-                // The number of functions, in one more byte, moves the code to where DWARF has it.
+                // Padding the function count by one byte moves the code to where DWARF expects it.
                 data[last] |= CONTINUES;
                 data.insert(last + 1, 0);
             }
@@ -77,7 +79,8 @@ fn rewrite(
     Ok(mended.finish())
 }
 
-/// Older versions move the code and leave its DWARF as it was, which then names other functions.
+/// Whether the DWARF names the wrong functions. Older versions of wasm-bindgen move the code and
+/// leave its DWARF as it was.
 fn is_dwarf_stale(outline: &Outline, symbols: &mut WasmSymbols) -> bool {
     let (mut right, mut wrong) = (0, 0);
     let functions = outline.own_functions().zip(&outline.bodies);
@@ -95,8 +98,9 @@ fn is_dwarf_stale(outline: &Outline, symbols: &mut WasmSymbols) -> bool {
     wrong > right
 }
 
-/// In a module of under 128 functions, wasm-bindgen's addresses are one too high, which gives each
-/// operator to the function before it. The source then changes inside operators, not between them.
+/// Whether the DWARF is off by one byte. In a module of under 128 functions, wasm-bindgen's
+/// addresses are one too high, which gives each operator to the function before it. The source then
+/// changes inside operators, not between them.
 fn is_dwarf_a_byte_late(outline: &Outline, symbols: &mut WasmSymbols) -> Result<bool> {
     let (mut between, mut inside) = (0, 0);
     for (index, body) in outline.own_functions().zip(&outline.bodies).take(CHECKED_FUNCTIONS) {

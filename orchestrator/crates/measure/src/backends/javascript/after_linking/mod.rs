@@ -1,7 +1,8 @@
 //! The steps after linking: wasm-bindgen, and then wasm-opt.
 //!
 //! They make two modules: the one that ships, and one with debug info for the profile. The second
-//! does not go through wasm-opt, which keeps DWARF's lines but loses or garbles its inlined functions.
+//! does not go through wasm-opt, which keeps DWARF's lines but loses or garbles its inlined
+//! functions.
 
 mod bindgen;
 mod debug_info;
@@ -84,7 +85,7 @@ pub fn apply(linked: Artifact, recipe: &Recipe, target: Option<&CargoTarget>) ->
 }
 
 impl Steps {
-    /// `shipped` comes last, and so shows that the rest is whole.
+    /// Runs the steps. `shipped` is written last, so its presence shows that the rest is complete.
     fn run(&self, linked: &Artifact, folder: &Path, shipped: &Path) -> Result<()> {
         let [for_shipping, for_profiling] = [SHIPPED, PROFILED].map(|name| folder.join(name));
         fs::create_dir_all(&for_shipping)?;
@@ -114,7 +115,8 @@ impl Steps {
     }
 }
 
-/// The web target's glue is a plain ES module in every version, and its wasm is any target's.
+/// Runs wasm-bindgen for the web target, whose glue is a plain ES module in every version and whose
+/// wasm is the same as any other target's.
 fn generate_bindings(tool: &Path, flags: &[&str], linked: &Path, folder: &Path) -> Result<()> {
     let mut command = Command::new(tool);
     command.args(["--target", "web", "--no-typescript"]).args(flags);
@@ -128,6 +130,6 @@ fn generate_bindings(tool: &Path, flags: &[&str], linked: &Path, folder: &Path) 
     let stem = linked.file_stem().unwrap_or_default().display();
     fs::rename(folder.join(format!("{stem}_bg.wasm")), folder.join(MODULE))?;
     fs::rename(folder.join(format!("{stem}.js")), folder.join(GLUE_FILE))?;
-    // For the snippets, which end in `.js`.
+    // This makes Node load the snippets, which end in `.js`, as ES modules.
     Ok(fs::write(folder.join("package.json"), r#"{"type": "module"}"#)?)
 }

@@ -16,7 +16,7 @@ pub type Context = u64;
 pub struct Address {
     /// An index of [`Counters::objects`].
     pub object: usize,
-    /// As the object's file states it.
+    /// The address as the object's file states it.
     pub address: u64,
 }
 
@@ -40,7 +40,7 @@ pub struct Call {
 #[derive(Default)]
 pub struct CallGraph {
     pub own: IndexMap<Context, IndexMap<Address, Cost>>,
-    /// By callee. A call's instructions are all those that ran below it.
+    /// The calls, keyed by callee. A call's instructions are all those that ran below it.
     pub calls: IndexMap<Context, IndexMap<Call, Cost>>,
 }
 
@@ -48,11 +48,11 @@ pub struct CallGraph {
 pub struct Counters {
     pub objects: IndexSet<PathBuf>,
     pub phases: IndexMap<Option<String>, CallGraph>,
-    /// The program asked for no parts, so the one at its exit has all that it did.
+    /// Whether the program asked for no parts, so that the part at its exit has all that it did.
     pub is_one_part: bool,
 }
 
-/// `phases` has the parts that count, numbered from 0, each with its phase.
+/// Reads the counters. `phases` maps each part that counts, numbered from 0, to its phase.
 pub fn read(file: impl BufRead, phases: &HashMap<usize, Option<String>>) -> Result<Counters> {
     let mut counters = Counters::default();
     let mut objects_by_number = HashMap::new();
@@ -130,7 +130,7 @@ fn number(text: &str) -> Option<u64> {
 }
 
 impl Cost {
-    /// A line leaves out the zeros at its end.
+    /// Reads a line's values, which may leave out trailing zeros.
     fn of(events: &[String], values: Vec<u64>) -> Self {
         let mut cost = Self::default();
         for (event, value) in events.iter().zip(values) {

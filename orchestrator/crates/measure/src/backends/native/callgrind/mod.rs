@@ -1,7 +1,8 @@
 //! Counts a native program's instructions and calls exactly, under Valgrind's callgrind.
 //!
 //! The shim has callgrind write its counters at each boundary, so each part of its file is one
-//! interval of the run's timeline. `file` reads the parts that count, and `stacks` makes samples of them.
+//! interval of the run's timeline. `file` reads the parts that count, and `stacks` makes samples of
+//! them.
 
 mod file;
 mod stacks;
@@ -33,14 +34,15 @@ use twinprof_platform::{Os, System as _};
 use crate::capture::launcher::{self, Plan};
 use crate::instrument::SEED_SOURCES;
 
-/// A shim that starts the counting itself has this text. wasm-shim/src/channel.rs has the other end.
+/// A program contains this text if its shim starts the counting itself. wasm-shim/src/channel.rs
+/// has the other end.
 const STARTS_COUNTING: &[u8] = b"twinprof counts from here";
-/// Natively nothing fixes hash seeds or the order of threads. These are in the names of code that
-/// depends on them, even if the seed was drawn or the thread started in `setup`.
+/// Parts of the names of code whose counts vary with hash seeds or thread order, which nothing
+/// fixes natively. They show up even if the seed was drawn or the thread started in `setup`.
 const VARIES: [&str; 5] = ["hashbrown::", "ahash::", "::sys::thread::", "start_thread", "futex"];
-/// Each call stack of up to so many functions has counters of its own.
+/// Each call stack of up to this many functions has counters of its own.
 const CALLERS: u32 = 64;
-/// The sizes are fixed, so that two machines simulate the same processor.
+/// The simulated caches have fixed sizes, so that two machines simulate the same processor.
 const SIMULATION: [&str; 5] = [
     "--cache-sim=yes",
     "--branch-sim=yes",
@@ -154,8 +156,8 @@ fn under_callgrind(plan: Plan, scratch: &Scratch, options: &[&str]) -> Plan {
     Plan { program: "valgrind".into(), arguments, ..plan }
 }
 
-/// Reading DWARF would take Valgrind longer than most cases run, so in its copy those sections get
-/// other names. Everything keeps its address.
+/// Copies the program with its DWARF sections renamed, because reading them would take Valgrind
+/// longer than most cases run. Everything keeps its address.
 fn hide_debug_info(original: &Path, bytes: &[u8], copy: &Path) -> Result<()> {
     let names = object::File::parse(bytes)?
         .section_by_name(".shstrtab")

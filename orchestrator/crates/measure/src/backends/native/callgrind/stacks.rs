@@ -20,11 +20,11 @@ use twinprof_model::profile::names;
 
 use super::file::{Address, CallGraph, Context, Cost, Counters};
 
-/// A context keeps about so many of its stacks, and at least one for each site that calls it.
+/// A context keeps about this many of its stacks, and at least one for each site that calls it.
 const MOST_STACKS: usize = 8;
 /// Callers further out than this are pruned. Only recursion gets there.
 const MOST_DEPTH: usize = 256;
-/// These modules tell twinprof of boundaries, which is no work of the workload's.
+/// These modules report boundaries to twinprof, which is not part of the workload's work.
 const OWN_MODULES: [&str; 2] = ["twinprof_shim::channel::", "twinprof_harness::channel::"];
 
 /// The callers of a context, innermost first, with the share of its cost that they account for.
@@ -46,7 +46,8 @@ struct Resolver<'a> {
     callers: HashMap<Context, Rc<[Callers]>>,
 }
 
-/// Returns the names of the functions that ran. `program` is the object that stands for `artifact`.
+/// Adds the counters to `builder` as samples, and returns the names of the functions that ran.
+/// `program` is the object that stands for `artifact`.
 pub fn add_samples(
     counters: &Counters,
     program: Option<usize>,
@@ -132,7 +133,8 @@ impl Resolver<'_> {
         self.note(location)
     }
 
-    /// A call belongs to the physical function entered, whatever is inlined at its start.
+    /// Returns the physical function at `entry`. A call belongs to it, whatever is inlined at its
+    /// start.
     fn physical(&mut self, entry: Address) -> LocationId {
         let location = self.location(entry);
         let outermost = *self.builder.frames(location).last().expect("a location has a frame");
@@ -161,7 +163,7 @@ impl Resolver<'_> {
         outer.iter().map(extended).collect()
     }
 
-    /// Returns its stacks, the costliest first.
+    /// Returns a context's stacks of callers, the costliest first.
     fn callers_of(&mut self, context: Context, graph: &CallGraph, depth: usize) -> Rc<[Callers]> {
         if let Some(known) = self.callers.get(&context) {
             return Rc::clone(known);
@@ -178,7 +180,7 @@ impl Resolver<'_> {
         if sites.is_empty() {
             return only(Vec::new());
         }
-        // This stands until the stacks are known, and so ends a cycle.
+        // This placeholder stands until the stacks are known, and so ends a cycle.
         let pruned: Rc<[Callers]> = only(vec![self.builder.named_location(names::PRUNED)]);
         if depth == MOST_DEPTH {
             return pruned;
