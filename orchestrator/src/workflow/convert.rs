@@ -40,8 +40,8 @@ pub fn convert(
     output: &Path,
 ) -> Result<()> {
     let view = View { metric, ..View::default() };
-    let mut all = view.having_metric(open(capture, part)?, |stored| &stored.profile)?;
-    let [stored] = &mut all[..] else {
+    let mut opened = view.having_metric(open(capture, part)?, |stored| &stored.profile)?;
+    let [stored] = &mut opened[..] else {
         bail!("{capture} has two back ends; choose one with --backend")
     };
     let metric = view.metric_in(&stored.profile)?.clone();

@@ -7,9 +7,9 @@ use twinprof_formats::formats;
 use twinprof_measure::project::captures::{self, Capture};
 use twinprof_model::profile::Selection;
 
-/// Newest first. A file that cannot be read is listed with the reason.
+/// Lists the captures, newest first. A file that cannot be read is listed with the reason.
 pub fn list() -> Vec<Listed> {
-    let mut all = Vec::new();
+    let mut listed = Vec::new();
     for (name, backend) in captures::names()
         .into_iter()
         .flat_map(|name| backends::names().into_iter().map(move |backend| (name.clone(), backend)))
@@ -17,7 +17,7 @@ pub fn list() -> Vec<Listed> {
         let path = Capture::Named(name.clone()).path(backend);
         let Ok(modified) = path.metadata().and_then(|file| file.modified()) else { continue };
         let facts = formats::read(&path).map(|profile| profile.facts.unwrap_or_default());
-        all.push(Listed {
+        listed.push(Listed {
             name,
             backend,
             recorded: humantime::format_rfc3339_seconds(modified.max(std::time::UNIX_EPOCH))
@@ -30,6 +30,6 @@ pub fn list() -> Vec<Listed> {
             facts: facts.map_err(|error| error.root_cause().to_string()),
         });
     }
-    all.sort_by(|a, b| b.recorded.cmp(&a.recorded));
-    all
+    listed.sort_by(|a, b| b.recorded.cmp(&a.recorded));
+    listed
 }

@@ -28,7 +28,7 @@ pub struct Part {
     pub selection: Selection,
 }
 
-/// A back end that lacks the selected phase or thread is left out, unless all do.
+/// Opens a capture. A back end that lacks the selected phase or thread is left out, unless all do.
 pub fn open(capture: &Capture, Part { backends, selection }: &Part) -> Result<Vec<Stored>> {
     let (mut selected, mut first_error) = (Vec::new(), None);
     for mut stored in read(capture, *backends)? {
@@ -53,7 +53,7 @@ pub fn open_both(captures: [&Capture; 2], part: &Part) -> Result<[Vec<Stored>; 2
     Ok([before, after])
 }
 
-/// The back ends of a named capture that were not just `recorded`. They are only checked against.
+/// Reads a named capture's other back ends, to check those that were just `recorded` against.
 pub fn siblings(capture: &Capture, recorded: &[Stored]) -> Vec<Stored> {
     let is_other = |name: &BackendName| {
         matches!(capture, Capture::Named(_)) && recorded.iter().all(|s| s.backend() != Some(*name))
@@ -62,7 +62,8 @@ pub fn siblings(capture: &Capture, recorded: &[Stored]) -> Vec<Stored> {
     others.flat_map(|name| read(capture, BackendChoice::One(name))).flatten().collect()
 }
 
-/// One capture's back ends; or the native one of `first`, and the others of `rest`.
+/// Opens the back ends of `first`, or, with `rest`, the native one of `first` and the others of
+/// `rest`.
 pub fn open_backends(first: &Capture, rest: &[Capture], part: Part) -> Result<Vec<Stored>> {
     ensure!(
         !matches!(part.backends, BackendChoice::One(_)),
@@ -77,7 +78,7 @@ pub fn open_backends(first: &Capture, rest: &[Capture], part: Part) -> Result<Ve
     let is_named = |capture: &Capture| matches!(capture, Capture::Named(_));
     let native =
         if is_named(first) { BackendChoice::One(BackendName::NATIVE) } else { part.backends };
-    let mut all = open(first, &Part { backends: native, selection: part.selection.clone() })?;
+    let mut opened = open(first, &Part { backends: native, selection: part.selection.clone() })?;
     for capture in rest {
         let mut others = open(capture, &part)?;
         others.retain(|stored| !is_named(capture) || stored.backend() != Some(BackendName::NATIVE));
@@ -85,27 +86,27 @@ pub fn open_backends(first: &Capture, rest: &[Capture], part: Part) -> Result<Ve
             !others.is_empty(),
             "there is no wasm capture named {capture}; record it with `twinprof record wasm {capture}`"
         );
-        all.extend(others);
+        opened.extend(others);
     }
-    Ok(all)
+    Ok(opened)
 }
 
-/// Files that do not say which they are count in the order given.
+/// Orders the profiles with the native one first. Files with no known back end keep their order.
 pub fn native_first(stored: &[Stored]) -> Result<Vec<&Profile>> {
     ensure!(stored.len() > 1, "this needs two back ends; record with `twinprof record all`");
-    for (index, one) in stored.iter().enumerate() {
+    for (index, current) in stored.iter().enumerate() {
         let is_repeated = |name: &_| stored[..index].iter().any(|s| s.backend() == Some(*name));
-        if let Some(name) = one.backend().filter(is_repeated) {
+        if let Some(name) = current.backend().filter(is_repeated) {
             bail!("both profiles are {name}; to compare them, use `twinprof diff`");
         }
     }
     let mut ordered = Vec::from_iter(stored);
-    ordered.sort_by_key(|each| match each.backend() {
+    ordered.sort_by_key(|entry| match entry.backend() {
         Some(BackendName::NATIVE) => 0,
         None => 1,
         Some(_) => 2,
     });
-    Ok(ordered.into_iter().map(|each| &each.profile).collect())
+    Ok(ordered.into_iter().map(|entry| &entry.profile).collect())
 }
 
 fn read(capture: &Capture, backends: BackendChoice) -> Result<Vec<Stored>> {

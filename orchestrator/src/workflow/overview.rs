@@ -26,12 +26,14 @@ pub fn overview(here: &Path) -> Result<Overview> {
         project: workspace.root_package().map_or(folder, |package| &package.name).to_owned(),
         workloads: config.workloads.keys().cloned().collect(),
         has_default_workload: config.default.is_some() || config.workloads.len() == 1,
-        suites: suites.map(|it| (it.package.name.to_string(), it.target.name.clone())).collect(),
+        suites: suites
+            .map(|bench| (bench.package.name.to_string(), bench.target.name.clone()))
+            .collect(),
         needs_package: packages.len() > 1,
         bindgen_packages: packages
             .iter()
             .filter(is_bindgen)
-            .map(|it| it.name.to_string())
+            .map(|package| package.name.to_string())
             .collect(),
         captures: captures::names(),
         budgets: BudgetFile::open(&config.project_folder(here))?.names().cloned().collect(),

@@ -34,7 +34,7 @@ enum Kind {
 }
 
 pub struct Request<'a> {
-    /// With a later one, this is the earlier.
+    /// The capture to report on, which is the earlier one if `later` is given.
     pub capture: &'a Capture,
     pub later: Option<&'a Capture>,
     pub part: Part,
@@ -79,7 +79,10 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
     let mut diff = later.map(|_| analysis::diff(&pairs, &rows)).transpose()?;
     if let Some(diff) = &mut diff {
         let is_cut = matches!(kind, Kind::Html)
-            && diff.comparisons.iter().any(|each| each.changed + each.unchanged > MOST_ROWS);
+            && diff
+                .comparisons
+                .iter()
+                .any(|compared| compared.changed + compared.unchanged > MOST_ROWS);
         diff.caveats.extend(unpaired.into_iter().chain(is_cut.then(rows_left_out)));
         diff.caveats
             .iter()
@@ -89,8 +92,8 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
     let described = || {
         anyhow::Ok(Report {
             summaries: summaries(&stored, &[], &rows)?,
-            backends: native_first(&stored).ok().and_then(|all| {
-                compare_backends(&all, &View { metric: None, ..rows.clone() }).ok()
+            backends: native_first(&stored).ok().and_then(|profiles| {
+                compare_backends(&profiles, &View { metric: None, ..rows.clone() }).ok()
             }),
             profiles: earlier
                 .iter()

@@ -17,7 +17,7 @@ use twinprof_model::system::{interrupt, say, step};
 pub struct Library<'a> {
     pub package: &'a Package,
     pub target: &'a Target,
-    /// Says so if it was a guess.
+    /// A remark for the user, if the library was a guess.
     pub remark: Option<String>,
 }
 
@@ -37,7 +37,8 @@ impl<'a> Library<'a> {
         });
         let current = around.max_by_key(|package| package.manifest_path.as_str().len());
 
-        // Of several, the likeliest is named like the workspace, is published, and builds on the others.
+        // Of several, the likeliest is named like the workspace, is published, and builds on the
+        // others.
         let likelihood = |package: &&Package| {
             let is_member = |name: &str| libraries.iter().any(|other| other.name.as_str() == name);
             let uses = package
@@ -92,7 +93,8 @@ impl<'a> Library<'a> {
         Ok(Self { package, target, remark })
     }
 
-    /// Without the target's standard library that cannot be known, and recording will say so.
+    /// Fails if the library does not compile for wasm. Without the target's standard library, it
+    /// only warns.
     pub fn ensure_it_compiles_for_wasm(&self, root: &Path, triple: Option<&str>) -> Result<()> {
         let triple = triple.unwrap_or(DEFAULT_WASM_TARGET);
         if let Some(remedy) = Toolchain::of(root)?.missing_target(triple) {

@@ -18,12 +18,12 @@ use twinprof_model::system::interrupt::uninterrupted;
 pub struct Request {
     pub folder: PathBuf,
     pub package: Option<String>,
-    /// `None` for the default.
+    /// The wasm target, or `None` for the default.
     pub wasm_target: Option<String>,
     pub native_only: bool,
 }
 
-/// Returns what it did and what to do next, a line each.
+/// Sets the project up, and returns lines that say what was done and what to do next.
 pub fn init(request: &Request) -> Result<Vec<String>> {
     let workspace = project::workspace(&request.folder)?;
     let root = workspace.workspace_root.as_std_path();
@@ -57,7 +57,7 @@ pub fn init(request: &Request) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-/// Returns what it did, a line each.
+/// Updates the project's copy of the shim, and returns lines that say what was done.
 pub fn update_shim(folder: &Path) -> Result<Vec<String>> {
     let root = project::workspace(folder)?.workspace_root.into_std_path_buf();
     let changes = scaffold::shim_update(&root)?;
@@ -67,7 +67,7 @@ pub fn update_shim(folder: &Path) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-/// Takes everything back if cargo cannot read the result.
+/// Writes the changes, and undoes them all if cargo cannot read the result.
 fn apply(root: &Path, changes: &[Change]) -> Result<()> {
     let originals =
         Vec::from_iter(changes.iter().map(|change| fs::read(root.join(&change.path)).ok()));

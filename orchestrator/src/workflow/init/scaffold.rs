@@ -20,7 +20,7 @@ const RECIPES: &str = "twinprof/prof.just";
 
 const SHIM: [(&str, &str); 9] = [
     ("Cargo.toml", include_str!("../../../embedded/init/shim.toml")),
-    // The user's `cargo fmt --check` must not fail on it.
+    // The user's `cargo fmt --check` must not fail on the shim.
     ("rustfmt.toml", "disable_all_formatting = true\n"),
     ("src/lib.rs", include_str!("../../../embedded/shim/lib.rs")),
     ("src/allocations.rs", include_str!("../../../embedded/shim/allocations.rs")),
@@ -32,10 +32,10 @@ const SHIM: [(&str, &str); 9] = [
 ];
 
 pub struct Change {
-    /// From the workspace's root.
+    /// The file's path, relative to the workspace's root.
     pub path: PathBuf,
     pub contents: String,
-    /// `None` for a file that another's description covers.
+    /// What to tell the user. `None` for a file that another change's description covers.
     pub description: Option<String>,
 }
 
@@ -177,7 +177,8 @@ impl Plan<'_> {
         Ok(())
     }
 
-    /// As a member, the workload is built with the user's own profile and lock file.
+    /// Adds the workload to the workspace, so that it is built with the user's profile and lock
+    /// file.
     fn membership(&mut self, workspace: &Metadata) -> Result<()> {
         if workspace
             .packages
@@ -281,7 +282,10 @@ impl Plan<'_> {
 /// The folder of a shim that the workspace has already. cargo cannot lock a second one.
 fn local_shim(workspace: &Metadata) -> Option<&Path> {
     let folders = workspace.packages.iter().flat_map(|package| {
-        let used = package.dependencies.iter().map(|each| (&*each.name, each.path.as_deref()));
+        let used = package
+            .dependencies
+            .iter()
+            .map(|dependency| (&*dependency.name, dependency.path.as_deref()));
         used.chain([(package.name.as_str(), package.manifest_path.parent())])
     });
     folders
