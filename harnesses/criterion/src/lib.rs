@@ -8,6 +8,7 @@ mod legacy;
 pub mod measurement;
 mod settings;
 
+pub use std::hint::black_box;
 use std::path::Path;
 use std::time::Duration;
 
@@ -20,7 +21,6 @@ pub use settings::{
     AxisScale, Baseline, BenchmarkFilter, PlotConfiguration, PlottingBackend, SamplingMode,
     Throughput,
 };
-pub use std::hint::black_box;
 #[doc(hidden)]
 pub use twinprof_harness::group as __group;
 

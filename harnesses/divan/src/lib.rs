@@ -11,11 +11,11 @@ mod bencher;
 pub mod counter;
 
 use std::alloc::{GlobalAlloc, Layout, System};
+pub use std::hint::black_box;
 use std::time::Duration;
 
 pub use bencher::Bencher;
 use counter::{BytesCount, BytesFormat, CharsCount, CyclesCount, IntoCounter, ItemsCount};
-pub use std::hint::black_box;
 pub use twinprof_divan_macros::{bench, bench_group};
 
 pub mod prelude {

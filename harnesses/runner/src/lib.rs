@@ -24,7 +24,8 @@ mod thread;
 mod timing;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]

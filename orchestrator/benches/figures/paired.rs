@@ -1,6 +1,7 @@
 //! How often `ab` raises a false alarm, and how often it finds a planted change.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 

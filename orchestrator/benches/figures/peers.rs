@@ -60,6 +60,7 @@ impl Compiled {
 fn profile(store: &mut Store<()>, module: &Module, stopped: std::sync::mpsc::Receiver<()>) {
     use std::sync::mpsc::RecvTimeoutError;
     use std::time::Duration;
+
     use wasmtime::{GuestProfiler, UpdateDeadline};
 
     const INTERVAL: Duration = Duration::from_millis(1);

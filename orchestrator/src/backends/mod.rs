@@ -5,10 +5,8 @@ pub mod fake;
 
 use anyhow::{Context, Result};
 use twinprof_measure::backends::{native, v8};
-use twinprof_measure::capture::backend::Role;
+use twinprof_measure::capture::backend::{Backend, Role};
 use twinprof_measure::project::engine_options;
-
-use twinprof_measure::capture::backend::Backend;
 use twinprof_model::profile::BackendName;
 
 /// In the order in which they are recorded and shown.

@@ -1,30 +1,27 @@
 //! `twinprof ab`.
 
-use crate::workflow::prepare::Pattern;
-use crate::workflow::prepare::find_suites;
 use std::process::ExitCode;
 use std::time::Duration;
-use twinprof_analysis::analysis::Trial;
-use twinprof_model::run_failure;
-use twinprof_model::system::failure::FailureKind;
 
 use anyhow::{Context, Result};
+use twinprof_analysis::analysis::{Gate, Outcome, Trial, Verdict};
+use twinprof_measure::project::ledger::Ledger;
+use twinprof_measure::project::machine;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::Variation;
+use twinprof_model::run_failure;
+use twinprof_model::system::cores::Cores;
+use twinprof_model::system::failure::FailureKind;
+use twinprof_model::system::say;
+use twinprof_model::system::text::parse_seconds;
 
 use super::backend_flags;
 use super::build_flags::{BenchesFlag, BuildFlags, record_command};
 use super::view_flags::FormatFlag;
 use crate::workflow::ab::{Request, ab, write_note};
 use crate::workflow::choice::BackendChoice;
-use twinprof_analysis::analysis::Verdict;
-use twinprof_analysis::analysis::{Gate, Outcome};
-use twinprof_measure::project::ledger::Ledger;
-use twinprof_measure::project::machine;
-use twinprof_measure::project::source::Source;
-use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::Variation;
-use twinprof_model::system::cores::Cores;
-use twinprof_model::system::say;
-use twinprof_model::system::text::parse_seconds;
+use crate::workflow::prepare::{Pattern, find_suites};
 
 /// Build two revisions and time them in pairs, to prove whether a change saved time
 #[derive(clap::Args)]

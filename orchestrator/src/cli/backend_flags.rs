@@ -1,10 +1,10 @@
 //! The values that name back ends and samplers, which come from the list of back ends.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use twinprof_model::profile::{BackendName, Sampler};
 
 use crate::backends::{self, ALL};
 use crate::workflow::choice::BackendChoice;
-use twinprof_model::profile::{BackendName, Sampler};
 
 const AUTO: &str = "auto";
 

@@ -1,12 +1,12 @@
 //! `twinprof backends`.
 
 use anyhow::Result;
-
-use super::view_flags::ViewFlags;
-use crate::workflow::open::{native_first, open_backends};
 use twinprof_analysis::analysis::compare_backends;
 use twinprof_measure::project::captures::Capture;
 use twinprof_model::system::text::shell_words;
+
+use super::view_flags::ViewFlags;
+use crate::workflow::open::{native_first, open_backends};
 
 /// Show which functions are slower in wasmtime or V8 than natively, and why
 #[derive(clap::Args)]

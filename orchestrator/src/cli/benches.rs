@@ -1,15 +1,14 @@
 //! `twinprof benches`.
 
-use crate::workflow::prepare::Pattern;
-use crate::workflow::prepare::find_suites;
 use anyhow::Result;
+use twinprof_model::system::failure::run_failure;
 
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
 use crate::workflow::benches::{Request, benches};
 use crate::workflow::choice::BackendChoice;
-use twinprof_model::system::failure::run_failure;
+use crate::workflow::prepare::{Pattern, find_suites};
 
 /// Measure one iteration of each case of the criterion and divan suites, on each back end
 #[derive(clap::Args)]

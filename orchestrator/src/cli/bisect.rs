@@ -1,17 +1,16 @@
 //! `twinprof bisect`.
 
-use crate::workflow::choice::one_backend;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use twinprof_analysis::render::WithFlags;
+use twinprof_measure::capture::backend::Role;
+use twinprof_model::profile::{BackendName, Metric};
 
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
 use crate::workflow::bisect::{Request, bisect};
-use twinprof_measure::capture::backend::Role;
-
-use twinprof_analysis::render::WithFlags;
-use twinprof_model::profile::{BackendName, Metric};
+use crate::workflow::choice::one_backend;
 
 const METRICS: [(&str, Metric); 9] = [
     ("instructions", Metric::INSTRUCTIONS),

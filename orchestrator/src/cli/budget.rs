@@ -1,16 +1,16 @@
 //! `twinprof budget`.
 
 use std::process::ExitCode;
-use twinprof_model::system::failure::Failure;
 
 use anyhow::Result;
+use twinprof_analysis::analysis::WorkloadBudget;
+use twinprof_measure::project::build_variables;
+use twinprof_model::profile::BackendName;
+use twinprof_model::system::failure::Failure;
 
 use super::build_flags::{BenchesFlag, BuildFlags};
 use super::view_flags::FormatFlag;
 use crate::workflow::budget::{Action, Wanted, budget};
-use twinprof_analysis::analysis::WorkloadBudget;
-use twinprof_measure::project::build_variables;
-use twinprof_model::profile::BackendName;
 
 /// Keep ceilings on exact instructions, copies, allocations and size in twinprof-budget.toml
 #[derive(clap::Args)]

@@ -1,13 +1,13 @@
 //! The flags that choose a workload, and say how to build and run it.
 
 use anyhow::Result;
-
-use crate::workflow::choice;
 use twinprof_measure::project::cargo;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::workload::Workload;
 use twinprof_model::system::interrupt;
 use twinprof_model::system::text::shell_word;
+
+use crate::workflow::choice;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "What to build")]

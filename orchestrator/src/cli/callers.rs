@@ -1,13 +1,13 @@
 //! `twinprof callers`.
 
 use anyhow::Result;
-
-use super::view_flags::ViewFlags;
-use crate::workflow::open::open;
 use twinprof_analysis::analysis::callers_in_each;
 use twinprof_analysis::render::AllCallers;
 use twinprof_measure::project::captures::Capture;
 use twinprof_model::system::text::shell_words;
+
+use super::view_flags::ViewFlags;
+use crate::workflow::open::open;
 
 /// Show who causes a function's or a bucket's cost, and what it calls
 #[derive(clap::Args)]

@@ -1,7 +1,6 @@
 //! `twinprof clean`.
 
 use anyhow::Result;
-
 use twinprof_measure::project::{self, storage};
 use twinprof_model::system::say;
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use twinprof_measure::project::captures::Capture;
+use twinprof_model::system::interrupt;
 
 use super::view_flags::PartFlags;
 use crate::workflow::convert::{Target, convert};
-use twinprof_measure::project::captures::Capture;
-use twinprof_model::system::interrupt;
 
 /// Write a profile in another format
 #[derive(clap::Args)]

@@ -1,15 +1,14 @@
 //! `twinprof diff`.
 
-use anyhow::ensure;
 use std::process::ExitCode;
 
-use anyhow::Result;
-
-use super::view_flags::ViewFlags;
-use crate::workflow::open::{open_both, pair};
+use anyhow::{Result, ensure};
 use twinprof_analysis::analysis;
 use twinprof_measure::project::captures::Capture;
 use twinprof_model::system::text::shell_words;
+
+use super::view_flags::ViewFlags;
+use crate::workflow::open::{open_both, pair};
 
 /// Show what changed between two captures, and whether that is more than noise
 #[derive(clap::Args)]

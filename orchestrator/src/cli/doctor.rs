@@ -1,10 +1,10 @@
 //! `twinprof doctor`.
 
 use anyhow::Result;
+use twinprof_model::system::interrupt;
 
 use super::view_flags::FormatFlag;
 use crate::workflow::doctor::examine;
-use twinprof_model::system::interrupt;
 
 /// Try each sampler, and say what this machine lacks and how to mend it
 #[derive(clap::Args)]

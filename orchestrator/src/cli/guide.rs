@@ -1,9 +1,9 @@
 //! `twinprof guide`.
 
 use anyhow::Result;
+use twinprof_analysis::render::Guide;
 
 use super::view_flags::FormatFlag;
-use twinprof_analysis::render::Guide;
 
 /// Print the working loop in a page, for a person or a coding agent
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-
-use crate::workflow::init::{Request, init, update_shim};
 use twinprof_measure::project::workload::manifest_folder;
 use twinprof_model::system::interrupt;
+
+use crate::workflow::init::{Request, init, update_shim};
 
 /// Add a workload, twinprof.toml and the `just prof*` recipes to a cargo project
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 //! `twinprof ledger`.
 
 use anyhow::Result;
-
-use super::view_flags::FormatFlag;
 use twinprof_measure::project::config::Config;
 use twinprof_measure::project::ledger::Ledger;
+
+use super::view_flags::FormatFlag;
 
 /// Show what has been tried, and how it went
 #[derive(clap::Args)]

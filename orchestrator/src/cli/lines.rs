@@ -1,12 +1,12 @@
 //! `twinprof lines`.
 
 use anyhow::Result;
+use twinprof_measure::project::captures::Capture;
 
 use super::build_flags::BuildFlags;
 use super::view_flags::ViewFlags;
 use crate::workflow::lines::annotate;
 use crate::workflow::open::open;
-use twinprof_measure::project::captures::Capture;
 
 /// Show a function's source, with each line's time and exact instructions
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 //! `twinprof list`.
 
 use anyhow::Result;
+use twinprof_model::system::text::shell_word;
 
 use super::view_flags::FormatFlag;
 use crate::workflow::list::list;
-use twinprof_model::system::text::shell_word;
 
 /// Show the named captures
 #[derive(clap::Args)]

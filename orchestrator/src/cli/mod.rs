@@ -33,19 +33,17 @@ mod view_flags;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
 
 use anyhow::{Context, Result};
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
-
-use crate::workflow;
 use twinprof_analysis::render;
 use twinprof_measure::capture::launcher;
 use twinprof_measure::project::runner;
-
+use twinprof_model::system::failure::{Failure, FailureKind};
 use twinprof_model::system::status;
 use twinprof_model::system::terminal::{self, Look};
+
+use crate::workflow;
 
 const GATE_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;

@@ -1,11 +1,18 @@
 //! `twinprof record`.
 
 use std::path::PathBuf;
-use twinprof_measure::capture::backend::Backend;
-use twinprof_measure::project::engine_options::RecordingOptions;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::value_parser;
+use twinprof_analysis::analysis::{View, compare_backends};
+use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::project::captures::Capture;
+use twinprof_measure::project::engine_options::RecordingOptions;
+use twinprof_measure::project::machine;
+use twinprof_measure::project::recipe::Platform;
+use twinprof_model::system::cores::Cores;
+use twinprof_platform::{Os, System};
 
 use super::backend_flags::{self, SamplerFlag};
 use super::build_flags::BuildFlags;
@@ -15,13 +22,6 @@ use crate::workflow::choice::BackendChoice;
 use crate::workflow::open::{native_first, siblings};
 use crate::workflow::record::{Request, record};
 use crate::workflow::summarize::summaries;
-use twinprof_analysis::analysis::{View, compare_backends};
-use twinprof_measure::capture::settings::Settings;
-use twinprof_measure::project::captures::Capture;
-use twinprof_measure::project::machine;
-use twinprof_measure::project::recipe::Platform;
-use twinprof_model::system::cores::Cores;
-use twinprof_platform::{Os, System};
 
 const BACKEND_ROWS: usize = 5;
 

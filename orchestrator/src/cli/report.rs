@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use twinprof_measure::project::captures::{Capture, store};
+use twinprof_model::system::interrupt;
 
 use super::view_flags::{DEFAULT_TOP, ScopeFlags};
 use crate::workflow::report::{Request, report};
-use twinprof_measure::project::captures::{Capture, store};
-use twinprof_model::system::interrupt;
 
 /// Write a page to explore, a write-up for a pull request, or a flame graph
 #[derive(clap::Args)]

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::Pid;
+use twinprof_analysis::render::ResourcesPage;
+use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_model::profile::BackendName;
+use twinprof_model::system::text::parse_seconds;
 
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
 use crate::workflow::resources::{Request, Subject, resources};
-use twinprof_analysis::render::ResourcesPage;
-use twinprof_measure::project::spec::WorkloadSpec;
-use twinprof_model::profile::BackendName;
-use twinprof_model::system::text::parse_seconds;
 
 /// Follow memory, threads, descriptors and CPU over time, and say which of them grow
 ///

@@ -1,20 +1,19 @@
 //! `twinprof scale`.
 
-use crate::workflow::choice::one_backend;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use twinprof_analysis::render::WithFlags;
+use twinprof_measure::capture::backend::Role;
+use twinprof_model::profile::BackendName;
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::say;
 
 use super::backend_flags;
 use super::build_flags::{BuildFlags, record_command};
 use super::view_flags::FormatFlag;
-use twinprof_measure::capture::backend::Role;
-
+use crate::workflow::choice::one_backend;
 use crate::workflow::scale::scale;
-use twinprof_analysis::render::WithFlags;
-use twinprof_model::profile::BackendName;
-use twinprof_model::system::failure::run_failure;
-use twinprof_model::system::say;
 
 /// Count the workload at several sizes, and name the functions that grow faster than its input
 #[derive(clap::Args)]

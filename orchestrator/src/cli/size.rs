@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use twinprof_analysis::render::{SizeList, SizePage};
+use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_model::system::text::shell_word;
 
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
 use crate::workflow::choice::BackendChoice;
 use crate::workflow::size::{Request, find_subject, of_build, of_file};
-use twinprof_analysis::render::{SizeList, SizePage};
-use twinprof_measure::project::spec::WorkloadSpec;
-use twinprof_model::system::text::shell_word;
 
 /// Show whose bytes a module or a program is made of, and which of them never ran
 #[derive(clap::Args)]

@@ -1,12 +1,12 @@
 //! `twinprof summary`.
 
 use anyhow::Result;
+use twinprof_analysis::render::{Format, Summaries};
+use twinprof_measure::project::captures::Capture;
 
 use super::view_flags::ViewFlags;
 use crate::workflow::open::open;
 use crate::workflow::summarize::summaries;
-use twinprof_analysis::render::{Format, Summaries};
-use twinprof_measure::project::captures::Capture;
 
 /// Show where a capture's cost goes, by the library's own functions
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 use clap::error::ErrorKind;
+use twinprof_measure::project::spec::WorkloadSpec;
 
 use super::*;
-use twinprof_measure::project::spec::WorkloadSpec;
 
 #[test]
 fn the_flags_are_consistent() {

@@ -2,19 +2,19 @@
 
 use std::process::ExitCode;
 use std::time::Duration;
-use twinprof_model::system::text::shell_word;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use twinprof_analysis::analysis::Goal;
+use twinprof_analysis::render::WithFlags;
+use twinprof_model::profile::BackendName;
+use twinprof_model::system::cores::Cores;
+use twinprof_model::system::text::shell_word;
 
 use super::backend_flags;
 use super::build_flags::{BuildFlags, record_command};
 use super::view_flags::FormatFlag;
 use crate::workflow::tune::{Request, tune};
-use twinprof_analysis::analysis::Goal;
-use twinprof_analysis::render::WithFlags;
-use twinprof_model::profile::BackendName;
-use twinprof_model::system::cores::Cores;
 
 /// Search build settings for a faster or smaller build, and confirm the best
 #[derive(clap::Args)]

@@ -1,15 +1,15 @@
 //! The flags that choose what to look at.
 
 use anyhow::Result;
-
-use crate::workflow::choice::BackendChoice;
-use crate::workflow::open::Part;
 use twinprof_analysis::analysis::{Scope, View};
 use twinprof_analysis::render::{Format, Page};
 use twinprof_measure::project::config::Config;
 use twinprof_model::profile::Selection;
 use twinprof_model::profile::names::Generics;
 use twinprof_model::system::terminal::Look;
+
+use crate::workflow::choice::BackendChoice;
+use crate::workflow::open::Part;
 
 /// As many as leave room for the rest on one screen.
 pub const DEFAULT_TOP: usize = 15;

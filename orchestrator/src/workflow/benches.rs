@@ -1,28 +1,23 @@
 //! Measures one iteration of each case of a project's suites, on each back end.
 
-use crate::workflow::choice::is_counter;
-use anyhow::Context;
-use anyhow::Result;
-use twinprof_analysis::analysis::not_counted;
-use twinprof_measure::capture::benchmark::COUNTED_TOGETHER;
-use twinprof_measure::capture::benchmark::count_each;
+use anyhow::{Context, Result};
+use twinprof_analysis::analysis::{BenchTable, CaseRow, Costliest, not_counted};
+use twinprof_measure::capture::backend::{Backend, Role};
+use twinprof_measure::capture::benchmark::{COUNTED_TOGETHER, count_each};
+use twinprof_measure::capture::cases::Mode;
+use twinprof_measure::capture::record::record;
+use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::instrument::CountRequest;
-use twinprof_model::system::failure::brief;
+use twinprof_measure::project::recipe::Platform;
+use twinprof_measure::project::source::Source;
+use twinprof_model::profile::{Caveat, Metric};
+use twinprof_model::system::failure::{brief, run_failure};
+use twinprof_model::system::status::Countdown;
+use twinprof_model::system::{say, step};
 
 use super::choice::BackendChoice;
 use super::prepare::{CountAllocations, Pattern, Prepared, Suites, prepare};
-use twinprof_analysis::analysis::{BenchTable, CaseRow, Costliest};
-use twinprof_measure::capture::backend::Backend;
-use twinprof_measure::capture::{backend::Role, cases::Mode};
-use twinprof_measure::project::recipe::Platform;
-
-use twinprof_measure::capture::record::record;
-use twinprof_measure::capture::settings::Settings;
-use twinprof_measure::project::source::Source;
-use twinprof_model::profile::{Caveat, Metric};
-use twinprof_model::system::failure::run_failure;
-use twinprof_model::system::status::Countdown;
-use twinprof_model::system::{say, step};
+use crate::workflow::choice::is_counter;
 
 /// How long a case is sampled where there are no counts to name its costliest function.
 const SAMPLED_NS: f64 = 150e6;

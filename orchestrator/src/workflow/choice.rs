@@ -5,9 +5,7 @@ use twinprof_measure::capture::backend::{Backend, Role};
 use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::BackendName;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
+use twinprof_model::profile::{BackendName, Caveat, CaveatKind};
 use twinprof_model::system::failure::Failure;
 use twinprof_model::system::say;
 

@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-
-use super::open::{Part, open};
-use super::outputs::write_one;
 use twinprof_analysis::analysis::View;
 use twinprof_formats::formats::{firefox, folded, pprof};
 use twinprof_measure::project::captures::Capture;
 use twinprof_model::system::say;
+
+use super::open::{Part, open};
+use super::outputs::write_one;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Target {

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use crate::backends;
 use twinprof_measure::project::machine;
 use twinprof_measure::project::toolchain::Toolchain;
 use twinprof_model::profile::Finding;
 use twinprof_model::system::cores::Cores;
 use twinprof_platform::{Os, System};
+
+use crate::backends;
 
 pub fn examine() -> Vec<Finding> {
     let backends = backends::ALL.iter().flat_map(|backend| backend.examine());

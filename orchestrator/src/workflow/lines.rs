@@ -1,10 +1,10 @@
 //! Puts a function's source beside its cost by line.
 
 use anyhow::Result;
-
-use super::open::Stored;
 use twinprof_analysis::analysis::{Lines, View, lines};
 use twinprof_measure::project::source_text::SourceReader;
+
+use super::open::Stored;
 
 pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
     let profiles = view

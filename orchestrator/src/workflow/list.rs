@@ -1,11 +1,12 @@
 //! Describes the named captures.
 
-use crate::backends;
 use twinprof_analysis::analysis::Runs;
 use twinprof_analysis::render::Listed;
 use twinprof_formats::formats;
 use twinprof_measure::project::captures::{self, Capture};
 use twinprof_model::profile::Selection;
+
+use crate::backends;
 
 /// Lists the captures, newest first. A file that cannot be read is listed with the reason.
 pub fn list() -> Vec<Listed> {

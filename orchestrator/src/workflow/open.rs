@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-
-use super::choice::BackendChoice;
 use twinprof_analysis::analysis::{Pair, one_sided, select};
 use twinprof_formats::formats;
 use twinprof_measure::project::captures::Capture;
 use twinprof_model::profile::{BackendName, Caveat, Profile, Selection};
+
+use super::choice::BackendChoice;
 
 pub struct Stored {
     pub profile: Profile,

@@ -5,7 +5,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-
 use twinprof_model::system::files::{self, PendingFile};
 
 const SOURCE_EXTENSIONS: [&str; 10] =

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Result;
 use cargo_metadata::Package;
-
 use twinprof_analysis::render::Overview;
 use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::cargo_target::CargoTarget;

@@ -3,27 +3,25 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
-use twinprof_measure::instrument::CountRequest;
-use twinprof_measure::project::engine_options::EngineOption;
-use twinprof_measure::project::engine_options::OptionValue;
 
 use anyhow::Result;
-
-use super::choice::BackendChoice;
-use super::open::Stored;
-use super::outputs::ensure_safe;
-use super::prepare::{CountAllocations, Work, prepare};
 use twinprof_formats::formats::{firefox, pprof};
 use twinprof_measure::capture;
 use twinprof_measure::capture::backend::Unsupported;
-
 use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::instrument::CountRequest;
 use twinprof_measure::project::captures::Capture;
+use twinprof_measure::project::engine_options::{EngineOption, OptionValue};
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::source_digests;
 use twinprof_measure::project::workload::Workload;
 use twinprof_model::profile::Profile;
 use twinprof_model::system::files::{self, PendingFile};
+
+use super::choice::BackendChoice;
+use super::open::Stored;
+use super::outputs::ensure_safe;
+use super::prepare::{CountAllocations, Work, prepare};
 
 /// How long a run of one case is made.
 const CASE_RUN_NS: f64 = 300e6;
@@ -134,11 +132,13 @@ fn add_sources(profile: &mut Profile, workload: &Workload, built_at: SystemTime)
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::backends::fake;
     use std::path::Path;
+
     use twinprof_formats::formats;
     use twinprof_model::profile::{Metric, MetricKind};
+
+    use super::*;
+    use crate::backends::fake;
 
     const COSTS: &str = "instructions = { 'lib::parse' = 30_000, 'lib::print' = 10_000 }\n";
 

@@ -4,11 +4,6 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-
-use super::open::{Part, Stored, native_first, open, open_both, pair};
-use super::outputs::write_one;
-use super::size;
-use super::summarize::summaries;
 use twinprof_analysis::analysis::{
     self, GraphLimits, Scope, View, compare_backends, graph, labels_of, select, summarize,
 };
@@ -18,6 +13,11 @@ use twinprof_model::profile::{Caveat, CaveatKind, Metric, Profile, Selection};
 use twinprof_model::system::say;
 use twinprof_model::system::text::shell_word;
 use twinprof_platform::{Os, System};
+
+use super::open::{Part, Stored, native_first, open, open_both, pair};
+use super::outputs::write_one;
+use super::size;
+use super::summarize::summaries;
 
 const SVG_NODES: usize = 4000;
 /// What all the views of a page may hold together. With these it stays under 2 MB.

@@ -1,32 +1,28 @@
 //! Follows the resources of a workload, a command or a running process.
 
-use crate::workflow::choice::one_backend;
-use crate::workflow::prepare::CountAllocations;
-use crate::workflow::prepare::Work;
-use crate::workflow::prepare::prepare_on;
 use std::path::Path;
 use std::time::Duration;
-use twinprof_model::system::failure::brief;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::Pid;
-
-use super::outputs::{ensure_safe, write_one};
 use twinprof_analysis::analysis::Resources;
 use twinprof_analysis::render;
-use twinprof_measure::capture::backend::PreparedRun;
-use twinprof_measure::capture::backend::Role;
+use twinprof_measure::capture::backend::{PreparedRun, Role};
 use twinprof_measure::capture::following::{GAUGE_VARIABLE, follow};
 use twinprof_measure::capture::launcher::{self, Ending, Plan, RunReport};
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
 use twinprof_model::profile::{BackendName, CaveatKind, History};
-use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::failure::{brief, run_failure};
 use twinprof_model::system::scratch::Scratch;
 use twinprof_model::system::status::Countdown;
 use twinprof_model::system::text::shell_words;
 use twinprof_model::system::{say, step};
 use twinprof_platform::{Os, System};
+
+use super::outputs::{ensure_safe, write_one};
+use crate::workflow::choice::one_backend;
+use crate::workflow::prepare::{CountAllocations, Work, prepare_on};
 
 pub enum Subject {
     Workload(Box<Workload>, Option<BackendName>),

@@ -1,10 +1,10 @@
 //! Summarizes each back end of a capture.
 
 use anyhow::Result;
-
-use super::open::Stored;
 use twinprof_analysis::analysis::{View, between_backends, summarize};
 use twinprof_analysis::render::Summaries;
+
+use super::open::Stored;
 
 /// `siblings` are the capture's other back ends, which are only checked against.
 pub fn summaries<'a>(

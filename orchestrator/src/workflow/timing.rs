@@ -1,13 +1,6 @@
 //! Chooses how to pair two builds' runs, and times them.
 
 use std::time::{Duration, Instant};
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::RunFacts;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
-use twinprof_model::system::failure::brief;
-use twinprof_model::system::status::Countdown;
 
 use anyhow::{Error, Result, ensure};
 use twinprof_analysis::analysis::{
@@ -16,6 +9,9 @@ use twinprof_analysis::analysis::{
 use twinprof_measure::capture::backend::{Loaded, Run, Runnable};
 use twinprof_measure::capture::cases::CaseTime;
 use twinprof_measure::capture::pairs::PairedRuns;
+use twinprof_model::profile::{Caveat, CaveatKind, RunFacts};
+use twinprof_model::system::failure::{Failure, FailureKind, brief};
+use twinprof_model::system::status::Countdown;
 
 /// What the layouts of one side may take up on disk, going by the size of what ships.
 const LAYOUT_BYTES: u64 = 100_000_000;

@@ -19,12 +19,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rustix::process::Pid;
-
 #[cfg(target_os = "linux")]
 pub use linux::Linux as Os;
 #[cfg(target_os = "macos")]
 pub use macos::MacOs as Os;
+use rustix::process::Pid;
 
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 compile_error!("twinprof runs on Linux and macOS only");

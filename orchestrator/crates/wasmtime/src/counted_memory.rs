@@ -6,9 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
-use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
-
 use twinprof_measure::instrument;
+use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
 
 #[derive(Clone, Default)]
 pub struct CountedMemories(Arc<Made>);

@@ -7,6 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
+use twinprof_formats::symbols::is_component;
+use twinprof_model::profile::Sampler;
 use wasmtime::component::Component;
 use wasmtime::{
     Config, Engine, Inlining, Module, ModuleFunction, ModuleVersionStrategy, OperatorCost,
@@ -14,8 +16,6 @@ use wasmtime::{
 };
 
 use super::counted_memory::CountedMemories;
-use twinprof_formats::symbols::is_component;
-use twinprof_model::profile::Sampler;
 
 /// The guest gets as much stack as a native main thread.
 const WASM_STACK_BYTES: usize = 8 << 20;

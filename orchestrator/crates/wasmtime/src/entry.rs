@@ -1,10 +1,9 @@
 //! Chooses the export that a run calls, and converts its arguments to wasmtime's types.
 
 use anyhow::{Context, Result};
-use wasmtime::{Module, Val};
-
 use twinprof_measure::backends::wasm_entry::{self, Number};
 use twinprof_measure::project::invocation::Invocation;
+use wasmtime::{Module, Val};
 
 /// The call of an export that makes up a run.
 pub struct Entry {

@@ -21,18 +21,17 @@ use std::cell::OnceCell;
 use std::hash::BuildHasher;
 use std::path::Path;
 use std::rc::Rc;
-use twinprof_measure::capture::backend::Capabilities;
 
 use anyhow::{Context, Result, ensure};
-use rustc_hash::FxBuildHasher;
-
 use engine::Mode;
 pub use guest::serve as serve_guest;
 use runner::{RunOptions, Runner};
+use rustc_hash::FxBuildHasher;
 use twinprof_formats::symbols::{Unstripped, is_component, replace_own_modules};
 use twinprof_measure::backends::wasm_build;
-use twinprof_measure::capture::backend::Role;
-use twinprof_measure::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable};
+use twinprof_measure::capture::backend::{
+    Backend, Capabilities, PreparedRun, Recorder, Role, Run, Runnable,
+};
 use twinprof_measure::capture::settings::{DEFAULT_HZ, Settings};
 use twinprof_measure::instrument::{self, CountRequest, Counted, Prepared};
 use twinprof_measure::project::artifact::Artifact;

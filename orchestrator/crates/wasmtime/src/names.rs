@@ -1,10 +1,10 @@
 //! Names a guest's frames, in a module or in any of a component's core modules.
 
 use anyhow::Result;
-
-use super::trace::GuestFrame;
 use twinprof_formats::symbols::{SourceFrame, WasmSymbols, own_modules};
 use twinprof_model::profile::names;
+
+use super::trace::GuestFrame;
 
 pub struct Names<'a>(Vec<Own<'a>>);
 

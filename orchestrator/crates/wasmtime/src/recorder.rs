@@ -3,14 +3,14 @@
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
+use twinprof_measure::capture::backend::{Recorder, WarmUp};
+use twinprof_measure::capture::samples::SampledRuns;
+use twinprof_model::profile::{Facts, Metric, RunFacts, Sampler};
 
 use super::engine;
 use super::names::Names;
 use super::runner::{Finished, RunOptions, Runner};
 use super::sampled::StackResolver;
-use twinprof_measure::capture::backend::{Recorder, WarmUp};
-use twinprof_measure::capture::samples::SampledRuns;
-use twinprof_model::profile::{Facts, Metric, RunFacts, Sampler};
 
 pub struct WasmRecorder<'a> {
     runner: Runner,

@@ -2,15 +2,8 @@
 
 use std::path::PathBuf;
 use std::time::Duration;
-use twinprof_model::system::failure::FailureKind;
 
 use anyhow::Result;
-
-use super::engine::{Compiled, Mode, load};
-use super::entry::Entry;
-use super::guest::component;
-use super::names::Names;
-use super::wire::{Failure, GuestPlan, GuestReport, SUBCOMMAND};
 use twinprof_formats::symbols::SourceFrame;
 use twinprof_measure::backends::wasm_stack;
 use twinprof_measure::capture::launcher::{self, Plan, RunReport, Start};
@@ -19,7 +12,14 @@ use twinprof_measure::instrument::CountingPlan;
 use twinprof_measure::project::invocation::Invocation;
 use twinprof_model::profile::RunFacts;
 use twinprof_model::system::exchange::Exchange;
+use twinprof_model::system::failure::FailureKind;
 use twinprof_model::system::files;
+
+use super::engine::{Compiled, Mode, load};
+use super::entry::Entry;
+use super::guest::component;
+use super::names::Names;
+use super::wire::{Failure, GuestPlan, GuestReport, SUBCOMMAND};
 
 /// The guest stops itself at the time limit, to report its stack. The launcher is the backstop.
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);

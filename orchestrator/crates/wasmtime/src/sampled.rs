@@ -1,14 +1,14 @@
 //! Turns a guest's trace into samples.
 
 use rustc_hash::FxHashMap;
-
-use super::names::Names;
-use super::trace::{GuestFrame, GuestStack};
-use super::wire::GuestReport;
 use twinprof_formats::symbols::add_location;
 use twinprof_measure::capture::samples::SampledRuns;
 use twinprof_measure::capture::timeline::Reading;
 use twinprof_model::profile::{Labels, LocationId, ProfileBuilder, Sampler, StackId, names};
+
+use super::names::Names;
+use super::trace::{GuestFrame, GuestStack};
+use super::wire::GuestReport;
 
 /// Resolves guest stacks. It remembers locations, so it must always get the same module and
 /// profile.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
+use twinprof_measure::instrument::{self, CountRequest};
+use twinprof_measure::project::invocation::Invocation;
+use twinprof_model::profile::{BuildFacts, Metric, Profile, ProfileBuilder, RunFacts};
 use wasmtime::{Config, Engine, Instance, Module, Store};
 
 use super::engine::{Compiled, Mode, engine, fuel_costs};
 use super::entry::Entry;
 use super::guest::instance::Guest;
-use twinprof_measure::instrument::{self, CountRequest};
-use twinprof_measure::project::invocation::Invocation;
-use twinprof_model::profile::{BuildFacts, Metric, Profile, ProfileBuilder, RunFacts};
 
 /// What a call returned, and what it left in each exported memory.
 type Effects = (Vec<String>, Vec<Vec<u8>>);

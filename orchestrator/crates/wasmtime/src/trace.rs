@@ -3,10 +3,10 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::{Deserialize, Serialize};
+use twinprof_measure::capture::timeline::Reading;
 use wasmtime::{AsContext, WasmBacktrace};
 
 use super::engine::MAX_FRAMES;
-use twinprof_measure::capture::timeline::Reading;
 
 /// Beyond this many frames from the leaf, a stack keeps each call site once.
 const VERBATIM_FRAMES: usize = 512;

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-
-use super::engine::Mode;
-use super::trace::{GuestFrame, Trace};
 use twinprof_measure::capture::calibration::LoopTimes;
 use twinprof_measure::capture::protocol::Outcome;
 use twinprof_measure::capture::timeline::Timeline;
 use twinprof_measure::instrument::{CountingPlan, Counts};
 use twinprof_measure::project::invocation::Invocation;
+
+use super::engine::Mode;
+use super::trace::{GuestFrame, Trace};
 
 pub const SUBCOMMAND: &str = "__guest";
 

@@ -6,15 +6,12 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::rc::Rc;
-use twinprof_measure::capture::backend::Capabilities;
-use twinprof_measure::project::workload::WorkloadKind;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
-
-use twinprof_measure::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable, WarmUp};
+use twinprof_measure::capture::backend::{
+    Backend, Capabilities, PreparedRun, Recorder, Run, Runnable, WarmUp,
+};
 use twinprof_measure::capture::launcher::{Ending, Plan, RunReport};
 use twinprof_measure::capture::samples::SampledRuns;
 use twinprof_measure::capture::settings::Settings;
@@ -24,13 +21,13 @@ use twinprof_measure::project::build;
 use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::spec::WorkloadSpec;
-use twinprof_measure::project::workload::Workload;
+use twinprof_measure::project::workload::{Workload, WorkloadKind};
 use twinprof_model::profile::{
     BackendName, CountingFacts, Facts, Finding, Labels, Metric, ProfileBuilder, Recipe, RunFacts,
     Sampler, Timing,
 };
 use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::failure::{Failure, FailureKind, run_failure};
 
 pub const NAME: BackendName = BackendName("fake");
 /// Each run's time is off by up to this share.

@@ -1,22 +1,13 @@
 //! One benchmark's two sides on one back end, while they are measured.
 
-use indexmap::IndexMap;
 use std::time::Duration;
-use twinprof_measure::capture::backend::Loaded;
-use twinprof_measure::capture::settings::Settings;
-use twinprof_measure::instrument::CountRequest;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::Metric;
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::brief;
-use twinprof_model::system::step;
 
 use anyhow::{Context, Result};
+use indexmap::IndexMap;
 use twinprof_analysis::analysis::{
     self, BackendTrial, Evidence, FunctionChanges, Outcome, WORK, WorkChanges,
 };
+use twinprof_measure::capture::backend::Loaded;
 use twinprof_measure::capture::benchmark::{
     Benchmark, COUNTED_TOGETHER, CountedBenchmark, count_each,
 };
@@ -24,6 +15,12 @@ use twinprof_measure::capture::cases::Mode;
 use twinprof_measure::capture::notes::short_phases;
 use twinprof_measure::capture::pairs::OnSide;
 use twinprof_measure::capture::record::record;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::instrument::CountRequest;
+use twinprof_model::profile::{Caveat, CaveatKind, Metric};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::{Failure, brief};
+use twinprof_model::system::step;
 
 use crate::workflow::timing::{self, PairTimer};
 

@@ -7,25 +7,23 @@ mod sides;
 mod tests;
 
 use std::time::Duration;
-use twinprof_measure::project::source::Source;
-use twinprof_model::profile::BackendName;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::MachineFacts;
-use twinprof_model::system::say;
-use twinprof_model::system::status::Countdown;
 
 use anyhow::Result;
+use comparison::Comparison;
+pub use note::write_note;
+use sides::Sides;
 use twinprof_analysis::analysis::{
     BackendTrial, BenchmarkTrial, CONFIDENCE, Check, Outcome, Trial,
 };
 use twinprof_measure::project::check;
+use twinprof_measure::project::source::Source;
+use twinprof_model::profile::{BackendName, Caveat, MachineFacts};
+use twinprof_model::system::say;
+use twinprof_model::system::status::Countdown;
 
 use super::choice::BackendChoice;
 use super::prepare::Pattern;
 use super::timing::{self, CASE_RUN_NS};
-use comparison::Comparison;
-pub use note::write_note;
-use sides::Sides;
 
 /// However many cases there are, a run is made this long, so that its boundaries are no part of its time.
 const SHORTEST_RUN_NS: f64 = 4e6;

@@ -2,12 +2,9 @@
 
 use std::cmp::Ordering;
 use std::path::Path;
-use twinprof_analysis::analysis::BackendTrial;
 
 use anyhow::Result;
-
-use twinprof_analysis::analysis::Outcome;
-use twinprof_analysis::analysis::{Timed, Trial, Verdict};
+use twinprof_analysis::analysis::{BackendTrial, Outcome, Timed, Trial, Verdict};
 use twinprof_measure::project::ledger::Ledger;
 use twinprof_measure::project::lock_records;
 use twinprof_model::profile::{Entry, EntryResult};

@@ -1,8 +1,7 @@
 //! The two sides of `ab`, prepared, and what is known of them before they run.
 
 use anyhow::{Context, Result};
-use indexmap::IndexMap;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use twinprof_analysis::analysis::{Outcome, Trial, between_builds, different_toolchain};
 use twinprof_measure::capture::benchmark::Benchmark;
 use twinprof_measure::capture::settings::Settings;
@@ -11,14 +10,8 @@ use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::path_from;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::BackendName;
-use twinprof_model::profile::BuildFacts;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::CrateRoot;
-use twinprof_model::profile::names;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
+use twinprof_model::profile::{BackendName, BuildFacts, Caveat, CaveatKind, CrateRoot, names};
+use twinprof_model::system::failure::{Failure, FailureKind};
 use twinprof_model::system::folders;
 
 use super::Row;

@@ -1,11 +1,11 @@
-use super::*;
-use crate::backends::fake;
 use twinprof_analysis::analysis::{Evidence, Gate, OutputCheck, Pairing, Verdict};
 use twinprof_measure::project::ledger::Ledger;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::MachineFacts;
+use twinprof_model::profile::{Caveat, MachineFacts};
+
+use super::*;
+use crate::backends::fake;
 
 const CORE: usize = 0;
 

@@ -1,22 +1,14 @@
 //! Builds and counts one commit, or takes its counts from the cache.
 
-use crate::workflow::prepare::CountAllocations;
-use crate::workflow::prepare::Pattern;
-use crate::workflow::prepare::Prepared;
-use crate::workflow::prepare::prepare_on;
 use std::collections::HashMap;
 use std::path::PathBuf;
-use twinprof_analysis::analysis::WORK;
-use twinprof_measure::instrument::CountRequest;
-use twinprof_model::system::failure::brief;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
-
-use super::Request;
-use twinprof_analysis::analysis::Change;
+use twinprof_analysis::analysis::{Change, WORK};
 use twinprof_formats::formats::{self, pprof};
 use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::instrument::CountRequest;
 use twinprof_measure::project::git::Repository;
 use twinprof_measure::project::history::Commit;
 use twinprof_measure::project::source::Source;
@@ -24,9 +16,13 @@ use twinprof_measure::project::toolchain::Toolchain;
 use twinprof_measure::project::wasm_opt;
 use twinprof_model::profile::{Facts, Metric, Profile};
 use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::brief;
 use twinprof_model::system::files::{self, PendingFile};
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::{folders, say, step};
+
+use super::Request;
+use crate::workflow::prepare::{CountAllocations, Pattern, Prepared, prepare_on};
 
 pub struct CommitCounter<'a> {
     request: &'a Request<'a>,

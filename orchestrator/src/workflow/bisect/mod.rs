@@ -4,17 +4,14 @@ mod counter;
 mod search;
 
 use anyhow::{Context, Result};
-use twinprof_analysis::analysis::WORK;
-use twinprof_model::profile::Revision;
-
 use counter::CommitCounter;
 use search::{Probe, search};
-use twinprof_analysis::analysis::{Bisection, FunctionChanges, Step};
+use twinprof_analysis::analysis::{Bisection, FunctionChanges, Step, WORK};
 use twinprof_measure::capture::backend::Backend;
 use twinprof_measure::project::git::{self, Repository};
 use twinprof_measure::project::history::Commit;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{CaveatKind, Facts, Metric};
+use twinprof_model::profile::{CaveatKind, Facts, Metric, Revision};
 use twinprof_model::system::failure::run_failure;
 
 pub struct Request<'a> {

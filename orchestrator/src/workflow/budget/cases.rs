@@ -3,8 +3,7 @@
 use anyhow::{Result, ensure};
 use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
+use twinprof_model::profile::{Caveat, CaveatKind};
 use twinprof_model::system::say;
 
 use super::counting::Counter;

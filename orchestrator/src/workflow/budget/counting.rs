@@ -1,29 +1,24 @@
 //! Builds and counts budgets' workloads. The cases of one suite share a build.
 
-use anyhow::Context;
-use indexmap::IndexMap;
 use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use twinprof_analysis::analysis;
 use twinprof_analysis::analysis::Measurement;
 use twinprof_measure::capture::backend::Backend;
-use twinprof_measure::capture::benchmark::Benchmark;
-use twinprof_measure::capture::benchmark::CountedBenchmark;
-use twinprof_measure::capture::benchmark::count_each;
+use twinprof_measure::capture::benchmark::{Benchmark, CountedBenchmark, count_each};
+use twinprof_measure::capture::cases::Mode;
 use twinprof_measure::instrument::CountRequest;
+use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::spec::WorkloadSpec;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
+use twinprof_model::profile::{Caveat, CaveatKind};
+use twinprof_model::system::failure::{Failure, FailureKind};
 use twinprof_model::system::step;
-
-use anyhow::Result;
-use twinprof_measure::capture::cases::Mode;
 
 use super::rebuild::BudgetedWorkload;
 use crate::workflow::prepare::{CountAllocations, Prepared, prepare};
-use twinprof_analysis::analysis;
-use twinprof_measure::project::recipe::Platform;
 
 #[derive(Default)]
 pub struct Counter {

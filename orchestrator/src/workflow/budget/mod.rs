@@ -8,32 +8,25 @@ mod system;
 mod tests;
 
 use anyhow::{Context, Result, bail, ensure};
-use twinprof_measure::capture::benchmark::COUNTED_TOGETHER;
-use twinprof_measure::project::workload::WorkloadKind;
-use twinprof_model::profile::BackendName;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::Metric;
-use twinprof_model::profile::NATIVE_PREFIX;
-use twinprof_model::profile::OutputDigest;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::status::Countdown;
-use twinprof_model::system::text::shell_word;
-
 use counting::{Counter, Measured};
-use rebuild::BudgetedWorkload;
-use rebuild::Subjects;
 pub use rebuild::{Action, Wanted};
-use twinprof_analysis::analysis::not_counted;
+use rebuild::{BudgetedWorkload, Subjects};
 use twinprof_analysis::analysis::{
-    BudgetOutcome, BudgetReport, BudgetReports, Standing, WorkloadBudget,
+    BudgetOutcome, BudgetReport, BudgetReports, Standing, WorkloadBudget, not_counted,
 };
+use twinprof_measure::capture::benchmark::COUNTED_TOGETHER;
 use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::ledger::Ledger;
-use twinprof_measure::project::workload::Workload;
+use twinprof_measure::project::workload::{Workload, WorkloadKind};
 use twinprof_measure::project::{git, lock_records, machine};
-use twinprof_model::profile::{Budget, Entry, EntryResult};
+use twinprof_model::profile::{
+    BackendName, Budget, Caveat, CaveatKind, Entry, EntryResult, Metric, NATIVE_PREFIX,
+    OutputDigest,
+};
+use twinprof_model::system::failure::Failure;
 use twinprof_model::system::files;
+use twinprof_model::system::status::Countdown;
+use twinprof_model::system::text::shell_word;
 
 /// A budget that a command moves, with the ledger's entry for that.
 struct Change {

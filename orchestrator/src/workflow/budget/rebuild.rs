@@ -1,16 +1,10 @@
 //! Works out which budgets a command means, and how to build each as it was set.
 
-use crate::workflow::choice::BackendChoice;
-use crate::workflow::choice::one_backend;
-use std::collections::BTreeMap;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use twinprof_model::system::failure::Failure;
 
 use anyhow::{Context, Result};
-
-use twinprof_measure::capture::backend::Backend;
-use twinprof_measure::capture::backend::Role;
+use twinprof_measure::capture::backend::{Backend, Role};
 use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::config::Config;
 use twinprof_measure::project::recipe::Platform;
@@ -18,7 +12,10 @@ use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::toolchain::Toolchain;
 use twinprof_measure::project::workload::{Workload, is_chosen, manifest_folder};
 use twinprof_model::profile::{BackendName, Budget, Caveat, CaveatKind};
+use twinprof_model::system::failure::Failure;
 use twinprof_model::system::text::shell_word;
+
+use crate::workflow::choice::{BackendChoice, one_backend};
 
 /// Stands for the compiler of a module that was built elsewhere.
 const NO_COMPILER: &str = "none";

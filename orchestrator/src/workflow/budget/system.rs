@@ -1,13 +1,8 @@
 //! What a budget's native ceilings mean on another machine than the one that they were set on.
 
 use twinprof_analysis::analysis::Standing;
-use twinprof_model::profile::Budget;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::Metric;
-use twinprof_model::profile::NATIVE_PREFIX;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
+use twinprof_model::profile::{Budget, Caveat, CaveatKind, Metric, NATIVE_PREFIX};
+use twinprof_model::system::failure::{Failure, FailureKind};
 
 /// Drops the standings that cannot be compared here. Returns why, if that is all the native ones.
 pub fn compare(

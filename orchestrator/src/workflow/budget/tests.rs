@@ -1,9 +1,10 @@
 use std::fs;
+
+use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_model::profile::Caveat;
 
 use super::*;
 use crate::backends::fake;
-use twinprof_measure::project::spec::WorkloadSpec;
 
 struct Project(tempfile::TempDir);
 

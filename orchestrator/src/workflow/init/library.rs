@@ -4,8 +4,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Metadata, Package, Target};
-
-use super::Request;
 use twinprof_measure::project::cargo;
 use twinprof_measure::project::library::{SHIM_PACKAGE, is_library};
 use twinprof_measure::project::spec::DEFAULT_WASM_TARGET;
@@ -13,6 +11,8 @@ use twinprof_measure::project::toolchain::Toolchain;
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::scratch::Scratch;
 use twinprof_model::system::{interrupt, say, step};
+
+use super::Request;
 
 pub struct Library<'a> {
     pub package: &'a Package,

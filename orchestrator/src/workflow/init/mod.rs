@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cargo_metadata::Package;
-
 use library::Library;
 use scaffold::{Change, WORKLOAD_MAIN};
-use twinprof_measure::project::{self, config::Config};
+use twinprof_measure::project::config::Config;
+use twinprof_measure::project::{self};
 use twinprof_model::system::files::{self, PendingFile};
 use twinprof_model::system::interrupt::uninterrupted;
 

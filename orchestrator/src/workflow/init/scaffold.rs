@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use cargo_metadata::Metadata;
 use toml_edit::{InlineTable, Item, Value};
-
-use super::Request;
-use super::library::Library;
 use twinprof_measure::project::library::{SHIM_PACKAGE, crate_name};
 use twinprof_measure::project::toml_file::{self, TomlFile};
 use twinprof_measure::project::{config, files_in};
 use twinprof_model::system::text;
+
+use super::Request;
+use super::library::Library;
 
 const FOLDER: &str = "twinprof";
 const WORKLOAD: &str = "twinprof/workload";

@@ -1,25 +1,19 @@
 //! Makes any workload one benchmark. A suite becomes the same cases, as often, in every build.
 
 use std::path::PathBuf;
-use twinprof_measure::capture::backend::Loaded;
-use twinprof_measure::capture::benchmark::Benchmark;
-use twinprof_measure::capture::benchmark::Job;
-use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::BackendName;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::run_failure;
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::brief;
-use twinprof_model::system::say;
-use twinprof_model::system::step;
 
 use anyhow::{Context, Result};
+use twinprof_measure::capture::backend::Loaded;
+use twinprof_measure::capture::benchmark::{Benchmark, Job};
 use twinprof_measure::capture::cases::Mode;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{BackendName, Caveat, CaveatKind};
+use twinprof_model::run_failure;
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::{Failure, brief};
+use twinprof_model::system::{files, say, step, text};
 
 use super::{Pattern, Prepared};
-use twinprof_model::system::{files, text};
 
 /// Where a run has several cases, each takes about this long.
 const PHASE_NS: f64 = 40e6;

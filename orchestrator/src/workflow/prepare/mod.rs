@@ -5,27 +5,22 @@ mod pattern;
 mod suites;
 
 use std::rc::Rc;
-use twinprof_measure::project::source::Source;
-use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::BackendName;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::Recipe;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
-use twinprof_model::system::failure::brief;
-use twinprof_model::system::step;
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
-use twinprof_measure::capture::backend::{Allocations, Backend, Loaded};
-use twinprof_measure::capture::benchmark::{Benchmark, Build, Job};
-use twinprof_measure::capture::cases::Cases;
-
-use super::choice::is_counter;
 pub use joined::Work;
 pub use pattern::Pattern;
 pub use suites::{Suites, find_suites};
+use twinprof_measure::capture::backend::{Allocations, Backend, Loaded};
+use twinprof_measure::capture::benchmark::{Benchmark, Build, Job};
+use twinprof_measure::capture::cases::Cases;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::workload::Workload;
+use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Recipe};
+use twinprof_model::system::failure::{Failure, FailureKind, brief};
+use twinprof_model::system::step;
+
+use super::choice::is_counter;
 
 /// One source on each back end.
 pub struct Prepared {

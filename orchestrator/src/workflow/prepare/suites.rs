@@ -5,7 +5,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-
 use twinprof_measure::project::cargo_target::CargoTarget;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::suite::Suite;

@@ -1,13 +1,13 @@
 //! Finds the cases of a suite that differ only in a number, which is their size.
 
-use crate::workflow::prepare::Pattern;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
-
 use twinprof_analysis::analysis::MIN_SIZES;
 use twinprof_model::system::text::shell_word;
+
+use crate::workflow::prepare::Pattern;
 
 const SHOWN_GROUPS: usize = 20;
 

@@ -2,25 +2,21 @@
 
 mod groups;
 
-use crate::workflow::prepare::CountAllocations;
-use crate::workflow::prepare::Prepared;
-use crate::workflow::prepare::prepare_on;
 use std::time::Instant;
-use twinprof_measure::instrument::CountRequest;
-use twinprof_model::profile::BackendName;
-use twinprof_model::system::failure::brief;
 
 use anyhow::{Context, Result, bail, ensure};
-
 use twinprof_analysis::analysis::{MIN_SIZES, Scaling};
 use twinprof_measure::capture::backend::{Backend, Loaded};
 use twinprof_measure::capture::count::count;
 use twinprof_measure::capture::protocol::scaled_size;
+use twinprof_measure::instrument::CountRequest;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{CaveatKind, Profile};
-use twinprof_model::system::failure::run_failure;
+use twinprof_model::profile::{BackendName, CaveatKind, Profile};
+use twinprof_model::system::failure::{brief, run_failure};
 use twinprof_model::system::step;
+
+use crate::workflow::prepare::{CountAllocations, Prepared, prepare_on};
 
 const FACTORS: [f64; 4] = [1.0, 2.0, 4.0, 8.0];
 

@@ -2,34 +2,30 @@
 
 mod subject;
 
-use crate::workflow::choice::one_backend;
-use crate::workflow::prepare::CountAllocations;
-use crate::workflow::prepare::Work;
-use crate::workflow::prepare::prepare_on;
 use std::path::Path;
-use twinprof_measure::instrument::CountRequest;
-use twinprof_measure::project::workload::WorkloadKind;
-use twinprof_model::system::failure::brief;
 
 use anyhow::{Context, Result, ensure};
+pub use subject::{Subject, find_subject};
+use twinprof_analysis::analysis::Sizes;
+use twinprof_formats::symbols::{Unstripped, awaits_bindgen};
+use twinprof_measure::capture::backend::{Backend, Role};
+use twinprof_measure::capture::count::count;
+use twinprof_measure::capture::settings::Settings;
+use twinprof_measure::instrument::CountRequest;
+use twinprof_measure::project::recipe::Platform;
+use twinprof_measure::project::source::Source;
+use twinprof_measure::project::workload::{Workload, WorkloadKind};
+use twinprof_model::profile::{Anatomy, BackendName, BuildFacts, CaveatKind, Facts, Profile};
+use twinprof_model::system::compressed::Compressed;
+use twinprof_model::system::failure::brief;
+use twinprof_model::system::files::{self, PendingFile};
+use twinprof_model::system::step;
 
 use super::choice::BackendChoice;
 use super::outputs::ensure_safe_for_build;
 use crate::backends;
-pub use subject::{Subject, find_subject};
-use twinprof_analysis::analysis::Sizes;
-use twinprof_formats::symbols::{Unstripped, awaits_bindgen};
-use twinprof_measure::capture::backend::Backend;
-use twinprof_measure::capture::backend::Role;
-use twinprof_measure::capture::count::count;
-use twinprof_measure::capture::settings::Settings;
-use twinprof_measure::project::recipe::Platform;
-use twinprof_measure::project::source::Source;
-use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{Anatomy, BackendName, BuildFacts, CaveatKind, Facts, Profile};
-use twinprof_model::system::compressed::Compressed;
-use twinprof_model::system::files::{self, PendingFile};
-use twinprof_model::system::step;
+use crate::workflow::choice::one_backend;
+use crate::workflow::prepare::{CountAllocations, Work, prepare_on};
 
 /// One iteration enters all that a thousand do.
 const CASE_RUN_NS: f64 = 1.0;

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::workload::Workload;
 

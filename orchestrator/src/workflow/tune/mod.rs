@@ -3,23 +3,21 @@
 mod search;
 mod workbench;
 
-use crate::workflow::choice::one_backend;
-use anyhow::ensure;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use twinprof_measure::project::source::Source;
 
-use anyhow::{Context, Result};
-
+use anyhow::{Context, Result, ensure};
 use twinprof_analysis::analysis::{Goal, Options, Search, Tuning};
 use twinprof_measure::capture::backend::Role;
-use twinprof_measure::project::check;
+use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_measure::project::{path_from, settings_edit, wasm_opt};
+use twinprof_measure::project::{check, path_from, settings_edit, wasm_opt};
 use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Recipe, Variation};
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::{files, text};
 use workbench::Builds;
+
+use crate::workflow::choice::one_backend;
 
 pub struct Request {
     pub workload: Workload,

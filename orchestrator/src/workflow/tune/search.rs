@@ -2,11 +2,11 @@
 //! confirms the best with fresh pairs.
 
 use std::time::Duration;
-use twinprof_model::profile::Variation;
 
 use twinprof_analysis::analysis::{
     Goal, Measured, Options, PairedChange, Search, SettingStep, Variant, setting_steps,
 };
+use twinprof_model::profile::Variation;
 
 /// The part of the time that is kept for confirming.
 const FOR_CONFIRMING: f64 = 0.3;

@@ -1,33 +1,28 @@
 //! Builds variants of a workload, and times each against the user's own build.
 
-use crate::workflow::prepare::CountAllocations;
-use crate::workflow::prepare::Work;
-use crate::workflow::prepare::prepare_on;
-use crate::workflow::timing::PairTimer;
-use anyhow::Context;
 use std::time::{Duration, Instant};
-use twinprof_analysis::analysis::OutputCheck;
-use twinprof_measure::instrument::CountRequest;
-use twinprof_model::system::failure::brief;
 
-use anyhow::{Result, ensure};
-
-use super::Request;
-use super::search::Workbench;
-use crate::workflow::timing::{self};
-use twinprof_analysis::analysis::{CONFIDENCE, Measured, PairedChange, hot_crates};
+use anyhow::{Context, Result, ensure};
+use twinprof_analysis::analysis::{CONFIDENCE, Measured, OutputCheck, PairedChange, hot_crates};
 use twinprof_measure::capture::backend::{Backend, Loaded};
-
 use twinprof_measure::capture::record::record;
 use twinprof_measure::capture::settings::Settings;
-
+use twinprof_measure::instrument::CountRequest;
 use twinprof_measure::project::library::package_of;
 use twinprof_measure::project::source::Source;
 use twinprof_model::profile::{Caveat, Variation};
 use twinprof_model::system::compressed::Compressed;
 use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::brief;
 use twinprof_model::system::status::Countdown;
 use twinprof_model::system::step;
+
+use super::Request;
+use super::search::Workbench;
+use crate::workflow::prepare::{CountAllocations, Work, prepare_on};
+use crate::workflow::timing::{
+    PairTimer, {self},
+};
 
 /// The part of all the time that the pairs of one variant get in the search.
 const FOR_EACH_VARIANT: f64 = 0.025;

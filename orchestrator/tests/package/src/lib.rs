@@ -1,7 +1,8 @@
 //! A wasm-bindgen package whose costs and failures are known.
 
 use std::hint::black_box;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wasm_bindgen::prelude::*;
 

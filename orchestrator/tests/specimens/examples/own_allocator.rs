@@ -1,7 +1,8 @@
 //! Fails unless its own allocator is the one in use.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 static SEEN: AtomicUsize = AtomicUsize::new(0);
 

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::{Frame, Metric, names};
 
 use super::scoped::{Below, Part, ScopedProfile};
 use super::unplaced::Unplaced;
-use twinprof_model::profile::{Frame, Metric, names};
 
 /// A spread is the range of only four runs, so a count's margin is this many times as wide.
 const SPREADS_IN_MARGIN: i64 = 3;

@@ -10,6 +10,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, ensure};
+pub use causes::Cause;
+use twinprof_model::profile::{BackendName, Caveat, Facts, Metric, Profile, Selection};
 
 use super::attribution::{Attribution, Row, Series};
 use super::noise::Calibration;
@@ -17,8 +19,6 @@ use super::scoped::ScopedProfile;
 use super::unplaced::NOTABLE_SHARE;
 use super::verdict::{RowPair, judge};
 use super::{View, caveats};
-pub use causes::Cause;
-use twinprof_model::profile::{BackendName, Caveat, Facts, Metric, Profile, Selection};
 
 pub const OWN_CODE: &str = "its own code";
 /// A ratio nearer to 1 than this claims no difference.

@@ -1,10 +1,10 @@
 //! The result of `benches`: what one iteration of each case costs.
 
 use indexmap::IndexMap;
+use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Metric, Profile};
 
 use super::unplaced::UNSEEN;
 use super::{Scope, Summary, View, summarize};
-use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Metric, Profile};
 
 pub struct BenchTable {
     pub packages: Vec<String>,

@@ -1,8 +1,8 @@
 //! The result of `bisect`: the commits at which a count stepped.
 
-use super::Change;
-use super::Move;
 use twinprof_model::profile::{BackendName, Caveat, Metric};
+
+use super::{Change, Move};
 
 pub struct Bisection {
     pub workload: String,

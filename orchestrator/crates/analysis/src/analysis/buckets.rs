@@ -1,7 +1,6 @@
 //! Sorts the code that a library calls into a few kinds of cost.
 
 use indexmap::IndexMap;
-
 use twinprof_model::profile::{Home, names};
 
 pub const ALLOCATION: &str = "allocation";

@@ -1,21 +1,19 @@
 //! Ceilings on exact counts, and how a measurement stands against them.
 
 use std::path::PathBuf;
-use twinprof_model::profile::NATIVE_PREFIX;
-use twinprof_model::system::failure::Failure;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
+use twinprof_model::profile::{
+    BackendName, Budget, CEILINGS, Caveat, CaveatKind, Counts, Metric, MetricKind, NATIVE_PREFIX,
+    OutputDigest, Profile, SIZE,
+};
+use twinprof_model::system::failure::Failure;
 
-use super::ALLOCATION;
 use super::attribution::{Attribution, Row};
 use super::moves::{Move, find_moves};
 use super::scoped::ScopedProfile;
-use super::{View, caveats, find_function};
-use twinprof_model::profile::{
-    BackendName, Budget, CEILINGS, Caveat, CaveatKind, Counts, Metric, MetricKind, OutputDigest,
-    Profile, SIZE,
-};
+use super::{ALLOCATION, View, caveats, find_function};
 
 const HEADROOM_PERCENT: u64 = 1;
 
@@ -433,8 +431,9 @@ impl Measurement {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use twinprof_model::profile::{Facts, ProfileBuilder};
+
+    use super::*;
 
     fn measured(instructions: i64, spread: i64) -> Measurement {
         let mut builder = ProfileBuilder::default();

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use twinprof_model::profile::{Caveat, Facts, Frame, Metric, Profile, Selection, names};
 
 use super::backends::OWN_CODE;
 use super::lookup::ends_in;
 use super::scoped::{Below, Part, Role, ScopedProfile};
 use super::{View, caveats};
-use twinprof_model::profile::{Caveat, Facts, Frame, Metric, Profile, Selection, names};
 
 pub struct Callers<'a> {
     pub facts: Option<&'a Facts>,
@@ -187,8 +187,9 @@ impl Links {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use twinprof_model::profile::ProfileBuilder;
+
+    use super::*;
 
     fn links(name: &str) -> [Vec<(String, i64)>; 2] {
         let mut builder = ProfileBuilder::default();

@@ -3,17 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail, ensure};
+use twinprof_model::profile::{
+    BackendName, Caveat, CaveatKind, Facts, Metric, MetricKind, Profile, Selection, Unit,
+};
 
 use super::moves::{Move, find_moves};
 use super::noise::Calibration;
 use super::scoped::ScopedProfile;
-use super::verdict::SAME_WITHIN;
-use super::verdict::{MIN_RUNS, RowPair, RowVerdict, Verdict, judge, judge_counts, untested};
-use super::{View, caveats};
-use twinprof_model::profile::Unit;
-use twinprof_model::profile::{
-    BackendName, Caveat, CaveatKind, Facts, Metric, MetricKind, Profile, Selection,
+use super::verdict::{
+    MIN_RUNS, RowPair, RowVerdict, SAME_WITHIN, Verdict, judge, judge_counts, untested,
 };
+use super::{View, caveats};
 
 /// How far the order of its functions alone can move a program's time.
 pub const BY_LAYOUT: f64 = 0.04;

@@ -124,10 +124,11 @@ impl<'a> Branch<'a> {
 
 #[cfg(test)]
 mod tests {
+    use twinprof_model::profile::{Facts, Metric, ProfileBuilder};
+
     use super::*;
     use crate::analysis::View;
     use crate::analysis::scoped::ScopedProfile;
-    use twinprof_model::profile::{Facts, Metric, ProfileBuilder};
 
     fn paths(sides: &[&[(&str, i64)]]) -> Paths {
         let mut paths = Paths::default();

@@ -1,12 +1,9 @@
 //! The functions behind a change in one metric.
 
+use twinprof_model::profile::{BackendName, Caveat, Metric, MetricKind, Profile};
+
 use super::diff::diff;
 use super::{Change, Diff, Move, Pair, View};
-use twinprof_model::profile::BackendName;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::Metric;
-use twinprof_model::profile::MetricKind;
-use twinprof_model::profile::Profile;
 
 #[derive(Clone)]
 pub struct FunctionChanges {

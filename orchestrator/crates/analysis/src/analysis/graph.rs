@@ -1,12 +1,12 @@
 //! The graphs of one metric of one profile, as a report shows them.
 
 use anyhow::Result;
+use twinprof_model::profile::{Facts, Metric, Profile, Selection};
 
 use super::flame::Flame;
 use super::paths::{Label, Paths};
 use super::scoped::ScopedProfile;
 use super::{Scope, View};
-use twinprof_model::profile::{Facts, Metric, Profile, Selection};
 
 /// A flame graph, and the calls between its functions.
 pub struct Graph {

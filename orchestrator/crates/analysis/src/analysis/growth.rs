@@ -6,11 +6,12 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+pub use fit::{Fit, MIN_SIZES};
+use twinprof_model::profile::{BackendName, Caveat, Metric, Profile};
+
 use super::buckets::ALLOCATION;
 use super::scoped::{Part, ScopedProfile};
 use super::view::View;
-pub use fit::{Fit, MIN_SIZES};
-use twinprof_model::profile::{BackendName, Caveat, Metric, Profile};
 
 /// Shares are projected to this many times the usual size.
 pub const PROJECTED_FACTOR: f64 = 100.0;

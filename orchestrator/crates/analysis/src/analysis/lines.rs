@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use twinprof_model::profile::{BackendName, Caveat, Metric, Profile, Selection};
 
 use super::lookup::Ambiguous;
 use super::scoped::ScopedProfile;
 use super::{View, caveats};
-use twinprof_model::profile::{BackendName, Caveat, Metric, Profile, Selection};
 
 pub struct Lines<'a> {
     pub function: String,

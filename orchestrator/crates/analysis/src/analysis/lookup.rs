@@ -1,7 +1,6 @@
 //! Finds the function that the user means by part of its name.
 
 use anyhow::{Result, bail};
-
 use twinprof_model::profile::names::{last_two_parts, without_paths_in_brackets};
 use twinprof_model::system::closest;
 

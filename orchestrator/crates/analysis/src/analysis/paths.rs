@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::Metric;
 
 use super::buckets;
 use super::scoped::{Below, Part, ScopedProfile};
-use twinprof_model::profile::Metric;
 
 pub const LIBRARY: &str = "library";
 const OUTSIDE: &str = "[outside the library]";

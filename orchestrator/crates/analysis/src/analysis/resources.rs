@@ -2,11 +2,11 @@
 
 mod trend;
 
-use super::statistics::median;
 use trend::Tolerance;
 pub use trend::Trend;
-use twinprof_model::profile::{Caveat, History, Moment};
-use twinprof_model::profile::{CaveatKind, Held};
+use twinprof_model::profile::{Caveat, CaveatKind, Held, History, Moment};
+
+use super::statistics::median;
 
 /// The result of `resources`.
 pub struct Resources {

@@ -1,7 +1,8 @@
 //! What a typical run of a capture was like, whatever the sampler saw of it.
 
-use super::statistics::median;
 use twinprof_model::profile::{Facts, ProcessUsage, RunFacts, Selection};
+
+use super::statistics::median;
 
 /// Medians of the measured runs.
 pub struct Runs {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-
-use super::unplaced::NOTABLE_SHARE;
 use twinprof_model::profile::{Caveat, CaveatKind, Labels, Profile, Selection};
 use twinprof_model::system::closest;
+
+use super::unplaced::NOTABLE_SHARE;
 
 const LISTED_LABELS: usize = 30;
 

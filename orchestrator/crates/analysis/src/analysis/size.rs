@@ -7,12 +7,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
 pub use machinery::Machinery;
-
 use twinprof_model::profile::names::{self, ALIAS_SEPARATOR};
-use twinprof_model::profile::{Anatomy, CaveatKind};
 use twinprof_model::profile::{
-    BackendName, Caveat, Frame, Function, Home, Metric, Namespace, Profile, is_std_file,
-    without_std_folder,
+    Anatomy, BackendName, Caveat, CaveatKind, Frame, Function, Home, Metric, Namespace, Profile,
+    is_std_file, without_std_folder,
 };
 use twinprof_model::system::compressed::Compressed;
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use twinprof_model::profile::{Caveat, CaveatKind, Facts, Metric, MetricKind, Profile, Selection};
 
 use super::attribution::{Attribution, Row, Series};
 use super::runs::Runs;
@@ -11,7 +12,6 @@ use super::scoped::ScopedProfile;
 use super::unplaced::{UNSEEN, Unplaced};
 use super::verdict::estimate_from_runs;
 use super::{View, caveats};
-use twinprof_model::profile::{Caveat, CaveatKind, Facts, Metric, MetricKind, Profile, Selection};
 
 pub struct Summary<'a> {
     pub facts: Option<&'a Facts>,
@@ -236,10 +236,10 @@ pub fn largest_first(sums: BTreeMap<impl ToString, i64>) -> Vec<(String, i64)> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use twinprof_model::profile::ProfileBuilder;
 
     use super::*;
     use crate::analysis::Scope;
-    use twinprof_model::profile::ProfileBuilder;
 
     fn profile(samples: &[(&str, i64)]) -> Profile {
         let mut builder = ProfileBuilder::default();

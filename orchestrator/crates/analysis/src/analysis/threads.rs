@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
-
 use twinprof_model::profile::names::{self, Generics};
 use twinprof_model::profile::{Function, Namespace, Profile, StackId};
 

@@ -1,6 +1,7 @@
 //! How one benchmark's two sides were timed on one back end, and what that showed.
 
 use std::time::Duration;
+
 use twinprof_model::profile::Metric;
 
 use super::{PairedChange, Resolution, Verdict};

@@ -1,17 +1,13 @@
 //! The result of `ab`: an outcome for each benchmark on each back end, and the one gate on them.
 
+use indexmap::IndexSet;
+use twinprof_model::profile::{
+    BackendName, Caveat, CaveatKind, MachineFacts, Metric, OutputDigest, SizePolicy,
+};
+use twinprof_model::system::failure::{Failure, FailureKind};
+
 use super::verdict::SAME_WITHIN;
 use super::{Change, FunctionChanges, Timed, Verdict};
-use indexmap::IndexSet;
-use twinprof_model::profile::BackendName;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::MachineFacts;
-use twinprof_model::profile::Metric;
-use twinprof_model::profile::OutputDigest;
-use twinprof_model::profile::SizePolicy;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
 
 /// Another checkout, or an edit anywhere, moves data. That alone may change a count by about this share.
 const DATA_MOVED: f64 = 0.001;

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 pub use hot::hot_crates;
 pub use steps::{Options, Step as SettingStep, all as setting_steps, consequences};
-
-use super::{PairedChange, Verdict};
 use twinprof_model::profile::{BackendName, Caveat, Variation};
 use twinprof_model::system::compressed::Compressed;
+
+use super::{PairedChange, Verdict};
 
 /// A step is kept if it lowers the cost by this much.
 const WORTH_A_SETTING: f64 = 0.005;

@@ -1,8 +1,9 @@
 //! Unplaced cost: samples whose stacks do not say which function they belong to. They may be any
 //! function's, so no verdict may rest on a difference that they could fill.
 
-use super::scoped::{Part, ScopedProfile};
 use twinprof_model::profile::{Metric, StackId, names};
+
+use super::scoped::{Part, ScopedProfile};
 
 /// Above this share of the total, unplaced cost changes how a profile reads.
 pub const NOTABLE_SHARE: f64 = 0.05;

@@ -1,10 +1,10 @@
 //! The user's choice of what to look at.
 
 use anyhow::{Context, Result};
-
-use super::UserBuckets;
 use twinprof_model::profile::names::Generics;
 use twinprof_model::profile::{Metric, Profile};
+
+use super::UserBuckets;
 
 #[derive(Clone, Default)]
 pub struct View {

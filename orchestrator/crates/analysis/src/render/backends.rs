@@ -1,13 +1,13 @@
 //! What `backends` says.
 
 use indexmap::IndexSet;
+use twinprof_model::profile::Metric;
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{helper_name, shorten};
 use super::numbers::{signed, time};
 use super::{Page, json, selected, with_caveats};
 use crate::analysis::{BackendRow, Backends, Cause, Extra, ExtraPart, Proof, time_ratio};
-use twinprof_model::profile::Metric;
 
 /// A part with less of the extra than this is not worth naming.
 const NOTABLE_PART: f64 = 0.15;

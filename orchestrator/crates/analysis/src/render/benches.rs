@@ -1,15 +1,14 @@
 //! What `benches` says.
 
 use indexmap::{IndexMap, IndexSet};
+use twinprof_model::profile::BackendName;
+use twinprof_model::system::text::shell_word;
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{compact, grouped, plural, time};
 use super::{Page, json, with_caveats};
-use crate::analysis::CaseCount;
-use crate::analysis::{BenchTable, CaseRow, Costliest};
-use twinprof_model::profile::BackendName;
-use twinprof_model::system::text::shell_word;
+use crate::analysis::{BenchTable, CaseCount, CaseRow, Costliest};
 
 const MISSING: &str = "-";
 const NAMED_CASES: usize = 3;

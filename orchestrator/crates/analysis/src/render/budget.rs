@@ -1,18 +1,16 @@
 //! What the `budget` commands say.
 
+use indexmap::IndexSet;
+use twinprof_model::profile::{Caveat, Metric, NATIVE_PREFIX};
+use twinprof_model::system::text::shell_word;
+
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{grouped, plural, relative_change};
 use super::{Page, json, with_caveats};
-use crate::analysis::ALLOCATOR_ROW;
 use crate::analysis::{
-    BudgetOutcome, BudgetReport, BudgetReports, Growth, Standing, WorkloadBudget,
+    ALLOCATOR_ROW, BudgetOutcome, BudgetReport, BudgetReports, Growth, Standing, WorkloadBudget,
 };
-use indexmap::IndexSet;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::Metric;
-use twinprof_model::profile::NATIVE_PREFIX;
-use twinprof_model::system::text::shell_word;
 
 const SHOWN_FUNCTIONS: usize = 8;
 /// With more room than this under a ceiling, a loss could hide in it.
@@ -276,10 +274,10 @@ fn grown(rows: &[Growth], namespace: &[String]) -> Block {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
+    use twinprof_model::profile::BackendName;
 
     use super::*;
     use crate::render::Format;
-    use twinprof_model::profile::BackendName;
 
     fn measured(workload: &str, count: u64) -> WorkloadBudget {
         let is_breached = count > 100;

@@ -1,12 +1,12 @@
 //! What a diff says.
 
+use twinprof_model::profile::{CaveatKind, Facts, Metric, MetricKind};
+
 use super::document::{Block, Cell, Column, Document, Role, Table};
 use super::names::shorten;
 use super::numbers::{amount, beside, plural, relative_change, signed};
 use super::{Page, json, with_caveats};
-use crate::analysis::Move;
-use crate::analysis::{Change, Comparison, Diff, Method, Verdict};
-use twinprof_model::profile::{CaveatKind, Facts, Metric, MetricKind};
+use crate::analysis::{Change, Comparison, Diff, Method, Move, Verdict};
 
 impl Page for Diff<'_> {
     type Json = json::Diff;

@@ -1,9 +1,10 @@
 //! What `doctor` says.
 
+use twinprof_model::profile::Finding;
+
 use super::document::{Block, Document, Role, Table};
 use super::numbers::plural;
 use super::{Page, json};
-use twinprof_model::profile::Finding;
 
 impl Page for [Finding] {
     type Json = json::Findings;

@@ -1,8 +1,9 @@
 //! What `guide` says. A test runs its commands in order, with FUNCTION and IDEA filled in.
 
+use json::{ExitCode, GuideStep, JsonKey};
+
 use super::document::{Block, Document, Role, Table};
 use super::{Page, json};
-use json::{ExitCode, GuideStep, JsonKey};
 
 pub struct Guide;
 

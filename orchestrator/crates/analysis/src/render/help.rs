@@ -1,8 +1,9 @@
 //! The list of commands, by the question that each answers.
 
+use twinprof_model::system::terminal::Look;
+
 use super::document::{Block, Cell, Role, Table};
 use super::text;
-use twinprof_model::system::terminal::Look;
 
 pub struct Question {
     pub text: &'static str,

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use twinprof_model::profile::{Metric, Unit};
+
 use super::document::{Block, Cell, Document, Role, Table};
 use super::numbers::{amount, compact, percent};
 use super::{Page, json, selected, with_caveats};
 use crate::analysis::{FileLines, LineColumn, Lines};
-use twinprof_model::profile::{Metric, Unit};
 
 /// Lines without a cost are shown this near to one with.
 const CONTEXT: u32 = 2;

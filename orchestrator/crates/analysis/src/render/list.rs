@@ -1,9 +1,10 @@
 //! What `list` and `ledger` say.
 
+use twinprof_model::profile::{BackendName, Entry, EntryResult, Facts};
+
 use super::document::{Block, Document, Role, Table};
 use super::numbers::{change, time};
 use super::{Page, json};
-use twinprof_model::profile::{BackendName, Entry, EntryResult, Facts};
 
 /// One back end of a named capture.
 pub struct Listed {

@@ -1,8 +1,9 @@
 //! Lays a document out as GitHub's Markdown, in which users' text stays text.
 
+use twinprof_model::system::text::printable;
+
 use super::document::{Block, Cell, Document, Table};
 use super::markup;
-use twinprof_model::system::text::printable;
 
 pub fn write(document: &Document) -> String {
     let blocks = document.iter().map(|block| match block {

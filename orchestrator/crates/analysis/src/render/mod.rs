@@ -32,7 +32,6 @@ mod tune;
 mod verdict;
 mod write_up;
 
-use crate::analysis::{Backends, Diff, Summary};
 pub use callers::AllCallers;
 use document::{Block, Document};
 pub use guide::Guide;
@@ -46,6 +45,8 @@ pub use svg::flame_graphs;
 use twinprof_model::profile::{Caveat, Facts, MachineFacts, Metric, Profile, Selection};
 use twinprof_model::system::terminal::Look;
 pub use write_up::write_up;
+
+use crate::analysis::{Backends, Diff, Summary};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {

@@ -1,9 +1,10 @@
 //! What a bare `twinprof` says in a project.
 
-use super::document::{Block, Cell, Role, Table};
-use super::text;
 use twinprof_model::system::terminal::Look;
 use twinprof_model::system::text::shell_word;
+
+use super::document::{Block, Cell, Role, Table};
+use super::text;
 
 const NEEDS_SCRIPT: &str = "To profile it in V8, write a bench.mjs that calls it:";
 const SCRIPT: &str = "export default (pkg) => pkg.yourFunction(\"input\");";

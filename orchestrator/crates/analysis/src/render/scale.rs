@@ -1,11 +1,12 @@
 //! What `scale` says.
 
+use twinprof_model::system::text::shell_word;
+
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{file_and_line, helper_name, shorten};
 use super::numbers::{compact, grouped, sparkline};
 use super::{Page, WithFlags, json, with_caveats};
 use crate::analysis::{CostGrowth, Growths, PROJECTED_FACTOR, Place, Scaling};
-use twinprof_model::system::text::shell_word;
 
 const SHOWN_FUNCTIONS: usize = 6;
 const SHOWN_FINDINGS: usize = 4;

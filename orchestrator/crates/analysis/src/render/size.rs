@@ -1,11 +1,12 @@
 //! What `size` says.
 
+use twinprof_model::profile::names::{OTHER_CODE, TABLES};
+
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{helper_name, shorten, shorten_paths};
 use super::numbers::{grouped, percent, plural, relative_change, size};
 use super::{Page, json, with_caveats};
 use crate::analysis::{Machinery, SizeRow, Sizes};
-use twinprof_model::profile::names::{OTHER_CODE, TABLES};
 
 const ROWS_IN_OVERVIEW: usize = 5;
 const ROWS_IN_LIST: usize = 15;

@@ -1,15 +1,15 @@
 //! What a summary says.
 
 use indexmap::IndexSet;
+use twinprof_model::profile::names::{WITHOUT_SAMPLES, last_two_parts};
+use twinprof_model::profile::{Caveat, Metric, MetricKind, Unit};
+use twinprof_model::system::text::shell_word;
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{file_and_line, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
 use super::{Page, Summaries, backends, json, selected, verdict};
 use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
-use twinprof_model::profile::names::{WITHOUT_SAMPLES, last_two_parts};
-use twinprof_model::profile::{Caveat, Metric, MetricKind, Unit};
-use twinprof_model::system::text::shell_word;
 
 /// A function that spends more of its charge than this on its own code gets its hottest line.
 const MOSTLY_ITS_OWN: f64 = 0.6;

@@ -1,10 +1,11 @@
 //! Lays a document out for a terminal. Colour comes last, and so takes up no width.
 
+use twinprof_model::system::terminal::{BOLD, COMMAND, Look, WARNING};
+use twinprof_model::system::text::printable;
+
 use super::document::{Block, Document};
 use super::text_line::{INDENT, paint_verdicts, wrap};
 use super::text_table;
-use twinprof_model::system::terminal::{BOLD, COMMAND, Look, WARNING};
-use twinprof_model::system::text::printable;
 
 /// Longer lines of prose are hard to read, however wide the window.
 const PROSE_WIDTH: usize = 100;

@@ -1,10 +1,9 @@
 //! Wraps and colours lines for a terminal.
 
 use anstyle::Style;
-use unicode_width::UnicodeWidthStr;
-
 use twinprof_model::system::terminal::{BAD, GOOD, Look, WARNING};
 use twinprof_model::system::text::printable;
+use unicode_width::UnicodeWidthStr;
 
 pub const INDENT: &str = "  ";
 

@@ -1,11 +1,11 @@
 //! Fits a table into a terminal's width.
 
+use twinprof_model::system::terminal::{BOLD, FAINT, Look};
+use twinprof_model::system::text::{printable, within};
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Cell, Role, Table};
 use super::text_line::{INDENT, paint_verdicts, wrap};
-use twinprof_model::system::terminal::{BOLD, FAINT, Look};
-use twinprof_model::system::text::{printable, within};
 
 const GAP: &str = "  ";
 /// Long names give way to remarks down to this width, and to numbers down to the next.

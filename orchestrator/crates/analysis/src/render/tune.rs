@@ -1,10 +1,11 @@
 //! What `tune` says.
 
+use twinprof_model::profile::Variation;
+
 use super::document::{Block, Cell, Document, Role, Table};
 use super::numbers::{plural, relative_change, size};
 use super::{Page, WithFlags, json, with_caveats};
 use crate::analysis::{Measured, PairedChange, Search, Tuning, Variant, Verdict, consequences};
-use twinprof_model::profile::Variation;
 
 impl Page for WithFlags<'_, Tuning> {
     type Json = json::Tune;

@@ -1,11 +1,12 @@
 //! The few sentences with which a report opens.
 
+use twinprof_model::profile::names::WITHOUT_SAMPLES;
+use twinprof_model::profile::{Caveat, CaveatKind, Metric, Unit};
+
 use super::names::shorten;
 use super::numbers::{amount, percent, relative_change};
 use super::{Report, backends, diff};
 use crate::analysis::{Backends, Comparison, Proof, Summary};
-use twinprof_model::profile::names::WITHOUT_SAMPLES;
-use twinprof_model::profile::{Caveat, CaveatKind, Metric, Unit};
 
 pub fn sentences(report: &Report) -> Vec<String> {
     let mut sentences = Vec::new();

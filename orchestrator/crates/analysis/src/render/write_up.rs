@@ -1,11 +1,12 @@
 //! The Markdown report: what a pull request needs to say on one screen, and the rest folded.
 
+use twinprof_model::profile::{Caveat, Facts, Profile};
+use twinprof_model::system::text::shell_word;
+
 use super::document::{Block, Document, Role, Table};
 use super::numbers::{amount, grouped, plural};
 use super::{Page, Report, backends, diff, markdown, summary, verdict, with_caveats};
 use crate::analysis::{Diff, Method};
-use twinprof_model::profile::{Caveat, Facts, Profile};
-use twinprof_model::system::text::shell_word;
 
 /// How many rows a table has if it is not folded.
 const OPEN_ROWS: usize = 5;

@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use twinprof_model::profile::{CaveatKind, Profile};
 
 use super::cpuprofile::{self, CpuProfile};
 use super::detect::KNOWN;
-use twinprof_model::profile::{CaveatKind, Profile};
 
 /// The limit on samples, nodes and threads together. Other events take no memory, so they have
 /// none.

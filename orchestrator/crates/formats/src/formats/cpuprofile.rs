@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-
-use super::tally::{Amount, MetricId, Tally};
 use twinprof_model::profile::{
     CaveatKind, Frame, Function, LabelsId, LocationId, Profile, Sample, names,
 };
+
+use super::tally::{Amount, MetricId, Tally};
 
 const ROOT: &str = "(root)";
 /// Where V8 puts the samples of a thread that waits for work.

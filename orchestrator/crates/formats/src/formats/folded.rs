@@ -5,13 +5,13 @@ use std::io::Write;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::{
+    CaveatKind, Frame, Function, LabelsId, LocationId, Metric, Profile, Sample, names,
+};
 
 use super::input::Input;
 use super::lines::each_line;
 use super::tally::{Amount, Tally, ensure_shallow};
-use twinprof_model::profile::{
-    CaveatKind, Frame, Function, LabelsId, LocationId, Metric, Profile, Sample, names,
-};
 
 pub fn is_comment(line: &[u8]) -> bool {
     let Some(rest) = line.strip_prefix(b"#").or(line.strip_prefix(b"//")) else { return false };

@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
-
 use twinprof_model::profile::{Caveat, CaveatKind};
 
 pub const MAX_LINE_BYTES: usize = 16 << 20;

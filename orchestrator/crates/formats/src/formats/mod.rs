@@ -21,7 +21,6 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-
 use detect::{Format, JsonFormat};
 use input::Input;
 use twinprof_model::profile::Profile;

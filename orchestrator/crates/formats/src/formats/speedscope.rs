@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use twinprof_model::profile::{CaveatKind, Frame, Function, LocationId, Profile, Unit};
 
 use super::tally::{Amount, MetricId, Tally};
-use twinprof_model::profile::{CaveatKind, Frame, Function, LocationId, Profile, Unit};
 
 #[derive(Deserialize)]
 struct File {

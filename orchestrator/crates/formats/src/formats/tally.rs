@@ -4,7 +4,6 @@
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-
 use twinprof_model::profile::{
     Labels, LabelsId, LocationId, Metric, Profile, ProfileBuilder, Sample, StackId, names,
 };

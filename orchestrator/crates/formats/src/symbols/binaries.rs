@@ -9,13 +9,13 @@ use framehop::ExplicitModuleSectionInfo;
 use indexmap::IndexMap;
 use object::{Object, ObjectSection, ObjectSegment};
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::{Caveat, CaveatKind, LocationId, ProfileBuilder, names};
+use twinprof_platform::{Os, System};
 
 use super::call_targets::{CallTargets, Target};
 use super::missing_frames::{Gap, Missing, Search};
 use super::perf_map::PerfMap;
 use super::{NativeSymbols, SourceFrame, add_location};
-use twinprof_model::profile::{Caveat, CaveatKind, LocationId, ProfileBuilder, names};
-use twinprof_platform::{Os, System};
 
 pub type SectionData = Rc<[u8]>;
 

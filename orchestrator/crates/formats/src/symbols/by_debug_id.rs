@@ -14,9 +14,9 @@ use samply_api::samply_symbols::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
+use twinprof_model::profile::{Function, names};
 
 use super::{NativeSymbols, SourceFrame, macho};
-use twinprof_model::profile::{Function, names};
 
 /// Returns each address's inline chain, innermost first, from the first candidate with this id.
 ///

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use gimli::{AttributeValue, DebugInfoOffset, Reader as _, UnitOffset, UnitRef, UnitSectionOffset};
 use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::Function;
 
 use super::SourceFrame;
-use twinprof_model::profile::Function;
 
 pub type Reader = gimli::EndianRcSlice<gimli::LittleEndian>;
 /// Identifies a function by where its name is stored and, if that is ambiguous, by its DWARF entry.

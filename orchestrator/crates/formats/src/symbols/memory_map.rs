@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::binaries::{Binaries, BinaryId, Code};
 use twinprof_platform::{Os, System};
+
+use super::binaries::{Binaries, BinaryId, Code};
 
 #[derive(Clone, Default)]
 pub struct MemoryMap(Vec<Mapping>);

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::SourceFrame;
 use twinprof_model::profile::{Function, is_std_file, names};
+
+use super::SourceFrame;
 
 /// Gives the chain's physical function all of its names: any of them may be the one called.
 ///

@@ -22,26 +22,24 @@ mod wasm_aliases;
 mod wasm_bindgen;
 mod wasm_names;
 
+use std::cell::RefCell;
+use std::io::Read;
+use std::path::Path;
+use std::rc::Rc;
+
 pub use anatomy::{Operation, Unstripped, x86_64_mnemonic};
 pub use binaries::{Binaries, Code, Ending, SectionData};
 pub use component::{OwnModule, is_component, own_modules, replace_own_modules};
 pub use memory_map::MemoryMap;
 pub use native::{NativeSymbols, installed_debug_file};
 pub use remapped::restore_paths;
+use rustc_hash::FxHashMap;
 pub use stripped::stripped;
+use twinprof_model::profile::names::{self, Generics};
+use twinprof_model::profile::{Caveat, CaveatKind, Frame, Function, LocationId, ProfileBuilder};
 pub use wasm::WasmSymbols;
 pub use wasm_aliases::append_aliases;
 pub use wasm_bindgen::awaits_bindgen;
-
-use std::cell::RefCell;
-use std::io::Read;
-use std::path::Path;
-use std::rc::Rc;
-
-use rustc_hash::FxHashMap;
-
-use twinprof_model::profile::names::{self, Generics};
-use twinprof_model::profile::{Caveat, CaveatKind, Frame, Function, LocationId, ProfileBuilder};
 
 #[derive(Clone, Debug)]
 pub struct SourceFrame {

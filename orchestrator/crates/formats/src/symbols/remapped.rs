@@ -113,8 +113,9 @@ fn choose<'a>(candidates: &'a [PathBuf], function: &Function) -> Option<&'a Path
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use twinprof_model::profile::{Metric, ProfileBuilder};
+
+    use super::*;
 
     /// `@` stands for a folder with the workspace `ws` and the dependency `deps/dep`.
     fn restored(flags: &str, function: &str, file: &str) -> String {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gimli::{AttributeValue, Operation, Reader as _, UnitOffset, UnitRef};
+use twinprof_model::profile::Function;
 
 use super::dwarf::{Reader, file_path};
-use twinprof_model::profile::Function;
 
 type Entry = gimli::DebuggingInformationEntry<Reader>;
 

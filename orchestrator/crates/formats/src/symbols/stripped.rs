@@ -2,9 +2,8 @@
 
 use object::read::macho::{LoadCommandVariant, MachOFile64};
 use object::{Endianness, Object, ObjectSection, SectionFlags, SectionKind, U32, elf, macho};
-use wasmparser::{Parser, Payload};
-
 use twinprof_model::system::digest::Hasher;
+use wasmparser::{Parser, Payload};
 
 /// Hashes an artifact's code and data. The hashed length is the artifact's size, and the hash tells
 /// whether two artifacts are the same. A file of an unknown kind counts whole.

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSymbol};
+use twinprof_model::profile::Metric;
 
 use super::{NativeSymbols, Unstripped, by_debug_id, stripped};
-use twinprof_model::profile::Metric;
 
 const SOURCE: &str = include_str!("../../tests/macho/program.rs");
 

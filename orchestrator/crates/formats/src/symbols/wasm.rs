@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::{Function, names};
 use wasmparser::{BinaryReader, KnownCustom, Operator, OperatorsReader, Parser, Payload, TypeRef};
 
 use super::SourceFrame;
@@ -11,7 +12,6 @@ use super::dwarf::{self, DebugInfo};
 use super::wasm_aliases::{self, Aliases};
 use super::wasm_bindgen::{export_of, rename_wrappers};
 use super::wasm_names::function_names;
-use twinprof_model::profile::{Function, names};
 
 pub struct WasmSymbols<'a> {
     module: &'a [u8],

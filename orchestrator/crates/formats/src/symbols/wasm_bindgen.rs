@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use super::SourceFrame;
 use twinprof_model::profile::{Function, names};
+
+use super::SourceFrame;
 
 const GENERATED: &str = "__wasm_bindgen_generated_";
 

@@ -3,6 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use twinprof_formats::symbols::Unstripped;
+use twinprof_model::profile::{CaveatKind, Recipe};
+use twinprof_model::system::scratch::Scratch;
+use twinprof_model::system::text;
 
 use crate::instrument::{self, AllocatorSymbols};
 use crate::project::artifact::{Artifact, PrivateCopy};
@@ -10,10 +14,6 @@ use crate::project::recipe::Platform;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
 use crate::project::{self, wasm_opt};
-use twinprof_formats::symbols::Unstripped;
-use twinprof_model::profile::{CaveatKind, Recipe};
-use twinprof_model::system::scratch::Scratch;
-use twinprof_model::system::text;
 
 pub fn recipe(workload: &Workload) -> Result<Recipe> {
     let after_linking = workload.build.wasm_opt.iter().map(|flags| wasm_opt::step(flags)).collect();

@@ -1,26 +1,26 @@
 //! What a back end must be able to do: build a workload, start a run, sample it and count it.
 
-use crate::project::engine_options::EngineOption;
-use crate::project::recipe::Platform;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
+use twinprof_formats::symbols::Unstripped;
+use twinprof_model::profile::{
+    BackendName, Facts, Finding, Metric, ProfileBuilder, Recipe, RunFacts, Sampler,
+};
+use twinprof_model::system::digest::Hasher;
 
 use super::launcher::{self, Plan, RunReport};
 use super::samples::SampledRuns;
 use super::settings::Settings;
 use crate::instrument::{CountRequest, Counted};
 use crate::project::artifact::Artifact;
+use crate::project::engine_options::EngineOption;
+use crate::project::recipe::Platform;
 use crate::project::source::Source;
 use crate::project::workload::Workload;
-use twinprof_formats::symbols::Unstripped;
-use twinprof_model::profile::{
-    BackendName, Facts, Finding, Metric, ProfileBuilder, Recipe, RunFacts, Sampler,
-};
-use twinprof_model::system::digest::Hasher;
 
 /// What a back end can do, and which commands use it by default.
 pub struct Capabilities {

@@ -1,18 +1,16 @@
 //! A benchmark: something to run on one back end. A program is one, and so is each case of a suite.
 
-use crate::capture::backend::Backend;
-use crate::instrument::CountRequest;
 use std::rc::Rc;
-use twinprof_model::profile::BuildFacts;
-use twinprof_model::profile::Metric;
-use twinprof_model::profile::Profile;
-use twinprof_model::system::failure::Failure;
 
 use anyhow::{Context, Result};
+use twinprof_model::profile::{BuildFacts, Metric, Profile};
+use twinprof_model::system::failure::Failure;
 
 use super::backend::Loaded;
 use super::cases::{Case, CaseTime, Cases, Mode};
 use super::count;
+use crate::capture::backend::Backend;
+use crate::instrument::CountRequest;
 
 /// A cheap case is averaged over several iterations, which may take turns among inputs, or grow a
 /// buffer now and then. The choice rests on a count, so that it is the same on every machine.

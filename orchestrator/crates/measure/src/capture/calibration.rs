@@ -8,9 +8,9 @@
 use std::hint::black_box;
 
 use rustix::process::Pid;
+use twinprof_platform::{Os, System};
 
 use crate::capture::timeline::Reading;
-use twinprof_platform::{Os, System};
 
 /// Captures are compared by these loops' times, so their work must never change. Unoptimized, a
 /// step takes about a hundred times as long.

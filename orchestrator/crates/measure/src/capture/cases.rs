@@ -2,14 +2,14 @@
 //!
 //! Each run gets a plan in a variable, and answers with reports; docs/formats.md has both.
 
-use crate::project::artifact::Artifact;
 use std::collections::BTreeSet;
-use twinprof_model::system::failure::Failure;
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
+use twinprof_model::system::failure::Failure;
 
 use super::backend::Loaded;
+use crate::project::artifact::Artifact;
 
 const PLAN_VARIABLE: &str = "TWINPROF_BENCH_PLAN";
 /// Linux allows a variable 128 KiB, so a longer plan goes on in others. The stand-ins know this

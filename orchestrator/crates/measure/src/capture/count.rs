@@ -1,15 +1,14 @@
 //! The loop that counts: one run, and more where hash seeds or threads may move the counts.
 
 use anyhow::Result;
-
-use super::backend::Allocations;
-use super::backend::Loaded;
-use super::settings::Settings;
-use crate::instrument::CountRequest;
 use twinprof_model::profile::{
     Caveat, CaveatKind, CountingFacts, Facts, Metric, Profile, ProfileBuilder,
 };
 use twinprof_model::system::failure::run_failure;
+
+use super::backend::{Allocations, Loaded};
+use super::settings::Settings;
+use crate::instrument::CountRequest;
 
 /// Counts that differ in a second run are taken this many times in all, to learn their spread.
 const VARYING_RUNS: u32 = 4;

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
-
-use super::protocol::number;
 use twinprof_model::profile::{History, Moment};
 use twinprof_platform::{Held, Os, System};
+
+use super::protocol::number;
 
 /// Names a file in which an engine may keep the size of its linear memory.
 pub const GAUGE_VARIABLE: &str = "TWINPROF_MEMORY_GAUGE";

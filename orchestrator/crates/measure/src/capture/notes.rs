@@ -68,8 +68,9 @@ fn share_in_shim(profile: &Profile) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use twinprof_model::profile::{Facts, ProfileBuilder};
+
+    use super::*;
 
     fn notes(samples_ms: &[(&str, i64)], spans: u64) -> Vec<Caveat> {
         let (mut builder, mut facts) =

@@ -3,9 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use super::backend::Loaded;
 use twinprof_formats::symbols::Operation;
 use twinprof_model::profile::{Metric, Operations, Profile};
+
+use super::backend::Loaded;
 
 /// Finds the sampled lines that use SIMD or indirect calls. `None` if the build cannot be read.
 pub fn of_hot_lines(

@@ -1,10 +1,10 @@
 //! Runs two builds of a workload in pairs, unprofiled.
 
 use anyhow::{Context, Result};
+use twinprof_model::profile::RunFacts;
 
 use super::backend::{PreparedRun, Run, Runnable};
 use super::launcher::Plan;
-use twinprof_model::profile::RunFacts;
 
 /// Above these shares of a run, its CPU time is not what its user waits for.
 const NOTABLE_PARALLEL: f64 = 0.05;

@@ -6,11 +6,11 @@ use std::io::{self, Read};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
+use twinprof_model::profile::OutputDigest;
+use twinprof_model::system::digest::Hasher;
 
 use super::reported::Reported;
 use super::timeline::{Boundary, Reading, Timeline, TimelineBuilder};
-use twinprof_model::profile::OutputDigest;
-use twinprof_model::system::digest::Hasher;
 
 /// The variable that holds `descriptor:launcher's pid` natively, and only the descriptor under
 /// WASI.

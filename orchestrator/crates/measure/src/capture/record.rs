@@ -1,21 +1,19 @@
 //! The loop that records a capture: a warm-up, the counts, and then the sampled runs.
 
-use crate::capture::backend::Recorder;
-use crate::instrument::CountRequest;
 use std::time::Duration;
-use twinprof_model::profile::Metric;
-use twinprof_model::system::say;
 
 use anyhow::Result;
+use twinprof_model::profile::{Facts, Metric, Profile, names};
+use twinprof_model::system::say;
+use twinprof_model::system::status::Countdown;
 
 use super::backend::{Loaded, Sessions, WarmUp};
 use super::count::add_counts;
 use super::samples::SampledRuns;
 use super::settings::Settings;
 use super::{notes, operations};
-use twinprof_model::profile::names;
-use twinprof_model::profile::{Facts, Profile};
-use twinprof_model::system::status::Countdown;
+use crate::capture::backend::Recorder;
+use crate::instrument::CountRequest;
 
 /// With this share of its time in cut stacks, a recording is made again with another sampler.
 const NOTABLY_TRUNCATED: f64 = 0.05;

@@ -1,11 +1,12 @@
 //! How to record, and how many runs and samples that makes.
 
-use crate::project::engine_options::RecordingOptions;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use twinprof_model::profile::{MachineFacts, Sampler, Timing};
 use twinprof_model::system::files::PendingFile;
+
+use crate::project::engine_options::RecordingOptions;
 
 /// The default rate is just off a round number, so as not to fall in step with other periodic work.
 pub const DEFAULT_HZ: u32 = 999;

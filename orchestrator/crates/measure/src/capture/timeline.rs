@@ -3,7 +3,6 @@
 use indexmap::IndexMap;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
-
 use twinprof_model::profile::Timing;
 
 /// The meters at one moment, or what they advanced by. `wall_ns` is `CLOCK_MONOTONIC`.

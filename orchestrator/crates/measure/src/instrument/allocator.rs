@@ -1,7 +1,6 @@
 //! The functions through which Rust allocates, and how to build so that every call of them stays.
 
 use memchr::memmem;
-
 use twinprof_model::profile::Recipe;
 
 /// The roles of an allocator function's parameters.

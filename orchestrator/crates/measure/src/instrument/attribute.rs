@@ -7,6 +7,10 @@ use std::io::{BufReader, Read};
 use anyhow::Result;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use twinprof_formats::symbols::{WasmSymbols, add_location};
+use twinprof_model::profile::{
+    Labels, LabelsId, LocationId, Metric, ProfileBuilder, Sample, names,
+};
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
 
 use super::allocator;
@@ -14,10 +18,6 @@ use super::contexts::{Caller, Context};
 use super::counters::{Callee, CountingPlan, Counts, Crossing};
 use super::heap::LiveBytes;
 use super::layout::{FIRST_NODE, FunctionLayout, Layout};
-use twinprof_formats::symbols::{WasmSymbols, add_location};
-use twinprof_model::profile::{
-    Labels, LabelsId, LocationId, Metric, ProfileBuilder, Sample, names,
-};
 
 /// Once the heaviest contexts have made this many samples or frames, the rest keep their callers
 /// only as far as the library. That bounds memory and the file, and changes no charged value.

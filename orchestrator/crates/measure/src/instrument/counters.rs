@@ -9,12 +9,12 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
+use twinprof_formats::symbols::{SourceFrame, WasmSymbols};
+use twinprof_model::profile::{BuildFacts, Namespace};
 
 use super::contexts::{Caller, Context, Contexts, Shape, Source};
 use super::heap::{Heap, LiveBytes};
 use super::layout::{FIRST_NODE, Layout};
-use twinprof_formats::symbols::{SourceFrame, WasmSymbols};
-use twinprof_model::profile::{BuildFacts, Namespace};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CountingPlan {

@@ -7,6 +7,7 @@
 use anyhow::{Result, bail};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
+use twinprof_formats::symbols::WasmSymbols;
 use wasmparser::{
     CompositeInnerType, ConstExpr, ElementItems, ExternalKind, FuncType, FunctionBody, Operator,
     Parser, Payload, TableInit, TypeRef,
@@ -15,7 +16,6 @@ use wasmparser::{
 use super::allocator::{self, Hook};
 use super::flow::Flow;
 use super::spanning::Spanning;
-use twinprof_formats::symbols::WasmSymbols;
 
 /// The size of the counters' memory. It is reserved up front, so that it never moves or grows, and
 /// touched only as it fills. The host knows it by this size, which no program would choose.

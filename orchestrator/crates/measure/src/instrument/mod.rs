@@ -21,11 +21,9 @@ mod spanning;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
-use twinprof_model::profile::Caveat;
-
-use anyhow::{Result, ensure};
 
 pub use allocator::AllocatorSymbols;
+use anyhow::{Result, ensure};
 use attribute::Wanted;
 pub use counters::{Callee, Counters, CountingPlan, Counts};
 pub use heap::{HEAP_LOG, LOG_IS_FULL, take_heap_events};
@@ -33,7 +31,7 @@ use layout::Layout;
 pub use layout::{MAILBOX, MAILBOX_SIGNAL, MEMORY_BYTES, ROOT_SLOT, is_counters_memory};
 pub use rewrite::{FIND_IMPORT, MEMORY_EXPORT, SLOT_EXPORT};
 use twinprof_formats::symbols::{OwnModule, is_component, own_modules, replace_own_modules};
-use twinprof_model::profile::{BuildFacts, CountingFacts, ProfileBuilder, RunFacts};
+use twinprof_model::profile::{BuildFacts, Caveat, CountingFacts, ProfileBuilder, RunFacts};
 use twinprof_model::system::scratch::Scratch;
 
 /// Parts of the names through which std, ahash, foldhash and getrandom get their seeds.

@@ -7,13 +7,13 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-
-use super::invocation::Invocation;
-use super::saved_link::SavedLink;
 use twinprof_model::profile::{BuildFacts, Caveat, Profile};
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::scratch::Scratch;
+
+use super::invocation::Invocation;
+use super::saved_link::SavedLink;
 
 /// How many copies are kept after their commands end, since a kept perf.data names its program by
 /// path.

@@ -1,17 +1,16 @@
 //! twinprof-budget.toml, which holds each workload's budget.
 
-use serde::Serialize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml_edit::{TableLike, Value};
-
-use super::toml_file::{self, TomlFile, set, table};
 use twinprof_model::profile::{BackendName, Budget, CEILINGS, Counts};
 use twinprof_model::system::files::PendingFile;
 use twinprof_model::system::text;
+
+use super::toml_file::{self, TomlFile, set, table};
 
 const FILE_NAME: &str = "twinprof-budget.toml";
 const FORMAT: u32 = 3;

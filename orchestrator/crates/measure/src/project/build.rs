@@ -2,17 +2,21 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
 
 use anyhow::{Context, Result};
-use twinprof_model::system::text;
+use twinprof_formats::symbols;
+use twinprof_model::profile::{BuildFacts, Namespace, Recipe};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::{Failure, FailureKind};
+use twinprof_model::system::lock::Lock;
+use twinprof_model::system::text::shell_words;
+use twinprof_model::system::{files, say, text};
+use twinprof_platform::{Os, System};
 
 use super::artifact::{Artifact, PrivateCopy};
 use super::cargo_configuration::{CargoConfiguration, LOCK_FILE_VARIABLE};
 use super::cargo_target::{CargoTarget, Kind};
 use super::invocation::Invocation;
-use super::recipe;
 use super::runner::Runner;
 use super::saved_link::SavedLink;
 use super::source::Source;
@@ -20,15 +24,7 @@ use super::spec::{DEFAULT_WASM_TARGET, Preopen};
 use super::suite::mirror::{Mirror, reconsider_dependencies};
 use super::suite::{self, Suite};
 use super::toolchain::Toolchain;
-
-use super::{cargo, library, storage};
-use twinprof_formats::symbols;
-use twinprof_model::profile::{BuildFacts, Namespace, Recipe};
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::lock::Lock;
-use twinprof_model::system::text::shell_words;
-use twinprof_model::system::{files, say};
-use twinprof_platform::{Os, System};
+use super::{cargo, library, recipe, storage};
 
 /// Compiles and links. The steps after linking are the back end's.
 pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {

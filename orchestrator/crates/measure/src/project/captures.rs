@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
-
 use twinprof_model::profile::BackendName;
 use twinprof_model::system::closest;
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use twinprof_model::system::scratch::Scratch;
 
 use anyhow::{Context, Result};
 use cargo_config2::ResolveOptions;
 use toml::{Table, Value};
+use twinprof_model::system::scratch::Scratch;
 use twinprof_model::system::text;
 
 use super::build_variables::is_build_variable;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use cargo_metadata::camino::Utf8Path;
 use cargo_metadata::{Dependency, DependencyKind, Metadata, Package, Target};
+use twinprof_model::system::closest;
 
 use super::config::Config;
 use super::spec::WorkloadSpec;
-use twinprof_model::system::closest;
 
 #[derive(Clone)]
 pub struct CargoTarget {

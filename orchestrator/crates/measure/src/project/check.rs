@@ -1,11 +1,9 @@
 //! Runs the user's own command that tests whether a source's results are right.
 
 use std::process::{Command, Stdio};
-use twinprof_model::system::process;
-use twinprof_model::system::say;
-use twinprof_model::system::step;
 
 use anyhow::{Context, Result, ensure};
+use twinprof_model::system::{process, say, step};
 
 use super::source::Source;
 

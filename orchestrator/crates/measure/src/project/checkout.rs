@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
-
-use super::git::Repository;
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::interrupt::{Guard, on_interrupt};
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::{folders, process};
+
+use super::git::Repository;
 
 /// What cargo and rustup look for in a project's folder and in those above it.
 const SETTINGS: [&str; 3] = [".cargo", "rust-toolchain.toml", "rust-toolchain"];

@@ -1,17 +1,17 @@
 //! Reads twinprof.toml.
 
-use crate::project::engine_options::EngineOptions;
 use std::path::{Path, PathBuf};
 
-use super::toml_file;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
-
-use super::spec::WorkloadSpec;
 use twinprof_model::profile::SizePolicy;
 use twinprof_model::system::text;
+
+use super::spec::WorkloadSpec;
+use super::toml_file;
+use crate::project::engine_options::EngineOptions;
 
 pub const FILE_NAME: &str = "twinprof.toml";
 

@@ -1,21 +1,20 @@
 //! The working tree's workload as another revision has it, borrowed if that revision lacks it.
 
-use crate::project::suite::BenchTokens;
-use crate::project::suite::Suite;
-use crate::project::workload::WorkloadKind;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{Metadata, Package};
 use toml_edit::{Item, TableLike};
+use twinprof_model::system::{files, text};
 
 use super::cargo_target::CargoTarget;
 use super::checkout::Checkout;
 use super::direct_path_dependencies;
 use super::toml_file::{self, TomlFile};
 use super::workload::Workload;
-use twinprof_model::system::{files, text};
+use crate::project::suite::{BenchTokens, Suite};
+use crate::project::workload::WorkloadKind;
 
 const MANIFEST: &str = "Cargo.toml";
 

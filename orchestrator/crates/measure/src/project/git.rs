@@ -7,7 +7,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxBuildHasher;
-
 use twinprof_model::profile::Revision;
 use twinprof_model::system::process::{self, SLOW_PROBE};
 

@@ -1,14 +1,14 @@
 //! What a workload is given when it runs, and the limits on a run.
 
-use crate::project::engine_options::EngineOptions;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use twinprof_platform::{Os, System};
 
 use super::spec::{Preopen, WorkloadSpec};
-use twinprof_platform::{Os, System};
+use crate::project::engine_options::EngineOptions;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_MAX_MEMORY_MIB: u32 = 2048;

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-
 use twinprof_model::profile::{Entry, LEDGER_FORMAT};
 use twinprof_model::system::files::PendingFile;
 use twinprof_model::system::{say, text};

@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use cargo_metadata::DependencyKind;
-use cargo_metadata::{Artifact, Dependency, Target};
+use cargo_metadata::{Artifact, Dependency, DependencyKind, Target};
+use twinprof_model::profile::{CrateRoot, Namespace};
+use twinprof_model::system::text;
 
 use super::cargo_target::{CargoTarget, Kind};
 use super::suite::Harness;
-use twinprof_model::profile::{CrateRoot, Namespace};
-use twinprof_model::system::text;
 
 pub const SHIM_PACKAGE: &str = "twinprof-shim";
 const SHIM_CRATE: &str = "twinprof_shim";

@@ -40,7 +40,6 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{Metadata, MetadataCommand, Package};
-
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::process::{self, SLOW_PROBE};
 

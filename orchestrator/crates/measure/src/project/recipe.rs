@@ -3,17 +3,17 @@
 
 use std::collections::BTreeMap;
 
-use super::cargo_configuration::CargoConfiguration;
 use anyhow::Result;
 use toml::{Table, Value};
+use twinprof_model::profile::Recipe;
+use twinprof_model::system::text;
+use twinprof_platform::{Os, System};
 
+use super::cargo_configuration::CargoConfiguration;
 use super::cargo_target::CargoTarget;
 use super::spec::DEFAULT_WASM_TARGET;
 use super::toolchain::Toolchain;
 use super::workload::Workload;
-use twinprof_model::profile::Recipe;
-use twinprof_model::system::text;
-use twinprof_platform::{Os, System};
 
 /// What a recipe compiles for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

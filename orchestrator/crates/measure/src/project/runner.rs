@@ -11,7 +11,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-
 use twinprof_model::system::exchange::{read_json, write_json};
 
 pub const SUBCOMMAND: &str = "__runner";

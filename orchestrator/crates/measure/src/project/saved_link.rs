@@ -9,7 +9,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-
 use twinprof_model::system::text::shell_word;
 
 const FOLDER: &str = "links";

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::cargo_configuration::CargoConfiguration;
 use anyhow::{Context, Result};
 use toml_edit::{Array, Item, Key, TableLike, Value};
+use twinprof_model::profile::{Recipe, Variation};
+use twinprof_model::system::files;
 
+use super::cargo_configuration::CargoConfiguration;
 use super::config;
 use super::toml_file::{self, TomlFile};
 use super::toolchain::Toolchain;
 use super::workload::Workload;
-use twinprof_model::profile::{Recipe, Variation};
-use twinprof_model::system::files;
 
 /// The settings that go into one file, each under its whole path of keys.
 pub struct SettingsEdit {

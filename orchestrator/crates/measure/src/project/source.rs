@@ -1,19 +1,15 @@
 //! The code to build: the working tree, or a revision.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use twinprof_model::profile::Caveat;
-use twinprof_model::profile::CaveatKind;
 
 use anyhow::{Context, Result};
+use twinprof_model::profile::{Caveat, CaveatKind, Revision};
 
 use super::checkout::Checkout;
-use super::counterpart;
 use super::git::{self, Repository};
-use super::inputs;
 use super::workload::Workload;
-use twinprof_model::profile::Revision;
+use super::{counterpart, inputs};
 
 #[derive(Clone)]
 pub struct Source {

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::source_digests::digest;
-use super::toolchain::Toolchain;
 use twinprof_model::profile::{Caveat, CaveatKind};
 use twinprof_model::system::{folders, text};
+
+use super::source_digests::digest;
+use super::toolchain::Toolchain;
 
 const MAX_BYTES: u64 = 32 << 20;
 

@@ -1,21 +1,19 @@
 //! How a workload is built and run. Flags and twinprof.toml fill the same struct, so that every
 //! setting works in both and under every command.
 
-use crate::project::engine_options::EngineOptions;
-use anyhow::bail;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, FromArgMatches};
 use indexmap::IndexMap;
-use serde::Serializer;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
-
 use twinprof_model::system::text::{parse_seconds, shell_words};
+
+use crate::project::engine_options::EngineOptions;
 
 /// What the user says of a workload, before it is checked and what is left out is worked out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Args)]

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-
 use twinprof_model::system::lock::Lock;
 
 pub const VARIANTS: &str = "twinprof/variants";

@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
-
 use twinprof_model::system::files::PendingFile;
 use twinprof_model::system::{closest, text};
 

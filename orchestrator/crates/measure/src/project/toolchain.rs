@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::process::{self, SLOW_PROBE, answer};
 

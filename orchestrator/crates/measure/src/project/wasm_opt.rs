@@ -5,7 +5,6 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-
 use twinprof_formats::symbols;
 use twinprof_model::profile::Recipe;
 use twinprof_model::system::failure::run_failure;

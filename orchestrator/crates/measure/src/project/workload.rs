@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use twinprof_model::profile::SizePolicy;
-use twinprof_model::profile::Variation;
-use twinprof_model::system::digest::Hasher;
 
 use anyhow::{Context, Result, ensure};
+use twinprof_model::profile::{SizePolicy, Variation};
+use twinprof_model::system::digest::Hasher;
 
 use super::cargo_target::{self, CargoTarget};
 use super::config::Config;

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::CountedSystem;
-use super::{BackendName, OutputDigest};
+use super::{BackendName, CountedSystem, OutputDigest};
 
 pub const SIZE: &str = "size";
 /// The prefix of a ceiling on native counts. Ceilings without it are on wasm counts.

@@ -5,9 +5,8 @@ mod kind;
 use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
-use serde::{Deserialize, Serialize};
-
 pub use kind::CaveatKind;
+use serde::{Deserialize, Serialize};
 
 /// A limit on what a result shows. Code branches on its kind, since its wording may change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

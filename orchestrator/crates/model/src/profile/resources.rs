@@ -1,7 +1,6 @@
 //! The resources that a process and its children held over time.
 
 use serde::{Deserialize, Serialize};
-
 use twinprof_platform::Held;
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -1,11 +1,12 @@
 //! Tells the user on stderr what is happening. In a terminal, steps share one line that is gone at
 //! the end. Anywhere else, each is a line of a log.
 
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::terminal::{self, BAD, WARNING};
 use super::text::printable;

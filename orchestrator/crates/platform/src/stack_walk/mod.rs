@@ -5,9 +5,10 @@ mod signal;
 
 use std::ops::Range;
 
-use crate::{Registers, processor};
 use prologue::ReturnAddress;
 pub use signal::{Sampling, Stack};
+
+use crate::{Registers, processor};
 
 const WORD: usize = size_of::<usize>();
 /// How far above the stack pointer to look for the way back from host code into the guest.

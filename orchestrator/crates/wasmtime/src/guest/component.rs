@@ -1,6 +1,7 @@
 //! Runs a command component under WASI 0.2.
 
 use anyhow::{Result, bail, ensure};
+use twinprof_measure::project::invocation::Invocation;
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Linker};
@@ -8,7 +9,6 @@ use wasmtime_wasi::p2::bindings::sync::Command;
 use wasmtime_wasi::{I32Exit, WasiCtxView, WasiView};
 
 use super::state::Host;
-use twinprof_measure::project::invocation::Invocation;
 
 const PROVIDED: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
 const RUN: &str = "wasi:cli/run@0.2.";

@@ -1,13 +1,13 @@
 //! Gives the instrumenter's counters the guest's memory.
 
 use anyhow::Result;
-use wasmtime::{Caller, Instance, Linker, Store, Val, format_err};
-
-use super::state::{CountersMemory, Host};
 use twinprof_measure::instrument::{
     Counters, FIND_IMPORT, LOG_IS_FULL, MAILBOX, MEMORY_BYTES, MEMORY_EXPORT, ROOT_SLOT,
     SLOT_EXPORT, take_heap_events,
 };
+use wasmtime::{Caller, Instance, Linker, Store, Val, format_err};
+
+use super::state::{CountersMemory, Host};
 
 pub fn link(linker: &mut Linker<Host>) -> Result<()> {
     let find = |mut caller: Caller<Host>, tag: u32, slot: u32| {

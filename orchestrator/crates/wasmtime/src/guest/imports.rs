@@ -2,15 +2,15 @@
 //! tables.
 
 use anyhow::Result;
+use twinprof_measure::capture::protocol::{self, Record, WASI_SOCKET, scaled_size};
+use twinprof_measure::capture::timeline::monotonic_ns;
+use twinprof_measure::project::invocation::Invocation;
 use wasmtime::{
     Caller, Extern, ExternType, Linker, Memory, Module, Ref, SharedMemory, Store, Table,
 };
 
 use super::counting;
 use super::state::{Host, fuel_used, guest_bytes, write_to_guest};
-use twinprof_measure::capture::protocol::{self, Record, WASI_SOCKET, scaled_size};
-use twinprof_measure::capture::timeline::monotonic_ns;
-use twinprof_measure::project::invocation::Invocation;
 
 const WASI: &str = "wasi_snapshot_preview1";
 const PRINT_CHAR: (&str, &str) = ("spectest", "print_char");

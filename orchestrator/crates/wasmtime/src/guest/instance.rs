@@ -3,15 +3,6 @@
 use std::io::Write;
 
 use anyhow::Result;
-use wasmtime::{Func, Instance, Module, Store, Val, format_err};
-
-use super::printer::Printer;
-use super::state::{CountersMemory, Host, MemoryLimit, reading};
-use super::{counting, imports, wasi};
-use crate::engine::{Compiled, FUEL_TANK, Mode};
-use crate::entry::Entry;
-use crate::trace::Trace;
-use crate::wire::GuestReport;
 use twinprof_measure::capture::calibration;
 use twinprof_measure::capture::following::MemoryGauge;
 use twinprof_measure::capture::protocol::{Hold, Transcript};
@@ -21,6 +12,15 @@ use twinprof_measure::project::invocation::Invocation;
 use twinprof_model::profile::Sampler;
 use twinprof_model::system::digest::Hasher;
 use twinprof_platform::{Os, System};
+use wasmtime::{Func, Instance, Module, Store, Val, format_err};
+
+use super::printer::Printer;
+use super::state::{CountersMemory, Host, MemoryLimit, reading};
+use super::{counting, imports, wasi};
+use crate::engine::{Compiled, FUEL_TANK, Mode};
+use crate::entry::Entry;
+use crate::trace::Trace;
+use crate::wire::GuestReport;
 
 pub struct Guest {
     pub store: Store<Host>,

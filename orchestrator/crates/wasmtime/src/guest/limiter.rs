@@ -1,9 +1,9 @@
 //! Bounds the guest's memories and tables.
 
+use twinprof_measure::instrument;
 use wasmtime::{ResourceLimiter, format_err};
 
 use super::state::{Host, MemoryLimit};
-use twinprof_measure::instrument;
 
 impl MemoryLimit {
     fn allows(

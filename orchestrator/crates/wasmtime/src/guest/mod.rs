@@ -17,13 +17,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use wasmtime::{Store, Trap, UnknownImportError, Val, WasmBacktrace};
-use wasmtime_wasi::I32Exit;
-
-use super::engine::{Compiled, Mode, THREAD_STACK_BYTES, fuel_interval, load};
-use super::entry::Entry;
-use super::trace::GuestStack;
-use super::wire::{Failure, GuestPlan, GuestReport};
 use instance::{Call, Guest, measure};
 use state::{Host, TimedOut};
 use twinprof_measure::backends::wasm_entry;
@@ -31,6 +24,13 @@ use twinprof_measure::capture::launcher::{EXITED_EARLY, timed_out};
 use twinprof_measure::capture::protocol::Outcome;
 use twinprof_model::profile::Sampler;
 use twinprof_model::system::exchange::{read_json, write_json};
+use wasmtime::{Store, Trap, UnknownImportError, Val, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
+
+use super::engine::{Compiled, Mode, THREAD_STACK_BYTES, fuel_interval, load};
+use super::entry::Entry;
+use super::trace::GuestStack;
+use super::wire::{Failure, GuestPlan, GuestReport};
 
 pub fn serve(compiled: PathBuf, plan: &Path, report_path: &Path) -> Result<()> {
     let plan: GuestPlan = read_json(plan)?;

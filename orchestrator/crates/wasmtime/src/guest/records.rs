@@ -3,10 +3,11 @@
 //! A component's core modules can import nothing of ours. So the shim and the counters speak by
 //! asking `memory.grow` for more pages than any memory has, which the limiter sees and refuses.
 
-use super::state::Host;
 use twinprof_measure::capture::protocol::{Grown, Record};
 use twinprof_measure::capture::timeline::Reading;
 use twinprof_measure::instrument::MAILBOX_SIGNAL;
+
+use super::state::Host;
 
 const PAGE_BYTES: usize = 1 << 16;
 

@@ -1,15 +1,15 @@
 //! What the host keeps about a running module.
 
+use twinprof_measure::capture::following::MemoryGauge;
+use twinprof_measure::capture::protocol::Transcript;
+use twinprof_measure::capture::timeline::Reading;
+use twinprof_measure::instrument::Counters;
 use wasmtime::{AsContext, Caller, Extern, SharedMemory, format_err};
 
 use super::printer::Printer;
 use crate::counted_memory::CountedMemories;
 use crate::engine::FUEL_TANK;
 use crate::trace::Trace;
-use twinprof_measure::capture::following::MemoryGauge;
-use twinprof_measure::capture::protocol::Transcript;
-use twinprof_measure::capture::timeline::Reading;
-use twinprof_measure::instrument::Counters;
 
 pub struct Host {
     pub wasi: wasmtime_wasi::p1::WasiP1Ctx,

@@ -4,12 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use wasmtime_wasi::p1::WasiP1Ctx;
-use wasmtime_wasi::{Deterministic, FsPerms, HostMonotonicClock, HostWallClock, WasiCtxBuilder};
-
 use twinprof_measure::capture::protocol::{CHANNEL_VARIABLE, SIZE_VARIABLE, WASI_SOCKET};
 use twinprof_measure::project::invocation::Invocation;
 use twinprof_measure::project::spec::Preopen;
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::{Deterministic, FsPerms, HostMonotonicClock, HostWallClock, WasiCtxBuilder};
 
 pub fn context(
     invocation: &Invocation,

@@ -1,9 +1,9 @@
 //! Searches in made-up worlds, in which each setting multiplies size and time by known factors.
 
-use super::*;
-use twinprof_model::profile::Recipe;
-use twinprof_model::profile::Variation;
+use twinprof_model::profile::{Recipe, Variation};
 use twinprof_model::system::compressed::Compressed;
+
+use super::*;
 
 const BASE: Compressed = Compressed { raw: 100_000, gzip: 100_000, brotli: 100_000 };
 const LTO: (&str, f64, f64) = ("lto=fat", 0.976, 0.951);

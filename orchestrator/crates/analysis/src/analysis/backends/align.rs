@@ -3,9 +3,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::analysis::scoped::{Part, ScopedProfile};
 use twinprof_model::profile::Metric;
 use twinprof_model::profile::names::ALIAS_SEPARATOR;
+
+use crate::analysis::scoped::{Part, ScopedProfile};
 
 /// The bucket of a library function that counts as part of its caller.
 const FOLDED: &str = "callee";

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use twinprof_model::profile::{Metric, Operations, StackId};
+
 use crate::analysis::buckets::{self, matches_any};
 use crate::analysis::scoped::{Part, ScopedProfile};
-use twinprof_model::profile::{Metric, Operations, StackId};
 
 /// A cause must account for this much of the extra time.
 const LEAST_PART: f64 = 1.0 / 3.0;

@@ -1,8 +1,9 @@
 //! Comparisons of made-up profiles, whose truth is known.
 
+use twinprof_model::profile::ProfileBuilder;
+
 use super::*;
 use crate::render::{Format, Page};
-use twinprof_model::profile::ProfileBuilder;
 
 fn profile(backend: &'static str, samples: &[(&str, i64)]) -> Profile {
     let mut builder = ProfileBuilder::default();

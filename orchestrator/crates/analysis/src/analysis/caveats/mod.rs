@@ -7,9 +7,6 @@ mod library;
 mod runs;
 mod samples;
 
-use twinprof_model::profile::{Caveat, Metric};
-
-use super::scoped::ScopedProfile;
 pub use between::{
     between_backends, between_builds, between_sides, different_toolchain, have_same_output,
     one_sided, output_changed,
@@ -17,6 +14,9 @@ pub use between::{
 pub use library::{of_buckets, of_namespace};
 pub use runs::{not_counted, of_runs};
 pub use samples::{of_metric, of_unplaced};
+use twinprof_model::profile::{Caveat, Metric};
+
+use super::scoped::ScopedProfile;
 
 /// Gathers the caveats of several profiles that are compared. Each is given with its name.
 pub fn of_sides<'s, 'p: 's>(

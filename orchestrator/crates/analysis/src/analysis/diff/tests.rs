@@ -1,8 +1,9 @@
 //! Verdicts on made-up captures, whose truth is known.
 
+use twinprof_model::profile::{ProfileBuilder, Sampler};
+
 use super::*;
 use crate::render::{Format, Page};
-use twinprof_model::profile::{ProfileBuilder, Sampler};
 
 const MS: f64 = 1e6;
 

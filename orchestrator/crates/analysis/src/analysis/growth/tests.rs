@@ -1,7 +1,8 @@
 //! Costs that follow known formulas.
 
-use super::*;
 use twinprof_model::profile::{Facts, ProfileBuilder};
+
+use super::*;
 
 const SIZES: [&[u64]; 4] =
     [&[500, 1000, 2000, 4000], &[16, 32, 64, 128], &[100, 300, 1000, 10_000], &[1000, 2000, 4000]];

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use twinprof_model::profile::{Anatomy, Function, FunctionId, Home, Metric};
+
 use super::Owners;
 use crate::analysis::buckets::matches_any;
-use twinprof_model::profile::Anatomy;
-use twinprof_model::profile::{Function, FunctionId, Home, Metric};
 
 /// The patterns of each kind of code. Panics come first, since what prints a panic also formats.
 #[rustfmt::skip]

@@ -1,7 +1,8 @@
 //! The settings that a search tries, those that most often pay first.
 
-use super::Goal;
 use twinprof_model::profile::{Recipe, Variation};
+
+use super::Goal;
 
 const SIMD: &str = "-Ctarget-feature=+simd128";
 const AVX2: &str = "-Ctarget-cpu=x86-64-v3";

@@ -3,11 +3,11 @@
 use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::BackendName;
 
 use crate::analysis::{self, Graph, Summary, SummaryRow};
 use crate::render::json::{self, Amount, Caveat, Measure};
 use crate::render::{Page, Report, summary, svg, verdict};
-use twinprof_model::profile::BackendName;
 
 /// The data inside an HTML report. It is for that page's script, and may change with any release.
 #[derive(Serialize, JsonSchema)]

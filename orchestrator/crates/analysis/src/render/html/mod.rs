@@ -3,11 +3,12 @@
 mod data;
 mod plots;
 
-use super::{Report, markup};
-use crate::analysis::{Graph, Summary};
 pub use data::PageData;
 use data::PageViews;
 pub use plots::plots;
+
+use super::{Report, markup};
+use crate::analysis::{Graph, Summary};
 
 /// The page's JavaScript modules. Each imports only those before it.
 const MODULES: [&str; 18] = [

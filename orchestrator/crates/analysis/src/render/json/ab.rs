@@ -3,14 +3,14 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::{BackendName, MachineFacts, Metric};
 
 use super::diff::{FunctionChange, function_changes};
 use super::{Caveat, Measure, VERSION, Version, caveats};
 use crate::analysis::{
-    BackendTrial, FunctionChanges, PairedChange, Pairing, Timed, Trial, Verdict,
+    BackendTrial, BenchmarkTrial, Change, FunctionChanges, Gate, Move, Outcome, PairedChange,
+    Pairing, Timed, Trial, Verdict,
 };
-use crate::analysis::{BenchmarkTrial, Change, Gate, Move, Outcome};
-use twinprof_model::profile::{BackendName, MachineFacts, Metric};
 
 /// The two shapes are views of one trial.
 #[derive(Serialize)]

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
+use twinprof_model::profile::BackendName;
 
 use super::{Caveat, VERSION, Version, caveats};
 use crate::analysis::{self, Cause, Proof};
-use twinprof_model::profile::BackendName;
 
 /// Each function's charged CPU time on each back end, in nanoseconds.
 #[derive(Serialize, JsonSchema)]

@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::BackendName;
 
 use super::{Caveat, Measure, VERSION, Version, caveats};
 use crate::analysis::{Bisection, Change, Step};
-use twinprof_model::profile::BackendName;
 
 /// The commits at which an exact metric stepped. A case's values are for one iteration.
 #[derive(Serialize, JsonSchema)]

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::BackendName;
 
 use super::{Caveat, VERSION, Version, caveats};
 use crate::analysis::{self, BudgetReport, BudgetReports, Standing};
-use twinprof_model::profile::BackendName;
 
 /// How each workload stands against its budget.
 #[derive(Serialize, JsonSchema)]

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::BackendName;
 
 use super::{Amount, Caveat, Measure, VERSION, Version, caveats};
 use crate::analysis::{self, Link};
-use twinprof_model::profile::BackendName;
 
 /// Who causes a function's or a bucket's cost, and what it spends that on.
 #[derive(Serialize, JsonSchema)]

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::{BackendName, Metric};
 
 use super::{Amount, Caveat, Measure, VERSION, Version, caveats};
 use crate::analysis::{self, Verdict};
-use twinprof_model::profile::{BackendName, Metric};
 
 /// What changed between two captures.
 #[derive(Serialize, JsonSchema)]

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::BackendName;
 
 use super::{Amount, Caveat, Measure, VERSION, Version, caveats};
 use crate::analysis::{self, FileLines};
-use twinprof_model::profile::BackendName;
 
 /// One function's cost by source line.
 #[derive(Serialize, JsonSchema)]

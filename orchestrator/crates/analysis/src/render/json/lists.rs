@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::{BackendName, Entry, Finding, Revision};
 
 use super::{VERSION, Version};
 use crate::render::Listed;
-use twinprof_model::profile::{BackendName, Entry, Finding, Revision};
 
 /// The named captures, newest first.
 #[derive(Serialize, JsonSchema)]

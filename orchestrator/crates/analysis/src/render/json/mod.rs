@@ -20,9 +20,6 @@ mod summary;
 mod tests;
 mod tune;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 pub use ab::AbOutput;
 pub use backends::Backends;
 pub use benches::Benches;
@@ -35,6 +32,8 @@ pub use lines::Lines;
 pub use lists::{Captures, Findings, Ledger};
 pub use resources::Resources;
 pub use scale::Scale;
+use schemars::JsonSchema;
+use serde::Serialize;
 pub use size::Size;
 pub use summary::Summary;
 pub use tune::Tune;

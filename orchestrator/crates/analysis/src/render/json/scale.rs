@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::{BackendName, Metric};
 
 use super::{Caveat, VERSION, Version, caveats};
 use crate::analysis::{self, Scaling};
-use twinprof_model::profile::{BackendName, Metric};
 
 /// How charged costs grow. In `instructions`, a byte of a bulk copy or fill counts as one.
 #[derive(Serialize, JsonSchema)]

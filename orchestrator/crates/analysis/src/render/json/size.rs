@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::BackendName;
 
 use super::{Caveat, VERSION, Version, caveats};
 use crate::analysis::{self, Sizes};
-use twinprof_model::profile::BackendName;
 
 /// What one build would ship: the file that `-o` keeps.
 #[derive(Serialize, JsonSchema)]

@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::{self, BackendName, Metric, RunFacts, Sampler, Timing};
 
 use super::{Amount, Caveat, Measure, VERSION, Version, caveats};
 use crate::analysis::{self, SummaryRow};
-use twinprof_model::profile::{self, BackendName, Metric, RunFacts, Sampler, Timing};
 
 /// Where one profile's cost goes.
 #[derive(Serialize, JsonSchema)]

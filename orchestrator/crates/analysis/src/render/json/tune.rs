@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::BackendName;
 
 use super::{Caveat, VERSION, Version, caveats};
 use crate::analysis::{Goal, Tuning, Verdict, consequences};
-use twinprof_model::profile::BackendName;
 
 /// The build settings that were tried, each against the user's own.
 #[derive(Serialize, JsonSchema)]

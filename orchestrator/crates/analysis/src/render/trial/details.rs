@@ -1,5 +1,7 @@
 //! All that `ab` knows of one benchmark.
 
+use twinprof_model::profile::Metric;
+
 use super::timed_on;
 use crate::analysis::{
     BackendTrial, BenchmarkTrial, Change, FunctionChanges, Resolution, Timed, Trial, Verdict,
@@ -8,7 +10,6 @@ use crate::render::document::{Block, Cell, Document, Role, Table};
 use crate::render::machine;
 use crate::render::names::shorten;
 use crate::render::numbers::{amount, change, compact, relative_change, signed, size, time};
-use twinprof_model::profile::Metric;
 
 const SHOWN_FUNCTIONS: usize = 6;
 const LONG_RUN_NS: f64 = 300e6;

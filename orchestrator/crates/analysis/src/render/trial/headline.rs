@@ -1,10 +1,11 @@
 //! The first line of `ab`, which says all that a gate would fail on.
 
+use indexmap::IndexMap;
+use twinprof_model::profile::BackendName;
+
 use super::timed_on;
 use crate::analysis::{BackendTrial, BenchmarkTrial, Evidence, Outcome, Trial, Verdict};
 use crate::render::numbers::{change, plural};
-use indexmap::IndexMap;
-use twinprof_model::profile::BackendName;
 
 pub fn of(trial: &Trial) -> String {
     if let Some(check) = trial.check.as_ref().filter(|check| !check.passed) {

@@ -4,17 +4,14 @@ mod details;
 mod headline;
 mod table;
 
+use indexmap::IndexSet;
+use twinprof_model::profile::{CaveatKind, Metric};
+
 use super::benches::reasons;
 use super::document::{Block, Document};
 use super::numbers::plural;
 use super::{Page, json, machine, with_caveats};
-use crate::analysis::Gate;
-use crate::analysis::OutputCheck;
-use crate::analysis::Verdict;
-use crate::analysis::{BackendTrial, Outcome, Pairing, Trial};
-use indexmap::IndexSet;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::Metric;
+use crate::analysis::{BackendTrial, Gate, Outcome, OutputCheck, Pairing, Trial, Verdict};
 
 const NAMED_INPUTS: usize = 3;
 
@@ -131,12 +128,13 @@ fn timed_on(on: &BackendTrial) -> String {
 
 #[cfg(test)]
 mod tests {
+    use twinprof_model::profile::BackendName;
+    use twinprof_model::system::failure::{Failure, FailureKind};
+
     use super::*;
     use crate::analysis::Timed;
     use crate::analysis::trial::tests::{counted, timed_at, trial_of};
     use crate::render::Format;
-    use twinprof_model::profile::BackendName;
-    use twinprof_model::system::failure::{Failure, FailureKind};
 
     fn first_line(trial: &Trial) -> String {
         trial.render(Format::Text).lines().next().unwrap().to_owned()

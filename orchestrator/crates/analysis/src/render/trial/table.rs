@@ -1,13 +1,15 @@
 //! The table of `ab --benches`: a row for each back end of each case.
 
-use crate::analysis::SAME_WITHIN;
-use crate::analysis::{BackendTrial, BenchmarkTrial, Evidence, Outcome, Trial, Verdict};
+use indexmap::IndexSet;
+use twinprof_model::profile::Metric;
+
+use crate::analysis::{
+    BackendTrial, BenchmarkTrial, Evidence, Outcome, SAME_WITHIN, Trial, Verdict,
+};
 use crate::render::benches::{count_of, flags_for};
 use crate::render::document::{Block, Cell, Document, Role, Table};
 use crate::render::names::shorten;
 use crate::render::numbers::{change, plural, time};
-use indexmap::IndexSet;
-use twinprof_model::profile::Metric;
 
 /// Of more cases than this, only those that need attention get rows.
 const MOST_CASES: usize = 12;

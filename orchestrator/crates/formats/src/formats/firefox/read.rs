@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use twinprof_model::profile::{Profile, ProfileBuilder, Sample, StackId};
 
 use super::stacks::{Names, Stacks};
 use super::tables::{File, Samples, Thread};
 use crate::formats::tally::{Amount, MetricId, Tally};
-use twinprof_model::profile::{Profile, ProfileBuilder, Sample, StackId};
 
 pub fn read(json: &[u8], path: Option<&Path>) -> Result<Profile> {
     let file = File::parse(json)?;

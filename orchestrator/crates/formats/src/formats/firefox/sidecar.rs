@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use samply_api::debugid::DebugId;
 use serde::Deserialize;
+use twinprof_model::profile::Function;
 
 use crate::formats::input::Input;
 use crate::symbols::SourceFrame;
-use twinprof_model::profile::Function;
 
 #[derive(Default, Deserialize)]
 pub struct Sidecar {

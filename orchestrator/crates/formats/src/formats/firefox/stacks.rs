@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::{
+    Caveat, Frame, Function, LocationId, ProfileBuilder, StackId, names,
+};
 
 use super::sidecar::Sidecar;
 use super::tables::{Library, Tables};
 use crate::formats::tally::{bounded_stack, ensure_shallow};
 use crate::symbols::{self, SourceFrame, by_debug_id};
-use twinprof_model::profile::{
-    Caveat, Frame, Function, LocationId, ProfileBuilder, StackId, names,
-};
 
 /// The functions at the addresses that a profile has not named itself.
 #[derive(Default)]

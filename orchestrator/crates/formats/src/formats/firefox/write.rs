@@ -8,7 +8,6 @@ use anyhow::Result;
 use fxprof_processed_profile as fx;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-
 use twinprof_model::profile::{Metric, Profile, Unit};
 
 /// Writes fresh captures. Each run's track is as long as that run's CPU time.

@@ -14,12 +14,12 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-
-use super::tally::{Amount, MetricId, Tally};
-use crate::symbols::Binaries;
 pub use records::read;
 use twinprof_model::profile::{Profile, Sample};
 use twinprof_model::system::files;
+
+use super::tally::{Amount, MetricId, Tally};
+use crate::symbols::Binaries;
 
 /// Reads perf.data as a profile. If `is_as_stored`, the file at `path` holds the same bytes as
 /// `source` and is read in place. Otherwise `source` is copied to a temporary file.

@@ -10,6 +10,7 @@ use linux_perf_data::linux_perf_event_reader::{
 };
 use linux_perf_data::{PerfFileReader, PerfFileRecord};
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::{ProfileBuilder, StackId, names};
 
 use super::address_space::{AddressSpace, Architecture, MappedFile};
 use super::guarded::guarded;
@@ -17,7 +18,6 @@ use super::layout::{self, Layout};
 use crate::formats::lost::Lost;
 use crate::formats::tally::bounded_stack;
 use crate::symbols::{Binaries, Code};
-use twinprof_model::profile::{ProfileBuilder, StackId, names};
 
 /// Marks a count of samples that the user's `--filter` dropped, which are not lost.
 const DROPPED_BY_FILTER: u16 = 1 << 15;

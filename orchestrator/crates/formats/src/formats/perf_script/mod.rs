@@ -6,13 +6,13 @@ use std::io::Read;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
+use syntax::{FrameLine, Header, Loss};
+use twinprof_model::profile::{CaveatKind, Frame, Function, LabelsId, LocationId, Profile, names};
 
 use super::lines::each_line;
 use super::lost::Lost;
 use super::perf_data::event_metric;
 use super::tally::{Amount, MetricId, Tally, ensure_shallow};
-use syntax::{FrameLine, Header, Loss};
-use twinprof_model::profile::{CaveatKind, Frame, Function, LabelsId, LocationId, Profile, names};
 
 /// Whether the line is evidence of this format.
 pub fn is_typical(line: &[u8]) -> bool {

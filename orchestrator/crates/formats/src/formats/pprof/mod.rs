@@ -5,9 +5,8 @@ mod read;
 mod write;
 
 pub use read::read;
-pub use write::{write, write_whole};
-
 use twinprof_model::profile::Metric;
+pub use write::{write, write_whole};
 
 /// Starts the comment that holds the run facts. Go's pprof hides comments that start with `#`.
 const FACTS_PREFIX: &str = "#twinprof ";
@@ -47,9 +46,9 @@ mod tests {
     use std::io::Read;
 
     use proptest::prelude::*;
+    use twinprof_model::profile::{Facts, Metric, Profile, ProfileBuilder, names};
 
     use super::*;
-    use twinprof_model::profile::{Facts, Metric, Profile, ProfileBuilder, names};
 
     fn profile_of(samples: &[(String, u32, i64)], facts: Option<Facts>) -> Profile {
         let mut builder = ProfileBuilder::default();

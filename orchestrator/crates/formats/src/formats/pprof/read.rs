@@ -7,16 +7,16 @@ use prost::Message;
 use prost::bytes::Bytes;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 use rustc_hash::FxHashMap;
+use twinprof_model::profile::{
+    FORMAT_VERSION, Facts, Frame, Function, Labels, LocationId, Metric, Profile, ProfileBuilder,
+    Sample, names,
+};
 
 use super::{
     COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, SPREADS_PREFIX, THREAD_LABEL, messages,
 };
 use crate::formats::detect::KNOWN;
 use crate::formats::tally::{bounded_stack, ensure_shallow};
-use twinprof_model::profile::{
-    FORMAT_VERSION, Facts, Frame, Function, Labels, LocationId, Metric, Profile, ProfileBuilder,
-    Sample, names,
-};
 
 const MAX_RECORDS: usize = 20_000_000;
 /// The limit on the frames of all samples together, inlined ones included. A few bytes can stand

@@ -8,11 +8,11 @@ use flate2::write::GzEncoder;
 use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 use rustc_hash::FxBuildHasher;
+use twinprof_model::profile::{Labels, LabelsId, LocationId, Metric, Profile, names};
 
 use super::{
     COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, SPREADS_PREFIX, THREAD_LABEL, messages,
 };
-use twinprof_model::profile::{Labels, LabelsId, LocationId, Metric, Profile, names};
 
 const MAX_FILE_BYTES: usize = 20_000_000;
 

@@ -1,9 +1,9 @@
 //! A damaged file is refused with the place and the cause, or else is consistent.
 
 use proptest::prelude::*;
+use twinprof_analysis::analysis::{View, summarize};
 
 use super::*;
-use twinprof_analysis::analysis::{View, summarize};
 
 #[test]
 fn each_kind_of_damage_is_named() {

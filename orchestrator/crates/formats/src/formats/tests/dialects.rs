@@ -1,7 +1,8 @@
 //! The forms that each format takes in the hands of different tools.
 
-use super::*;
 use twinprof_model::profile::names::{Generics, display};
+
+use super::*;
 
 fn shown(profile: &Profile) -> Vec<String> {
     profile.functions().iter().map(|function| display(function, Generics::Drop)).collect()

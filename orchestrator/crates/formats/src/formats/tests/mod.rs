@@ -8,8 +8,9 @@ mod round_trips;
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use super::decode;
 use twinprof_model::profile::Profile;
+
+use super::decode;
 
 const PERF: &str = include_str!("samples/perf.txt");
 const FOLDED: &str = include_str!("samples/stacks.folded");

@@ -1,10 +1,10 @@
 //! Writing a profile and reading it again keeps its totals and stacks.
 
 use proptest::prelude::*;
+use twinprof_model::profile::{Metric, ProfileBuilder};
 
 use super::*;
 use crate::formats::{firefox, folded, pprof};
-use twinprof_model::profile::{Metric, ProfileBuilder};
 
 const NAMES: [&str; 9] = [
     "main",

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use indexmap::IndexMap;
+use twinprof_model::profile::{Function, names};
 
 use super::wasm::{Module, ships};
 use super::{Binary, Body, Operation, Section, SectionKind};
 use crate::symbols::component::rebuild;
 use crate::symbols::{SourceFrame, own_modules};
-use twinprof_model::profile::{Function, names};
 
 /// A body's id holds its function index in this many low bits, and its module's position above
 /// them.

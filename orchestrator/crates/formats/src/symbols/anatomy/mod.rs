@@ -13,14 +13,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
-
-use super::{SourceFrame, add_frames, is_component, macho};
+pub use native::x86_64_mnemonic;
 use twinprof_model::profile::{
     Anatomy, Facts, Frame, Function, FunctionId, Labels, LocationId, Metric, ProfileBuilder,
     Sample, names,
 };
 
-pub use native::x86_64_mnemonic;
+use super::{SourceFrame, add_frames, is_component, macho};
 
 const MAX_BYTES: u64 = 2_000_000_000;
 

@@ -7,11 +7,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use object::{Architecture, BinaryFormat, Object, ObjectSection, SymbolKind};
+use twinprof_model::profile::{Function, names};
 
 use super::{Binary, Body, Operation, Section, SectionKind, strip};
 use crate::symbols::call_targets::{CallTargets, Target};
 use crate::symbols::{NativeSymbols, SourceFrame, native};
-use twinprof_model::profile::{Function, names};
 
 /// Parts of the names of vector instructions that scalar code uses too.
 const NOT_ARITHMETIC: [&str; 9] =

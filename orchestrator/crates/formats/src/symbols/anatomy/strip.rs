@@ -5,7 +5,6 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use object::build::elf::Builder;
-
 use twinprof_model::system::process;
 use twinprof_model::system::scratch::Scratch;
 

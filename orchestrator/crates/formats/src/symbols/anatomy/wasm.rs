@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use twinprof_model::profile::Function;
 use wasmparser::{DataKind, FunctionBody, Operator, Parser, Payload};
 
 use super::{Binary, Body, Operation, Section, SectionKind};
 use crate::symbols::component::HEADER_BYTES;
 use crate::symbols::{SourceFrame, WasmSymbols, wasm_aliases};
-use twinprof_model::profile::Function;
 
 const SIMD_PREFIX: u8 = 0xfd;
 /// The names of wasm's sections, indexed by section id.

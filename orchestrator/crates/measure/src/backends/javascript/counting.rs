@@ -7,6 +7,8 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use twinprof_model::profile::names;
+use twinprof_model::system::scratch::Scratch;
 
 use super::js_names;
 use super::outline::Outline;
@@ -17,8 +19,6 @@ use crate::instrument::{
     Callee, Counters, CountingPlan, FIND_IMPORT, HEAP_LOG, LOG_IS_FULL, MEMORY_EXPORT, ROOT_SLOT,
     SLOT_EXPORT, fixed_random_bytes,
 };
-use twinprof_model::profile::names;
-use twinprof_model::system::scratch::Scratch;
 
 /// The requests of host/counting.mjs.
 const FIND: u32 = 1;

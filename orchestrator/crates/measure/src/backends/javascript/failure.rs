@@ -1,13 +1,14 @@
 //! Puts what the host reports of a failed run into words.
 
+use twinprof_formats::symbols::WasmSymbols;
+use twinprof_model::system::failure;
+
 use super::js_names::{self, Author};
 use super::wire::{Cause, Failure, Frame};
 use crate::backends::wasm_entry::STARTS_A_THREAD;
 use crate::backends::wasm_stack::{self, is_panic_machinery};
 use crate::capture::launcher::EXITED_EARLY;
 use crate::project::invocation::Invocation;
-use twinprof_formats::symbols::WasmSymbols;
-use twinprof_model::system::failure;
 
 /// The engine's word for the trap that ends a panic.
 const UNREACHABLE: &str = "unreachable";

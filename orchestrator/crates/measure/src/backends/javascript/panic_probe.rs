@@ -5,6 +5,7 @@
 
 use std::convert::Infallible;
 
+use twinprof_formats::symbols::WasmSymbols;
 use wasm_encoder::reencode::{Error, Reencode, utils};
 use wasm_encoder::{
     CodeSection, ConstExpr, ExportKind, ExportSection, GlobalSection, GlobalType, Module,
@@ -13,7 +14,6 @@ use wasmparser::{FunctionBody, ValType};
 
 use super::outline::Outline;
 use super::wire::DiagnosisPlan;
-use twinprof_formats::symbols::WasmSymbols;
 
 /// The handler's first parameters: `&mut dyn PanicPayload`, which is two, and `&Location`.
 const ARGUMENTS: [&str; 3] = ["twinprof:payload", "twinprof:vtable", "twinprof:location"];

@@ -1,11 +1,11 @@
 //! Counts a native workload's allocations, in a run of its own, through the shim.
 
 use anyhow::{Result, bail};
+use twinprof_formats::symbols::{Binaries, Ending, MemoryMap};
+use twinprof_model::profile::{CountingFacts, Labels, Metric, ProfileBuilder, Sample};
 
 use super::tally::thread_label;
 use crate::capture::launcher::{self, Plan};
-use twinprof_formats::symbols::{Binaries, Ending, MemoryMap};
-use twinprof_model::profile::{CountingFacts, Labels, Metric, ProfileBuilder, Sample};
 
 /// Counts one run's allocations. The program must be built with frame pointers and the shim's
 /// counting.

@@ -1,15 +1,15 @@
 //! Chooses among the native samplers by trying them, since only that shows what a machine allows.
 
 use anyhow::Result;
+use twinprof_model::profile::{Finding, Sampler};
+use twinprof_model::system::failure::run_failure;
+use twinprof_platform::{Os, System};
 
 use super::in_process::InProcess;
 use super::perf::Perf;
 use super::sampler::{NativeSampler, OnlyTiming, Refusal};
 use super::samply::Samply;
 use crate::capture::settings::Settings;
-use twinprof_model::profile::{Finding, Sampler};
-use twinprof_model::system::failure::run_failure;
-use twinprof_platform::{Os, System};
 
 pub const SAMPLERS: [Sampler; 4] =
     [Sampler::Perf, Sampler::Samply, Sampler::InProcess, Sampler::None];

@@ -2,6 +2,8 @@
 //! that walks the stack.
 
 use anyhow::{Context, Result, ensure};
+use twinprof_model::profile::CaveatKind;
+use twinprof_platform::{Os, System};
 
 use crate::instrument::AllocatorSymbols;
 use crate::project::artifact::Artifact;
@@ -9,8 +11,6 @@ use crate::project::build::try_build;
 use crate::project::library::shim_name;
 use crate::project::source::Source;
 use crate::project::suite::Suite;
-use twinprof_model::profile::CaveatKind;
-use twinprof_platform::{Os, System};
 
 pub fn build(source: &Source, ordinary: &Artifact) -> Result<Artifact> {
     ensure!(Os::HAS_LINUX_TOOLS, "native --alloc needs Linux; use `record wasm --alloc` here");

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-
-use super::preload;
-use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
-use crate::capture::launcher::{self, Plan, RunReport};
 use twinprof_formats::symbols::{Binaries, Ending, MemoryMap};
 use twinprof_model::profile::{Facts, ProfileBuilder};
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::process::QUICK_PROBE;
 use twinprof_model::system::scratch::Scratch;
+
+use super::preload;
+use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
+use crate::capture::launcher::{self, Plan, RunReport};
 
 /// The timer fires at the kernel's tick, which is never slower than this.
 const SLOWEST_TICK_NS: u64 = 10_000_000;

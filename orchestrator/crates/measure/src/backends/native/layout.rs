@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::project::artifact::Artifact;
-use crate::project::saved_link::ARGUMENTS;
-use crate::project::toolchain::Toolchain;
 use twinprof_formats::symbols::stripped;
 use twinprof_model::system::process;
 use twinprof_model::system::scratch::Scratch;
 use twinprof_platform::{Os, System};
+
+use crate::project::artifact::Artifact;
+use crate::project::saved_link::ARGUMENTS;
+use crate::project::toolchain::Toolchain;
 
 /// The length of this variable's value moves the stack, which starts below the environment, and
 /// through [`PADDING`] the heap.

@@ -13,29 +13,25 @@ mod sampler;
 mod samply;
 mod tally;
 
-use crate::capture::backend::Capabilities;
-use crate::capture::protocol::SIZE_VARIABLE;
-use crate::project::workload::WorkloadKind;
-use anyhow::bail;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use twinprof_model::profile::{BackendName, Finding, ProfileBuilder, Recipe, Sampler};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::files;
+use twinprof_model::system::scratch::Scratch;
 
-use crate::capture::backend::Role;
-use crate::capture::backend::{Backend, PreparedRun, Recorder, Run, Runnable};
+use crate::capture::backend::{Backend, Capabilities, PreparedRun, Recorder, Role, Run, Runnable};
 use crate::capture::launcher::{Plan, RunReport, Start};
+use crate::capture::protocol::SIZE_VARIABLE;
 use crate::capture::settings::Settings;
 use crate::instrument::{CountRequest, Counted};
 use crate::project::artifact::Artifact;
 use crate::project::build;
 use crate::project::recipe::{self, Platform};
 use crate::project::source::Source;
-use crate::project::workload::Workload;
-use twinprof_model::profile::{BackendName, Finding, ProfileBuilder, Recipe, Sampler};
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::files;
-use twinprof_model::system::scratch::Scratch;
+use crate::project::workload::{Workload, WorkloadKind};
 
 const CAPABILITIES: Capabilities = Capabilities {
     name: BackendName::NATIVE,

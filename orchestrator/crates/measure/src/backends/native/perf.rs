@@ -1,26 +1,24 @@
 //! Samples with Linux's `perf record`.
 
-use crate::capture::settings::Settings;
-use crate::project::engine_options::EngineOption;
-use crate::project::engine_options::OptionValue;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use twinprof_model::system::files::PendingFile;
 
 use anyhow::{Context, Result};
-
-use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
-use crate::capture::backend::Sessions;
-use crate::capture::launcher::{self, Plan};
-
 use twinprof_formats::formats::perf_data;
 use twinprof_formats::symbols::Binaries;
 use twinprof_model::profile::{Facts, MAX_STACK_BYTES, ProfileBuilder};
 use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::files::PendingFile;
 use twinprof_model::system::process::{self, QUICK_PROBE};
 use twinprof_model::system::scratch::Scratch;
+
+use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
+use crate::capture::backend::Sessions;
+use crate::capture::launcher::{self, Plan};
+use crate::capture::settings::Settings;
+use crate::project::engine_options::{EngineOption, OptionValue};
 
 /// Buffer sizes per core, which are tried in turn, since a user may lock only so much memory.
 /// perf's default holds just eight of our samples, and loses some whenever perf has to wait for a

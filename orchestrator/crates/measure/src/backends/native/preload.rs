@@ -5,14 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-
-use crate::project::cargo;
-use crate::project::toolchain::Toolchain;
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::files::{self, PendingFile};
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::scratch::Scratch;
 use twinprof_model::system::{folders, step};
+
+use crate::project::cargo;
+use crate::project::toolchain::Toolchain;
 
 const SOURCES: [(&str, &str); 7] = [
     ("preload/Cargo.toml", include_str!("../../../embedded/preload.toml")),

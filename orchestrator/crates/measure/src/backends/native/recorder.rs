@@ -4,15 +4,15 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use twinprof_formats::symbols::NativeSymbols;
+use twinprof_model::profile::{Caveat, CaveatKind, Facts, RunFacts, Sampler};
+use twinprof_platform::{Os, System as _};
 
 use super::choice::Chosen;
 use super::tally;
 use crate::capture::backend::{Recorder, Sessions, WarmUp};
 use crate::capture::launcher::{self, Plan};
 use crate::capture::samples::SampledRuns;
-use twinprof_formats::symbols::NativeSymbols;
-use twinprof_model::profile::{Caveat, CaveatKind, Facts, RunFacts, Sampler};
-use twinprof_platform::{Os, System as _};
 
 /// Below this share of the CPU time, a loss gets no caveat.
 const NOTABLE_LOSS: f64 = 0.01;

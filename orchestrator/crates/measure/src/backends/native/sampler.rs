@@ -1,10 +1,10 @@
 //! What a native sampler does.
 
 use anyhow::Result;
+use twinprof_model::profile::{Facts, ProfileBuilder, StackId};
 
 use crate::capture::backend::Sessions;
 use crate::capture::launcher::{self, Plan, RunReport};
-use twinprof_model::profile::{Facts, ProfileBuilder, StackId};
 
 pub trait NativeSampler {
     /// Carries out the plan. Every call must pass the same `builder`.

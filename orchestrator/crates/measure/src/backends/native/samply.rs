@@ -5,15 +5,15 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-
-use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
-use crate::capture::launcher::{self, Plan, RunReport};
 use twinprof_formats::formats::firefox;
 use twinprof_model::profile::ProfileBuilder;
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::process::{self, QUICK_PROBE};
 use twinprof_model::system::scratch::Scratch;
 use twinprof_platform::{Os, System};
+
+use super::sampler::{NativeSample, NativeSampler, Refusal, SampledRun};
+use crate::capture::launcher::{self, Plan, RunReport};
 
 /// How far outside a process's timed start and end a profiler may still see it.
 const CLOCK_SLACK_NS: u64 = 50_000_000;

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use indexmap::IndexMap;
+use twinprof_model::profile::{Labels, names};
 
 use super::sampler::SampledRun;
 use crate::capture::samples::SampledRuns;
-use twinprof_model::profile::{Labels, names};
 
 /// The longest thread name that the kernel allows.
 const THREAD_NAME_BYTES: usize = 15;

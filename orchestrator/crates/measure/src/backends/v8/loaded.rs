@@ -1,11 +1,12 @@
 //! An artifact that is loaded for V8: its module as it ships, and as it is profiled.
 
-use crate::backends::v8::tier::Tier;
 use std::fs;
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use twinprof_formats::symbols::WasmSymbols;
+use twinprof_model::system::failure::run_failure;
 
 use super::node::Node;
 use super::runner::{Purpose, Runner, Session};
@@ -15,14 +16,13 @@ use crate::backends::javascript::js_names::GLUE_FILE;
 use crate::backends::javascript::outline::Outline;
 use crate::backends::javascript::panic_probe;
 use crate::backends::javascript::wire::{Cause, Driver, Frame, HostReport, Program};
+use crate::backends::v8::tier::Tier;
 use crate::backends::wasm_build;
 use crate::capture::backend::Unsupported;
 use crate::capture::launcher::{self, Plan, RunReport};
 use crate::instrument::Prepared;
 use crate::project::artifact::Artifact;
 use crate::project::files_in;
-use twinprof_formats::symbols::WasmSymbols;
-use twinprof_model::system::failure::run_failure;
 
 pub struct LoadedModule {
     pub artifact: Rc<Artifact>,

@@ -15,28 +15,25 @@ mod runner;
 mod stacks;
 mod tier;
 
-use crate::capture::backend::Capabilities;
-use crate::project::invocation::Invocation;
-use crate::project::workload::WorkloadKind;
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-
-use super::javascript::after_linking;
-use super::wasm_build;
-use crate::capture::backend::Role;
-use crate::capture::backend::{Backend, Runnable};
-use crate::capture::settings::Settings;
-use crate::project;
-use crate::project::artifact::Artifact;
-use crate::project::recipe::Platform;
-use crate::project::source::Source;
-use crate::project::workload::Workload;
 use loaded::LoadedModule;
 use node::Node;
 use twinprof_formats::symbols::{Unstripped, awaits_bindgen, is_component};
 use twinprof_model::profile::{BackendName, Finding, Recipe};
+
+use super::javascript::after_linking;
+use super::wasm_build;
+use crate::capture::backend::{Backend, Capabilities, Role, Runnable};
+use crate::capture::settings::Settings;
+use crate::project;
+use crate::project::artifact::Artifact;
+use crate::project::invocation::Invocation;
+use crate::project::recipe::Platform;
+use crate::project::source::Source;
+use crate::project::workload::{Workload, WorkloadKind};
 
 const NAME: BackendName = BackendName("v8");
 const CAPABILITIES: Capabilities = Capabilities {

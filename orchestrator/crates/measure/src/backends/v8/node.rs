@@ -1,14 +1,13 @@
 //! Finds Node, and knows what its version can do.
 
-use crate::project::engine_options::EngineOption;
-use crate::project::engine_options::OptionValue;
-use crate::project::invocation::Invocation;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Deserialize;
-
 use twinprof_model::system::process::{self, QUICK_PROBE};
+
+use crate::project::engine_options::{EngineOption, OptionValue};
+use crate::project::invocation::Invocation;
 
 const OLDEST: u32 = 20;
 const FIRST_WITH_SEVERAL_MEMORIES: u32 = 22;

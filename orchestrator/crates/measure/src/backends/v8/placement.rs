@@ -174,9 +174,8 @@ mod tests {
     use wasmparser::{Parser, Payload};
 
     use super::super::listing::Instruction;
-    use crate::backends::javascript::operators;
-
     use super::*;
+    use crate::backends::javascript::operators;
 
     /// Two loops of arithmetic inside a third. Each operator's instruction is four bytes long.
     const LOOPS: &str = "(module (func (param i32)

@@ -7,6 +7,10 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
+use twinprof_formats::symbols::WasmSymbols;
+use twinprof_model::profile::{
+    Caveat, CaveatKind, Facts, Labels, ProfileBuilder, RunFacts, Sampler, names,
+};
 
 use super::listing::{self, Listing};
 use super::loaded::{Finished, LoadedModule, Variant};
@@ -23,10 +27,6 @@ use crate::capture::samples::SampledRuns;
 use crate::capture::settings::DEFAULT_HZ;
 use crate::capture::timeline::{Reading, Timeline};
 use crate::project::invocation::Invocation;
-use twinprof_formats::symbols::WasmSymbols;
-use twinprof_model::profile::{
-    Caveat, CaveatKind, Facts, Labels, ProfileBuilder, RunFacts, Sampler, names,
-};
 
 /// A smaller share of the samples is not worth a caveat.
 const NOTABLE_SHARE: f64 = 0.05;

@@ -1,11 +1,13 @@
 //! What the shared loops can ask of a loaded artifact.
 
-use anyhow::bail;
 use std::fs;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use twinprof_formats::symbols::stripped;
+use twinprof_model::profile::{ProfileBuilder, Sampler};
+use twinprof_model::system::digest::Hasher;
 
 use super::loaded::{Finished, LoadedModule, javascript_in};
 use super::recorder::V8Recorder;
@@ -17,9 +19,6 @@ use crate::capture::launcher::{Plan, Start};
 use crate::capture::settings::Settings;
 use crate::instrument::{self, CountRequest, Counted};
 use crate::project::artifact::Artifact;
-use twinprof_formats::symbols::stripped;
-use twinprof_model::profile::{ProfileBuilder, Sampler};
-use twinprof_model::system::digest::Hasher;
 
 pub const SAMPLERS: [Sampler; 2] = [Sampler::Timer, Sampler::None];
 

@@ -1,12 +1,17 @@
 //! Starts Node on the host's script, and reads what it leaves.
 
-use crate::backends::v8::tier::Tier;
 use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, getrlimit};
+use twinprof_model::profile::{OutputDigest, RunFacts};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::exchange::{read_json, write_json};
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::files;
+use twinprof_model::system::scratch::Scratch;
 
 use super::node::Node;
 use crate::backends::javascript;
@@ -14,18 +19,12 @@ use crate::backends::javascript::js_names::HOST_FOLDER;
 use crate::backends::javascript::wire::{
     CountingPlan, DiagnosisPlan, Driver, HostPlan, HostReport, Program,
 };
+use crate::backends::v8::tier::Tier;
 use crate::capture::launcher::{EXITED_EARLY, Plan, RunReport};
 use crate::capture::protocol::Outcome;
 use crate::capture::timeline::Timeline;
 use crate::instrument::MEMORY_BYTES;
 use crate::project::invocation::Invocation;
-
-use twinprof_model::profile::{OutputDigest, RunFacts};
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::exchange::{read_json, write_json};
-use twinprof_model::system::failure::run_failure;
-use twinprof_model::system::files;
-use twinprof_model::system::scratch::Scratch;
 
 const HOST: (&str, &str) = ("v8/host.mjs", include_str!("host.mjs"));
 /// The stack size that wasmtime allows. V8 runs on the main thread, whose stack must also hold

@@ -3,6 +3,8 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use twinprof_formats::symbols::{WasmSymbols, add_location};
+use twinprof_model::profile::{LocationId, ProfileBuilder, names};
 
 use super::listing::Listing;
 use super::log::{Owner, State, Tick};
@@ -10,8 +12,6 @@ use super::placement::Placement;
 use crate::backends::javascript::js_names::{self, Author};
 use crate::backends::javascript::operators::{self, Kind, Operator};
 use crate::backends::javascript::outline::Outline;
-use twinprof_formats::symbols::{WasmSymbols, add_location};
-use twinprof_model::profile::{LocationId, ProfileBuilder, names};
 
 /// A sample that is placed among more operators than this, of several functions, is an estimate.
 const LONG_STRETCH: usize = 50;

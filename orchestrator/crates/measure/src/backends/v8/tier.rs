@@ -1,7 +1,6 @@
 //! Which of V8's compilers makes the code that is measured.
 
-use crate::project::engine_options::EngineOption;
-use crate::project::engine_options::OptionValue;
+use crate::project::engine_options::{EngineOption, OptionValue};
 use crate::project::invocation::Invocation;
 
 pub const OPTION: EngineOption = EngineOption {

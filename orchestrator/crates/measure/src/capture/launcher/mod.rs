@@ -15,11 +15,10 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
-
 use plan::Job;
 pub use plan::{Plan, Start};
 pub use run_report::{EXITED_EARLY, Ending, RunReport, timed_out};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 pub use supervise::supervise;
 use twinprof_model::system::exchange::Exchange;
 use twinprof_model::system::failure::run_failure;

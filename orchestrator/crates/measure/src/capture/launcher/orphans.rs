@@ -1,7 +1,6 @@
 //! Ends the processes that a run left outside its own process group.
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
-
 use twinprof_platform::{Os, System};
 
 /// Ends each child but the `runs`, and then the children that those leave.

@@ -6,7 +6,6 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::process::Pid;
-
 use twinprof_platform::{Os, System};
 
 /// The time between polls. Each costs some tens of microseconds, and a thread's last moments are

@@ -1,17 +1,16 @@
 //! What the launcher saw of one run, and whether that is a success.
 
 use std::time::Duration;
-use twinprof_model::system::failure::Failure;
-use twinprof_model::system::failure::FailureKind;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use twinprof_model::profile::{History, OutputDigest, ProcessUsage, RunFacts};
+use twinprof_model::system::failure::{Failure, FailureKind};
 
 use crate::capture::calibration::LoopTimes;
 use crate::capture::protocol::Outcome;
 use crate::capture::reported::Reported;
 use crate::capture::timeline::Timeline;
-use twinprof_model::profile::{History, OutputDigest, ProcessUsage, RunFacts};
 
 pub const EXITED_EARLY: &str = "exited before it finished; return from its function instead";
 const TWO_SENDERS: &str = "forked, and the child's phases cannot be told from its own, so its times \

@@ -13,6 +13,11 @@ use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
+use twinprof_model::profile::{History, OutputDigest};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::exchange::{read_json, write_json};
+use twinprof_model::system::interrupt::{self, Guard};
+use twinprof_platform::{Os, System};
 
 use super::plan::{Job, Plan, Start};
 use super::queueing::Queueing;
@@ -22,11 +27,6 @@ use crate::capture::calibration;
 use crate::capture::following::{GAUGE_VARIABLE, follow};
 use crate::capture::protocol::{CHANNEL_VARIABLE, Hold, Transcript};
 use crate::capture::timeline::{Reading, monotonic_ns};
-use twinprof_model::profile::{History, OutputDigest};
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::exchange::{read_json, write_json};
-use twinprof_model::system::interrupt::{self, Guard};
-use twinprof_platform::{Os, System};
 
 const STDERR_TAIL_BYTES: usize = 64 << 10;
 /// The pipes close with the run, unless it left behind a daemon that holds them.

@@ -3,10 +3,10 @@
 use std::io;
 
 use rustix::process::Pid;
-
-use super::run_report::{Ending, Usage};
 use twinprof_model::profile::ProcessUsage;
 use twinprof_platform::{Os, System};
+
+use super::run_report::{Ending, Usage};
 
 /// Reaps `pid`, which must have ended and not have been reaped yet.
 pub fn reap(pid: Pid) -> io::Result<(Ending, Usage)> {

@@ -9,14 +9,14 @@ use anyhow::{Context, Result};
 use cargo_metadata::Artifact;
 use cargo_metadata::camino::Utf8PathBuf;
 use toml::Table;
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::text::{self, shell_word};
+use twinprof_model::system::{files, folders};
 
 use super::{Suite, manifest, stand_in};
 use crate::project::cargo_configuration::CargoConfiguration;
 use crate::project::cargo_target::CargoTarget;
 use crate::project::toml_file;
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::text::{self, shell_word};
-use twinprof_model::system::{files, folders};
 
 const LOCK_FILE: &str = "Cargo.lock";
 /// A function that wasm's libc lacks should stop only the cases that call it.

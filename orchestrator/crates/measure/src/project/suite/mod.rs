@@ -7,9 +7,9 @@ mod stand_in;
 mod tokens;
 
 use cargo_metadata::Dependency;
+pub use tokens::BenchTokens;
 
 use super::cargo_target::{CargoTarget, Kind};
-pub use tokens::BenchTokens;
 
 /// The wasm target for suites, since WASI gives them files, a clock and random numbers.
 pub const WASM_TARGET: &str = "wasm32-wasip1";

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use cargo_metadata::semver::{Op, Version};
 use toml::Value;
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::{files, folders};
 
 use super::{Harness, Suite, library_name};
 use crate::project::cargo_target::CargoTarget;
 use crate::project::lock_file;
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::{files, folders};
 
 macro_rules! sources {
     ($($embedded:literal in $folder:literal: $($file:literal)*;)*) => {

@@ -1,13 +1,13 @@
 //! The names that a bench's source mentions, by which its harness and the dependencies that it
 //! needs are known before it is compiled.
 
-use crate::project::cargo_target::CargoTarget;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use proc_macro2::{TokenStream, TokenTree};
-
 use twinprof_model::system::text;
+
+use crate::project::cargo_target::CargoTarget;
 
 #[derive(Clone, Default)]
 pub struct BenchTokens {

@@ -5,9 +5,10 @@ mod moonbit;
 mod rust_path;
 mod short;
 
-use super::Function;
 pub use dialects::{is_marked_inlined, source_line};
 pub use short::{last_two_parts, without_paths_in_brackets};
+
+use super::Function;
 
 /// Time in the kernel: a leaf under its caller, or alone where the sampler may not see there.
 pub const KERNEL: &str = "[kernel]";

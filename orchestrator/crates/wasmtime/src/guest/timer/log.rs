@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use crate::engine::Compiled;
-use crate::trace::{GuestFrame, GuestStack, Trace};
 use twinprof_measure::capture::timeline::Reading;
 use twinprof_platform::Registers;
 use twinprof_platform::stack_walk::{Code, Walk};
+
+use crate::engine::Compiled;
+use crate::trace::{GuestFrame, GuestStack, Trace};
 
 // The buffers are reserved, but touched only as they fill. Once either is full, the rest of the run
 // is `[lost]`.

@@ -5,11 +5,12 @@ mod log;
 
 use std::time::Duration;
 
-use crate::engine::Compiled;
-use crate::trace::Trace;
 use log::Log;
 use twinprof_measure::capture::timeline::Reading;
 use twinprof_platform::stack_walk::Sampling;
+
+use crate::engine::Compiled;
+use crate::trace::Trace;
 
 static SAMPLING: Sampling<Log> = Sampling::new();
 

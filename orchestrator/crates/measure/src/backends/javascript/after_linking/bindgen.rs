@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-
-use super::BINDGEN;
-use crate::project::cargo;
-use crate::project::cargo_target::CargoTarget;
-use crate::project::lock_file;
-use crate::project::toolchain::Toolchain;
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::lock::Lock;
 use twinprof_model::system::scratch::Scratch;
 use twinprof_model::system::{files, folders, process, say, text};
+
+use super::BINDGEN;
+use crate::project::cargo_target::CargoTarget;
+use crate::project::toolchain::Toolchain;
+use crate::project::{cargo, lock_file};
 
 const MANIFEST: &str = include_str!("Cargo.toml.in");
 const MAIN: &str = include_str!("main.rs.in");

@@ -1,14 +1,14 @@
 //! Mends the names and the debug info that wasm-bindgen leaves in a module.
 
 use anyhow::Result;
+use twinprof_formats::symbols::WasmSymbols;
+use twinprof_model::profile::names;
 use wasm_encoder::{Module, NameMap, NameSection, RawSection};
 use wasmparser::{Parser, Payload};
 
 use crate::backends::javascript::js_names::{self, Author};
 use crate::backends::javascript::operators;
 use crate::backends::javascript::outline::Outline;
-use twinprof_formats::symbols::WasmSymbols;
-use twinprof_model::profile::names;
 
 /// wasm-bindgen names a wrapper of its own by adding one of these to what it wraps.
 const SHIM_ENDINGS: [&str; 2] = [" externref shim", " multivalue shim"];

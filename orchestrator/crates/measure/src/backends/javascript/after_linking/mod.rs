@@ -12,6 +12,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
+use twinprof_model::profile::Recipe;
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::run_failure;
+use twinprof_model::system::lock::Lock;
+use twinprof_model::system::scratch::Scratch;
+use twinprof_model::system::{process, step};
 
 use super::js_names::GLUE_FILE;
 use crate::backends::wasm_build;
@@ -19,12 +25,6 @@ use crate::project::artifact::{Artifact, PrivateCopy, keep_recently_used};
 use crate::project::build::artifact_store;
 use crate::project::cargo_target::CargoTarget;
 use crate::project::wasm_opt;
-use twinprof_model::profile::Recipe;
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::failure::run_failure;
-use twinprof_model::system::lock::Lock;
-use twinprof_model::system::scratch::Scratch;
-use twinprof_model::system::{process, step};
 
 pub const BINDGEN: &str = "wasm-bindgen";
 /// The folders beside an artifact's module. Each has its own glue, if there is any.

@@ -7,32 +7,25 @@
 mod file;
 mod stacks;
 
-use crate::instrument::CountRequest;
-use crate::instrument::Counted;
-use crate::project::artifact::Artifact;
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
-use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::CountedSystem;
-use twinprof_model::profile::CountingFacts;
-use twinprof_model::profile::Finding;
-use twinprof_model::profile::ProfileBuilder;
-use twinprof_model::system::digest::Hasher;
-use twinprof_model::system::failure::brief;
-use twinprof_model::system::process;
-use twinprof_model::system::scratch::Scratch;
 
 use anyhow::{Context, Result, bail, ensure};
 use memchr::memmem;
 use object::{Object, ObjectSection};
-use twinprof_model::system::text;
+use twinprof_model::profile::{CaveatKind, CountedSystem, CountingFacts, Finding, ProfileBuilder};
+use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::failure::brief;
+use twinprof_model::system::scratch::Scratch;
+use twinprof_model::system::{process, text};
 use twinprof_platform::{Os, System as _};
 
 use crate::capture::launcher::{self, Plan};
-use crate::instrument::SEED_SOURCES;
+use crate::instrument::{CountRequest, Counted, SEED_SOURCES};
+use crate::project::artifact::Artifact;
 
 /// A program contains this text if its shim starts the counting itself. wasm-shim/src/channel.rs
 /// has the other end.

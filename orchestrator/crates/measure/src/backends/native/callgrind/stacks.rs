@@ -4,21 +4,16 @@
 //! calls it from several, what ran below each site is exact, and is divided among the callee's own
 //! lines in proportion.
 
-use crate::instrument::CountRequest;
-use crate::project::artifact::Artifact;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
-use twinprof_model::profile::Labels;
-use twinprof_model::profile::LocationId;
-use twinprof_model::profile::Metric;
-use twinprof_model::profile::ProfileBuilder;
-use twinprof_model::profile::Sample;
 
 use indexmap::IndexMap;
 use twinprof_formats::symbols::{Binaries, Code};
-use twinprof_model::profile::names;
+use twinprof_model::profile::{Labels, LocationId, Metric, ProfileBuilder, Sample, names};
 
 use super::file::{Address, CallGraph, Context, Cost, Counters};
+use crate::instrument::CountRequest;
+use crate::project::artifact::Artifact;
 
 /// A context keeps about this many of its stacks, and at least one for each site that calls it.
 const MOST_STACKS: usize = 8;
