@@ -117,7 +117,7 @@ fn remarks(step: &Step) -> Vec<String> {
         }),
         step.output_changed.then(|| "The output changed here too.".to_owned()),
     ];
-    all.into_iter().flatten().chain(step.moves.iter().map(ToString::to_string)).collect()
+    remarks.into_iter().flatten().chain(step.moves.iter().map(ToString::to_string)).collect()
 }
 
 fn skipped(found: &Bisection) -> Option<Block> {
