@@ -5,7 +5,7 @@ use twinprof_measure::project::captures::Capture;
 
 use super::build_flags::BuildFlags;
 use super::view_flags::ViewFlags;
-use crate::workflow::lines::annotate;
+use crate::workflow::lines::{add_machine_code, annotate};
 use crate::workflow::open::open;
 
 /// Show a function's source, with each line's time and exact instructions
@@ -17,6 +17,9 @@ pub struct Flags {
     /// Any unambiguous part of a function's name
     #[arg(value_parser = super::some_text)]
     function: String,
+    /// Also show the machine code of each line, with its samples, runs and loops
+    #[arg(long)]
+    asm: bool,
     #[command(flatten)]
     view: ViewFlags,
 }
@@ -26,6 +29,9 @@ pub fn run(flags: Flags) -> Result<()> {
     let facts = stored.first().and_then(|stored| stored.profile.facts.as_ref());
     let next = facts
         .map(|facts| format!("ab{}  # after an edit", BuildFlags::recorded_in(&facts.command)));
-    let lines = annotate(&stored, &flags.function, &flags.view.view()?)?;
+    let mut lines = annotate(&stored, &flags.function, &flags.view.view()?)?;
+    if flags.asm {
+        add_machine_code(&mut lines);
+    }
     flags.view.output.format.print(&lines, next.as_deref().as_slice())
 }

@@ -44,7 +44,7 @@ pub struct ScopeFlags {
     no_inline: bool,
     #[command(flatten)]
     pub part: PartFlags,
-    /// cpu, instructions, calls, copied_bytes, alloc_objects, alloc_space, inuse_space, peak_space, fuel, or a file's own
+    /// cpu, instructions, calls, copied_bytes, cache_misses and branch_misses (simulated), alloc_objects, alloc_space, inuse_space, peak_space, fuel, or a file's own
     #[arg(long)]
     metric: Option<String>,
 }

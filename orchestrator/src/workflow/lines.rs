@@ -3,8 +3,9 @@
 use anyhow::Result;
 use twinprof_analysis::analysis::{Lines, View, lines};
 use twinprof_measure::project::source_text::SourceReader;
+use twinprof_model::profile::CaveatKind;
 
-use super::open::Stored;
+use super::open::{Stored, build_of};
 
 pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
     let profiles = view
@@ -19,4 +20,42 @@ pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Re
         lines.caveats.extend(problem);
     }
     Ok(lines)
+}
+
+/// Disassembles the function in the build that each profile ran.
+pub fn add_machine_code(lines: &mut Lines) {
+    for search in &lines.searches {
+        let Some(facts) = &search.profile.facts else {
+            let statement = "Another tool's profile does not lead to its machine code.";
+            lines.caveats.push(
+                CaveatKind::NoMachineCode.says(statement).with_remedy("Record with twinprof."),
+            );
+            continue;
+        };
+        let mut explain = |statement: &str, remedy: &str| {
+            lines.caveats.push(
+                CaveatKind::NoMachineCode.says(statement).with_remedy(remedy).about(facts.backend),
+            );
+        };
+        let Some(mut build) = build_of(facts) else {
+            explain(
+                "The build that ran is no longer kept, so its machine code is not shown.",
+                "Record again.",
+            );
+            continue;
+        };
+        // The samples' addresses are those of the module with debug info.
+        build.bytes = build.with_debug_info.take().unwrap_or(build.bytes);
+        match build.listings(|physical| search.holds(physical)) {
+            Ok(listings) => {
+                if facts.counting.code_runs.is_empty() {
+                    explain("How often each instruction ran is unknown.", "Record with --exact.");
+                }
+                lines.machine_code.extend(search.annotate(facts.backend, listings));
+            }
+            Err(error) => {
+                explain(&format!("No machine code is shown: {error:#}."), "Leave out --asm.")
+            }
+        }
+    }
 }

@@ -1,12 +1,13 @@
 //! Opens captures for reading, and pairs them up for a diff.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use twinprof_analysis::analysis::{Pair, one_sided, select};
 use twinprof_formats::formats;
+use twinprof_formats::symbols::Unstripped;
 use twinprof_measure::project::captures::Capture;
-use twinprof_model::profile::{BackendName, Caveat, Profile, Selection};
+use twinprof_model::profile::{BackendName, Caveat, Facts, Profile, Selection};
 
 use super::choice::BackendChoice;
 
@@ -163,4 +164,14 @@ pub fn pair<'a>(
     let unpaired = before.iter().chain(after).find(is_unpaired).and_then(Stored::backend);
     let caveat = unpaired.filter(|_| is_file == [false, false]).map(one_sided);
     Ok((pairs, caveat))
+}
+
+/// Reads the build that a capture ran, for as long as its private copy is kept.
+pub fn build_of(facts: &Facts) -> Option<Unstripped> {
+    let path = Path::new(facts.artifact_path.as_ref()?);
+    // A capture from elsewhere must not choose any file to be read.
+    let digest = facts.build.artifact_digest.as_ref();
+    let digest = digest.filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+    let is_in_store = path.parent()?.ends_with(Path::new("twinprof/artifacts").join(digest));
+    crate::backends::named(facts.backend.0).ok().filter(|_| is_in_store)?.read(path).ok()
 }

@@ -86,6 +86,7 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
             allocations: request.allocations,
             live_bytes: true,
             simulates: true,
+            by_address: true,
             ..CountRequest::default()
         };
         match capture::record::record(&loaded, counting, &settings) {

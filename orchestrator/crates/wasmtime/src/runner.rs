@@ -123,7 +123,7 @@ impl Runner {
 
 fn stack(failure: &Failure, symbols: &mut Names) -> String {
     let frames = failure.stack.iter().flat_map(|frame| symbols.frames(frame));
-    let named = frames.map(|SourceFrame { function, line }| {
+    let named = frames.map(|SourceFrame { function, line, .. }| {
         let place = if line == 0 { String::new() } else { format!(" at {}:{line}", function.file) };
         (function.name.clone(), place)
     });

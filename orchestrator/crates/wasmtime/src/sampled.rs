@@ -1,7 +1,7 @@
 //! Turns a guest's trace into samples.
 
 use rustc_hash::FxHashMap;
-use twinprof_formats::symbols::add_location;
+use twinprof_formats::symbols::add_location_at;
 use twinprof_measure::capture::samples::SampledRuns;
 use twinprof_measure::capture::timeline::Reading;
 use twinprof_model::profile::{Labels, LocationId, ProfileBuilder, Sampler, StackId, names};
@@ -79,7 +79,9 @@ impl StackResolver {
             if symbols.is_adapter(frame) && !is_running(depth) {
                 continue;
             }
-            let resolve = || add_location(builder, &symbols.frames(frame));
+            let resolve = || {
+                add_location_at(builder, &symbols.frames(frame), frame.offset.unwrap_or(0).into())
+            };
             locations.push(*self.locations.entry(*frame).or_insert_with(resolve));
         }
         if stack.truncated {

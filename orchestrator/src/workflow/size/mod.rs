@@ -106,16 +106,9 @@ pub fn of_build(request: &Request, Subject { measured, runs_it }: Subject) -> Re
 /// The size of the build that a capture ran, for as long as its private copy is kept.
 pub fn of_capture(capture: &Profile) -> Option<Profile> {
     let facts = capture.facts.as_ref()?;
-    let path = Path::new(facts.artifact_path.as_ref()?);
-    // A capture from elsewhere must not choose any file to be read.
-    let digest = facts.build.artifact_digest.as_ref();
-    let digest = digest.filter(|it| it.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-    let store = Path::new("twinprof/artifacts").join(digest);
-    let file = backends::named(facts.backend.0)
-        .ok()
-        .filter(|_| path.parent().is_some_and(|it| it.ends_with(store)));
+    let build = super::open::build_of(facts)?;
     let facts = Facts::of_build(facts.backend, facts.build.clone());
-    Some(file?.read(path).ok()?.anatomy(Some(facts)).ok()?.profile)
+    Some(build.anatomy(Some(facts)).ok()?.profile)
 }
 
 fn build(backend: &'static dyn Backend, source: &Source) -> Result<Built> {

@@ -8,14 +8,18 @@ use twinprof_model::profile::{BackendName, Caveat, Metric, Profile, Selection};
 
 use super::lookup::Ambiguous;
 use super::scoped::ScopedProfile;
-use super::{View, caveats};
+use super::{CodeSearch, MachineCode, View, caveats};
 
 pub struct Lines<'a> {
     pub function: String,
     pub selection: &'a Selection,
     pub columns: Vec<LineColumn<'a>>,
-    /// The costliest first. Generic code and macros can spread one name over several.
+    /// The files, the costliest first. Generic code and macros can spread one name over several.
     pub files: Vec<FileLines>,
+    /// Where to look for the function's machine code, in each profile.
+    pub searches: Vec<CodeSearch<'a>>,
+    /// The machine code, if it was asked for. Whoever may read files fills it in.
+    pub machine_code: Vec<MachineCode>,
     pub caveats: Vec<Caveat>,
 }
 
@@ -35,7 +39,9 @@ pub struct FileLines {
     pub start_line: u32,
     /// For each line, a value for each column, with all that the line calls. Line 0 is unknown.
     pub values: BTreeMap<u32, Vec<i64>>,
-    /// Filled in by whoever may read files.
+    /// The part of `values` that is in code with no line of its own, and is placed by its neighbours.
+    pub inferred: BTreeMap<u32, Vec<i64>>,
+    /// The source text. Whoever may read files fills it in.
     pub text: Option<Vec<String>>,
 }
 
@@ -47,7 +53,7 @@ impl FileLines {
 
 pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
     let scoped = Vec::from_iter(profiles.iter().map(|profile| ScopedProfile::new(profile, view)));
-    let (mut columns, mut counted) = (Vec::new(), None);
+    let (mut columns, mut counted) = (Vec::new(), indexmap::IndexMap::new());
     for scoped in &scoped {
         let chosen = view.metric_in(scoped.profile)?;
         let exact = scoped
@@ -55,10 +61,14 @@ pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> R
             .metric(&Metric::INSTRUCTIONS.name)
             .filter(|exact| view.metric.is_none() && *exact != chosen);
         columns.push((scoped, chosen));
-        // One column of instructions is enough, and leaves room for the source.
-        counted = counted.or(exact.map(|exact| (scoped, exact)));
+        // Every engine counts the same wasm, so one column for them all leaves room for the source.
+        let is_native =
+            scoped.profile.facts.as_ref().is_some_and(|facts| facts.backend == BackendName::NATIVE);
+        if let Some(exact) = exact {
+            counted.entry(is_native).or_insert((scoped, exact));
+        }
     }
-    columns.extend(counted);
+    columns.extend(counted.into_values());
     // Exact counts come last, and are searched first: they have every function that ran.
     let found = columns
         .iter()
@@ -90,6 +100,10 @@ pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> R
             });
             file.values.entry(frame.line).or_insert_with(|| vec![0; columns.len()])[column] +=
                 value;
+            if frame.is_inferred {
+                file.inferred.entry(frame.line).or_insert_with(|| vec![0; columns.len()])
+                    [column] += value;
+            }
             sum += value;
         }
         let backend = profile.facts.as_ref().map(|facts| facts.backend);
@@ -117,6 +131,8 @@ pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> R
         Reverse(file.values.values().map(|values| values[values.len() - 1]).sum::<i64>())
     });
     Ok(Lines {
+        searches: scoped.iter().map(|scoped| CodeSearch::new(scoped, &function)).collect(),
+        machine_code: Vec::new(),
         function,
         selection: &profiles[0].selection,
         columns: summed,

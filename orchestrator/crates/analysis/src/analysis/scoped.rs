@@ -133,7 +133,7 @@ impl<'a> ScopedProfile<'a> {
             names::is_within(self.name(self.roles[frame.function.index()].row), &owner)
         };
         let known = self.profile.locations().iter().flatten().find(is_owners).unwrap_or(&evidence);
-        let frame = Frame { line: 0, ..*known };
+        let frame = Frame::new(known.function, 0);
         self.roles.push(Role { row: self.names.insert_full(owner).0, part: Part::Listed });
         Some(InferredCaller { frame, role: self.roles.len() - 1 })
     }

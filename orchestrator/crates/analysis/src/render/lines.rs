@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use twinprof_model::profile::{Metric, Unit};
+use twinprof_model::profile::{BackendName, Metric, Unit};
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::numbers::{amount, compact, percent};
@@ -29,10 +29,11 @@ impl Page for Lines<'_> {
         };
         let facts = [self.function.clone()].into_iter().chain(selected(self.selection)).collect();
         let wholes = Vec::from_iter(self.columns.iter().map(whole)).join(" · ");
-        let mut body = vec![Block::Heading(
-            facts,
-            vec![wholes, "A line's cost takes in all that it calls.".to_owned()],
-        )];
+        let mut legend = "A line's cost takes in all that it calls.".to_owned();
+        if self.files.iter().any(|file| !file.inferred.is_empty()) {
+            legend += " ~ marks one with code that has no line of its own, and is inferred from the code around it.";
+        }
+        let mut body = vec![Block::Heading(facts, vec![wholes, legend])];
         for file in &self.files {
             body.push(Block::line(if file.path.is_empty() {
                 "No file is known: the profile has no debug info for it."
@@ -41,6 +42,7 @@ impl Page for Lines<'_> {
             }));
             body.push(Block::Table(table(self, file)));
         }
+        body.extend(super::machine_code::blocks(self));
         with_caveats(&self.caveats, body)
     }
 
@@ -52,6 +54,9 @@ impl Page for Lines<'_> {
 fn title(column: &LineColumn) -> String {
     match column.backend {
         Some(backend) if *column.metric == Metric::CPU => backend.to_string(),
+        Some(BackendName::NATIVE) if *column.metric == Metric::INSTRUCTIONS => {
+            "native instr.".to_owned()
+        }
         Some(backend) if *column.metric != Metric::INSTRUCTIONS => {
             format!("{backend} {}", column.metric.name)
         }
@@ -104,7 +109,7 @@ fn table(lines: &Lines, file: &FileLines) -> Table {
         rows.extend(follows_gap.then(|| row(None, "…".to_owned(), "".into())));
         rows.push(row(
             Some(line),
-            line.to_string(),
+            format!("{}{line}", if file.inferred.contains_key(&line) { "~" } else { "" }),
             Cell::Source(source(line).get(indent..).unwrap_or_default().to_owned()),
         ));
     }

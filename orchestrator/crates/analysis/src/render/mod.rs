@@ -14,6 +14,7 @@ mod html;
 mod json;
 mod lines;
 mod list;
+mod machine_code;
 mod markdown;
 mod markup;
 mod names;

@@ -203,7 +203,7 @@ impl<'a> Tree<'a> {
             let function =
                 tally.builder.function(&Function { file, start_line, ..Function::named(name) });
             let location =
-                (name != ROOT).then(|| tally.builder.location(&[Frame { function, line: 0 }]));
+                (name != ROOT).then(|| tally.builder.location(&[Frame::new(function, 0)]));
             ensure!(locations.insert(*id, location).is_none(), "there are two nodes {id}");
             parents.extend(children.iter().map(|child| (*child, *id)));
             parents.extend(parent.map(|parent| (*id, parent)));

@@ -147,7 +147,7 @@ impl Stacks {
             file: file.to_owned(),
             ..Function::named(&name)
         });
-        let frame = Frame { function, line };
+        let frame = Frame::new(function, line);
         let known = KnownFrame {
             frame,
             alone: tally.builder.location(&[frame]),

@@ -62,7 +62,7 @@ pub fn read(json: &[u8]) -> Result<Profile> {
         let function =
             Function { file: stored.file.unwrap_or_default(), ..Function::named(&stored.name) };
         let function = tally.builder.function(&function);
-        tally.builder.location(&[Frame { function, line: stored.line.unwrap_or(0.0) as u32 }])
+        tally.builder.location(&[Frame::new(function, stored.line.unwrap_or(0.0) as u32)])
     };
     let locations = file.shared.frames.into_iter().map(location).collect();
     let mut reader = Reader { tally, locations, scale: 1.0 };

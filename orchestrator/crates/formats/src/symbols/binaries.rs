@@ -15,7 +15,7 @@ use twinprof_platform::{Os, System};
 use super::call_targets::{CallTargets, Target};
 use super::missing_frames::{Gap, Missing, Search};
 use super::perf_map::PerfMap;
-use super::{NativeSymbols, SourceFrame, add_location};
+use super::{NativeSymbols, SourceFrame, add_location, add_location_at};
 
 pub type SectionData = Rc<[u8]>;
 
@@ -194,7 +194,18 @@ impl Binaries {
         Some(self.files[id.0].as_ref()?.unwind_sections.clone())
     }
 
+    /// Returns the location of the one instruction at `code`.
     pub fn location(&mut self, code: Code, builder: &mut ProfileBuilder) -> LocationId {
+        self.resolve(code, if let Code::In(_, address) = code { address } else { 0 }, builder)
+    }
+
+    /// Returns a location that `code` shares with the rest of its line. Counts use these, since a
+    /// sample for each instruction of each stack would be too many.
+    pub fn line(&mut self, code: Code, builder: &mut ProfileBuilder) -> LocationId {
+        self.resolve(code, 0, builder)
+    }
+
+    fn resolve(&mut self, code: Code, address: u64, builder: &mut ProfileBuilder) -> LocationId {
         if let Some(known) = self.locations.get(&code) {
             return known.location;
         }
@@ -211,7 +222,7 @@ impl Binaries {
         let location = if chain.is_empty() {
             builder.named_location(&names::unknown(self.file_name(code).as_deref()))
         } else {
-            add_location(builder, &chain)
+            add_location_at(builder, &chain, address)
         };
         self.locations.insert(code, Resolved { location, is_rust });
         location
@@ -258,7 +269,7 @@ impl Binaries {
         for Missing { function, exit } in missing.into_iter().rev() {
             let mut chain = binary.symbols.frames(exit.unwrap_or(function));
             if exit.is_none() {
-                chain = vec![SourceFrame { function: chain.pop()?.function, line: 0 }];
+                chain = vec![SourceFrame::new(chain.pop()?.function, 0)];
             }
             locations.push(add_location(builder, &chain));
         }

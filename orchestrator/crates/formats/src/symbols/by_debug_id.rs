@@ -109,7 +109,7 @@ impl Answer {
     fn frame(&self) -> Option<SourceFrame> {
         let function =
             Function { file: local_path(&self.file), ..Function::named(self.function.as_ref()?) };
-        Some(SourceFrame { function: function.into(), line: self.line })
+        Some(SourceFrame::new(function.into(), self.line))
     }
 }
 

@@ -18,6 +18,9 @@ type FunctionKey = (u64, Option<(UnitSectionOffset, UnitOffset)>);
 /// declaration.
 const MAX_REFERENCES: usize = 4;
 
+/// Code with no line takes that of other code of its function, up to this many bytes away.
+const NEARBY_BYTES: u64 = 256;
+
 pub struct DebugInfo {
     context: addr2line::Context<Reader>,
     units: Units,
@@ -55,7 +58,38 @@ impl DebugInfo {
 
     /// The functions at `address`, innermost first. Empty if DWARF does not cover it.
     pub fn frames(&mut self, address: u64) -> Vec<SourceFrame> {
-        self.try_frames(address).unwrap_or_default()
+        let mut chain = self.try_frames(address).unwrap_or_default();
+        if chain.iter().any(|frame| frame.line == 0) {
+            self.infer_lines(address, &mut chain);
+        }
+        chain
+    }
+
+    /// Gives each frame with no line that of the nearest code in the same inlined functions. The
+    /// compiler drops the line of code that it merges from several lines, or moves out of its own.
+    fn infer_lines(&mut self, address: u64, chain: &mut [SourceFrame]) {
+        let (low, high) =
+            (address.saturating_sub(NEARBY_BYTES), address.saturating_add(NEARBY_BYTES));
+        let rows = self.context.find_location_range(low, high).into_iter().flatten();
+        let with_lines = rows.filter(|(_, _, location)| location.line.is_some());
+        let mut nearby: Vec<u64> = with_lines
+            .map(|(start, length, _)| address.clamp(start, start.saturating_add(length.max(1) - 1)))
+            .collect();
+        nearby.sort_by_key(|other| other.abs_diff(address));
+        for other in nearby {
+            let other = self.try_frames(other).unwrap_or_default();
+            let from_outside = chain.iter_mut().rev().zip(other.iter().rev());
+            for (own, theirs) in
+                from_outside.take_while(|(own, theirs)| own.function == theirs.function)
+            {
+                if own.line == 0 && theirs.line > 0 {
+                    (own.line, own.is_inferred) = (theirs.line, true);
+                }
+            }
+            if chain.iter().all(|frame| frame.line > 0) {
+                break;
+            }
+        }
     }
 
     fn try_frames(&mut self, address: u64) -> Option<Vec<SourceFrame>> {
@@ -76,7 +110,7 @@ impl DebugInfo {
             // pprof gives a function one file, so a line of another file would be a wrong line.
             let location = frame.location.filter(|location| location.file == Some(&function.file));
             let line = location.and_then(|location| location.line).unwrap_or(0);
-            chain.push(SourceFrame { function: Rc::clone(function), line });
+            chain.push(SourceFrame::new(Rc::clone(function), line));
         }
         Some(chain)
     }

@@ -34,7 +34,7 @@ pub fn name_all(chain: &mut Vec<SourceFrame>, symbols: &[&str]) {
     }
     let joined = Vec::from_iter(by_name.into_values()).join(names::ALIAS_SEPARATOR);
     let function = Rc::new(super::function(joined, file.clone(), *start_line));
-    let merged = SourceFrame { function, line: physical.line };
+    let merged = SourceFrame { function, ..*physical };
     // The inlined frames are those of the described function, such as its own closures. The others
     // may have inlined different ones. std's stay, since they only say what kind of work it is.
     chain.pop();
@@ -47,9 +47,11 @@ mod tests {
     use super::*;
 
     fn named(chain: &[(&str, &str)], symbols: &[&str]) -> Vec<String> {
-        let frame = |&(symbol, file): &(&str, &str)| SourceFrame {
-            function: crate::symbols::function(symbol.to_owned(), file.to_owned(), 1).into(),
-            line: 2,
+        let frame = |&(symbol, file): &(&str, &str)| {
+            SourceFrame::new(
+                crate::symbols::function(symbol.to_owned(), file.to_owned(), 1).into(),
+                2,
+            )
         };
         let mut chain = Vec::from_iter(chain.iter().map(frame));
         name_all(&mut chain, symbols);

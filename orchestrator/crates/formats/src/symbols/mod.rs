@@ -46,17 +46,23 @@ pub struct SourceFrame {
     pub function: Rc<Function>,
     /// The source line, or 0 if it is unknown.
     pub line: u32,
+    /// Whether the debug info has no line here, so that `line` is that of the code around it.
+    pub is_inferred: bool,
 }
 
 impl SourceFrame {
+    pub fn new(function: Rc<Function>, line: u32) -> Self {
+        Self { function, line, is_inferred: false }
+    }
+
     fn from_symbol(symbol: &str) -> Self {
-        Self { function: Rc::new(function(symbol.to_owned(), String::new(), 0)), line: 0 }
+        Self::new(Rc::new(function(symbol.to_owned(), String::new(), 0)), 0)
     }
 
     /// Makes a frame with the name unchanged. Views take a JIT compiler's decorations off it, and
     /// `--raw` shows them.
     pub fn as_written(name: &str) -> Self {
-        Self { function: Rc::new(Function::named(name)), line: 0 }
+        Self::new(Rc::new(Function::named(name)), 0)
     }
 
     pub fn clean_name(&mut self) {
@@ -80,12 +86,25 @@ fn function(symbol: String, file: String, start_line: u32) -> Function {
 
 /// Adds a chain of frames, innermost first, to a profile.
 pub fn add_location(builder: &mut ProfileBuilder, chain: &[SourceFrame]) -> LocationId {
+    add_location_at(builder, chain, 0)
+}
+
+/// Adds the chain of frames of the one instruction at `address` in its file.
+pub fn add_location_at(
+    builder: &mut ProfileBuilder,
+    chain: &[SourceFrame],
+    address: u64,
+) -> LocationId {
     let frames = add_frames(builder, chain);
-    builder.location(&frames)
+    builder.location_at(&frames, address)
 }
 
 pub fn add_frames(builder: &mut ProfileBuilder, chain: &[SourceFrame]) -> Vec<Frame> {
-    let frame = |f: &SourceFrame| Frame { function: builder.function(&f.function), line: f.line };
+    let frame = |f: &SourceFrame| Frame {
+        function: builder.function(&f.function),
+        line: f.line,
+        is_inferred: f.is_inferred,
+    };
     chain.iter().map(frame).collect()
 }
 

@@ -131,7 +131,7 @@ impl<'a> WasmSymbols<'a> {
     pub fn physical(&mut self, function: u32) -> SourceFrame {
         let outermost = self.frames(function, None).pop();
         let function = outermost.unwrap_or_else(|| self.without_dwarf(function)).function;
-        SourceFrame { line: function.start_line, function }
+        SourceFrame::new(Rc::clone(&function), function.start_line)
     }
 
     /// The function as the name section has it.

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use twinprof_formats::symbols::{WasmSymbols, add_location};
 use twinprof_model::profile::{
-    Labels, LabelsId, LocationId, Metric, ProfileBuilder, Sample, names,
+    CodeRuns, Labels, LabelsId, LocationId, Metric, ProfileBuilder, Sample, names,
 };
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
 
@@ -45,6 +45,7 @@ struct Work {
     allocated_bytes: u64,
 }
 
+/// Adds the counters to `builder` as samples, and returns how often each segment ran.
 pub fn add_samples(
     layout: &Layout,
     plan: &CountingPlan,
@@ -52,14 +53,24 @@ pub fn add_samples(
     wanted: Wanted,
     symbols: &mut WasmSymbols,
     builder: &mut ProfileBuilder,
-) -> Result<()> {
+) -> Result<Vec<CodeRuns>> {
     for (metric, _) in Work::default().values(wanted) {
         builder.declare(metric);
     }
 
-    let (locations, costs) = Default::default();
-    let mut attributor =
-        Attributor { layout, plan, counts, wanted, symbols, builder, locations, costs };
+    let (locations, costs, segment_runs) = Default::default();
+    let mut code_runs = Vec::new();
+    let mut attributor = Attributor {
+        layout,
+        plan,
+        counts,
+        wanted,
+        symbols,
+        builder,
+        locations,
+        costs,
+        segment_runs,
+    };
     let mut file = BufReader::new(File::open(&plan.file)?);
     for phase in &counts.phases {
         let mut nodes = vec![0; counts.words];
@@ -71,6 +82,11 @@ pub fn add_samples(
         let labels =
             attributor.builder.labels(Labels { phase: phase.clone(), ..Labels::default() });
         attributor.add_phase(&nodes, labels)?;
+        let ranges = attributor
+            .segment_runs
+            .drain(..)
+            .map(|(code, runs)| [code.start as u64, code.len() as u64, runs]);
+        code_runs.push(CodeRuns { phase: phase.clone(), ranges: ranges.collect() });
     }
     if let Some(crossings) = counts.crossings.as_ref().filter(|_| wanted.instructions) {
         attributor.add_crossings(crossings);
@@ -78,7 +94,7 @@ pub fn add_samples(
     if wanted.live_bytes {
         attributor.add_live_bytes();
     }
-    Ok(())
+    Ok(code_runs)
 }
 
 pub fn why_uncountable(layout: &Layout, symbols: &mut WasmSymbols) -> Option<String> {
@@ -118,6 +134,8 @@ struct Attributor<'a, 'm> {
     locations: FxHashMap<usize, LocationId>,
     /// What one run of a segment costs at each of its locations, by the segment's offset.
     costs: FxHashMap<usize, Vec<(LocationId, u64)>>,
+    /// How often each segment has run in the current phase.
+    segment_runs: IndexMap<std::ops::Range<usize>, u64, FxBuildHasher>,
 }
 
 impl Attributor<'_, '_> {
@@ -247,6 +265,7 @@ impl Attributor<'_, '_> {
         if self.wanted.instructions {
             for (segment, &count) in function.flow.segments.iter().zip(&runs) {
                 if count > 0 && !segment.code.is_empty() {
+                    *self.segment_runs.entry(segment.code.clone()).or_default() += count;
                     for &(location, cost) in self.segment_costs(function, &segment.code)? {
                         by_location.entry(location).or_default().instructions += count * cost;
                     }

@@ -52,6 +52,8 @@ pub struct CountRequest {
     pub system_apart: bool,
     /// Whether a native count also simulates caches and a branch predictor.
     pub simulates: bool,
+    /// Whether the runs of each instruction are kept, for `lines --asm`.
+    pub by_address: bool,
     /// Whether one run is enough, however the counts may vary.
     pub once: bool,
     /// Runs with the same seed get the same random bytes and addresses, where that can be arranged.
@@ -127,10 +129,12 @@ fn try_count(
     file: &[u8],
     prepared: &Prepared,
     build: &BuildFacts,
-    CountRequest { instructions, allocations, with_setup, live_bytes, fills, seed, .. }: CountRequest,
+    request: CountRequest,
     builder: &mut ProfileBuilder,
     mut run: impl FnMut(&[u8], &CountingPlan) -> Result<(Counts, RunFacts)>,
 ) -> Result<Counted> {
+    let CountRequest { instructions, allocations, with_setup, live_bytes, fills, seed, .. } =
+        request;
     let mut modules = Vec::new();
     for module in own_modules(file)? {
         let symbols = module.symbols()?;
@@ -192,7 +196,10 @@ fn try_count(
     let is_seeded = |name: &str| SEED_SOURCES.iter().any(|part| name.contains(part));
     let mut may_vary = false;
     for ((layout, symbols), (plan, counts)) in modules.iter_mut().zip(&runs) {
-        attribute::add_samples(layout, plan, counts, wanted, symbols, builder)?;
+        let code_runs = attribute::add_samples(layout, plan, counts, wanted, symbols, builder)?;
+        if request.by_address && instructions && runs.len() == 1 {
+            facts.code_runs = code_runs;
+        }
         // A seed may be drawn in `setup`, which has contexts but no samples, or in an inlined
         // function.
         let entered = BTreeSet::from_iter(counts.contexts.iter().map(|context| context.function));

@@ -15,7 +15,7 @@ type Interner<T> = IndexSet<T, FxBuildHasher>;
 #[derive(Default)]
 pub struct ProfileBuilder {
     functions: Interner<Function>,
-    locations: Interner<Box<[Frame]>>,
+    locations: Interner<(Box<[Frame]>, u64)>,
     frames_in_locations: usize,
     stacks: Stacks,
     /// Finds a stack that is already stored. A hash collision only stores the later stack
@@ -34,17 +34,20 @@ impl ProfileBuilder {
 
     /// `frames` lists the innermost inlined frame first, and is not empty.
     pub fn location(&mut self, frames: &[Frame]) -> LocationId {
-        let known = self.locations.get_index_of(frames);
-        LocationId::new(known.unwrap_or_else(|| {
-            self.frames_in_locations += frames.len();
-            self.locations.insert_full(frames.into()).0
-        }))
+        self.location_at(frames, 0)
+    }
+
+    /// Adds the location of the one instruction at `address` in its file.
+    pub fn location_at(&mut self, frames: &[Frame], address: u64) -> LocationId {
+        let (index, is_new) = self.locations.insert_full((frames.into(), address));
+        self.frames_in_locations += if is_new { frames.len() } else { 0 };
+        LocationId::new(index)
     }
 
     /// Adds a location that has only a function name, with no file or line.
     pub fn named_location(&mut self, name: &str) -> LocationId {
         let function = self.function(&Function::named(name));
-        self.location(&[Frame { function, line: 0 }])
+        self.location(&[Frame::new(function, 0)])
     }
 
     pub fn stack(&mut self, leaf_first: &[LocationId]) -> StackId {
@@ -116,7 +119,7 @@ impl ProfileBuilder {
     }
 
     pub fn frames(&self, location: LocationId) -> &[Frame] {
-        &self.locations[location.index()]
+        &self.locations[location.index()].0
     }
 
     pub fn name(&self, function: FunctionId) -> &str {
@@ -143,8 +146,9 @@ impl ProfileBuilder {
             }
         }
         Profile {
+            addresses: self.locations.iter().map(|(_, address)| *address).collect(),
             functions: self.functions.into_iter().collect(),
-            locations: self.locations.into_iter().collect(),
+            locations: self.locations.into_iter().map(|(frames, _)| frames).collect(),
             stacks: self.stacks,
             labels: self.labels.into_iter().collect(),
             samples: self.samples,
@@ -167,7 +171,7 @@ impl ProfileBuilder {
                 .map(|frame| {
                     let (name, file) = frame.split_once('@').unwrap_or((frame, ""));
                     let function = Function { file: file.to_owned(), ..Function::named(name) };
-                    Frame { function: self.function(&function), line: 0 }
+                    Frame::new(self.function(&function), 0)
                 })
                 .collect();
             locations.push(self.location(&frames));

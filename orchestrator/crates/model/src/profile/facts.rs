@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BackendName, Caveat, Operations, Recipe};
+use super::{BackendName, Caveat, CodeRuns, Operations, Recipe};
 use crate::system::digest::Hasher;
 
 /// The newest capture format. Raise this when a file would be misread by an older release. Added
@@ -104,6 +104,9 @@ pub struct CountingFacts {
     /// What native counts depend on besides the compiler.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system: Option<CountedSystem>,
+    /// How often each instruction of the artifact ran. Only a recording keeps this.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub code_runs: Vec<CodeRuns>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod caveat;
 mod entry;
 mod facts;
 mod finding;
+mod listing;
 mod metric;
 pub mod names;
 mod namespace;
@@ -29,6 +30,7 @@ pub use facts::{
     MachineFacts, OutputDigest, ProcessUsage, Revision, RunFacts, Sampler, SourceDigests, Timing,
 };
 pub use finding::Finding;
+pub use listing::{CodeRuns, Instruction, Listing};
 pub use metric::{Metric, MetricKind, Unit};
 pub use namespace::{Home, Namespace, is_std_file, without_std_folder};
 pub use operations::{Operations, line_of};
@@ -78,6 +80,14 @@ impl Function {
 pub struct Frame {
     pub function: FunctionId,
     pub line: u32,
+    /// Whether the debug info has no line here, so that `line` is that of the code around it.
+    pub is_inferred: bool,
+}
+
+impl Frame {
+    pub fn new(function: FunctionId, line: u32) -> Self {
+        Self { function, line, is_inferred: false }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -98,6 +108,8 @@ pub struct Sample {
 pub struct Profile {
     functions: Vec<Function>,
     locations: Vec<Box<[Frame]>>,
+    /// The address of each location in its file, or 0 where it stands for no one instruction.
+    addresses: Vec<u64>,
     stacks: Stacks,
     labels: Vec<Labels>,
     samples: Vec<Sample>,
@@ -152,6 +164,11 @@ impl Profile {
     /// Each location is one physical frame: its inlined frames, innermost first, then itself.
     pub fn locations(&self) -> &[Box<[Frame]>] {
         &self.locations
+    }
+
+    /// Returns the address, in its file, of the instruction that was sampled at a location.
+    pub fn address(&self, location: usize) -> Option<u64> {
+        Some(self.addresses[location]).filter(|address| *address > 0)
     }
 
     /// Returns a stack's locations, leaf first.

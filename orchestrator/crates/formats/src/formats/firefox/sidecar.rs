@@ -58,7 +58,7 @@ impl Sidecar {
         let frame = |address: &u32| {
             let name =
                 self.string_table.get(library.symbol_table.get(*known.get(address)?)?.symbol)?;
-            Some(SourceFrame { function: Function::named(name).into(), line: 0 })
+            Some(SourceFrame::new(Function::named(name).into(), 0))
         };
         Some(addresses.iter().map(|address| Vec::from_iter(frame(address))).collect())
     }

@@ -148,7 +148,7 @@ impl<'a> Stacks<'a> {
                     file: by_debug_id::local_path(stored.file),
                     ..Function::default()
                 };
-                vec![SourceFrame { function: function.into(), line: stored.line }]
+                vec![SourceFrame::new(function.into(), stored.line)]
             });
             if self.is_capture {
                 chain.iter_mut().for_each(SourceFrame::clean_name);

@@ -175,8 +175,7 @@ impl Reader {
             [] => names::unknown(None).into(),
             _ => String::from_utf8_lossy(symbol),
         };
-        let frame =
-            Frame { function: self.tally.builder.function(&Function::named(&name)), line: 0 };
+        let frame = Frame::new(self.tally.builder.function(&Function::named(&name)), 0);
         *self.symbols.entry(symbol.into()).or_insert((frame, self.tally.builder.location(&[frame])))
     }
 

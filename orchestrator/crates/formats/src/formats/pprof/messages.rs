@@ -79,6 +79,8 @@ pub struct Location {
     pub id: u64,
     #[prost(uint64, tag = "2")]
     pub mapping_id: u64,
+    #[prost(uint64, tag = "3")]
+    pub address: u64,
     #[prost(message, repeated, tag = "4")]
     pub line: Vec<Line>,
 }
@@ -89,7 +91,12 @@ pub struct Line {
     pub function_id: u64,
     #[prost(int64, tag = "2")]
     pub line: i64,
+    #[prost(int64, tag = "3")]
+    pub column: i64,
 }
+
+/// This column marks an inferred line. pprof has no other field for a line, and no source is as wide.
+pub const INFERRED_COLUMN: i64 = 0xffff_ffff;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Function {

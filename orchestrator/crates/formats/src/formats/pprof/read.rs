@@ -131,7 +131,8 @@ impl<'a> Reader<'a> {
                 let function = *functions.get(&line.function_id).with_context(|| {
                     format!("location {} names a missing function, {}", stored.id, line.function_id)
                 })?;
-                Ok(Frame { function, line: line.line.try_into().unwrap_or(0) })
+                let is_inferred = line.column == messages::INFERRED_COLUMN;
+                Ok(Frame { function, line: line.line.try_into().unwrap_or(0), is_inferred })
             });
             let location = match &frames.collect::<Result<Vec<_>>>()?[..] {
                 [] => {
@@ -139,7 +140,7 @@ impl<'a> Reader<'a> {
                         self.text(binaries.get(&stored.mapping_id).copied().unwrap_or(0))?;
                     self.unnamed_location(binary.rsplit('/').next().filter(|name| !name.is_empty()))
                 }
-                frames => self.builder.location(frames),
+                frames => self.builder.location_at(frames, stored.address),
             };
             locations.insert(stored.id, (location, stored.line.len().max(1) as u32));
         }
@@ -154,7 +155,7 @@ impl<'a> Reader<'a> {
             system_name: names::unknown(binary),
             ..Function::default()
         });
-        self.builder.location(&[Frame { function, line: 0 }])
+        self.builder.location(&[Frame::new(function, 0)])
     }
 
     fn samples(

@@ -162,8 +162,10 @@ impl<'a> Writer<'a> {
                 let lines = frames.iter().map(|frame| messages::Line {
                     function_id: frame.function.index() as u64 + 1,
                     line: frame.line.into(),
+                    column: if frame.is_inferred { messages::INFERRED_COLUMN } else { 0 },
                 });
-                messages::Location { id, mapping_id: Self::MAPPING, line: lines.collect() }
+                let address = self.profile.address(id as usize - 1).unwrap_or(0);
+                messages::Location { id, mapping_id: Self::MAPPING, address, line: lines.collect() }
             })
             .collect()
     }
@@ -195,8 +197,8 @@ impl<'a> Writer<'a> {
         let (function_id, id) = (file.function.len() as u64 + 1, file.location.len() as u64 + 1);
         let name = self.string(names::PRUNED);
         file.function.push(messages::Function { id: function_id, name, ..Default::default() });
-        let line = vec![messages::Line { function_id, line: 0 }];
-        file.location.push(messages::Location { id, mapping_id: Self::MAPPING, line });
+        let line = vec![messages::Line { function_id, ..Default::default() }];
+        file.location.push(messages::Location { id, mapping_id: Self::MAPPING, address: 0, line });
         id
     }
 

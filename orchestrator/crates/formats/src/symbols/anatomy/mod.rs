@@ -1,6 +1,7 @@
 //! Splits a module or an executable into what would ship, and attributes each byte to its source.
 
 mod component;
+mod disassembly;
 mod native;
 mod strip;
 #[cfg(test)]
@@ -10,13 +11,15 @@ mod wasm;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
+use disassembly::{Decoded, Disassembly};
 use indexmap::IndexMap;
 pub use native::x86_64_mnemonic;
 use twinprof_model::profile::{
-    Anatomy, Facts, Frame, Function, FunctionId, Labels, LocationId, Metric, ProfileBuilder,
-    Sample, names,
+    Anatomy, Facts, Frame, Function, FunctionId, Instruction, Labels, Listing, LocationId, Metric,
+    ProfileBuilder, Sample, names,
 };
 
 use super::{SourceFrame, add_frames, is_component, macho};
@@ -79,6 +82,11 @@ trait Binary {
 
     /// Returns a body's operations in order, each with its address.
     fn operations(&self, body: &Body) -> Vec<(u64, Operation)>;
+
+    /// Returns the text and the successors of each operation of these bodies, by its address.
+    fn disassemble(&self, _: &[Body]) -> Result<Disassembly> {
+        bail!("twinprof does not disassemble components")
+    }
 
     /// Returns the inline chain at `address`, innermost first. It is never empty.
     fn frames(&mut self, body: &Body, address: u64) -> Vec<SourceFrame>;
@@ -144,6 +152,41 @@ impl Unstripped {
         Ok(found)
     }
 
+    /// Disassembles the physical functions that `is_wanted` accepts.
+    pub fn listings(&self, is_wanted: impl Fn(&Function) -> bool) -> Result<Vec<Listing>> {
+        let mut binary = self.open()?;
+        let (mut bodies, mut functions) = (binary.bodies(), HashMap::new());
+        for body in &bodies {
+            let outermost = binary.frames(body, body.code.start).pop();
+            functions.extend(outermost.map(|frame| (body.id, frame.function)));
+        }
+        bodies.retain(|body| is_wanted(&functions[&body.id]));
+        let mut disassembly = binary.disassemble(&bodies)?;
+        let mut listings = Vec::new();
+        for body in bodies {
+            let mut instructions = Vec::new();
+            for (address, operation) in binary.operations(&body) {
+                let Some(Decoded { mut text, next }) = disassembly.remove(&address) else {
+                    continue;
+                };
+                if let Operation::Call(callee) = operation
+                    && let Some((callee, mnemonic)) =
+                        functions.get(&callee).zip(text.split(' ').next())
+                {
+                    text = format!("{mnemonic} {}", callee.name);
+                }
+                let chain = binary.frames(&body, address).into_iter();
+                let chain =
+                    chain.map(|frame| (frame.function, frame.line, frame.is_inferred)).collect();
+                let is_vector = operation == Operation::Simd;
+                instructions.push(Instruction { address, text, chain, is_vector, next });
+            }
+            let function = Rc::clone(&functions[&body.id]);
+            listings.push(Listing { function, instructions, end: body.code.end });
+        }
+        Ok(listings)
+    }
+
     /// Attributes each shipped byte to a function, a static or a section. `facts` describe the
     /// build, if it is known.
     pub fn anatomy(&self, facts: Option<Facts>) -> Result<Anatomy> {
@@ -164,7 +207,7 @@ impl Unstripped {
         let mut unnamed_data = of_kind(SectionKind::Data);
         let data = builder.named_location(names::DATA);
         for (function, bytes) in binary.statics() {
-            let frame = Frame { function: builder.function(&function), line: 0 };
+            let frame = Frame::new(builder.function(&function), 0);
             // A damaged file may claim more than there is.
             let bytes = bytes.min(unnamed_data);
             unnamed_data -= bytes;
@@ -208,7 +251,7 @@ fn add_code(
     let mut functions = HashMap::new();
     let mut locate = |chain: &[SourceFrame]| {
         let mut frames = add_frames(builder, chain);
-        frames.iter_mut().for_each(|frame| frame.line = 0);
+        frames.iter_mut().for_each(|frame| *frame = Frame::new(frame.function, 0));
         (builder.location(&frames), frames[frames.len() - 1].function)
     };
     for body in binary.bodies() {

@@ -9,6 +9,7 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use object::{Architecture, BinaryFormat, Object, ObjectSection, SymbolKind};
 use twinprof_model::profile::{Function, names};
 
+use super::disassembly::{self, Disassembly};
 use super::{Binary, Body, Operation, Section, SectionKind, strip};
 use crate::symbols::call_targets::{CallTargets, Target};
 use crate::symbols::{NativeSymbols, SourceFrame, native};
@@ -30,6 +31,15 @@ impl<'a> Executable<'a> {
             object::File::parse(bytes).context("it is damaged or cut short; build it again")?;
         let (symbols, targets) = (NativeSymbols::new(&file, path), CallTargets::new(&file));
         Ok(Self { bytes, symbols, targets, file })
+    }
+
+    fn code(&self, code: &Range<u64>) -> Vec<u8> {
+        let in_section = |section: object::Section<'_, '_>| {
+            section.data_range(code.start, code.end - code.start).ok().flatten().map(<[u8]>::to_vec)
+        };
+        let mut sections =
+            self.file.sections().filter(|section| section.kind() == object::SectionKind::Text);
+        sections.find_map(in_section).unwrap_or_default()
     }
 
     /// Returns the symbols of one kind, cut to their bytes in the wanted sections. None overlap.
@@ -123,12 +133,7 @@ impl Binary for Executable<'_> {
     }
 
     fn operations(&self, Body { code, .. }: &Body) -> Vec<(u64, Operation)> {
-        let in_section = |section: object::Section<'_, '_>| {
-            section.data_range(code.start, code.end - code.start).ok().flatten().map(<[u8]>::to_vec)
-        };
-        let mut sections =
-            self.file.sections().filter(|section| section.kind() == object::SectionKind::Text);
-        let bytes = sections.find_map(in_section).unwrap_or_default();
+        let bytes = self.code(code);
         let mut operations: Vec<(u64, Operation)> = match self.file.architecture() {
             Architecture::X86_64 => {
                 let decoder = Decoder::with_ip(64, &bytes, code.start, DecoderOptions::NONE);
@@ -157,6 +162,18 @@ impl Binary for Executable<'_> {
             }
         }
         operations
+    }
+
+    fn disassemble(&self, bodies: &[Body]) -> Result<Disassembly> {
+        let disassemble = match self.file.architecture() {
+            Architecture::X86_64 => disassembly::x86_64,
+            Architecture::Aarch64 => disassembly::aarch64,
+            other => anyhow::bail!("twinprof does not disassemble {other:?}"),
+        };
+        Ok(bodies
+            .iter()
+            .flat_map(|body| disassemble(&self.code(&body.code), body.code.start))
+            .collect())
     }
 
     fn frames(&mut self, _: &Body, address: u64) -> Vec<SourceFrame> {

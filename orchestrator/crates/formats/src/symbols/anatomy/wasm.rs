@@ -6,6 +6,7 @@ use anyhow::Result;
 use twinprof_model::profile::Function;
 use wasmparser::{DataKind, FunctionBody, Operator, Parser, Payload};
 
+use super::disassembly::{self, Disassembly};
 use super::{Binary, Body, Operation, Section, SectionKind};
 use crate::symbols::component::HEADER_BYTES;
 use crate::symbols::{SourceFrame, WasmSymbols, wasm_aliases};
@@ -166,6 +167,12 @@ impl Binary for Module<'_> {
             (offset as u64, operation)
         };
         reader.into_iter_with_offsets().map_while(Result::ok).map(classify).collect()
+    }
+
+    fn disassemble(&self, bodies: &[Body]) -> Result<Disassembly> {
+        let own =
+            |body: &Body| &self.functions[body.id as usize - self.symbols.imported_functions()].0;
+        disassembly::wasm(self.described, &bodies.iter().map(own).collect::<Vec<_>>())
     }
 
     fn frames(&mut self, body: &Body, address: u64) -> Vec<SourceFrame> {

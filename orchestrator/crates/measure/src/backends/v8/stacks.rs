@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use twinprof_formats::symbols::{WasmSymbols, add_location};
+use twinprof_formats::symbols::{WasmSymbols, add_location_at};
 use twinprof_model::profile::{LocationId, ProfileBuilder, names};
 
 use super::listing::Listing;
@@ -288,7 +288,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
                     ..self.symbols.physical(site.function)
                 }],
             };
-            add_location(builder, &chain)
+            add_location_at(builder, &chain, site.offset.unwrap_or(0).into())
         })
     }
 }

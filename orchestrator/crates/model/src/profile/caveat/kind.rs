@@ -104,7 +104,6 @@ registry! {
     BorrowedWorkload = "borrowed_workload",
     SharedLibrary = "shared_library",
     SizePolicy = "size_policy",
-    ChangedInputs = "changed_inputs",
 
     // Caveats of the other commands.
     BuiltAsSet = "built_as_set",
@@ -126,6 +125,7 @@ registry! {
     TooShort = "too_short",
     EndedBadly = "ended_badly",
     Unreadable = "unreadable",
+    NoMachineCode = "no_machine_code",
     SourceMissing = "source_missing",
     SourceChanged = "source_changed",
     SourceNotAllowed = "source_not_allowed",

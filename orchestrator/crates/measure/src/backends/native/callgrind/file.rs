@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use indexmap::{IndexMap, IndexSet};
+use twinprof_model::profile::CodeRuns;
 
 /// A function together with its callers, by callgrind's number.
 pub type Context = u64;
@@ -121,6 +122,21 @@ pub fn read(file: impl BufRead, phases: &HashMap<usize, Option<String>>) -> Resu
         }
     }
     Ok(counters)
+}
+
+impl Counters {
+    /// Returns how often each instruction of one object ran, whoever called it.
+    pub fn code_runs(&self, object: usize) -> Vec<CodeRuns> {
+        let of_phase = |(phase, graph): (&Option<String>, &CallGraph)| {
+            let mut runs = std::collections::BTreeMap::<u64, u64>::new();
+            for (at, cost) in graph.own.values().flatten().filter(|(at, _)| at.object == object) {
+                *runs.entry(at.address).or_default() += cost.instructions;
+            }
+            let ranges = runs.into_iter().map(|(address, runs)| [address, 1, runs]).collect();
+            CodeRuns { phase: phase.clone(), ranges }
+        };
+        self.phases.iter().map(of_phase).collect()
+    }
 }
 
 fn number(text: &str) -> Option<u64> {

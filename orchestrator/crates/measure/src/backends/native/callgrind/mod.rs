@@ -129,6 +129,10 @@ fn try_count(
         output: report.native_facts().output,
         usual_size: report.outcome.usual_size,
         system: Some(system(&log, artifact)),
+        code_runs: program
+            .filter(|_| request.by_address)
+            .map(|program| counters.code_runs(program))
+            .unwrap_or_default(),
         ..CountingFacts::default()
     };
     Ok(Counted { facts, may_vary: ran.iter().any(|name| is_varying(name)), caveat })

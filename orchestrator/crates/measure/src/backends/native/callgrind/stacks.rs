@@ -124,8 +124,8 @@ impl Resolver<'_> {
             Code::In(binary, _) => Code::In(binary, address),
             Code::Unmapped => Code::Unmapped,
         };
-        let location = self.binaries.location(code, self.builder);
-        self.note(location)
+        let line = self.binaries.line(code, self.builder);
+        self.note(line)
     }
 
     /// Returns the physical function at `entry`. A call belongs to it, whatever is inlined at its
