@@ -36,6 +36,7 @@ in
   shellcheck = drv "shellcheck";
   samply = drv "samply";
   perf = if linux then drv "perf" else throw "perf is Linux-only";
+  valgrind = if linux then drv "valgrind" else throw "Valgrind is taken only on Linux";
   rust-bin.stable."1.96.0".minimal.override =
     { extensions, targets }: builtins.deepSeq [ extensions targets ] (drv "rust");
   mkShell = { packages }: builtins.seq (toString packages) (drv "nix-shell");
