@@ -7,10 +7,6 @@ use crate::support::{Outcome, Report};
 
 const TIMED: &str = "record native --sampler none --runs 1";
 
-fn json(repository: &Repository, line: &str) -> Report {
-    repository.run(&format!("{line} --format json")).report()
-}
-
 #[test]
 fn a_workload_gets_the_arguments_and_the_variables_that_cargo_would_give_it() {
     let repository = Repository::with_library(".");
@@ -78,8 +74,8 @@ fn remapped_paths_an_imported_memory_and_wide_arithmetic_give_the_usual_answers(
     repository.set_work(1000, 7);
     let wide = "black_box((u128::from(black_box(x)) * u128::from(x)) >> 3); black_box(Box";
     repository.edit("src/lib.rs", "black_box(Box", wide);
-    json(&repository, "record wasm --runs 1");
-    assert!(json(&repository, "summary --metric instructions").share("mylib::work") > 0.9);
+    repository.json("record wasm --runs 1");
+    assert!(repository.json("summary --metric instructions").share("mylib::work") > 0.9);
     let lines = repository.run("lines latest work --metric instructions").succeeded();
     assert!(lines.contains("wrapping_mul(0x2545"), "{lines}");
 }
@@ -94,8 +90,7 @@ fn allocations_are_counted_under_a_librarys_own_allocator() {
     repository.write("src/lib.rs", library);
     repository.run("record both --sampler none --runs 1 --alloc").succeeded();
     for backend in ["native", "wasm"] {
-        let summary =
-            json(&repository, &format!("summary --backend {backend} --metric alloc_space"));
+        let summary = repository.json(&format!("summary --backend {backend} --metric alloc_space"));
         let in_library =
             summary.list("functions").iter().map(|row| row["charged"].as_u64().unwrap());
         assert_eq!(in_library.sum::<u64>(), 8000, "{}", summary.0);
@@ -112,11 +107,11 @@ fn counts_that_a_hash_seed_moves_get_no_verdict_from_that() {
             (0..5000).map(|i| i.to_string()).collect::<std::collections::HashSet<_>>().len() as u64
         }";
     repository.write("src/lib.rs", library);
-    json(&repository, "record wasm before --runs 1");
+    repository.json("record wasm before --runs 1");
     // Here std takes its seeds from addresses, which a larger constant moves.
     repository.edit("src/lib.rs", "1_u8; 1]", "1_u8; 70_000]");
-    json(&repository, "record wasm after --runs 1");
-    let diff = json(&repository, "diff before after --metric instructions");
+    repository.json("record wasm after --runs 1");
+    let diff = repository.json("diff before after --metric instructions");
     let counts = diff.comparison("wasm", "instructions");
     assert_ne!(counts.number("total/before"), counts.number("total/after"));
     assert!(counts.changes().is_empty() && diff.caveat("varying_counts").is_some(), "{}", diff.0);
@@ -134,7 +129,7 @@ fn a_forked_childs_phases_are_not_the_workloads() {
             phase("parent", mylib::work).to_string()
         });"#;
     repository.write("examples/run.rs", main);
-    let summary = json(&repository, TIMED);
+    let summary = repository.json(TIMED);
     assert_eq!(Vec::from_iter(summary.at("runs/0/phases").as_object().unwrap().keys()), ["parent"]);
     assert!(summary.caveat("child_processes").is_some(), "{}", summary.0);
 }
@@ -160,7 +155,7 @@ fn the_oldest_toolchain_builds_the_shim_and_the_in_process_sampler() {
     run("report -o report.md").succeeded();
     assert!(repository.read("report.md").contains(version.split(' ').nth(1).unwrap()));
     for backend in ["native", "wasm"] {
-        let summary = json(&repository, &format!("summary --backend {backend}"));
+        let summary = repository.json(&format!("summary --backend {backend}"));
         assert!(summary.share("mylib::work") > 0.7, "{}", summary.0);
         assert_eq!(summary.total_of("alloc_objects"), 9);
     }

@@ -6,10 +6,6 @@ use crate::repository::{Repository, files_outside_target};
 use crate::suites::with_suites;
 use crate::support::{Outcome, Report};
 
-fn json(repository: &Repository, line: &str) -> Report {
-    repository.run(&format!("{line} --format json")).report()
-}
-
 #[track_caller]
 fn case(table: &Report, name: &str) -> Report {
     Report(table.named("cases", name).unwrap_or_else(|| panic!("no {name} in {}", table.0)).clone())
@@ -25,7 +21,7 @@ fn each_loop_counts_what_its_harness_would_time_and_the_tree_is_untouched() {
     let repository = with_suites("twinprof-shim = SHIM");
     let before = files_outside_target(&repository.path(""));
     let [criterion, divan] = ["by_criterion", "by_divan"]
-        .map(|bench| json(&repository, &format!("benches --bench {bench} --backend wasm")));
+        .map(|bench| repository.json(&format!("benches --bench {bench} --backend wasm")));
     assert!(files_outside_target(&repository.path("")) == before);
 
     // The truth is wasmtime's own fuel, for a workload that no harness is part of.
@@ -37,7 +33,7 @@ fn each_loop_counts_what_its_harness_would_time_and_the_tree_is_untouched() {
         "twinprof_shim::workload!(|| mylib::spin(1000 * mylib::STEPS).to_le_bytes());",
     );
     let work =
-        json(&plain, "record wasm --sampler fuel --no-exact --runs 1").number("total") / 1000.0;
+        plain.json("record wasm --sampler fuel --no-exact --runs 1").number("total") / 1000.0;
 
     let of_criterion = [
         ("plain", 1),
@@ -82,7 +78,7 @@ fn each_loop_counts_what_its_harness_would_time_and_the_tree_is_untouched() {
 #[ignore = "needs the wasm32-wasip1 target"]
 fn a_case_that_fails_gets_a_null_and_its_reason_and_the_others_run() {
     let repository = with_suites("");
-    let table = json(&repository, "benches --bench failing --backend both --timeout 5");
+    let table = repository.json("benches --bench failing --backend both --timeout 5");
     assert_eq!(names(&table), ["panics", "hangs", "spawns", "made up", "fine"]);
     assert!(table.caveat("case_left_out").unwrap().contains("no data"));
     let failures = [
@@ -105,7 +101,7 @@ fn a_case_that_fails_gets_a_null_and_its_reason_and_the_others_run() {
     repository.run("benches fien --bench failing --list").failed(2, &["The nearest:\n  fine"]);
     repository.run("record native --bench failing --case panics").failed(3, &["a wrong sum"]);
     let some =
-        json(&repository, "record both --bench failing --case fine|spawns --runs 1 --sampler none");
+        repository.json("record both --bench failing --case fine|spawns --runs 1 --sampler none");
     assert!(some.at("caveats").to_string().contains("spawns fails on wasm"), "{}", some.0);
     Repository::with_library("").run("benches").failed(2, &["twinprof init"]);
 }
@@ -133,7 +129,7 @@ fn the_users_build_is_kept_and_only_a_dependency_that_is_used_can_stop_wasm() {
             criterion::criterion_main!(all);"
         );
         repository.write("lib/benches/failing.rs", &source);
-        let table = json(&repository, "benches --bench failing --features more --backend both");
+        let table = repository.json("benches --bench failing --features more --backend both");
         case(&table, "script [true, true, true]")
     };
     assert!(suite("").number("ns/wasm") > 0.0);
@@ -150,7 +146,7 @@ fn both_engines_run_a_suite_for_either_target_and_count_alike() {
         let [wasmtime, v8] = ["wasm", "v8"].map(|backend| {
             let line =
                 format!("benches plain --bench by_divan --backend {backend} --target {target}");
-            let found = case(&json(&repository, &line), "by_divan/plain");
+            let found = case(&repository.json(&line), "by_divan/plain");
             assert!(found.number(&format!("ns/{backend}")) > 500.0, "{}", found.0);
             found.number("instructions")
         });
@@ -163,7 +159,7 @@ fn both_engines_run_a_suite_for_either_target_and_count_alike() {
 fn a_case_is_a_workload_whose_captures_can_be_compared() {
     let repository = with_suites("");
     let record =
-        |more: &str| json(&repository, &format!("record {more} --bench by_criterion --runs 1"));
+        |more: &str| repository.json(&format!("record {more} --bench by_criterion --runs 1"));
     // Its set-up takes ten times as long as its work.
     let native = record("native --case by.value --iterations 20000");
     let set_up = native.value_or_zero("mylib::Costly::make", "cumulative");
@@ -179,11 +175,11 @@ fn a_case_is_a_workload_whose_captures_can_be_compared() {
     record("wasm before --case spin/1");
     repository.edit("lib/src/lib.rs", "STEPS: u64 = 2000", "STEPS: u64 = 6000");
     record("wasm after --case spin/1");
-    let counts = json(&repository, "diff before after").comparison("wasm", "instructions");
+    let counts = repository.json("diff before after").comparison("wasm", "instructions");
     let ratio = counts.number("total/after") / counts.number("total/before");
     assert!((2.95..3.05).contains(&ratio) && counts.at("total/verdict") == "worse", "{}", counts.0);
     record("wasm after --case spin/1 --iterations 7");
-    let unlike = json(&repository, "diff before after");
+    let unlike = repository.json("diff before after");
     assert_eq!(unlike.comparison("wasm", "instructions").at("total/verdict"), "unclear");
     assert!(unlike.caveat("different_workload").unwrap().contains("--iterations"));
 }
@@ -195,7 +191,7 @@ fn ab_times_only_the_case_that_changed_and_its_budget_alone_is_exceeded() {
     let only = "--bench by_criterion --benches=sizes/";
     repository.run(&format!("budget set {only}")).succeeded();
     repository.commit();
-    assert_eq!(json(&repository, "budget check").list("workloads").len(), 3);
+    assert_eq!(repository.json("budget check").list("workloads").len(), 3);
     repository.edit("lib/src/lib.rs", "0..count {", "0..5 * count {");
 
     let ab = repository.run(&format!("ab {only} --seconds 20 --fail-on-worse --format json"));
@@ -256,7 +252,7 @@ fn criterion_0_3_runs_under_an_alias_with_the_users_patch_and_lock_file() {
     let before = files_outside_target(&repository.path(""));
     let expected =
         ["patched/a", "patched/b", "p/f/1", "p/f/2", "over/\"x\"", "over/\"y\"", "funs/f", "async"];
-    assert_eq!(names(&json(&repository, "benches --list")), expected);
-    json(&repository, "record native --bench old --case async --sampler none --runs 1");
+    assert_eq!(names(&repository.json("benches --list")), expected);
+    repository.json("record native --bench old --case async --sampler none --runs 1");
     assert!(files_outside_target(&repository.path("")) == before);
 }

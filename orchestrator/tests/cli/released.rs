@@ -39,7 +39,13 @@ fn assert_kept(then: &Value, now: &Value, compares_values: bool, path: &str) {
         }
         Value::Array(items) => {
             let now = now.as_array().expect(path);
-            assert!(!compares_values || items.len() == now.len(), "{path}");
+            // Rows that are measured anew may come and go, but a list may not be emptied.
+            let is_kept = if compares_values {
+                items.len() == now.len()
+            } else {
+                items.is_empty() || !now.is_empty()
+            };
+            assert!(is_kept, "{path} had {} items, and has {}", items.len(), now.len());
             for (then, now) in items.iter().zip(now) {
                 assert_kept(then, now, compares_values, path);
             }

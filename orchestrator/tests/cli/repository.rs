@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Outcome, Sandbox};
+use crate::support::{Outcome, Report, Sandbox};
 
 pub fn files_outside_target(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -99,6 +99,10 @@ impl Repository {
     pub fn commit(&self) {
         self.git(&["add", "--all"]);
         self.git(&["commit", "--message", "work"]);
+    }
+
+    pub fn json(&self, line: &str) -> Report {
+        self.run(&format!("{line} --format json")).report()
     }
 
     pub fn command(&self, line: &str) -> Command {

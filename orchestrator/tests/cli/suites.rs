@@ -30,3 +30,20 @@ pub fn with_suites(more: &str) -> Repository {
     repository.write("lib/src/lib.rs", include_str!("../suites/src/lib.rs"));
     repository
 }
+
+/// A committed package `mylib` with a criterion bench `b`, whose one function has the body `cases`.
+/// The library has `spin` besides `library`.
+pub fn with_cases(library: &str, cases: &str) -> Repository {
+    let repository = Repository::new(".");
+    let manifest =
+        "[dev-dependencies]\ncriterion = \"0.5\"\n[[bench]]\nname = \"b\"\nharness = false\n";
+    repository.sandbox.package("repo", "mylib", manifest);
+    repository.write("src/lib.rs", &[include_str!("../suites/src/lib.rs"), library].concat());
+    let bench = format!(
+        "use mylib::*; fn cases(c: &mut criterion::Criterion) {{ {cases} }}
+        criterion::criterion_group!(all, cases); criterion::criterion_main!(all);"
+    );
+    repository.write("benches/b.rs", &bench);
+    repository.commit();
+    repository
+}
