@@ -23,4 +23,5 @@ function run() {
 }
 
 run();
+run();
 console.log(JSON.stringify(Array.from({ length: Number(process.argv[3]) }, run)));

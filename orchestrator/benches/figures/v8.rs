@@ -77,7 +77,7 @@ pub fn measure_overhead() {
         let module = build(workload);
         let alone = |flags: &[&str]| -> Vec<f64> {
             let mut node = Command::new("node");
-            node.current_dir(sandbox.path("")).arg("--no-liftoff").args(flags);
+            node.current_dir(sandbox.path("")).arg("--wasm-sync-tier-up").args(flags);
             node.arg(repository().join("orchestrator/benches/figures/plain-node.mjs"));
             let printed = Outcome::of(node.arg(&module).arg(RUNS.to_string())).succeeded();
             serde_json::from_str(&printed).unwrap()

@@ -85,6 +85,7 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
             instructions,
             allocations: request.allocations,
             live_bytes: true,
+            fills: true,
             simulates: true,
             by_address: true,
             ..CountRequest::default()

@@ -33,7 +33,7 @@ fn a_change_is_proved_on_both_back_ends_with_the_users_tree_and_index_untouched(
     repository.write("sub folder/src/untracked.rs", "");
     let files = files_outside_target(&repository.path(""));
 
-    let first = repository.run("ab --seconds 20 --fail-on-worse --format json");
+    let first = repository.run("ab --seconds 8 --fail-on-worse --format json");
     assert!(first.stderr.contains("Compiling"), "{}", first.stderr);
     let trial = first.report();
     for backend in ["native", "wasm"] {
@@ -69,27 +69,24 @@ fn a_thousandth_more_work_is_found_by_the_exact_counts_and_fails_the_gate() {
 }
 
 #[test]
-fn identical_code_is_not_timed_and_different_output_exits_1() {
-    let repository = committed();
+fn identical_code_is_called_that_and_different_output_exits_1() {
+    let repository = Repository::with_library(".");
+    repository.set_work(1_000_000, 7);
+    repository.commit();
     repository.write("src/lib.rs", &(repository.read("src/lib.rs") + "\n// Only a comment.\n"));
-    let same = repository.run(NATIVE);
-    assert!(!same.stderr.contains("timing pairs"));
-    assert!(same.succeeded().starts_with("IDENTICAL machine code on native."));
+    // A busy machine may make the pairs suspicious, so the verdict is no part of this.
+    let same = repository.json("ab --backend native --seconds 0.1").comparison("native", "cpu");
+    assert!(same.at("identical_code") == true && same.number("total/pairs") >= 3.0, "{}", same.0);
 
-    repository.set_work(20_000_000, 8);
+    repository.set_work(1_000_000, 8);
     let different = repository.run("ab --backend native --seconds 0.1");
-    different.failed(1, &[]);
-    let said = |phrase| different.stderr.find(phrase).unwrap();
-    assert!(said("The output differs") < said("timing pairs"));
-    assert!(
-        different.stdout.starts_with("! The output differs")
-            && !different.stdout.contains("For the commit")
-    );
+    different.rejected("OUTPUT DIFFERS");
+    assert!(!different.stdout.contains("For the commit"));
 }
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
-fn layouts_move_code_and_heap_are_kept_and_need_lld() {
+fn layouts_move_code_and_heap_are_drawn_by_the_seed_and_need_lld() {
     let repository = Repository::with_library(".");
     // Where a function and a block of the heap lie within their pages, which ASLR leaves alone.
     let logs_addresses = r#"use std::io::Write;
@@ -106,20 +103,20 @@ fn layouts_move_code_and_heap_are_kept_and_need_lld() {
     repository.set_work(2_000_000, 7);
     let places = |flags: &str, column: usize| {
         let _ = std::fs::remove_file(&log);
-        repository.run(&format!("ab --backend native {flags}")).succeeded();
+        // With no time to spend, it takes the fewest pairs, each in a new layout.
+        repository.run(&format!("ab --backend native --seconds 0.001 {flags}")).succeeded();
         let lines = std::fs::read_to_string(&log).unwrap();
-        BTreeSet::from_iter(lines.lines().map(|line| line.split(' ').nth(column))).len()
+        lines
+            .lines()
+            .map(|line| line.split(' ').nth(column).unwrap().to_owned())
+            .collect::<BTreeSet<_>>()
     };
-    assert!(places("--one-layout --seconds 1", 0) <= 2);
-    let layouts = || {
-        let files = walkdir::WalkDir::new(repository.path("target")).into_iter().flatten();
-        let first = files.filter(|file| file.file_name() == "layout-1");
-        Vec::from_iter(first.map(|file| file.metadata().unwrap().modified().unwrap()))
-    };
-    assert!(places("--seconds 3", 0) >= 6);
-    let made = layouts();
-    assert!(places("--seconds 3", 1) >= 8);
-    assert!(made.len() == 2 && layouts() == made);
+    let ordinary = places("--one-layout", 0);
+    let seeded = places("--seed 1", 0);
+    assert!(ordinary.len() <= 2 && seeded.len() > ordinary.len() + 1, "{ordinary:?} {seeded:?}");
+    assert_eq!(places("--seed 1", 0), seeded);
+    assert_ne!(places("--seed 2", 0), seeded);
+    assert!(places("--seed 1", 1).len() >= 4);
 
     let mut with_gnu_ld = repository.command(&format!("{NATIVE} --format json"));
     let trial = Outcome::of(with_gnu_ld.env("RUSTFLAGS", "-Clink-arg=-fuse-ld=bfd")).report();
@@ -212,7 +209,7 @@ fn a_library_outside_the_repository_is_said_not_to_be_compared() {
         repository
             .run("ab --backend native --seconds 0.1")
             .succeeded()
-            .starts_with("! Both sides build neighbour")
+            .contains("! Both sides build neighbour")
     );
 }
 

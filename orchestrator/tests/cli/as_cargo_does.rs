@@ -49,7 +49,7 @@ fn a_git_hooks_variables_and_a_foreign_owner_change_nothing() {
     let in_a_hook = [("GIT_DIR", ".git"), ("GIT_INDEX_FILE", ".git/index"), ("GIT_WORK_TREE", ".")];
     for variables in [&in_a_hook[..], &[("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")]] {
         let mut ab = repository.command("ab --backend native --seconds 0.1");
-        Outcome::of(ab.envs(variables.iter().copied())).failed(1, &["The output differs"]);
+        Outcome::of(ab.envs(variables.iter().copied())).rejected("OUTPUT DIFFERS");
     }
     assert_eq!(files_outside_target(&repository.path("")), files);
 }

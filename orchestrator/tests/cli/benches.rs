@@ -186,7 +186,7 @@ fn a_case_is_a_workload_whose_captures_can_be_compared() {
 
 #[test]
 #[ignore = "needs the wasm32-wasip1 target"]
-fn ab_times_only_the_case_that_changed_and_its_budget_alone_is_exceeded() {
+fn ab_names_the_case_that_changed_and_its_budget_alone_is_exceeded() {
     let repository = with_suites("");
     let only = "--bench by_criterion --benches=sizes/";
     repository.run(&format!("budget set {only}")).succeeded();
@@ -194,15 +194,16 @@ fn ab_times_only_the_case_that_changed_and_its_budget_alone_is_exceeded() {
     assert_eq!(repository.json("budget check").list("workloads").len(), 3);
     repository.edit("lib/src/lib.rs", "0..count {", "0..5 * count {");
 
-    let ab = repository.run(&format!("ab {only} --seconds 20 --fail-on-worse --format json"));
+    let ab = repository.run(&format!("ab {only} --seconds 6 --fail-on-worse --format json"));
     ab.failed(1, &["--fail-on-worse fails: sizes/boxes"]);
     let trials = Report(serde_json::from_str(&ab.stdout).unwrap());
     let (changed, unchanged) = (case(&trials, "sizes/boxes"), case(&trials, "sizes/spin/3"));
     assert_eq!(changed.comparison("wasm", "instructions").at("total/verdict"), "worse");
-    assert!(changed.list("comparisons").len() == 3 && changed.at("verdict") == "worse");
-    assert!(unchanged.list("comparisons").len() == 1 && unchanged.at("verdict") == "same");
-
-    assert_eq!(trials.number("confidence"), 0.995);
+    assert_eq!(changed.at("verdict"), "worse");
+    assert_eq!(unchanged.comparison("wasm", "instructions").at("total/verdict"), "same");
+    assert!(unchanged.comparison("native", "cpu").number("total/pairs") >= 3.0);
+    // Three cases on two back ends share the hundredth.
+    assert!((trials.number("confidence") - (1.0 - 0.01 / 6.0)).abs() < 1e-4);
 
     let check = repository.run("budget check");
     assert_eq!(check.code, Some(1), "{}", check.stderr);

@@ -81,7 +81,7 @@ fn a_malformed_budget_is_reported_by_line_and_left_alone() {
         ("size = 1_000", "size = -1", ["line 11", "-1"]),
         ("size = 1_000", "sise = 1", ["line 11", "no ceiling `sise`"]),
         ("rustc =", "rustcc =", ["line 4", "did you mean `rustc`?"]),
-        ("format = 1", "format = 3\nnew = 1", ["line 1", "budget format 3"]),
+        ("format = 1", "format = 4\nnew = 1", ["line 1", "budget format 4"]),
         ("alloc_space = 8", "<<<<<<< HEAD", ["line 10", FILE]),
     ] {
         let damaged = FORMAT_1.replace(from, to);

@@ -48,14 +48,14 @@ fn a_stripped_lto_crate_profiles_with_full_names_its_own_flags_and_its_files_unt
 
 #[test]
 #[ignore = "needs the wasm32 target"]
-fn flags_that_drop_debug_info_and_a_mistyped_namespace_are_both_said() {
+fn flags_that_drop_debug_info_are_overruled_and_a_mistyped_namespace_is_said() {
     let sandbox = Sandbox::new();
     sandbox.package(".", "my-lib", "");
     sandbox.write(".cargo/config.toml", "[build]\nrustflags = [\"-Cdebuginfo=0\"]\n");
     sandbox.write("src/lib.rs", LIBRARY);
     sandbox.write("src/main.rs", CALLER);
     let summary = sandbox.json("record wasm --runs 1 --ns my_lib --ns my_lbi");
-    assert!(summary.caveat("no_debug_info").is_some(), "{}", summary.0);
+    assert!(summary.caveat("no_debug_info").is_none(), "{}", summary.0);
     assert!(summary.caveat("namespace_matches_nothing").unwrap().contains("my_lbi"));
 }
 

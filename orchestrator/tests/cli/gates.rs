@@ -77,12 +77,7 @@ fn a_check_that_fails_is_told_from_one_that_cannot_start_and_no_check_is_said() 
     assert!(headline(repository.run(NATIVE)).ends_with("Results were not checked."));
     assert!(!headline(repository.run(&format!("{NATIVE} --check true"))).contains("not checked"));
 
-    let failing = repository.run(&format!("{NATIVE} --check false"));
-    assert!(
-        failing.code == Some(1) && failing.stdout.starts_with("CHECK FAILED"),
-        "{}",
-        failing.stdout
-    );
+    repository.run(&format!("{NATIVE} --check false")).rejected("CHECK FAILED");
     repository.write("twinprof.toml", "check = 'no-such-program'");
     repository.run(NATIVE).failed(2, &["no-such-program", "start"]);
 }

@@ -45,6 +45,7 @@ fn step(sandbox: &Sandbox, name: &str) -> Outcome {
 
 /// A runner's tools, except that nothing leaves the machine and `ab` is brief.
 fn stand_ins(sandbox: &Sandbox) {
+    sandbox.stand_in("sudo", "true");
     sandbox.stand_in("rustup", r#"[ "$1 $2" = "toolchain install" ] || exec rustup "$@""#);
     sandbox.stand_in("cargo", r#"[ "$1 $2" = "+stable install" ] || exec cargo "$@""#);
     sandbox.stand_in(

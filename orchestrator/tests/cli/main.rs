@@ -53,4 +53,15 @@ impl Outcome {
             assert!(self.stderr.contains(phrase), "no {phrase:?} in:\n{}", self.stderr);
         }
     }
+
+    /// Checks that the verdict starts with `words`, and fails the command.
+    #[track_caller]
+    fn rejected(&self, words: &str) {
+        assert!(
+            self.code == Some(1) && self.stdout.starts_with(words),
+            "{}{}",
+            self.stdout,
+            self.stderr
+        );
+    }
 }

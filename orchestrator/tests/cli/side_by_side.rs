@@ -80,7 +80,7 @@ fn a_shared_build_folder_does_not_make_one_revision_pass_for_another() {
     repository.set_work(1, 7);
     repository.commit();
     repository.set_work(1, 1234);
-    repository.run("ab --backend native --seconds 0.1").failed(1, &["The output differs"]);
+    repository.run("ab --backend native --seconds 0.1").rejected("OUTPUT DIFFERS");
     let printed = repository.run(TIMED).report();
     assert_eq!(printed.number("runs/0/output/bytes"), 4.0);
 }

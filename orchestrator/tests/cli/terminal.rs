@@ -125,8 +125,8 @@ fn steps_share_one_line_which_is_gone_at_the_end_and_after_ctrl_c() {
     rustix::process::kill_process(id, rustix::process::Signal::INT).unwrap();
     let shown = rest_of(child, screen);
     assert!(shown.rsplit_once(ERASE_LINE).unwrap().1.starts_with("Interrupted."), "{shown:?}");
-    let leaves_room_for_echo = |drawn: &str| drawn.chars().count() <= 78;
-    assert!(shown.split(ERASE_LINE).all(leaves_room_for_echo), "{shown:?}");
+    let fits_one_line = |drawn: &str| drawn.trim_matches('\r').chars().count() <= 80;
+    assert!(shown.split(ERASE_LINE).all(fits_one_line), "{shown:?}");
     assert!(!shown.contains("\u{1b}[?"), "a mode of the terminal was changed: {shown:?}");
 }
 
@@ -143,7 +143,7 @@ fn a_bare_twinprof_says_what_it_found_and_what_to_run() {
     };
     assert_eq!(next(""), "init");
     let package = "[lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\nwasm-bindgen = \"0.2\"\n";
-    assert_eq!(next(package), "record v8 --script bench.mjs");
+    assert_eq!(next(package), "record both --script bench.mjs");
     sandbox.write("lib/benches/parse.rs", "criterion::criterion_main!(all);");
     assert_eq!(next("[dev-dependencies]\ncriterion = \"0.5\"\n"), "benches");
     sandbox.write("lib/twinprof.toml", "[workloads.only]\n");

@@ -195,6 +195,11 @@ impl Comparison {
             Some(work) if is_by_case && work.are_equal() => Some(Evidence::EqualCounts),
             _ => None,
         };
+        if self.common.is_counter && self.timer().is_some() && !self.wants_counts() {
+            let why =
+                "a run is too long to count by default; `twinprof record native --exact` does";
+            caveats.push(analysis::not_counted(&format!("The work on {backend}"), why));
+        }
         let timer = match self.timer.take().expect("every comparison gets its first pairs") {
             Ok(timer) => timer,
             Err(outcome) => return BackendTrial::new(backend, outcome),

@@ -224,14 +224,15 @@ fn not_covered(subject: &BudgetedWorkload, old: &Budget) -> Option<Caveat> {
     } else {
         workload.given.other_flags(&workload.project_folder)
     };
-    let command =
-        if command.is_empty() { format!("-w {}", shell_word(&workload.name)) } else { command };
+    let command = if command.is_empty() {
+        format!(" -w {}", shell_word(&workload.name))
+    } else {
+        format!(" {command}")
+    };
     (!gaps.is_empty()).then(|| {
         CaveatKind::NotCovered
             .says(format!("No ceiling covers {}.", gaps.join(" or ")))
-            .with_remedy(format!(
-                "`twinprof budget set {command}` adds them, and keeps the others."
-            ))
+            .with_remedy(format!("`twinprof budget set{command}` adds them, and keeps the others."))
     })
 }
 

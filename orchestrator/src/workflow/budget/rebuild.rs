@@ -256,7 +256,9 @@ impl BudgetedWorkload {
     /// Whether `set` would add ceilings to a budget that is there.
     pub fn would_extend(&self, old: &Budget) -> bool {
         let can_add_native = self.native.is_some_and(|native| native.can_count().is_ok());
-        old.given.is_none() || old.native.is_none() && can_add_native
+        let lacks_copies = old.backend != BackendName::NATIVE
+            && !old.ceilings.contains_key(&*Metric::COPIED_BYTES.name);
+        old.given.is_none() || lacks_copies || old.native.is_none() && can_add_native
     }
 
     /// What an advised command needs, to mean this workload and no other.

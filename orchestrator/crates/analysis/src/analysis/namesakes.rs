@@ -54,7 +54,7 @@ impl<'a> Namesakes<'a> {
 /// Returns `None` for a function whose name is unique by the rules of its language.
 fn place(function: &Function) -> Option<(&str, u32)> {
     let (file, extension) = (&*function.file, function.file.rsplit('.').next()?);
-    if function.name.starts_with(['(', '[']) {
+    if function.name.starts_with(['(', '[']) && !function.name.starts_with("[js ") {
         None
     } else if JAVASCRIPT.contains(&extension) {
         Some((file, function.start_line))

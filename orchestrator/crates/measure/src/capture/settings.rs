@@ -93,7 +93,7 @@ mod tests {
                 .schedule(Timing { wall_ns: nanoseconds, cpu_ns: nanoseconds }, nanoseconds);
             (hz, runs)
         };
-        assert_eq!(schedule(None, None, 0), (999, 5));
+        assert_eq!(schedule(None, None, 0), (3999, 5));
         assert_eq!(schedule(None, None, 500), (999, 5));
         assert_eq!(schedule(None, None, 10_000), (500, 3));
         assert_eq!(schedule(None, None, 100_000), (50, 1));

@@ -129,15 +129,15 @@ fn a_flat_total_with_rows_that_moved_says_that_the_cost_moved() {
 
 #[test]
 fn an_exact_total_that_rose_is_not_called_flat() {
-    let counted = |name, instructions| {
+    let counted = |in_first, in_second| {
         let mut builder = ProfileBuilder::default();
-        builder.test_sample(name, None, &[(Metric::INSTRUCTIONS, instructions)]);
+        builder.test_sample("mylib::first", None, &[(Metric::INSTRUCTIONS, in_first)]);
+        builder.test_sample("mylib::second", None, &[(Metric::INSTRUCTIONS, in_second)]);
         builder.finish(&Metric::INSTRUCTIONS, Some(Facts::for_tests(&[1])))
     };
-    let before = counted("mylib::old", 1000);
-    let moved = |instructions| {
-        compared(&before, &counted("mylib::new", instructions)).comparisons[0].cost_moved
-    };
+    let before = counted(1000, 100);
+    let moved =
+        |instructions| compared(&before, &counted(100, instructions)).comparisons[0].cost_moved;
     assert_eq!([1000, 1150].map(moved), [true, false]);
 }
 

@@ -40,6 +40,14 @@ pub fn function(name: &str, author: Author) -> String {
     }
 }
 
+/// Gives a function of the user's its file and its line, by which two of one name stay two.
+pub fn defined_at(name: &str, author: Author, place: &str) -> Function {
+    let mut parts = place.trim_start_matches("file://").rsplitn(3, ':').skip(1);
+    let place = parts.next().and_then(|line| line.parse().ok()).zip(parts.next());
+    let (start_line, file) = place.filter(|_| author == Author::User).unwrap_or_default();
+    Function { file: file.to_owned(), start_line, ..Function::named(&function(name, author)) }
+}
+
 /// Names an import's frame. Newer versions of wasm-bindgen omit the glue of an import that needs
 /// none.
 pub fn import(name: &str) -> String {

@@ -151,7 +151,17 @@ impl NativeSampler for Perf<'_> {
     ) -> Result<Vec<SampledRun>> {
         let scratch = Scratch::new()?;
         let data = scratch.file("perf.data");
-        let reports = launcher::launch(plan, Some(self.command(hz, &data)))?;
+        let reports = loop {
+            let launched = launcher::launch(plan, Some(self.command(hz, &data)));
+            // Another perf of this user's may have taken the locked memory since the probe.
+            let lacks_memory = launched
+                .as_ref()
+                .is_err_and(|error| format!("{error:#}").contains("mapping pages"));
+            match BUFFER_SIZES.into_iter().skip_while(|size| *size != self.buffer_size).nth(1) {
+                Some(smaller) if lacks_memory => self.buffer_size = smaller,
+                _ => break launched?,
+            }
+        };
         let wanted = |pid, time_ns| {
             reports.iter().any(|run| run.pid == pid && run.timeline.span_at(time_ns).is_some())
         };

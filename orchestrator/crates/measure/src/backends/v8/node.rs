@@ -45,6 +45,9 @@ pub struct Node {
     has_thread_clock: bool,
     /// The option by which it inlines wasm functions, if it does.
     inlining: Option<String>,
+    /// Whether it can finish optimizing a hot function before it goes on.
+    #[serde(skip)]
+    pub has_sync_tier_up: bool,
 }
 
 impl Node {
@@ -71,6 +74,7 @@ impl Node {
             process::answer(Command::new(&node.path).arg("--v8-options")).unwrap_or_default();
         let is_on =
             |name: &&str| options.lines().any(|line| line.ends_with(&format!("default: --{name}")));
+        node.has_sync_tier_up = options.contains("--wasm-sync-tier-up");
         node.inlining = INLINING.into_iter().find(is_on).map(str::to_owned);
         Ok(node)
     }

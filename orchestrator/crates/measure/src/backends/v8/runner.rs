@@ -110,6 +110,10 @@ impl Runner {
                 host.warm_ups = self.warm_ups(program);
             }
         }
+        // A V8 as old as that inlines by no feedback, so optimizing at once gives the same code.
+        if tier == Tier::Optimized && !self.node.has_sync_tier_up {
+            tier = Tier::OptimizedAtOnce;
+        }
         flags.extend(tier.flags().iter().map(OsString::from));
         flags.extend(limit_flags(memory_bytes));
         // Node warns that its WASI is experimental.

@@ -35,7 +35,8 @@ const TRAMPOLINES: [&str; 12] = [
 #[derive(Clone, PartialEq)]
 enum Frame {
     Wasm(Site),
-    Js(Rc<str>, Author),
+    /// A function's name, its author, and its place, as `FILE:LINE:COLUMN`.
+    Js(Rc<str>, Author, Rc<str>),
     Engine(Rc<str>),
     /// Code with no name of its own, such as C++.
     Nameless,
@@ -114,7 +115,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
 
         // What lies beyond the workload's outermost frame is the host that called it.
         let is_workloads = |frame: &Frame| {
-            matches!(frame, Frame::Wasm(_) | Frame::Js(_, Author::User | Author::Bindgen))
+            matches!(frame, Frame::Wasm(_) | Frame::Js(_, Author::User | Author::Bindgen, _))
         };
         let outermost = frames.iter().rposition(is_workloads);
         let reaches_host = outermost.is_some_and(|at| at + 1 < frames.len());
@@ -136,9 +137,14 @@ impl<'a, 'm> Resolver<'a, 'm> {
         for (depth, frame) in frames.iter().enumerate() {
             let location = match frame {
                 Frame::Wasm(site) => self.location(*site, builder),
-                Frame::Js(_, Author::Twinprof) => continue,
-                Frame::Js(name, author) => {
-                    builder.named_location(&js_names::function(name, *author))
+                Frame::Js(_, Author::Twinprof, _) => continue,
+                Frame::Js(name, author, place) => {
+                    let function = Rc::new(js_names::defined_at(name, *author, place));
+                    add_location_at(
+                        builder,
+                        &[twinprof_formats::symbols::SourceFrame::new(function, 0)],
+                        0,
+                    )
                 }
                 Frame::Engine(name) => builder.named_location(&engine_work(name)),
                 Frame::Nameless if depth > 0 || matches!(frames[1], Frame::Engine(_)) => continue,
@@ -194,12 +200,18 @@ impl<'a, 'm> Resolver<'a, 'm> {
                 }
                 let place = [" file://", " node:", " /"].iter().find_map(|start| name.find(start));
                 if let Some(at) = place {
-                    return Some(Frame::Js(name[..at].into(), Author::of(&name[at + 1..])));
+                    return Some(Frame::Js(
+                        name[..at].into(),
+                        Author::of(&name[at + 1..]),
+                        name[at + 1..].into(),
+                    ));
                 }
                 match ["wasm-to-js", "js-to-wasm"].into_iter().find(|kind| name.starts_with(kind)) {
                     Some(wrapper) => is_leaf.then(|| Frame::Engine(wrapper.into())),
                     // Code from `eval`, or another module's.
-                    None => Some(Frame::Js(name.split(' ').next()?.into(), Author::User)),
+                    None => {
+                        Some(Frame::Js(name.split(' ').next()?.into(), Author::User, "".into()))
+                    }
                 }
             }
             // The interpreter needs no frame, since the function that it interprets comes next.
@@ -261,7 +273,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
                 Some(names::host(Some(self.outline.imported_functions.get(import as usize)?)))
             }
             _ => {
-                let is_ours = |frame: &Frame| matches!(frame, Frame::Js(_, Author::Twinprof));
+                let is_ours = |frame: &Frame| matches!(frame, Frame::Js(_, Author::Twinprof, _));
                 inner.iter().any(is_ours).then(|| names::host(None))
             }
         }
