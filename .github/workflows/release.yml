@@ -15,14 +15,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu, since a binary needs the glibc that it was linked with.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+        # The oldest Ubuntu that is not deprecated, since a binary needs the glibc that it was linked with.
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 120
     env:
-      TWINPROF_TEST_CONFIG: profile.dev.package.twinprof.opt-level=2
       TWINPROF_TEST_OPTIONAL: >-
-        a kernel that lets samply record,a kernel that refuses samply,the corpus,Chromium,Linux,perf
+        a kernel that lets samply record,a kernel that refuses samply,the corpus,Chromium,Linux,perf,Valgrind
     steps:
       - uses: actions/checkout@v5
       - if: github.ref_type == 'tag'

@@ -1,4 +1,4 @@
-//! The executors that run an async routine. There is none for smol or async-std.
+//! The executors that run an async routine.
 
 use std::future::Future;
 use std::sync::Arc;
@@ -11,6 +11,9 @@ pub trait AsyncExecutor {
 
 /// This executor polls on the calling thread and parks between polls, as the futures crate's does.
 pub struct FuturesExecutor;
+
+/// smol and async-std drive their timers and sockets on threads of their own, whoever polls.
+pub use {FuturesExecutor as AsyncStdExecutor, FuturesExecutor as SmolExecutor};
 
 struct Unpark(Thread);
 

@@ -84,8 +84,32 @@ impl<'a, M: Measurement> Bencher<'a, M> {
         self.iter_batched(|| (), |()| routine(), BatchSize::SmallInput);
     }
 
+    /// This is criterion2's loop. Only what `setup` passes to its runner is measured.
+    pub fn iter_with_setup_wrapper<S: FnMut(&mut WrapperRunner<'_, '_, M>)>(
+        &mut self,
+        mut setup: S,
+    ) {
+        let began = self.watch.begin_loop();
+        for _ in 0..self.watch.iterations() {
+            setup(&mut WrapperRunner(self));
+        }
+        self.watch.end_loop(began);
+    }
+
     pub fn to_async<'b, A: AsyncExecutor>(&'b mut self, executor: A) -> AsyncBencher<'a, 'b, A, M> {
         AsyncBencher { bencher: self, executor }
+    }
+}
+
+pub struct WrapperRunner<'a, 'b, M: Measurement = WallTime>(&'b mut Bencher<'a, M>);
+
+impl<M: Measurement> WrapperRunner<'_, '_, M> {
+    pub fn run<O, R: FnOnce() -> O>(&mut self, routine: R) -> O {
+        let started = self.0.watch.start();
+        let output = black_box(routine());
+        self.0.watch.stop(started);
+        self.0.watch.keep_output(Some(&output));
+        output
     }
 }
 

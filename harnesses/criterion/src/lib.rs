@@ -12,7 +12,7 @@ pub use std::hint::black_box;
 use std::path::Path;
 use std::time::Duration;
 
-pub use bencher::{AsyncBencher, BatchSize, Bencher};
+pub use bencher::{AsyncBencher, BatchSize, Bencher, WrapperRunner};
 pub use group::{BenchmarkGroup, BenchmarkId, IntoBenchmarkId};
 pub use legacy::{Benchmark, BenchmarkDefinition, Fun, ParameterizedBenchmark};
 use measurement::{Measurement, WallTime};

@@ -36,7 +36,7 @@ fn expand(
         }
     };
     let item = Item::parse(item);
-    let template = r#"#0 #1::__register!(#1::__registry::Item {
+    let template = r#"#0 #1::__register!(::std::concat!(::std::module_path!(), "::", ::std::stringify!(#2)), #1::__registry::Item {
         path: ::std::concat!(::std::module_path!(), "::", ::std::stringify!(#2)),
         options: |__options| { #3 },
         define: #4,

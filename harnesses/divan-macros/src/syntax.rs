@@ -156,7 +156,7 @@ impl Angles {
 }
 
 /// Splits tokens at the commas outside angle brackets, and drops empty parts.
-fn split(tokens: TokenStream, are_types: bool) -> Vec<Vec<TokenTree>> {
+pub fn split(tokens: TokenStream, are_types: bool) -> Vec<Vec<TokenTree>> {
     let (mut parts, mut part, mut angles) = (Vec::new(), Vec::new(), Angles::default());
     for token in tokens {
         angles.pass(&token, are_types);
@@ -179,7 +179,7 @@ fn unwrapped(tokens: TokenStream) -> TokenStream {
     }
 }
 
-fn is_punct(token: &TokenTree, sign: char) -> bool {
+pub fn is_punct(token: &TokenTree, sign: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if *punct == sign)
 }
 

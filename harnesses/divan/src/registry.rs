@@ -51,12 +51,14 @@ pub fn register(item: &'static Item) {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __register {
-    ($item:expr) => {
+    ($path:expr, $item:expr) => {
         const _: () = {
             #[used]
             #[cfg_attr(target_vendor = "apple", link_section = "__DATA,__mod_init_func")]
             #[cfg_attr(not(target_vendor = "apple"), link_section = ".init_array")]
             static __BEFORE_MAIN: extern "C" fn() = {
+                // wasm's linker takes an object file of a library only for a symbol that is exported.
+                #[cfg_attr(target_family = "wasm", export_name = ::std::concat!("divan ", $path, " ", ::std::line!()))]
                 extern "C" fn __register() {
                     static __ITEM: $crate::__registry::Item = $item;
                     $crate::__registry::register(&__ITEM);

@@ -1,5 +1,5 @@
-//! Runs the cases of a benchmark suite as twinprof asks. The stand-ins for criterion and divan are
-//! both built on this. docs/formats.md describes the plan that it gets and the reports that it
+//! Runs the cases of a benchmark suite as twinprof asks. Every stand-in for a harness is built on
+//! this. docs/formats.md describes the plan that it gets and the reports that it
 //! sends.
 
 #[cfg(all(feature = "count-allocations", target_os = "linux"))]

@@ -41,6 +41,11 @@ pub struct Flags {
     seconds: Duration,
     #[command(flatten)]
     suites: BenchesFlag,
+    /// Take the cases that have budgets, each by itself
+    #[arg(long, conflicts_with = "case")]
+    budgeted: bool,
+    #[command(flatten)]
+    partition: PartitionFlag,
     /// Change a key of the cargo profile on the second side, such as lto=fat or package.NAME.opt-level=s; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = Variation::parse_setting, conflicts_with = "module")]
     set: Vec<(String, String)>,
@@ -75,7 +80,10 @@ pub struct Flags {
 }
 
 pub fn run(mut flags: Flags) -> Result<ExitCode> {
-    flags.build.apply()?;
+    let partition = flags.partition.partition;
+    let by_case =
+        flags.suites.benches.or((flags.budgeted || partition.is_some()).then(String::new));
+    let pattern = flags.build.apply_by_case(by_case)?;
     let typed = flags.build.as_typed()?;
     let rustflags = shlex::split(&flags.rustflags.join(" "));
     let variation = Variation {
@@ -84,14 +92,25 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         // Between revisions it is a part of both sides' builds.
         wasm_opt: flags.build.spec.wasm_opt.take_if(|_| flags.base.is_none()),
     };
-    let (workloads, left_out) = if flags.suites.benches.is_some() {
+    let (mut workloads, left_out) = if pattern.is_some() {
         let BuildFlags { workload, spec, .. } = &flags.build;
         let suites = find_suites(workload.as_deref(), spec, &std::env::current_dir()?)?;
         (suites.all, suites.left_out)
     } else {
         (vec![flags.build.workload()?], None)
     };
-    let folder = &workloads[0].project_folder;
+    let folder = &workloads[0].project_folder.clone();
+    let budgets = flags.budgeted.then(|| BudgetFile::open(folder)).transpose()?;
+    let share = Share { partition, budgeted: budgets.map(|file| file.names().cloned().collect()) };
+    if let Some(names) = &share.budgeted {
+        workloads.retain(|suite| {
+            names.iter().any(|name| name.starts_with(&format!("{} ", suite.bench_name())))
+        });
+        anyhow::ensure!(
+            !workloads.is_empty(),
+            "no case has a budget; `twinprof budget set --benches` gives each one"
+        );
+    }
     if flags.note.is_some() {
         // A ledger that cannot take the note should be known before the wait.
         Ledger::open(folder)?;
@@ -107,7 +126,8 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let sources = Vec::from_iter(bases.into_iter().zip(others).map(<[Source; 2]>::from));
     let request = Request {
         backends: flags.backend,
-        cases: flags.suites.benches.as_deref().map(|pattern| Pattern::new(Some(pattern), None)),
+        share,
+        cases: pattern.as_deref().map(|pattern| Pattern::new(Some(pattern), None)),
         time: flags.seconds,
         core: Cores::of_this_process().best().filter(|_| !flags.sequential),
         seed: (!flags.one_layout).then(|| flags.seed.unwrap_or_else(|| fastrand::u32(..1_000_000))),

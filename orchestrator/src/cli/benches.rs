@@ -10,7 +10,7 @@ use crate::workflow::benches::{Request, benches};
 use crate::workflow::choice::BackendChoice;
 use crate::workflow::prepare::{Pattern, find_suites};
 
-/// Measure one iteration of each case of the criterion and divan suites, on each back end
+/// Measure one iteration of each case of the benchmark suites, on each back end
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof benches parse --backend native --backend wasm")]
 pub struct Flags {
@@ -24,17 +24,21 @@ pub struct Flags {
     #[arg(long)]
     list: bool,
     #[command(flatten)]
+    partition: PartitionFlag,
+    #[command(flatten)]
     format: FormatFlag,
     #[command(flatten)]
     build: BuildFlags,
 }
 
-pub fn run(flags: Flags) -> Result<()> {
-    flags.build.apply()?;
+pub fn run(mut flags: Flags) -> Result<()> {
+    let given = flags.build.spec.case.is_none().then(|| flags.pattern.unwrap_or_default());
+    let pattern = flags.build.apply_by_case(given)?;
     let BuildFlags { workload, spec, .. } = &flags.build;
     let table = benches(Request {
         suites: find_suites(workload.as_deref(), spec, &std::env::current_dir()?)?,
-        pattern: Pattern::new(flags.pattern.as_deref(), spec.case.as_deref()),
+        pattern: Pattern::new(pattern.as_deref(), spec.case.as_deref()),
+        share: Share { partition: flags.partition.partition, budgeted: None },
         backends: flags.backend,
         only_list: flags.list,
     })?;

@@ -33,7 +33,12 @@ enum ActionFlags {
     },
     /// Check every budget, or one workload's; exit with 1 if a ceiling is exceeded or the output differs
     #[command(after_help = "Example: twinprof budget check --format markdown")]
-    Check(Common),
+    Check {
+        #[command(flatten)]
+        partition: PartitionFlag,
+        #[command(flatten)]
+        common: Common,
+    },
     /// Lower the ceilings that have room to spare, in every budget or one workload's
     #[command(after_help = "Example: twinprof budget tighten")]
     Tighten(Common),
@@ -62,18 +67,23 @@ struct Common {
 }
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
-    let (action, Common { backend, suites, format, build }) = match flags.action {
+    let mut share = Share::default();
+    let (action, Common { backend, suites, format, mut build }) = match flags.action {
         ActionFlags::Set { function, common } => (Action::Set(function), common),
-        ActionFlags::Check(common) => (Action::Check, common),
+        ActionFlags::Check { partition, common } => {
+            share.partition = partition.partition;
+            (Action::Check, common)
+        }
         ActionFlags::Tighten(common) => (Action::Tighten, common),
         ActionFlags::Accept { why, common } => (Action::Accept(why), common),
     };
-    build.apply()?;
+    let benches = build.apply_by_case(suites.benches)?;
     let wanted = Wanted {
         name: build.workload,
         flags: build.spec,
         backend,
-        benches: suites.benches,
+        benches,
+        share,
         build_variables: build_variables::of_this_process(),
         here: std::env::current_dir()?,
     };

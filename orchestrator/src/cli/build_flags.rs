@@ -8,6 +8,8 @@ use twinprof_model::system::interrupt;
 use twinprof_model::system::text::shell_word;
 
 use crate::workflow::choice;
+use crate::workflow::prepare::{Partition, find_suites};
+use twinprof_measure::project::config::{Config, saving};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "What to build")]
@@ -15,6 +17,9 @@ pub struct BuildFlags {
     /// A workload of twinprof.toml, or the name of a package or a target
     #[arg(short, long, group = "choice")]
     pub workload: Option<String>,
+    /// Write these flags to twinprof.toml as a workload, which -w NAME then stands for
+    #[arg(long, value_name = "NAME", value_parser = super::some_text)]
+    save: Option<String>,
     /// Print the compiler's warnings, and not only their number
     #[arg(long)]
     show_warnings: bool,
@@ -24,9 +29,16 @@ pub struct BuildFlags {
 
 #[derive(clap::Args)]
 pub struct BenchesFlag {
-    /// Take each case of the criterion and divan suites by itself, or each that matches
+    /// Take each case of the suites by itself, or each that matches
     #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true, default_missing_value = "", conflicts_with = "case")]
     pub benches: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct PartitionFlag {
+    /// Take only part K of N, for one job of a CI matrix; a case stays in its part as others come and go
+    #[arg(long, value_name = "K/N")]
+    pub partition: Option<Partition>,
 }
 
 /// Returns the `record` command to suggest for a workload, without its flags.
@@ -35,10 +47,56 @@ pub fn record_command(workload: &Workload) -> String {
 }
 
 impl BuildFlags {
-    /// Each command that builds calls this once.
+    /// Each command that builds calls this or [`Self::apply_by_case`], once.
     pub fn apply(&self) -> Result<()> {
+        self.apply_with(None)
+    }
+
+    /// Takes the pattern of a command that can go by case, and returns it, or else the one that
+    /// was saved with the workload.
+    pub fn apply_by_case(&mut self, pattern: Option<String>) -> Result<Option<String>> {
+        self.apply_with(pattern.clone())?;
+        let saved = self.configured()?.filter(|configured| configured.benches.is_some());
+        let Some(saved) = saved else { return Ok(pattern) };
+        // It may stand for several suites, each of which has its own name.
+        (self.workload, self.spec) = (None, self.spec.clone().over(saved));
+        let saved_pattern = self.spec.benches.take();
+        Ok(pattern.filter(|given| !given.is_empty()).or(saved_pattern))
+    }
+
+    fn apply_with(&self, benches: Option<String>) -> Result<()> {
         cargo::show_warnings(self.show_warnings);
-        Ok(interrupt::watch()?)
+        interrupt::watch()?;
+        let Some(name) = &self.save else { return Ok(()) };
+        let here = std::env::current_dir()?;
+        let mut spec = WorkloadSpec { benches, ..self.spec.clone() }.relative_to(&here);
+        if let Some(configured) = self.configured()? {
+            spec = spec.over(configured);
+        }
+        // The workload is found first, so that a mistyped one is never saved. The table then names
+        // it, since the folder that it is found from may be another next time.
+        if spec.benches.is_none() {
+            let found = Workload::find(self.workload.as_deref(), self.spec.clone(), &here);
+            let as_library =
+                || Workload::find(None, WorkloadSpec { library: true, ..self.spec.clone() }, &here);
+            spec = found.or_else(|error| as_library().map_err(|_| error))?.named_in(spec);
+        } else {
+            find_suites(None, &WorkloadSpec { benches: None, ..spec.clone() }, &here)?;
+        }
+        let file = saving::save(name, &spec, &here)?;
+        say(format_args!(
+            "Saved in {}: -w {} stands for these flags.",
+            file.display(),
+            shell_word(name)
+        ));
+        Ok(())
+    }
+
+    /// Returns the table of twinprof.toml that `-w` names.
+    fn configured(&self) -> Result<Option<WorkloadSpec>> {
+        let Some(name) = &self.workload else { return Ok(None) };
+        let config = Config::find(&std::env::current_dir()?)?;
+        Ok(config.workloads.get(name).map(|spec| spec.clone().relative_to(&config.folder)))
     }
 
     pub fn with_case(mut self, case: Option<String>) -> Self {

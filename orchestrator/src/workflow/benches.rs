@@ -30,6 +30,7 @@ const TOO_LONG: &str =
 pub struct Request<'a> {
     pub suites: Suites,
     pub pattern: Pattern<'a>,
+    pub share: Share,
     pub backends: Vec<BackendChoice>,
     pub only_list: bool,
 }
@@ -71,7 +72,11 @@ pub fn benches(request: Request) -> Result<BenchTable> {
         warn();
         return Err(run_failure!("no suite has a case that can be listed"));
     }
-    let chosen = request.pattern.choose(cases, |(_, name)| name).inspect_err(|_| warn())?;
+    let mut chosen = request.pattern.choose(cases, |(_, name)| name).inspect_err(|_| warn())?;
+    chosen.retain(|(suite, name)| request.share.has_case(suite.workload.bench_name(), name));
+    if let Some(why) = request.share.why_empty().filter(|_| chosen.is_empty()) {
+        caveats.push(CaveatKind::EmptyPartition.says(why));
+    }
     let packages = chosen.iter().filter_map(|(suite, _)| suite.workload.cargo_target());
     let mut packages: Vec<String> =
         packages.map(|target| target.package.name.to_string()).collect();

@@ -38,6 +38,7 @@ pub struct Request<'a> {
     pub backends: BackendChoice,
     /// With a pattern, each case that matches is a benchmark. Without one, the workload is.
     pub cases: Option<Pattern<'a>>,
+    pub share: Share,
     pub time: Duration,
     /// The core that the two sides may share. Without one, they take turns.
     pub core: Option<usize>,
@@ -80,9 +81,16 @@ pub fn ab(request: &Request, sources: &[[Source; 2]]) -> Result<Trial> {
     let prepared: Vec<Sides> = sources.iter().map(prepare).collect::<Result<_>>()?;
     trial.caveats.extend(prepared.iter().flat_map(Sides::caveats));
     let mut rows = match request.cases {
-        Some(pattern) => sides::rows_by_case(&prepared, pattern)?,
+        Some(pattern) => sides::rows_by_case(&prepared, pattern, &request.share)?,
         None => prepared[0].rows_as_one(&mut trial.caveats)?,
     };
+    trial.caveats.extend(
+        request
+            .share
+            .why_empty()
+            .filter(|_| rows.is_empty())
+            .map(|why| CaveatKind::EmptyPartition.says(why)),
+    );
     for caveat in Caveat::merged(trial.caveats.clone()) {
         say(format_args!("! {caveat}"));
     }
@@ -93,8 +101,10 @@ pub fn ab(request: &Request, sources: &[[Source; 2]]) -> Result<Trial> {
         .filter_map(|(_, on)| on.as_mut().ok())
         .collect();
     if trial.is_by_case {
-        // Bonferroni's correction: the chance of any false verdict at all stays that of one.
-        trial.confidence = 1.0 - (1.0 - CONFIDENCE) / comparisons.len().max(1) as f64;
+        // Bonferroni's correction: the chance of any false verdict at all stays that of one,
+        // over all the jobs of a partition too.
+        trial.confidence = 1.0
+            - (1.0 - CONFIDENCE) / (comparisons.len().max(1) as u64 * request.share.jobs()) as f64;
     }
     let options = timing::Options {
         core: request.core,
@@ -133,7 +143,7 @@ fn measure(
     time: Duration,
     caveats: &mut Vec<Caveat>,
 ) {
-    let count = comparisons.len();
+    let count = comparisons.len().max(1);
     let run_ns =
         (1e9 * time.as_secs_f64() / FIRST_RUNS / count as f64).clamp(SHORTEST_RUN_NS, CASE_RUN_NS);
     let countdown = Countdown::new();

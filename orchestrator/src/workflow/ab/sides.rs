@@ -232,13 +232,22 @@ impl<'a> Sides<'a> {
 }
 
 /// Makes each case that matches a benchmark, and each part of a suite whose cases are unknown a gap.
-pub fn rows_by_case(suites: &[Sides], pattern: Pattern) -> Result<Vec<Row>> {
+pub fn rows_by_case(suites: &[Sides], pattern: Pattern, share: &Share) -> Result<Vec<Row>> {
     let cases = suites
         .iter()
         .flat_map(|suite| suite.case_names().into_iter().map(move |name| (suite, name)));
     let cases: Vec<_> = cases.collect();
     let has_cases = !cases.is_empty();
-    let chosen = if has_cases { pattern.choose(cases, |(_, name)| name)? } else { cases };
+    let mut chosen = if has_cases { pattern.choose(cases, |(_, name)| name)? } else { cases };
+    let is_in = |share: &Share, (suite, name): &(&Sides, &str)| {
+        share.has_case(suite.sources[1].workload.bench_name(), name)
+    };
+    let whole = Share { partition: None, ..share.clone() };
+    anyhow::ensure!(
+        !has_cases || chosen.iter().any(|case| is_in(&whole, case)),
+        "none of these cases has a budget; `twinprof budget set --benches` gives each one"
+    );
+    chosen.retain(|case| is_in(share, case));
     let mut rows = Vec::new();
     for suite in suites {
         let own = chosen.iter().filter(|(of, _)| std::ptr::eq(*of, suite));
@@ -254,8 +263,9 @@ pub fn rows_by_case(suites: &[Sides], pattern: Pattern) -> Result<Vec<Row>> {
         rows.extend(on_both.map(|(group, why)| suite.gap(Some(group), why)));
     }
     anyhow::ensure!(
-        !rows.is_empty(),
-        "no suite defines a case. Has it `harness = false` in Cargo.toml?"
+        has_cases || !rows.is_empty(),
+        "no suite defines a case. {}",
+        suites[0].prepared[1].why_no_case()
     );
     Ok(rows)
 }

@@ -19,6 +19,7 @@ fn request() -> Request<'static> {
         time: Duration::from_secs(3600),
         core: Some(CORE),
         cases: None,
+        share: Default::default(),
         seed: Some(1),
         check: None,
         output_may_differ: false,

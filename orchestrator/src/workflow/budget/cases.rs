@@ -118,9 +118,10 @@ pub fn without_budget(wanted: &Wanted, file: &BudgetFile, counter: &Counter) -> 
             cases.into_iter().map(|case| format!("{} {case}", suite.workload.bench_name())),
         );
     }
-    names.retain(|name| file.get(name).is_none());
+    names.retain(|name| file.get(name).is_none() && wanted.share.has(name));
     if !built.is_empty()
         && !is_narrowed
+        && wanted.share.partition.is_none()
         && wanted.flags.choices() == 0
         && matches!(pattern, Pattern::All)
     {

@@ -37,7 +37,13 @@ struct Change {
 
 pub fn budget(wanted: &Wanted, action: &Action) -> Result<BudgetReports> {
     let mut counter = Counter::default();
-    let (file, subjects, is_alone) = subjects(wanted, action, &mut counter)?;
+    let (file, mut subjects, is_alone) = subjects(wanted, action, &mut counter)?;
+    subjects.retain(|(name, _)| wanted.share.has(name));
+    let empty = wanted
+        .share
+        .why_empty()
+        .filter(|_| subjects.is_empty())
+        .map(|why| CaveatKind::EmptyPartition.says(why));
     let has_other_budgets = file.names().any(|name| subjects.iter().all(|(own, _)| own != name));
     let (mut budgets, mut changes) = (Vec::new(), Vec::new());
     let countdown = Countdown::new();
@@ -76,7 +82,7 @@ pub fn budget(wanted: &Wanted, action: &Action) -> Result<BudgetReports> {
     Ok(BudgetReports {
         each: budgets,
         has_other_budgets,
-        caveats: unbudgeted.flatten().into_iter().collect(),
+        caveats: unbudgeted.flatten().into_iter().chain(empty).collect(),
     })
 }
 

@@ -36,6 +36,7 @@ pub struct Wanted {
     pub backend: Option<BackendName>,
     /// The pattern of `--benches`, which may be empty.
     pub benches: Option<String>,
+    pub share: Share,
     pub build_variables: BTreeMap<String, String>,
     pub here: PathBuf,
 }
@@ -198,11 +199,10 @@ impl Wanted {
             workload.build.variables.clone_from(&old.environment);
         }
 
-        // A suite was counted without them before format 3, and its ceilings are of that code.
         if old.is_some_and(|old| old.given.is_none())
             && matches!(action, Action::Check | Action::Tighten)
         {
-            workload.build.takes_shipped_flags = false;
+            workload.build.as_for_an_older_budget();
         }
         let backend =
             one_backend(self.backend.or(old.map(|old| old.backend)), Role::Counting, &workload)?;

@@ -31,6 +31,7 @@ impl Project {
             flags,
             backend,
             benches: None,
+            share: Default::default(),
             build_variables,
             here: self.0.path().to_owned(),
         }

@@ -2,6 +2,7 @@
 
 mod joined;
 mod pattern;
+mod share;
 mod suites;
 
 use std::rc::Rc;
@@ -10,6 +11,7 @@ use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 pub use joined::Work;
 pub use pattern::Pattern;
+pub use share::{Partition, Share};
 pub use suites::{Suites, find_suites};
 use twinprof_measure::capture::backend::{Allocations, Backend, Loaded};
 use twinprof_measure::capture::benchmark::{Benchmark, Build, Job};
@@ -25,7 +27,7 @@ use super::choice::is_counter;
 /// One source on each back end.
 pub struct Prepared {
     pub workload: Workload,
-    /// Only a suite goes on without a back end that it does not build for.
+    /// Only a bench goes on without a back end that it does not build for.
     pub builds: IndexMap<BackendName, Result<Rc<Build>, Failure>>,
 }
 
@@ -58,7 +60,7 @@ pub fn prepare(
         };
         failed_recipes.extend(loaded.as_ref().err().map(|failure| (recipe, failure.clone())));
         let build = match loaded {
-            Err(failure) if workload.suite().is_none() => return Err(failure.into()),
+            Err(failure) if !workload.is_bench() => return Err(failure.into()),
             Err(failure) => Err(failure),
             Ok(mut loaded) => {
                 loaded.allocations = match allocations {
@@ -137,11 +139,17 @@ impl Prepared {
         let mut caveats: Vec<_> =
             groups.map(|group| CaveatKind::CaseLeftOut.says(sentence(group))).collect();
         if caveats.is_empty() && self.workload.suite().is_some() && self.case_names().is_empty() {
-            let message =
-                format!("{bench} defines no case. Has it `harness = false` in Cargo.toml?");
+            let message = format!("{bench} defines no case. {}", self.why_no_case());
             caveats.push(CaveatKind::SuiteLeftOut.says(message));
         }
         caveats
+    }
+
+    pub fn why_no_case(&self) -> &'static str {
+        match self.workload.suite().is_some_and(|suite| suite.uses(Harness::Libtest)) {
+            true => "If its #[bench] functions are behind a feature, give --features.",
+            false => "Has it `harness = false` in Cargo.toml?",
+        }
     }
 
     /// Returns a program, or the case of this name. A case that only another build could list, since its

@@ -31,7 +31,7 @@ pub fn find_suites(name: Option<&str>, flags: &WorkloadSpec, here: &Path) -> Res
         }
         ensure!(
             workload.suite().is_some(),
-            "{} is no criterion or divan suite, or is given arguments of its own; `twinprof record` \
+            "{} is no suite of a harness that twinprof knows, or is given arguments of its own; `twinprof record` \
              takes it as one workload",
             workload.name
         );
@@ -56,12 +56,11 @@ pub fn find_suites(name: Option<&str>, flags: &WorkloadSpec, here: &Path) -> Res
         elsewhere.map(|bench| format!("\n  twinprof benches -p {}", bench.package.name)),
     );
     let (suites, others): (Vec<_>, Vec<_>) = benches.into_iter().partition(is_suite);
-    let others = Vec::from_iter(others.into_iter().map(|bench| bench.target.name)).join(", ");
-    let about_others = format!("twinprof knows no harness of these benches: {others}.");
+    let others = others.iter().map(why_no_suite).collect::<Vec<_>>().join(" ");
     if suites.is_empty() {
-        let aside = if others.is_empty() { String::new() } else { format!(" {about_others}") };
+        let aside = if others.is_empty() { String::new() } else { format!(" {others}") };
         bail!(
-            "there is no criterion or divan suite here.{aside} `twinprof init` adds a workload that \
+            "there is no suite here for criterion, divan, libtest, bencher or gungraun.{aside} `twinprof init` adds a workload that \
              calls the library{}{}",
             if elsewhere.is_empty() { "" } else { ". Other packages have suites:" },
             String::from_iter(elsewhere)
@@ -73,9 +72,6 @@ pub fn find_suites(name: Option<&str>, flags: &WorkloadSpec, here: &Path) -> Res
     };
     Ok(Suites {
         all: suites.into_iter().map(of_bench).collect::<Result<_>>()?,
-        left_out: (!others.is_empty()).then(|| {
-            let message = format!("{about_others} Only criterion and divan suites have cases.");
-            CaveatKind::UnknownHarness.says(message)
-        }),
+        left_out: (!others.is_empty()).then(|| CaveatKind::UnknownHarness.says(others)),
     })
 }

@@ -25,6 +25,7 @@ const FACTORS: [f64; 4] = [1.0, 2.0, 4.0, 8.0];
 struct Runs {
     counted: Vec<(u64, Profile)>,
     left_out: Vec<(u64, String)>,
+    caveats: Vec<Caveat>,
     has_timed_out: bool,
     largest_case: Option<String>,
 }
@@ -55,6 +56,7 @@ pub fn scale(
         largest_case: runs.largest_case,
         ..Scaling::new(&runs.counted, usual)
     };
+    found.caveats.extend(runs.caveats);
     add_caveats(&mut found, &runs.counted[0].1);
     Ok(found)
 }
@@ -115,9 +117,18 @@ impl Runs {
     /// Returns the group's name, and its largest size.
     fn of_group(&mut self, prepared: &Prepared, backend: BackendName) -> Result<(String, u64)> {
         let names: Vec<&str> = prepared.case_names().into_iter().collect();
-        let (group, members) = groups::choose(&names, |name| name, prepared.workload.case())?;
+        let throughput = |name: &str| {
+            let time =
+                prepared.benchmark(backend, Some(name), &[]).ok()?.time(Mode::Pace).ok()??;
+            Some(time.throughput?.1)
+        };
+        let groups::Group { name: group, members, left_out } =
+            groups::choose(&names, prepared.workload.case(), throughput)?;
+        let say_why =
+            |(case, why)| CaveatKind::SizeLeftOut.says(format!("{case} was left out: {why}."));
+        self.caveats.extend(left_out.into_iter().map(say_why));
         let iterations = prepared.workload.iterations().unwrap_or(1);
-        for (size, &name) in members {
+        for (size, name) in members {
             let case = prepared.benchmark(backend, Some(name), &[])?;
             self.add(&case.build.loaded, size, || {
                 Ok(case.count(work_once(), Some(iterations))?.profile)

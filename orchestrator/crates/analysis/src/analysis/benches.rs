@@ -79,7 +79,9 @@ impl BenchTable {
 
     /// Whether it was to measure, and no case ran on any back end.
     pub fn has_failed(&self) -> bool {
-        !self.backends.is_empty() && self.rows.iter().all(|row| row.ran_on.is_empty())
+        !self.backends.is_empty()
+            && !self.rows.is_empty()
+            && self.rows.iter().all(|row| row.ran_on.is_empty())
     }
 }
 

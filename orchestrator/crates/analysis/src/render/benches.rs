@@ -19,6 +19,9 @@ impl Page for BenchTable {
     fn document(&self) -> Document {
         let suites = Vec::from_iter(self.rows.chunk_by(|a, b| a.bench == b.bench));
         let names = Vec::from_iter(suites.iter().map(|rows| &*rows[0].bench)).join(", ");
+        if self.rows.is_empty() {
+            return with_caveats(&self.caveats, Vec::new());
+        }
         let cases = format!("{} from {names}", plural(self.rows.len(), "case"));
         let is_list = self.backends.is_empty();
         let what = if is_list { cases } else { format!("{cases}, for one iteration") };

@@ -23,6 +23,7 @@ use super::source::Source;
 use super::spec::{DEFAULT_WASM_TARGET, Preopen};
 use super::suite::mirror::{Mirror, reconsider_dependencies};
 use super::suite::{self, Suite};
+use super::tokens::BenchTokens;
 use super::toolchain::Toolchain;
 use super::{cargo, library, recipe, storage};
 
@@ -187,11 +188,16 @@ fn compile(
             .cargo_variables
             .iter_mut()
             .for_each(|(_, value)| *value = mirror.original(value));
-        if recipe.triple.starts_with("wasm32-wasi") {
-            // The suite reads the project's files by the paths that it would use natively.
-            let root = Preopen::from(target.workspace_root.display().to_string());
-            let package = Preopen { host: target.folder().to_owned(), guest: ".".to_owned() };
-            invocation.preopens.splice(..0, [root, package]);
+    }
+    if workload.is_bench() && recipe.triple.starts_with("wasm32-wasi") {
+        // The bench reads the project's files by the paths that it would use natively.
+        let root = Preopen::from(target.workspace_root.display().to_string());
+        let package = Preopen { host: target.folder().to_owned(), guest: ".".to_owned() };
+        invocation.preopens.splice(..0, [root, package]);
+        if suite.is_none() {
+            // A bench with no harness takes its settings from variables, which natively it inherits.
+            let tokens = BenchTokens::of_crate(target.target.src_path.as_ref());
+            invocation.cargo_variables.extend(tokens.named_variables());
         }
     }
     let facts = BuildFacts {
@@ -243,8 +249,7 @@ fn command(
             cargo.args(["-p", &package, "--manifest-path"]).arg(mirror.manifest())
         }
     };
-    cargo.arg(format!("--{}", target.kind.name()));
-    cargo.args((target.kind != Kind::Cdylib).then_some(&target.target.name));
+    cargo.args(target.cargo_flags());
     cargo.args(recipe.features.iter().flat_map(|feature| ["--features", feature]));
     cargo.args(&recipe.feature_flags);
     cargo.args(recipe::config_arguments(target, recipe).iter().flat_map(|s| ["--config", s]));
@@ -279,7 +284,9 @@ fn products(
     artifacts: &[cargo_metadata::Artifact],
 ) -> Option<(PathBuf, Vec<PathBuf>)> {
     let own = artifacts.iter().find(|artifact| {
-        artifact.package_id == target.package.id && artifact.target == target.target
+        // A library that is benchmarked may be built as a library too.
+        let is_product = artifact.executable.is_some() || target.kind == Kind::Cdylib;
+        artifact.package_id == target.package.id && artifact.target == target.target && is_product
     })?;
     let kinds = [Some("wasm"), Some(std::env::consts::DLL_EXTENSION)];
     let module = || own.filenames.iter().find(|file| kinds.contains(&file.extension()));
@@ -326,7 +333,15 @@ fn failure(
     if let Some(summary) = toolchain.missing_target(triple) {
         return BuildFailure { errors: Vec::new(), cause: summary, remedies: Vec::new() };
     }
-    let dependency = outcome.because_of_dependency(&target.package.name);
+    let is_stand_in =
+        |name: &str| Harness::of_package(name).is_some() || name.starts_with("twinprof-");
+    let dependency = match outcome.failed_dependency(&target.package.name) {
+        Some(name) if suite.is_some() && is_stand_in(name) => {
+            ", because twinprof's stand-in for its harness does not. That is no fault of your code"
+                .to_owned()
+        }
+        _ => outcome.because_of_dependency(&target.package.name),
+    };
     let is_own = outcome.failed_dependency(&target.package.name).is_none();
     let first_error = outcome.errors.first().and_then(|error| error.lines().next());
     let cause = format!(
@@ -337,8 +352,7 @@ fn failure(
     let mut failure = BuildFailure { errors: outcome.errors, cause, remedies: Vec::new() };
     if let Some(suite) = suite.filter(|_| *triple == toolchain.host && is_own) {
         failure = failure.with_remedy(&format!(
-            "If `cargo bench` builds it, they name a part of {} that twinprof does not support",
-            suite.harness.name()
+            "twinprof builds it against its own stand-in for {}. If `cargo bench` builds it, the fault is that stand-in's, and not your code's", suite.harnesses[0].harness.name()
         ));
     }
     if *triple != toolchain.host && target.kind != Kind::Cdylib {

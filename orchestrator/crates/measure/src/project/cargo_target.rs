@@ -9,6 +9,7 @@ use twinprof_model::system::closest;
 
 use super::config::Config;
 use super::spec::WorkloadSpec;
+use super::tokens::BenchTokens;
 
 #[derive(Clone)]
 pub struct CargoTarget {
@@ -39,6 +40,11 @@ impl Kind {
         }
     }
 
+    /// Whether a target is of this kind. A library is a bench too if it has `#[bench]` functions.
+    fn fits(self, target: &Target) -> bool {
+        Self::of(target) == Some(self) || self == Self::Bench && has_own_benches(target)
+    }
+
     fn of(target: &Target) -> Option<Self> {
         let kinds = [
             (target.is_bin(), Self::Bin),
@@ -48,6 +54,21 @@ impl Kind {
         ];
         kinds.into_iter().find_map(|(is, kind)| is.then_some(kind))
     }
+}
+
+fn has_own_benches(target: &Target) -> bool {
+    let is_marked = |file: &PathBuf| {
+        file.extension() == Some("rs".as_ref())
+            && std::fs::read(file)
+                .is_ok_and(|source| memchr::memmem::find(&source, b"#[bench]").is_some())
+    };
+    // Reading the crate's modules takes far longer than this search, which rules most out.
+    is_library(target)
+        && target
+            .src_path
+            .parent()
+            .is_some_and(|folder| super::files_in(folder.as_ref()).iter().any(is_marked))
+        && BenchTokens::of_crate(target.src_path.as_ref()).has_bench_attribute
 }
 
 type Candidate<'a> = (&'a Package, &'a Target, Kind);
@@ -66,6 +87,7 @@ impl CargoTarget {
     /// Lists the benches of one package, or of all packages.
     pub fn benches(workspace: &Metadata, package: Option<&str>) -> Result<Vec<Self>> {
         let spec = WorkloadSpec { package: package.map(str::to_owned), ..WorkloadSpec::default() };
+        let spec = WorkloadSpec { benches: Some(String::new()), ..spec };
         let targets = candidates(&workspace.workspace_packages(), &spec, None, &Config::default())?;
         let benches = targets.into_iter().filter(|(.., kind)| *kind == Kind::Bench);
         Ok(benches.map(|bench| Self::new(workspace, bench)).collect())
@@ -82,7 +104,7 @@ impl CargoTarget {
         let packages = workspace.workspace_packages();
         let mut found = candidates(&packages, spec, name, config)?;
 
-        if spec.case.is_some() {
+        if spec.case.is_some() || spec.benches.is_some() {
             narrow(&mut found, |(_, _, kind)| *kind == Kind::Bench);
         }
         // As with `cargo run`: the package that we are in, its binaries, its `default-run`.
@@ -122,15 +144,22 @@ impl CargoTarget {
     pub fn namesake_in(&self, workspace: &Metadata) -> Option<Self> {
         let package =
             workspace.packages.iter().find(|package| package.name == self.package.name)?;
-        let is_same = |target: &&Target| {
-            target.name == self.target.name && Kind::of(target) == Some(self.kind)
-        };
+        let is_same = |target: &&Target| target.name == self.target.name && self.kind.fits(target);
         Some(Self {
             package: package.clone(),
             target: package.targets.iter().find(is_same)?.clone(),
             workspace_root: workspace.workspace_root.clone().into(),
             ..self.clone()
         })
+    }
+
+    /// Returns the flags that choose the target for cargo.
+    pub fn cargo_flags(&self) -> Vec<String> {
+        match self.kind {
+            Kind::Cdylib => vec!["--lib".to_owned()],
+            Kind::Bench if !self.target.is_bench() => vec!["--lib".to_owned()],
+            kind => vec![format!("--{}", kind.name()), self.target.name.clone()],
+        }
     }
 
     pub fn links(&self, dependency: &Dependency) -> bool {
@@ -175,6 +204,10 @@ fn candidates<'a>(
     for &package in packages {
         let targets = package.targets.iter();
         unfiltered.extend(targets.filter_map(|target| Some((package, target, Kind::of(target)?))));
+        if spec.bench.is_some() || spec.case.is_some() || spec.benches.is_some() {
+            let libraries = package.targets.iter().filter(|target| has_own_benches(target));
+            unfiltered.extend(libraries.map(|library| (package, library, Kind::Bench)));
+        }
     }
     unfiltered
         .retain(|(_, _, kind)| (*kind == Kind::Cdylib) == (spec.script.is_some() || spec.library));
@@ -225,4 +258,8 @@ fn unknown<'a>(what: &str, wanted: &str, known: impl Iterator<Item = &'a str>) -
         .map_or(String::new(), |name| format!(" (did you mean {name}?)"));
     let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
     format!("there is no {what} named {wanted}{hint}; there are: {known}")
+}
+
+pub fn is_library(target: &Target) -> bool {
+    target.is_lib() || target.is_rlib() || target.is_dylib()
 }

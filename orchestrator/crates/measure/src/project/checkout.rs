@@ -20,6 +20,14 @@ use super::git::Repository;
 /// What cargo and rustup look for in a project's folder and in those above it.
 const SETTINGS: [&str; 3] = [".cargo", "rust-toolchain.toml", "rust-toolchain"];
 
+/// The folder of all checkouts, in the cache.
+pub const STORE: &str = "revisions";
+
+/// Returns what the names of one repository's slots end in.
+pub fn slot_ending(repository: &Path) -> String {
+    format!("-{}", Hasher::new().add(repository.as_os_str().as_bytes()).hex())
+}
+
 pub struct Checkout {
     /// The folder that stands for `/`, so that paths from the repository to its neighbours still
     /// work.
@@ -33,15 +41,14 @@ pub struct Checkout {
 impl Checkout {
     /// Checks out `commit`. Each `slot` of a repository holds one revision at a time.
     pub fn new(repository: &Repository, commit: &str, slot: &str) -> Result<Self> {
-        let name =
-            format!("{slot}-{}", Hasher::new().add(repository.root.as_os_str().as_bytes()).hex());
+        let name = format!("{slot}{}", slot_ending(&repository.root));
         let cache = folders::cache()?;
         ensure!(
             !cache.starts_with(&repository.root),
             "the cache, {}, is inside the repository; set XDG_CACHE_HOME to a folder outside it",
             cache.display()
         );
-        let slot = cache.join("revisions").join(&name);
+        let slot = cache.join(STORE).join(&name);
         let lock = Lock::exclusive(&slot, "is using its checkout of this repository")
             .context("set XDG_CACHE_HOME to a folder that can be written")?;
         // The slot is private, because files that git ignores are copied in and may be secrets.

@@ -1,5 +1,7 @@
 //! Reads twinprof.toml.
 
+pub mod saving;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};

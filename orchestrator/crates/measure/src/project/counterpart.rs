@@ -127,7 +127,8 @@ fn borrow(original: &CargoTarget, needed: &BTreeSet<PathBuf>, checkout: &Checkou
         checkout.take(original.folder())?;
     } else {
         checkout.take(&original.own_source())?;
-        let named = BenchTokens::of_crate(original.target.src_path.as_ref()).named_files(original);
+        let named = BenchTokens::of_crate(original.target.src_path.as_ref())
+            .named_files(original.folder(), &original.workspace_root);
         // What the revision has stays its own, since the library may read it too.
         for file in named.iter().flat_map(|path| super::files_in(path)) {
             if file.starts_with(&checkout.repository) && !checkout.path(&file).exists() {

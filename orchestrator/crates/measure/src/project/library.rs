@@ -82,10 +82,6 @@ pub fn crate_roots(artifacts: &[Artifact]) -> Vec<CrateRoot> {
     targets.into_iter().map(root).collect()
 }
 
-pub fn is_library(target: &Target) -> bool {
-    target.is_lib() || target.is_rlib() || target.is_dylib()
-}
-
 pub fn crate_name(target: &Target) -> String {
     target.name.replace('-', "_")
 }

@@ -31,6 +31,7 @@ pub mod source_text;
 pub mod spec;
 pub mod storage;
 pub mod suite;
+mod tokens;
 pub mod toml_file;
 pub mod toolchain;
 pub mod wasm_opt;

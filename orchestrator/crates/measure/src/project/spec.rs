@@ -26,7 +26,7 @@ pub struct WorkloadSpec {
     /// An example
     #[arg(long, value_name = "NAME", group = "choice")]
     pub example: Option<String>,
-    /// A criterion or divan suite, or another bench with `harness = false`
+    /// A suite of benchmarks, or a bench with `harness = false` and a `main` of its own
     #[arg(long, value_name = "NAME", group = "choice")]
     pub bench: Option<String>,
     /// One case of the suite, or else those that match [default: all, each as a phase]
@@ -73,6 +73,9 @@ pub struct WorkloadSpec {
     /// The command by which `ab` and `tune` check results. They have the flag for it.
     #[arg(skip)]
     pub check: Option<String>,
+    /// The pattern of `--benches`, as `--save` keeps it. Commands that go by case have the flag for it.
+    #[arg(skip)]
+    pub benches: Option<String>,
     /// The package's cdylib, with nothing to run it.
     #[arg(skip)]
     #[serde(skip)]
@@ -216,6 +219,7 @@ impl WorkloadSpec {
             no_default_features: self.no_default_features || configured.no_default_features,
             all_features: self.all_features || configured.all_features,
             check: self.check.or(configured.check),
+            benches: self.benches.or(configured.benches),
             profile: self.profile.or(configured.profile),
             target: self.target.or(configured.target),
             wasm_opt: self.wasm_opt.or(configured.wasm_opt).filter(|flags| !flags.is_empty()),

@@ -4,7 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use twinprof_model::system::folders;
 use twinprof_model::system::lock::Lock;
+
+use super::checkout;
+use super::git::Repository;
+use super::suite::mirror;
 
 pub const VARIANTS: &str = "twinprof/variants";
 /// The stores that can be rebuilt. While one of their folders is in use, either it or the whole
@@ -67,6 +72,30 @@ pub fn clean(target_folder: &Path) -> Result<u64> {
         .filter(|store| store.is_dir())
         .map(empty)
         .sum()
+}
+
+/// Removes a workspace's checkouts and mirrors from twinprof's cache, and returns the bytes freed.
+pub fn clean_cache(workspace: &Path) -> Result<u64> {
+    let Ok(cache) = folders::cache()?.canonicalize() else { return Ok(0) };
+    let ending =
+        Repository::around(workspace).map(|repository| checkout::slot_ending(&repository.root));
+    let mut checkouts = folders_in(&cache.join(checkout::STORE));
+    checkouts.retain(|slot| {
+        ending.as_ref().is_ok_and(|ending| slot.to_string_lossy().ends_with(ending))
+    });
+
+    // A mirror has real folders on the way to its workspace, and links everywhere else.
+    let in_tree = |folder: &Path, path: &Path| {
+        folder.join("tree").join(path.strip_prefix("/").unwrap_or(path))
+    };
+    let mut roots: Vec<PathBuf> = checkouts.iter().map(|slot| in_tree(slot, workspace)).collect();
+    roots.push(workspace.to_owned());
+    let is_real = |path: PathBuf| path.canonicalize().is_ok_and(|resolved| resolved == path);
+    let mut mirrors = folders_in(&cache.join(mirror::STORE));
+    mirrors.retain(|mirror| {
+        roots.iter().any(|root| is_real(in_tree(mirror, root).join("Cargo.toml")))
+    });
+    mirrors.iter().chain(&checkouts).map(|folder| remove(folder)).sum()
 }
 
 #[cfg(test)]

@@ -57,7 +57,9 @@ pub struct BuildOptions {
     pub features: BTreeSet<String>,
     pub feature_flags: Vec<String>,
     pub wasm_target: String,
-    /// A suite runs under WASI, and is compiled with the flags of the wasm target that ships.
+    /// The workload is a bench with no harness, which runs under WASI unless a target is named.
+    pub is_moved_to_wasi: bool,
+    /// A bench runs under WASI, and is compiled with the flags of the wasm target that ships.
     pub takes_shipped_flags: bool,
     pub wasm_opt: Option<String>,
     /// The crates and modules that the user named as the library.
@@ -88,6 +90,7 @@ impl Workload {
             None => (given.clone(), start),
         };
         spec.ensure_usable()?;
+        spec.case = spec.case.take().or(spec.benches.clone().filter(|pattern| !pattern.is_empty()));
 
         let (own_name, kind, project_folder) = if let Some(module) = &spec.module {
             let kind = WorkloadKind::Module(module.clone());
@@ -109,7 +112,7 @@ impl Workload {
                 spec.namespace.clone_from(&config.namespace);
             }
             let project_folder = config.folder_or(&target.workspace_root);
-            let own_name = target_name(&target, &spec, &CargoTarget::benches(&workspace, None)?);
+            let own_name = target_name(&target, &spec, &workspace);
             (own_name, WorkloadKind::of(target, &spec)?, project_folder)
         };
 
@@ -129,10 +132,21 @@ impl Workload {
             takes_shipped_flags = spec.target.as_deref() == Some(suite::WASM_TARGET);
             name.extend(given.case.iter().map(|case| format!(" {case}")));
         }
+        let mut build = BuildOptions { takes_shipped_flags, ..BuildOptions::of(&spec) };
+        // A bench that times itself reads a clock, and often files, which bare wasm lacks.
+        if let WorkloadKind::Program(target) = &kind
+            && target.kind == cargo_target::Kind::Bench
+            && spec.target.is_none()
+            && super::library::shim_name(target).is_none()
+            && Toolchain::of(target.folder())?.missing_target(suite::WASM_TARGET).is_none()
+        {
+            suite::WASM_TARGET.clone_into(&mut build.wasm_target);
+            (build.is_moved_to_wasi, build.takes_shipped_flags) = (true, true);
+        }
         Ok(Self {
             name,
             kind,
-            build: BuildOptions { takes_shipped_flags, ..BuildOptions::of(&spec) },
+            build,
             invocation: Invocation::new(&spec),
             is_native_only: spec.native_only,
             check: spec.check.clone().or(config.check.clone()),
@@ -149,6 +163,11 @@ impl Workload {
             WorkloadKind::Suite { suite, .. } => Some(suite),
             _ => None,
         }
+    }
+
+    /// Whether it is a bench that was written for the host, and so may well not build for wasm.
+    pub fn is_bench(&self) -> bool {
+        self.suite().is_some() || self.build.is_moved_to_wasi
     }
 
     /// Returns what chooses among a suite's cases, if anything does.
@@ -197,6 +216,20 @@ impl Workload {
     pub fn folder(&self) -> &Path {
         let of_file = || self.named_file()?.parent();
         self.cargo_target().map(CargoTarget::folder).or_else(of_file).unwrap_or(Path::new("/"))
+    }
+
+    /// Completes `spec`, so that it leads to this workload's target from anywhere in the project.
+    pub fn named_in(&self, mut spec: WorkloadSpec) -> WorkloadSpec {
+        let Some(target) = self.cargo_target() else { return spec };
+        spec.package = Some(target.package.name.to_string());
+        let name = Some(target.target.name.clone());
+        match target.kind {
+            cargo_target::Kind::Bin => spec.bin = name,
+            cargo_target::Kind::Example => spec.example = name,
+            cargo_target::Kind::Bench => spec.bench = name,
+            cargo_target::Kind::Cdylib => {}
+        }
+        spec
     }
 
     /// Returns its name without its case.
@@ -287,7 +320,7 @@ impl WorkloadKind {
         }
         ensure!(
             spec.case.is_none() && spec.iterations.is_none(),
-            "`case` and `iterations` are for a criterion or divan suite that is given no `args`, and \
+            "`case` and `iterations` are for a suite that is given no `args`, and \
              {} is none; name one with --bench",
             target.target.name
         );
@@ -300,6 +333,14 @@ impl WorkloadKind {
 }
 
 impl BuildOptions {
+    /// Builds as the releases did that wrote budget formats 1 and 2, whose ceilings are of that code.
+    pub fn as_for_an_older_budget(&mut self) {
+        self.takes_shipped_flags = false;
+        if std::mem::take(&mut self.is_moved_to_wasi) {
+            DEFAULT_WASM_TARGET.clone_into(&mut self.wasm_target);
+        }
+    }
+
     fn of(spec: &WorkloadSpec) -> Self {
         Self {
             profile: spec.profile.clone().unwrap_or("release".to_owned()),
@@ -307,6 +348,7 @@ impl BuildOptions {
             feature_flags: spec.feature_flags(),
             wasm_target: spec.target.clone().unwrap_or(DEFAULT_WASM_TARGET.to_owned()),
             takes_shipped_flags: false,
+            is_moved_to_wasi: false,
             wasm_opt: spec.wasm_opt.clone().filter(|flags| !flags.is_empty()),
             namespace: spec.namespace.clone(),
             variables: super::build_variables::of_this_process(),
@@ -317,9 +359,17 @@ impl BuildOptions {
 
 /// Names a workload after its target. The name includes its script, or its package where several
 /// packages have a suite of that name.
-fn target_name(target: &CargoTarget, spec: &WorkloadSpec, benches: &[CargoTarget]) -> String {
+fn target_name(
+    target: &CargoTarget,
+    spec: &WorkloadSpec,
+    workspace: &cargo_metadata::Metadata,
+) -> String {
     let name = &target.target.name;
-    let namesakes = benches.iter().filter(|bench| bench.target.name == *name);
+    let namesakes = workspace
+        .packages
+        .iter()
+        .flat_map(|package| &package.targets)
+        .filter(|bench| bench.is_bench() && bench.name == *name);
     match spec.script.as_ref().and_then(|script| script.file_stem()) {
         Some(script) => format!("{name} {}", script.display()),
         None if namesakes.count() > 1 && Suite::of(target).is_some() => {

@@ -11,6 +11,9 @@ pub fn of(trial: &Trial) -> String {
     if let Some(check) = trial.check.as_ref().filter(|check| !check.passed) {
         return format!("CHECK FAILED, so nothing was timed: {}", check.command);
     }
+    if trial.benchmarks.is_empty() {
+        return "NO CASE in this part.".to_owned();
+    }
     if trial.is_void() && !trial.is_by_case {
         return "OUTPUT DIFFERS, so these times compare different jobs.".to_owned();
     }

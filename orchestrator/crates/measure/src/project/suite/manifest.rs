@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use cargo_metadata::DependencyKind;
 use toml::{Table, Value};
 
-use super::Suite;
 use super::stand_in::{StandIn, WATCH_CLOCK};
+use super::{Harness, Suite};
 use crate::project::cargo_target::CargoTarget;
 
 const DEVELOPMENT: [&str; 2] = ["dev-dependencies", "dev_dependencies"];
@@ -18,28 +18,40 @@ const NO_PLATFORM: &str = "cfg(any())";
 /// too.
 pub fn patch(root: &mut Table, suite: &Suite, stand_in: &StandIn) -> Result<()> {
     let patches = table(table(root, "patch")?, "crates-io")?;
-    patches.insert(suite.dependency.name.clone(), by_path(stand_in).into());
+    for (used, folder) in suite.harnesses.iter().zip(&stand_in.package_folders) {
+        if used.harness != Harness::Libtest {
+            patches.insert(used.package.clone(), by_path(folder).into());
+        }
+    }
     Ok(())
 }
 
-pub fn replace_harness(package: &mut Table, suite: &Suite, stand_in: &StandIn) -> Result<()> {
-    let mut entry = by_path(stand_in);
-    if suite.dependency.rename.is_some() {
-        entry.insert("package".to_owned(), suite.dependency.name.clone().into());
-    }
-    let mut features = suite.dependency.features.clone();
-    features.extend(suite.tokens.has("iter_custom").then(|| WATCH_CLOCK.to_owned()));
-    entry.insert("features".to_owned(), features.into());
-    for_each_table(package, &["dependencies", DEVELOPMENT[0], DEVELOPMENT[1]], |dependencies| {
-        if let Some(old) = dependencies.get_mut(suite.key()) {
-            let optional = old.get("optional").map(|value| ("optional".to_owned(), value.clone()));
-            *old = Table::from_iter(entry.clone().into_iter().chain(optional)).into();
+pub fn replace_harnesses(package: &mut Table, suite: &Suite, stand_in: &StandIn) -> Result<()> {
+    for (used, folder) in suite.harnesses.iter().zip(&stand_in.package_folders) {
+        let mut entry = by_path(folder);
+        if used.rename.is_some() {
+            entry.insert("package".to_owned(), used.package.clone().into());
         }
-    });
-    // A harness is often kept from wasm, for which the real one does not build.
-    if suite.dependency.target.is_some() {
-        let spelling = DEVELOPMENT[usize::from(package.contains_key(DEVELOPMENT[1]))];
-        table(package, spelling)?.insert(suite.key().to_owned(), entry.into());
+        let mut features = used.features.clone();
+        features.extend(suite.tokens.has("iter_custom").then(|| WATCH_CLOCK.to_owned()));
+        entry.insert("features".to_owned(), features.into());
+
+        for_each_table(
+            package,
+            &["dependencies", DEVELOPMENT[0], DEVELOPMENT[1]],
+            |dependencies| {
+                if let Some(old) = dependencies.get_mut(used.key()) {
+                    let optional =
+                        old.get("optional").map(|value| ("optional".to_owned(), value.clone()));
+                    *old = Table::from_iter(entry.clone().into_iter().chain(optional)).into();
+                }
+            },
+        );
+        // A harness is often kept from wasm, for which the real one does not build.
+        if !used.is_everywhere {
+            let spelling = DEVELOPMENT[usize::from(package.contains_key(DEVELOPMENT[1]))];
+            table(package, spelling)?.insert(used.key().to_owned(), entry.into());
+        }
     }
     Ok(())
 }
@@ -62,7 +74,9 @@ pub fn unused(suite: &Suite, target: &CargoTarget) -> BTreeSet<String> {
         only_here.map(|dependency| dependency.rename.clone().unwrap_or(dependency.name.clone()));
     let is_named = |key: &str| {
         let without_affix = key.trim_start_matches("rust-").trim_end_matches("-rs");
-        key == suite.key() || suite.tokens.has(key) || suite.tokens.has(without_affix)
+        suite.harnesses.iter().any(|used| used.key() == key)
+            || suite.tokens.has(key)
+            || suite.tokens.has(without_affix)
     };
     keys.filter(|key| !is_named(key)).collect()
 }
@@ -85,8 +99,8 @@ pub fn leave_out_unused(package: &mut Table, suite: &Suite, target: &CargoTarget
     Ok(())
 }
 
-fn by_path(stand_in: &StandIn) -> Table {
-    Table::from_iter([("path".to_owned(), stand_in.package_folder.display().to_string().into())])
+fn by_path(folder: &std::path::Path) -> Table {
+    Table::from_iter([("path".to_owned(), folder.display().to_string().into())])
 }
 
 fn for_each_table(manifest: &mut Table, names: &[&str], mut change: impl FnMut(&mut Table)) {

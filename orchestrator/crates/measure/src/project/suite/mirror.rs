@@ -13,15 +13,24 @@ use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::text::{self, shell_word};
 use twinprof_model::system::{files, folders};
 
-use super::{Suite, manifest, stand_in};
+use super::{Harness, Suite, manifest, stand_in};
 use crate::project::cargo_configuration::CargoConfiguration;
 use crate::project::cargo_target::CargoTarget;
 use crate::project::toml_file;
 
+/// The folder of all mirrors, in the cache.
+pub const STORE: &str = "mirrors";
 const LOCK_FILE: &str = "Cargo.lock";
 /// A function that wasm's libc lacks should stop only the cases that call it.
 const ALLOW_UNDEFINED: &str =
     "case \"$*\" in *'--target wasm'*) set -- \"$@\" -Clink-arg=--allow-undefined ;; esac\n";
+
+/// Lints are no reason for this build to fail: the stand-ins are not the user's code, and what the
+/// user's code does with them is not what it does with the real harness.
+const CAP_LINTS: &str = "case \" $* \" in *' --cap-lints'*) ;; *' --crate-name '*) set -- \"$@\" --cap-lints warn ;; esac\n";
+/// `#[bench]` is unstable. Only the crate that has the benchmarks is allowed unstable features, since
+/// others may choose their code by that.
+const ALLOW_BENCH: &str = "case \" $* \" in *' --test '*) export RUSTC_BOOTSTRAP=1 ;; esac\n";
 
 pub struct Mirror<'a> {
     target: &'a CargoTarget,
@@ -29,6 +38,8 @@ pub struct Mirror<'a> {
     /// work.
     tree: PathBuf,
     stand_in: PathBuf,
+    uses_libtest: bool,
+    _in_use: Lock,
 }
 
 impl<'a> Mirror<'a> {
@@ -37,7 +48,7 @@ impl<'a> Mirror<'a> {
     pub fn new(suite: &Suite, target: &'a CargoTarget, build_folder: &Path) -> Result<Self> {
         let name = Hasher::new().add(build_folder.as_os_str().as_encoded_bytes());
         let name = name.add(target.package.manifest_path.as_str().as_bytes()).hex();
-        let folder = folders::cache()?.join("mirrors").join(name);
+        let folder = folders::cache()?.join(STORE).join(name);
         fs::create_dir_all(&folder)
             .context("cannot write to the cache; set XDG_CACHE_HOME to a folder that can be")?;
         let lock_files = [target.workspace_root.join(LOCK_FILE), resolved_lock_file(target)];
@@ -48,6 +59,8 @@ impl<'a> Mirror<'a> {
             target,
             tree: folder.canonicalize()?.join("tree"),
             stand_in: stand_in.folder.clone(),
+            uses_libtest: suite.uses(Harness::Libtest),
+            _in_use: Lock::in_use(&folder)?,
         };
 
         let root = target.workspace_root.join("Cargo.toml");
@@ -58,7 +71,7 @@ impl<'a> Mirror<'a> {
         }
         manifest::patch(manifests.entry(&root).or_default(), suite, &stand_in)?;
         let of_package = manifests.entry(&package).or_default();
-        manifest::replace_harness(of_package, suite, &stand_in)?;
+        manifest::replace_harnesses(of_package, suite, &stand_in)?;
         manifest::leave_out_unused(of_package, suite, target)?;
 
         mirror.link_all_but(&[&root, &package, &lock_files[0]])?;
@@ -86,14 +99,23 @@ impl<'a> Mirror<'a> {
 
     /// Returns the lines and flags with which a wrapper of rustc compiles in the user's own paths.
     pub fn for_rustc(&self) -> (String, Vec<String>) {
-        let tree = self.tree.display().to_string();
-        let strip = |name| format!("{name}=${{{name}#{}}}\n", shell_word(&tree));
+        let tree = shell_word(&self.tree.display().to_string());
+        // A file that a build script has written beside the manifest may be in the mirror alone.
+        let paths = format!(
+            r#"is_mirrored=yes
+for file in "$CARGO_MANIFEST_DIR"/*; do
+  case $file in */{LOCK_FILE}) ;; *) [ -e "${{file#{tree}}}" ] || [ -L "$file" ] || is_mirrored= ;; esac
+done
+if [ "$is_mirrored" ]; then
+  CARGO_MANIFEST_DIR=${{CARGO_MANIFEST_DIR#{tree}}}
+  CARGO_MANIFEST_PATH=${{CARGO_MANIFEST_PATH#{tree}}}
+fi
+"#
+        );
         let flags = [(&self.tree, "/"), (&self.stand_in, "/twinprof")]
             .map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display()));
-        (
-            ["CARGO_MANIFEST_DIR", "CARGO_MANIFEST_PATH"].map(strip).concat() + ALLOW_UNDEFINED,
-            flags.into(),
-        )
+        let bench = if self.uses_libtest { ALLOW_BENCH } else { "" };
+        ([&paths, ALLOW_UNDEFINED, CAP_LINTS, bench].concat(), flags.into())
     }
 
     /// Rewrites the mirror's paths in cargo's artifacts to the user's.
@@ -130,8 +152,13 @@ impl<'a> Mirror<'a> {
     fn link_all_but(&self, own: &[&PathBuf]) -> Result<()> {
         let folders = BTreeSet::from_iter(own.iter().flat_map(|file| file.ancestors().skip(1)));
         // cargo would search the target folder for files that a build script depends on.
+        // It would also follow a link that leads to the cache back into the mirror.
+        let holds_mirror = |path: &Path| {
+            path.starts_with(&self.target.workspace_root) && self.tree.starts_with(path)
+        };
         let is_linked = |path: &Path| {
             !folders.contains(path)
+                && !holds_mirror(path)
                 && own.iter().all(|file| *file != path)
                 && path != self.target.target_folder
         };
@@ -149,6 +176,9 @@ impl<'a> Mirror<'a> {
                 }
             }
             for name in missing {
+                // A build script wrote this into the mirror, and has since written the user's own.
+                let generated = copy.join(&name);
+                let _ = fs::remove_file(&generated).or_else(|_| fs::remove_dir_all(&generated));
                 std::os::unix::fs::symlink(folder.join(&name), copy.join(&name)).with_context(
                     || format!("cannot make a link in {}; remove that folder", copy.display()),
                 )?;

@@ -83,6 +83,7 @@ registry! {
     SuiteLeftOut = "suite_left_out",
     CaseLeftOut = "case_left_out",
     UnknownHarness = "unknown_harness",
+    EmptyPartition = "empty_partition",
     OptimizedAway = "optimized_away",
 
     // Caveats about a comparison of two builds or captures.

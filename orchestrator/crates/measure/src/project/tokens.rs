@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use proc_macro2::{TokenStream, TokenTree};
 use twinprof_model::system::text;
 
-use crate::project::cargo_target::CargoTarget;
-
 #[derive(Clone, Default)]
 pub struct BenchTokens {
     /// The identifiers without `-` and `_`, since a package `md-5` may have a library `md5`.
     names: BTreeSet<String>,
     /// Whether the bench asks cargo for the path of one of the package's programs.
     pub runs_a_program: bool,
+    /// Whether a function is marked with libtest's `#[bench]`.
+    pub has_bench_attribute: bool,
     /// The files of its modules.
     files: BTreeSet<PathBuf>,
     strings: BTreeSet<String>,
@@ -42,12 +42,21 @@ impl BenchTokens {
         tokens
     }
 
+    /// Lists the variables of this process that its strings name, and that it may therefore read.
+    pub fn named_variables(&self) -> impl Iterator<Item = (String, String)> {
+        let is_name = |text: &&String| {
+            !text.is_empty()
+                && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        let names = self.strings.iter().filter(is_name).filter(|name| !name.starts_with("CARGO"));
+        names.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)))
+    }
+
     /// Lists its modules, and the files and folders that its strings spell, from any folder that a
     /// path may be relative to.
-    pub fn named_files(&self, target: &CargoTarget) -> BTreeSet<PathBuf> {
+    pub fn named_files(&self, package: &Path, workspace: &Path) -> BTreeSet<PathBuf> {
         let beside_modules = self.files.iter().filter_map(|file| file.parent());
-        let folders: BTreeSet<&Path> =
-            beside_modules.chain([target.folder(), &target.workspace_root]).collect();
+        let folders: BTreeSet<&Path> = beside_modules.chain([package, workspace]).collect();
         let mut named = self.files.clone();
         for text in &self.strings {
             // A template or a pattern names the folder before its variable part.
@@ -57,7 +66,7 @@ impl BenchTokens {
             let paths = folders.iter().map(|folder| folder.join(fixed.trim_start_matches('/')));
             let paths = paths.map(|path| crate::project::without_dots(&path));
             // The library's own source is never the bench's input.
-            let holds_library = |path: &PathBuf| target.folder().join("src").starts_with(path);
+            let holds_library = |path: &PathBuf| package.join("src").starts_with(path);
             named.extend(paths.filter(|path| path.exists() && !holds_library(path)));
         }
         named
@@ -76,6 +85,8 @@ impl BenchTokens {
         for token in tokens {
             let text = match token {
                 TokenTree::Group(group) => {
+                    self.has_bench_attribute |=
+                        previous == "#" && group.stream().to_string() == "bench";
                     self.add_tokens(group.stream(), files);
                     String::new()
                 }
@@ -97,7 +108,7 @@ impl BenchTokens {
                     files.extend(inside.ends_with(".rs").then(|| inside.into()));
                     String::new()
                 }
-                TokenTree::Punct(_) => String::new(),
+                TokenTree::Punct(sign) => sign.to_string(),
             };
             previous = text;
         }

@@ -1,0 +1,106 @@
+//! Stands in for the library benchmarks of gungraun, which was called iai-callgrind. Each call of a
+//! benchmark gets new arguments, whose making is left out, as are the teardown and the result's drop.
+//!
+//! The macros drop every `config`, since it only sets up Valgrind's tools. The types for those
+//! exist, so that a bench's imports resolve.
+
+pub use std::hint::black_box;
+
+pub use twinprof_gungraun_macros::library_benchmark;
+use twinprof_harness::Batches;
+#[doc(hidden)]
+pub use twinprof_harness::{group as __group, start as __start};
+
+pub mod prelude {
+    pub use crate::{library_benchmark, library_benchmark_group, main, LibraryBenchmarkConfig};
+}
+
+macro_rules! unused_types {
+    ($($name:ident)*) => { $(#[derive(Clone, Debug, Default)] pub struct $name;)* };
+}
+
+unused_types! {
+    Bbv Cachegrind CachegrindMetric CachegrindMetrics Callgrind CallgrindMetrics Dhat DhatMetric
+    DhatMetrics Direction Drd EntryPoint ErrorMetric EventKind FlamegraphConfig FlamegraphKind
+    Helgrind LibraryBenchmarkConfig Limit Massif Memcheck OutputFormat RegressionConfig Tool
+    ValgrindTool
+}
+
+#[doc(hidden)]
+pub fn __case<I, O, T>(
+    name: &str,
+    mut arguments: impl FnMut() -> I,
+    mut benchmark: impl FnMut(I) -> O,
+    mut teardown: impl FnMut(O) -> T,
+) {
+    twinprof_harness::case(name, &mut |watch| {
+        // A batch has one call, since inputs are written to be made one at a time.
+        let began = watch.begin_loop();
+        for _ in watch.batch_sizes(Batches::OfSize(1)) {
+            let input = black_box(arguments());
+            let started = watch.start();
+            let output = black_box(benchmark(input));
+            watch.stop(started);
+            watch.keep_output(Some(&output));
+            teardown(output);
+        }
+        watch.end_loop(began);
+    });
+}
+
+#[macro_export]
+macro_rules! library_benchmark_group {
+    (name = $group:ident $($rest:tt)*) => { $crate::library_benchmark_group!(@$group [] [] $($rest)*); };
+    (@$group:ident $before:tt $after:tt $(;)? $(,)? benchmarks = [$($function:ident),+ $(,)?] $(,)? $(;)?) => {
+        $crate::library_benchmark_group!(@$group $before $after benchmarks = $($function),+);
+    };
+    (@$group:ident [$($before:expr)?] [$($after:expr)?] $(;)? $(,)? benchmarks = $($function:ident),+ $(,)? $(;)?) => {
+        pub fn $group() {
+            $crate::__group(stringify!($group), || {
+                $($before;)?
+                $($function::__define(stringify!($group));)+
+                $($after;)?
+            });
+        }
+    };
+    (@$group:ident $before:tt $after:tt $(;)? $(,)? setup = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
+        $crate::library_benchmark_group!(@$group [$value] $after $($($rest)*)? $($($other)*)?);
+    };
+    (@$group:ident $before:tt $after:tt $(;)? $(,)? teardown = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
+        $crate::library_benchmark_group!(@$group $before [$value] $($($rest)*)? $($($other)*)?);
+    };
+    (@$group:ident $before:tt $after:tt $(;)? $(,)? $key:ident = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
+        $crate::library_benchmark_group!(@$group $before $after $($($rest)*)? $($($other)*)?);
+    };
+}
+
+#[macro_export]
+macro_rules! main {
+    (@$before:tt $after:tt library_benchmark_groups = [$($group:ident),+ $(,)?] $(,)? $(;)?) => {
+        $crate::main!(@$before $after library_benchmark_groups = $($group),+);
+    };
+    (@[$($before:expr)?] [$($after:expr)?] library_benchmark_groups = $($group:ident),+ $(,)? $(;)?) => {
+        /// The attribute finds the stand-in here, whatever the bench calls that crate.
+        mod __twinprof {
+            pub use $crate::__case;
+        }
+
+        fn main() {
+            $crate::__start();
+            $($before;)?
+            $($group();)+
+            $($after;)?
+        }
+    };
+    (@$before:tt $after:tt setup = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
+        $crate::main!(@[$value] $after $($($rest)*)? $($($other)*)?);
+    };
+    (@$before:tt $after:tt teardown = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
+        $crate::main!(@$before [$value] $($($rest)*)? $($($other)*)?);
+    };
+    (@$before:tt $after:tt config = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
+        $crate::main!(@$before $after $($($rest)*)? $($($other)*)?);
+    };
+    (@$($unknown:tt)*) => { compile_error!("twinprof supports only gungraun's library benchmarks"); };
+    ($($options:tt)*) => { $crate::main!(@[] [] $($options)*); };
+}
