@@ -3,6 +3,7 @@
 mod accuracy;
 mod bisect;
 mod footprint;
+mod large_suites;
 mod layouts;
 mod native;
 mod overhead;
@@ -21,7 +22,7 @@ mod usage;
 mod v8;
 mod verdicts;
 
-const SECTIONS: [(&str, fn()); 22] = [
+const SECTIONS: [(&str, fn()); 26] = [
     ("overhead", overhead::measure),
     ("accuracy", accuracy::measure),
     ("verdicts", verdicts::measure),
@@ -40,6 +41,10 @@ const SECTIONS: [(&str, fn()); 22] = [
     ("footprint", footprint::measure),
     ("contexts", footprint::measure_many_contexts),
     ("suites", suites::measure),
+    ("cases-unchanged", large_suites::measure_unchanged),
+    ("cases-planted", large_suites::measure_planted),
+    ("cases-counts", large_suites::measure_counts),
+    ("cases-growth", large_suites::measure_growth),
     ("v8-accuracy", v8::measure_accuracy),
     ("v8-overhead", v8::measure_overhead),
     ("v8-planted", v8::measure_planted),

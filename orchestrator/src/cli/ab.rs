@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use twinprof_analysis::analysis::{Gate, Outcome, Trial, Verdict};
+use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::ledger::Ledger;
 use twinprof_measure::project::machine;
 use twinprof_measure::project::source::Source;
@@ -19,15 +20,16 @@ use twinprof_model::system::text::parse_seconds;
 use super::backend_flags;
 use super::build_flags::{BenchesFlag, BuildFlags, record_command};
 use super::view_flags::FormatFlag;
+use crate::cli::build_flags::PartitionFlag;
 use crate::workflow::ab::{Request, ab, write_note};
 use crate::workflow::choice::BackendChoice;
-use crate::workflow::prepare::{Pattern, find_suites};
+use crate::workflow::prepare::{Pattern, Share, find_suites};
 
 /// Build two revisions and time them in pairs, to prove whether a change saved time
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof ab main --note \"binary search for stop words\"")]
 pub struct Flags {
-    /// The revision to compare with [default: HEAD; with --set, --rustflags or --wasm-opt, the working tree without those]
+    /// The revision to compare with [default: HEAD; with --set or --rustflags, the working tree without those]
     #[arg(value_name = "BASE_REV")]
     base: Option<String>,
     /// The changed revision [default: the working tree]
@@ -46,11 +48,11 @@ pub struct Flags {
     budgeted: bool,
     #[command(flatten)]
     partition: PartitionFlag,
-    /// Change a key of the cargo profile on the second side, such as lto=fat or package.NAME.opt-level=s; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = Variation::parse_setting, conflicts_with = "module")]
+    /// Change a key of the cargo profile on the second side, such as lto=fat or package.NAME.opt-level=s, or wasm-opt=FLAGS; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = Variation::parse_setting)]
     set: Vec<(String, String)>,
     /// Add these to your rustflags on the second side
-    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, conflicts_with = "module")]
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, conflicts_with_all = ["module", "pkg"])]
     rustflags: Vec<String>,
     /// Run the sides one after the other instead of on one core at once
     #[arg(long)]
@@ -81,16 +83,31 @@ pub struct Flags {
 
 pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let partition = flags.partition.partition;
-    let by_case =
-        flags.suites.benches.or((flags.budgeted || partition.is_some()).then(String::new));
+    let by_case = flags.suites.benches.or(flags.budgeted.then(String::new));
     let pattern = flags.build.apply_by_case(by_case)?;
+    let older_package = (flags.build.spec.pkg.len() == 2).then(|| flags.build.spec.pkg.remove(0));
+    anyhow::ensure!(
+        older_package.is_none() || flags.base.is_none(),
+        "two packages are the two sides; leave out the revisions"
+    );
     let typed = flags.build.as_typed()?;
+    let mut profile: std::collections::BTreeMap<String, String> = flags.set.into_iter().collect();
+    let wasm_opt = profile.remove(Variation::WASM_OPT);
+    let spec = &flags.build.spec;
+    anyhow::ensure!(
+        profile.is_empty() || spec.module.is_none() && spec.pkg.is_empty(),
+        "cargo does not build this, so --set takes only wasm-opt=FLAGS"
+    );
+    let older = older_package.map(|folder| {
+        let mut build = flags.build.clone();
+        build.spec.pkg = vec![folder];
+        build.workload()
+    });
     let rustflags = shlex::split(&flags.rustflags.join(" "));
     let variation = Variation {
-        profile: flags.set.into_iter().collect(),
+        profile,
         rustflags: rustflags.context("--rustflags has an open quote")?,
-        // Between revisions it is a part of both sides' builds.
-        wasm_opt: flags.build.spec.wasm_opt.take_if(|_| flags.base.is_none()),
+        wasm_opt,
     };
     let (mut workloads, left_out) = if pattern.is_some() {
         let BuildFlags { workload, spec, .. } = &flags.build;
@@ -121,7 +138,10 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         None => Ok(workloads.iter().cloned().map(Source::working_tree).collect()),
     };
     let base = flags.base.as_deref().or((!varied[0].is_varied()).then_some("HEAD"));
-    let bases = side(&workloads, base, "base")?;
+    let bases = match older {
+        Some(package) => vec![Source::working_tree(package?)],
+        None => side(&workloads, base, "base")?,
+    };
     let others = side(&varied, flags.other.as_deref(), "other")?;
     let sources = Vec::from_iter(bases.into_iter().zip(others).map(<[Source; 2]>::from));
     let request = Request {
@@ -144,7 +164,13 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let next = match trial.is_by_case {
         true if can_lock_in => "budget set --benches".to_owned(),
         true => "benches".to_owned(),
-        false if can_lock_in && trial.has_verdict(Verdict::Better) => "budget set".to_owned(),
+        false
+            if can_lock_in
+                && workloads[0].package_name().is_none()
+                && trial.has_verdict(Verdict::Better) =>
+        {
+            "budget set".to_owned()
+        }
         false => record_command(&workloads[0]),
     };
     let next = (!trial.check_failed()).then(|| next + &typed);

@@ -6,9 +6,10 @@ use twinprof_model::system::failure::run_failure;
 use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
+use crate::cli::build_flags::PartitionFlag;
 use crate::workflow::benches::{Request, benches};
 use crate::workflow::choice::BackendChoice;
-use crate::workflow::prepare::{Pattern, find_suites};
+use crate::workflow::prepare::{Pattern, Share, find_suites};
 
 /// Measure one iteration of each case of the benchmark suites, on each back end
 #[derive(clap::Args)]

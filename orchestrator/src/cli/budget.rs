@@ -10,7 +10,9 @@ use twinprof_model::system::failure::Failure;
 
 use super::build_flags::{BenchesFlag, BuildFlags};
 use super::view_flags::FormatFlag;
+use crate::cli::build_flags::PartitionFlag;
 use crate::workflow::budget::{Action, Wanted, budget};
+use crate::workflow::prepare::Share;
 
 /// Keep ceilings on exact instructions, copies, allocations and size in twinprof-budget.toml
 #[derive(clap::Args)]

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use twinprof_measure::project::cargo;
+use twinprof_measure::project::config::{Config, saving};
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::system::interrupt;
 use twinprof_model::system::text::shell_word;
+use twinprof_model::system::{interrupt, say};
 
 use crate::workflow::choice;
 use crate::workflow::prepare::{Partition, find_suites};
-use twinprof_measure::project::config::{Config, saving};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "What to build")]

@@ -10,7 +10,7 @@ use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::instrument::CountRequest;
 use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::source::Source;
-use twinprof_model::profile::{Caveat, Metric};
+use twinprof_model::profile::{Caveat, CaveatKind, Metric};
 use twinprof_model::system::failure::{brief, run_failure};
 use twinprof_model::system::status::Countdown;
 use twinprof_model::system::{say, step};
@@ -18,6 +18,7 @@ use twinprof_model::system::{say, step};
 use super::choice::BackendChoice;
 use super::prepare::{CountAllocations, Pattern, Prepared, Suites, prepare};
 use crate::workflow::choice::is_counter;
+use crate::workflow::prepare::Share;
 
 /// How long a case is sampled where there are no counts to name its costliest function.
 const SAMPLED_NS: f64 = 150e6;

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::repository::{Repository, files_outside_target};
-use crate::support::{Outcome, Report};
+use crate::support::Outcome;
 
 const TIMED: &str = "record native --sampler none --runs 1";
 

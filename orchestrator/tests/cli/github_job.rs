@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::repository::Repository;
+use crate::suites::with_cases;
 use crate::support::{Outcome, Sandbox};
 
 const PAGE: &str = include_str!("../../../docs/github-actions.md");
@@ -38,6 +38,7 @@ fn step(sandbox: &Sandbox, name: &str) -> Outcome {
     }
     let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
     bash.env("PATH", path).env("TWINPROF_GIT", setting(job, "TWINPROF_GIT").unwrap());
+    bash.env("PART", "1/1").env("WORK", setting(job, "WORK").unwrap());
     bash.env("RUNNER_TEMP", sandbox.path("")).env("XDG_CACHE_HOME", sandbox.path("cache"));
     bash.env("GITHUB_STEP_SUMMARY", sandbox.path("summary.md")).env_remove("CARGO_TARGET_DIR");
     Outcome::of(&mut bash)
@@ -63,15 +64,15 @@ cp "$5" "$RUNNER_TEMP/comment.md""#,
 }
 
 #[test]
-#[ignore = "needs the wasm32 target"]
+#[ignore = "needs the wasm32-wasip1 target"]
 fn a_pull_request_that_changes_the_output_gets_its_comment_and_fails_both_checks() {
-    let repository = Repository::with_library(".");
-    repository.run("budget set").succeeded();
+    let repository = with_cases("", r#"c.bench_function("case", |b| b.iter(work));"#);
+    repository.run("budget set --benches").succeeded();
     repository.commit();
     // The branch is longer than the clone is deep.
     repository.git(&["checkout", "-b", "change"]);
-    for steps in [21_000_000, 22_000_000, 30_000_000] {
-        repository.set_work(steps, 8);
+    for [from, to] in [["= 2000", "= 2100"], ["= 2100", "= 2200"], ["= 2200", "= 3000"]] {
+        repository.edit("src/lib.rs", from, to);
         repository.commit();
     }
     repository.git(&["checkout", "main"]);
@@ -95,13 +96,13 @@ fn a_pull_request_that_changes_the_output_gets_its_comment_and_fails_both_checks
 
     step(sandbox, "Compare").failed(1, &[]);
     let summary = read("summary.md");
-    for phrase in ["The output differs", "| `work` |", "+50.0"] {
+    for phrase in ["OUTPUT DIFFERS", "| case |", "+49."] {
         assert!(summary.contains(phrase), "no {phrase:?} in:\n{summary}");
     }
     step(sandbox, "Comment").succeeded();
     assert_eq!(read("comment.md"), summary);
 
     step(sandbox, "Check the budgets").failed(1, &[]);
-    assert!(read("summary.md").contains("| `work` |"), "{}", read("summary.md"));
+    assert!(read("summary.md").contains("| `spin` |"), "{}", read("summary.md"));
     assert_eq!(repository.git(&["-C", "../clone", "status", "--porcelain"]), "");
 }

@@ -99,3 +99,56 @@ fn a_cdylib_is_measured_without_a_workload_and_against_a_revision() {
     repository.run("size -o src/lib.rs --backend wasm").failed(2, &["src/lib.rs"]);
     repository.run("size Cargo.toml").failed(2, &["Cargo.toml"]);
 }
+
+#[test]
+#[ignore = "needs the wasm32 target"]
+fn each_export_keeps_what_removing_it_saves_and_the_users_line_is_named() {
+    let repository = Repository::new(".");
+    repository.sandbox.package("repo", "mylib", "[lib]\ncrate-type = [\"cdylib\"]\n");
+    repository.write("src/font.ttf", &(0..9000).map(|n| n.to_string()).collect::<String>());
+    let exports = [
+        ("count", r#"fn count(n: u32) -> usize { format!("{n}").len() }"#),
+        ("digits", r#"fn digits(n: f64) -> usize { format!("{n:.1}").len() }"#),
+        ("glyph", r#"fn glyph(at: usize) -> u8 { include_bytes!("font.ttf")[at % 30_000] }"#),
+    ];
+    let write_all_but = |removed: &str| {
+        let kept = exports.iter().filter(|(name, _)| *name != removed);
+        repository.write(
+            "src/lib.rs",
+            &kept
+                .map(|(_, code)| format!("#[no_mangle] pub extern \"C\" {code}\n"))
+                .collect::<String>(),
+        );
+    };
+    let size = |flags: &str| repository.json(&format!("size --backend wasm {flags}"));
+    write_all_but("");
+    let whole = size("");
+    assert_eq!(bytes(&whole, "data", "glyph::{font.ttf at lib.rs:3}"), 34_890);
+    assert!(bytes(&whole, "crates", "mylib") > 34_890);
+    let way = size("--why dragon");
+    assert_eq!((way.at("why/export"), way.at("why/line/line")), (&"digits".into(), &2.into()));
+
+    for removed in ["glyph", "digits"] {
+        write_all_but(removed);
+        let saved = whole.number("bytes") - size("").number("bytes");
+        let said = bytes(&whole, "exports", removed) as f64;
+        assert!((said / saved - 1.0).abs() < 0.05, "{removed}: {said} said, and {saved} saved");
+    }
+    repository.commit();
+    write_all_but("");
+    assert_eq!(size("--against HEAD").at("blamed/0/line"), 2);
+
+    let cargo = "build --release --target wasm32-unknown-unknown --target-dir target";
+    Outcome::of(
+        std::process::Command::new("cargo").args(cargo.split(' ')).current_dir(repository.path("")),
+    )
+    .succeeded();
+    let file = "target/wasm32-unknown-unknown/release/mylib.wasm";
+    let length = repository.path(file).metadata().unwrap().len() as f64;
+    assert_eq!(repository.json(&format!("size {file}")).number("bytes"), length);
+    assert!(
+        (whole.number("download/bytes") / length - 1.0).abs() < 0.005,
+        "{length} {}",
+        whole.at("download")
+    );
+}

@@ -66,7 +66,7 @@ impl Backend for Wasmtime {
 
     fn accepts(&self, workload: &Workload) -> Result<()> {
         ensure!(
-            workload.script().is_none(),
+            workload.script().is_none() && workload.package_name().is_none(),
             "a wasm-bindgen package needs JavaScript, which wasmtime lacks"
         );
         Ok(())

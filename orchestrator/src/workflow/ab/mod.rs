@@ -17,13 +17,14 @@ use twinprof_analysis::analysis::{
 };
 use twinprof_measure::project::check;
 use twinprof_measure::project::source::Source;
-use twinprof_model::profile::{BackendName, Caveat, MachineFacts};
+use twinprof_model::profile::{BackendName, Caveat, CaveatKind, MachineFacts};
 use twinprof_model::system::say;
 use twinprof_model::system::status::Countdown;
 
 use super::choice::BackendChoice;
 use super::prepare::Pattern;
 use super::timing::{self, CASE_RUN_NS};
+use crate::workflow::prepare::Share;
 
 /// However many cases there are, a run is made this long, so that its boundaries are no part of its time.
 const SHORTEST_RUN_NS: f64 = 4e6;
@@ -61,6 +62,7 @@ pub fn ab(request: &Request, sources: &[[Source; 2]]) -> Result<Trial> {
     let [base, other] = &sources[0];
     let mut trial = Trial {
         workload: other.workload.name.clone(),
+        ships: other.workload.what_ships(),
         is_by_case: request.cases.is_some(),
         sides: sides::names(&sources[0]),
         machine: request.machine.clone(),
@@ -70,6 +72,12 @@ pub fn ab(request: &Request, sources: &[[Source; 2]]) -> Result<Trial> {
         size_policy: other.workload.size_policy,
         ..Trial::default()
     };
+    if request.cases.is_none() && !request.share.has(&trial.workload) {
+        trial
+            .caveats
+            .extend(request.share.why_empty().map(|why| CaveatKind::EmptyPartition.says(why)));
+        return Ok(trial);
+    }
     if let Some(command) = request.check.clone().or(other.workload.check.clone()) {
         trial.check = Some(Check { passed: check::passes(&command, other)?, command });
         if trial.check_failed() {

@@ -17,7 +17,7 @@ use twinprof_model::system::folders;
 use super::Row;
 use super::comparison::{Common, Comparison};
 use crate::workflow::choice::{BackendChoice, Chosen, is_counter};
-use crate::workflow::prepare::{CountAllocations, Pattern, Prepared, Work, prepare};
+use crate::workflow::prepare::{CountAllocations, Pattern, Prepared, Share, Work, prepare};
 use crate::workflow::timing::CASE_RUN_NS;
 
 pub struct Sides<'a> {
@@ -37,7 +37,10 @@ pub fn names(sources: &[Source; 2]) -> [String; 2] {
             .revision()
             .filter(|_| workload.cargo_target().is_some() || !source.is_working_tree());
         let unknown = if is_varied { "yours" } else { "unknown" };
-        let name = revision.map_or(unknown.to_owned(), |revision| revision.to_string());
+        let name = revision
+            .map_or(workload.package_name().unwrap_or(unknown.to_owned()), |revision| {
+                revision.to_string()
+            });
         if workload.is_varied() {
             format!("{name} with {}", workload.build.variation)
         } else {
@@ -186,6 +189,7 @@ impl<'a> Sides<'a> {
         };
         let mut cases = trial.benchmarks.iter().filter_map(|benchmark| benchmark.case.as_ref());
         source.is_working_tree()
+            && source.workload.package_name().is_none()
             && !source.workload.is_varied()
             && (is_budgeted(&source.workload)
                 || cases.any(|case| is_budgeted(&source.workload.with_case(case, None))))

@@ -19,6 +19,7 @@ use twinprof_model::system::step;
 
 use super::rebuild::BudgetedWorkload;
 use crate::workflow::prepare::{CountAllocations, Prepared, prepare};
+use crate::workflow::size;
 
 #[derive(Default)]
 pub struct Counter {
@@ -172,6 +173,14 @@ impl Measured {
         let is_host = subject.backend.capabilities().platform == Platform::Host;
         if benchmark.case().is_none() && !is_host {
             now = now.with_size(benchmark.build.loaded.runnable.shipped()?.bytes);
+        }
+        if subject.workload.script().is_some() {
+            let loaded = &benchmark.build.loaded;
+            now = now.with_download(&size::of_artifact(
+                loaded.backend,
+                &loaded.artifact,
+                &subject.workload,
+            )?);
         }
         let plain_output =
             || anyhow::Ok(benchmark.load(Mode::Fixed, iterations)?.run()?.facts.output);

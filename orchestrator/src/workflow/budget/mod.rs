@@ -161,6 +161,7 @@ fn apply(
     let mut report = BudgetReport {
         backend: subject.backend.name(),
         namespace,
+        ships: workload.what_ships(),
         iterations: workload.iterations(),
         outcome: BudgetOutcome::Within,
         standings,

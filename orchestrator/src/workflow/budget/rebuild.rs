@@ -11,11 +11,12 @@ use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::toolchain::Toolchain;
 use twinprof_measure::project::workload::{Workload, is_chosen, manifest_folder};
-use twinprof_model::profile::{BackendName, Budget, Caveat, CaveatKind};
+use twinprof_model::profile::{BackendName, Budget, Caveat, CaveatKind, Metric};
 use twinprof_model::system::failure::Failure;
 use twinprof_model::system::text::shell_word;
 
 use crate::workflow::choice::{BackendChoice, one_backend};
+use crate::workflow::prepare::Share;
 
 /// Stands for the compiler of a module that was built elsewhere.
 const NO_COMPILER: &str = "none";

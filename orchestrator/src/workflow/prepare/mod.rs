@@ -17,6 +17,7 @@ use twinprof_measure::capture::backend::{Allocations, Backend, Loaded};
 use twinprof_measure::capture::benchmark::{Benchmark, Build, Job};
 use twinprof_measure::capture::cases::Cases;
 use twinprof_measure::project::source::Source;
+use twinprof_measure::project::suite::Harness;
 use twinprof_measure::project::workload::Workload;
 use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Recipe};
 use twinprof_model::system::failure::{Failure, FailureKind, brief};

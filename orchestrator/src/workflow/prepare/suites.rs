@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use twinprof_measure::project::cargo_target::CargoTarget;
 use twinprof_measure::project::spec::WorkloadSpec;
-use twinprof_measure::project::suite::Suite;
+use twinprof_measure::project::suite::{Suite, why_no_suite};
 use twinprof_measure::project::workload::{Workload, manifest_folder};
 use twinprof_measure::project::workspace;
 use twinprof_model::profile::{Caveat, CaveatKind};

@@ -7,12 +7,13 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use twinprof_analysis::analysis::{MIN_SIZES, Scaling};
 use twinprof_measure::capture::backend::{Backend, Loaded};
+use twinprof_measure::capture::cases::Mode;
 use twinprof_measure::capture::count::count;
 use twinprof_measure::capture::protocol::scaled_size;
 use twinprof_measure::instrument::CountRequest;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{BackendName, CaveatKind, Profile};
+use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Profile};
 use twinprof_model::system::failure::{brief, run_failure};
 use twinprof_model::system::step;
 

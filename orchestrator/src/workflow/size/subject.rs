@@ -20,7 +20,10 @@ pub fn find_subject(
     wants_library: bool,
     here: &Path,
 ) -> Result<Subject> {
-    let itself = |measured: Workload| Subject { runs_it: Some(measured.clone()), measured };
+    let itself = |measured: Workload| {
+        let can_run = measured.package_name().is_none() || measured.script().is_some();
+        Subject { runs_it: can_run.then(|| measured.clone()), measured }
+    };
     let workload = Workload::find(name, flags.clone(), here);
     let is_script = workload.as_ref().is_ok_and(|workload| workload.script().is_some());
     let is_named = name.is_some() || flags.choices() > 0 || flags.case.is_some();

@@ -7,13 +7,17 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use search::Progress;
 use twinprof_analysis::analysis::{Goal, Options, Search, Tuning};
 use twinprof_measure::capture::backend::Role;
+use twinprof_measure::project::cargo_target::is_library;
 use twinprof_measure::project::source::Source;
+use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::workload::Workload;
 use twinprof_measure::project::{check, path_from, settings_edit, wasm_opt};
 use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Recipe, Variation};
 use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::exchange::read_json;
 use twinprof_model::system::{files, text};
 use workbench::Builds;
 
@@ -34,18 +38,25 @@ pub struct Request {
 pub fn tune(request: &Request) -> Result<Tuning> {
     let (Request { workload, goal, output_may_differ, .. }, began) = (request, Instant::now());
     let target = workload.cargo_target().context(
-        "tune builds from source, and a module has none; try `twinprof ab --module FILE --wasm-opt -O3`",
+        "tune builds from source, and a module has none; try `twinprof ab --module FILE --set wasm-opt=-O3`",
     )?;
     let backend = one_backend(request.backend, Role::Tuning, workload)?;
     let recipe = backend.recipe(workload)?;
     // The user's own build could not repeat it.
     let is_component = recipe.triple.ends_with("wasip2");
+    let library = shipped_library(workload, &recipe);
+    let has_rlib = |workload: &Workload| {
+        workload
+            .cargo_target()
+            .is_some_and(|shipped| shipped.target.is_cdylib() && is_library(&shipped.target))
+    };
     let options = Options {
         recipe,
+        ignores_lto: has_rlib(library.as_ref().unwrap_or(workload)),
         has_wasm_opt: !is_component && wasm_opt::version().is_some(),
         has_avx2: twinprof_platform::processor::has_avx2(),
     };
-    let mut builds = Builds::new(request, backend, began)?;
+    let mut builds = Builds::new(request, library, backend, began)?;
     let check = request.check.as_ref().or(workload.check.as_ref());
     let is_checked = builds.has_output || check.is_some();
     ensure!(
@@ -57,22 +68,24 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     let key = format!("{} {goal:?} {output_may_differ} {}", backend.name(), builds.base_id());
     let memo: PathBuf =
         target.target_folder.join("twinprof/tuned").join(Hasher::new().add(key.as_bytes()).hex());
-    // The user has seen that choice, and another search might end in another.
-    let remembered = text::read(&memo).ok().filter(|_| request.apply);
-    // The earlier choice, or none if that search found nothing.
-    let known: Option<Vec<Variation>> =
-        remembered.and_then(|text| serde_json::from_str(&text).ok());
-
+    // The user has seen a finished search's choice, and another search might end in another.
+    let earlier =
+        read_json::<Progress>(&memo).ok().filter(|earlier| request.apply || !earlier.is_finished);
     let mut search = Search {
         base: builds.base_size,
         output_may_differ: *output_may_differ,
         ..Search::default()
     };
-    search::run(&mut search, &mut builds, *goal, &options, known.clone(), request.time);
+    let progress = search::run(
+        &mut search,
+        &mut builds,
+        *goal,
+        &options,
+        earlier.unwrap_or_default(),
+        request.time,
+    );
+    files::write_if_changed(&memo, &serde_json::to_string(&progress)?, 0o644)?;
     let choice = search.choice.map(|index| &search.variants[index].variation);
-    if known.is_none() {
-        files::write_if_changed(&memo, &serde_json::to_string(choice.as_slice())?, 0o644)?;
-    }
 
     let mut notes = Caveat::merged(builds.caveats);
     if !is_checked {
@@ -83,6 +96,15 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     if options.recipe.triple.starts_with("wasm") && !options.has_wasm_opt {
         let why = if is_component { "it cannot read a component" } else { "install binaryen" };
         notes.push(CaveatKind::NotTried.says(format!("wasm-opt was not tried: {why}.")));
+    }
+    if options.ignores_lto {
+        let statement =
+            "LTO was not tried: cargo gives none to a library that is both a cdylib and an rlib.";
+        notes.push(
+            CaveatKind::NotTried.says(statement).with_remedy(
+                "To have it, ship a cdylib package of its own that wraps the library.",
+            ),
+        );
     }
     let mut lines = Vec::new();
     let mut passes_check = true;
@@ -111,6 +133,7 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     Ok(Tuning {
         workload: workload.name.clone(),
         backend: backend.name(),
+        ships: builds.ships,
         goal: *goal,
         is_applied: request.apply && passes_check && !lines.is_empty(),
         is_checked,
@@ -122,6 +145,26 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     })
 }
 
+/// Returns the cdylib that ships the workload's library, if the workload itself is not what ships.
+fn shipped_library(workload: &Workload, recipe: &Recipe) -> Option<Workload> {
+    let runs = workload
+        .cargo_target()
+        .filter(|_| workload.script().is_none() && recipe.triple.starts_with("wasm"))?;
+    let by_path = runs.package.dependencies.iter().filter(|dependency| dependency.path.is_some());
+    let mut packages = [runs.package.name.to_string()]
+        .into_iter()
+        .chain(by_path.map(|dependency| dependency.name.clone()));
+    packages.find_map(|package| {
+        let flags = WorkloadSpec {
+            library: true,
+            package: Some(package),
+            wasm_opt: workload.build.wasm_opt.clone(),
+            ..WorkloadSpec::default()
+        };
+        Workload::find(None, flags, runs.folder()).ok()
+    })
+}
+
 /// `now` is the recipe after the files were edited.
 fn overruled(Variation { profile, rustflags, .. }: &Variation, now: &Recipe) -> Option<Caveat> {
     let has = |key: &str, value: &str| {
@@ -130,7 +173,9 @@ fn overruled(Variation { profile, rustflags, .. }: &Variation, now: &Recipe) -> 
             .is_some_and(|own| own == value.trim_matches('"'))
     };
     let keys = profile.iter().filter(|(key, value)| !has(key, value)).map(|(key, _)| key);
-    let flags = rustflags.iter().filter(|flag| !now.rustflags.contains(flag));
+    let flags = rustflags
+        .iter()
+        .filter(|flag| !now.rustflags.contains(flag) && !now.added_rustflags.contains(flag));
     let lost = Vec::from_iter(keys.chain(flags).map(String::as_str)).join(", ");
     let message = format!(
         "Written, but not in effect: {lost}. RUSTFLAGS, a CARGO_PROFILE variable, cargo's \

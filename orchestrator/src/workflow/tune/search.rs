@@ -26,24 +26,39 @@ pub trait Workbench {
     fn elapsed(&self) -> Duration;
 }
 
-/// With `known`, those variations alone are tried.
+/// Where a search has got to, for the next one of the same code.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Progress {
+    /// The choice, or where none held up, the best that an unfinished search had found.
+    pub best: Option<Variation>,
+    pub steps_done: usize,
+    pub is_finished: bool,
+}
+
+/// Tries the best of the `earlier` search again, and then the steps that that one did not get to.
 pub fn run(
     search: &mut Search,
     bench: &mut impl Workbench,
     goal: Goal,
     options: &Options,
-    known: Option<Vec<Variation>>,
+    earlier: Progress,
     allowed: Duration,
-) {
-    let steps = match known {
-        Some(known) => known.into_iter().map(SettingStep::Set).collect(),
-        None => setting_steps(goal, options),
-    };
+) -> Progress {
+    let steps = setting_steps(goal, options);
+    search.steps = steps.len();
+    let resumed = usize::from(earlier.best.is_some());
+    let steps = earlier
+        .best
+        .map(SettingStep::Set)
+        .into_iter()
+        .chain(steps.into_iter().skip(earlier.steps_done));
     let mut best: Option<usize> = None;
-    let mut longest = Duration::ZERO;
-    for step in steps {
+    let mut latest = Duration::ZERO;
+    for (number, step) in steps.enumerate() {
         let began = bench.elapsed();
-        if began + longest > allowed.mul_f64(1.0 - FOR_CONFIRMING) {
+        // While there is nothing to confirm, no time is kept for that.
+        let limit = allowed.mul_f64(if best.is_some() { 1.0 - FOR_CONFIRMING } else { 1.0 });
+        if number >= resumed && (search.not_tried > 0 || began + latest > limit) {
             search.not_tried += 1;
             continue;
         }
@@ -59,7 +74,8 @@ pub fn run(
         let outcome =
             bench.try_out(&variation, if goal == Goal::Size { least.brotli } else { u64::MAX });
         search.builds += 1;
-        longest = longest.max(bench.elapsed() - began);
+        // The first build also compiles the macros and build scripts that later ones share.
+        latest = bench.elapsed() - began;
         let Some(outcome) = outcome.transpose() else { continue };
         search.variants.push(Variant { variation, parent: best, outcome });
         if search.is_latest_better(best, goal) {
@@ -67,6 +83,12 @@ pub fn run(
         }
     }
     confirm(search, bench, goal, best, allowed);
+    let is_finished = search.not_tried == 0;
+    let best = search
+        .choice
+        .or(best.filter(|_| !is_finished))
+        .map(|index| search.variants[index].variation.clone());
+    Progress { best, steps_done: search.steps - search.not_tried, is_finished }
 }
 
 /// The best of many noisy trials looks better than it is. If `best` does not hold up, the others get
@@ -85,7 +107,9 @@ fn confirm(
             return;
         }
         let share = if turn + 1 < ranked.len() { 0.7 } else { 1.0 };
-        let time = left.mul_f64(share).min(allowed.mul_f64(FOR_CONFIRMING));
+        let time = left
+            .mul_f64(share)
+            .clamp(allowed.mul_f64(FOR_CONFIRMING / 5.0), allowed.mul_f64(FOR_CONFIRMING));
         let Variant { variation, outcome, .. } = &mut search.variants[index];
         *outcome = outcome.clone().and_then(|measured| {
             let time = Some(bench.confirm(variation, time)?);

@@ -10,6 +10,7 @@ use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::instrument::CountRequest;
 use twinprof_measure::project::library::package_of;
 use twinprof_measure::project::source::Source;
+use twinprof_measure::project::workload::Workload;
 use twinprof_model::profile::{Caveat, Variation};
 use twinprof_model::system::compressed::Compressed;
 use twinprof_model::system::digest::Hasher;
@@ -20,6 +21,7 @@ use twinprof_model::system::step;
 use super::Request;
 use super::search::Workbench;
 use crate::workflow::prepare::{CountAllocations, Work, prepare_on};
+use crate::workflow::size::shipped::Shipped;
 use crate::workflow::timing::{
     PairTimer, {self},
 };
@@ -32,6 +34,10 @@ const HANG: (u32, Duration) = (20, Duration::from_secs(5));
 pub struct Builds<'a> {
     request: &'a Request,
     began: Instant,
+    /// The cdylib that ships, where the workload only calls it.
+    library: Option<Workload>,
+    /// Says what the sizes are of.
+    pub ships: Option<String>,
     base: Loaded,
     pub base_size: Compressed,
     /// The base gives the same output in each run, and not an empty one.
@@ -48,6 +54,7 @@ pub struct Builds<'a> {
 impl<'a> Builds<'a> {
     pub fn new(
         request: &'a Request,
+        library: Option<Workload>,
         backend: &'static dyn Backend,
         began: Instant,
     ) -> Result<Self> {
@@ -67,7 +74,20 @@ impl<'a> Builds<'a> {
             request,
             began,
             timeout: started.elapsed() * HANG.0 + HANG.1,
-            base_size: size(&base)?,
+            base_size: size(&base, workload, library.as_ref())?,
+            ships: match &library {
+                Some(library) => Some(
+                    format!(
+                        "sizes of the library {} {}",
+                        library.name,
+                        library.what_ships().unwrap_or_default()
+                    )
+                    .trim()
+                    .to_owned(),
+                ),
+                None => workload.what_ships(),
+            },
+            library,
             has_output,
             caveats: work.caveats().to_vec(),
             work,
@@ -113,7 +133,10 @@ impl<'a> Builds<'a> {
             return Ok(None);
         }
         self.seen.push(code);
-        let (size, mut timer) = (size(&variant)?, self.warm_up(&variant, false)?);
+        let (size, mut timer) = (
+            size(&variant, &prepared.workload, self.library.as_ref())?,
+            self.warm_up(&variant, false)?,
+        );
         if size.brotli < timed_under {
             timer.run([&self.base, &variant], self.request.time.mul_f64(FOR_EACH_VARIANT))?;
         }
@@ -147,8 +170,17 @@ impl<'a> Builds<'a> {
     }
 }
 
-fn size(build: &Loaded) -> Result<Compressed> {
-    Ok(Compressed::of(&build.backend.read(build.artifact.path())?.shipped()?))
+/// Returns the size of what ships: of `library` with the workload's variation, or else of the build.
+fn size(build: &Loaded, workload: &Workload, library: Option<&Workload>) -> Result<Compressed> {
+    let shipped = match library {
+        Some(library) => Shipped::build(
+            build.backend,
+            &Source::working_tree(library.varied(&workload.build.variation)),
+        )?,
+        None => Shipped::of_artifact(build.backend, &build.artifact, workload)?,
+    };
+    let download = shipped.file.download()?;
+    Ok(if shipped.file.glue.is_empty() { download.stripped } else { download.total() })
 }
 
 impl Workbench for Builds<'_> {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use twinprof_model::profile::{
-    BackendName, Budget, CEILINGS, Caveat, CaveatKind, Counts, Metric, MetricKind, NATIVE_PREFIX,
-    OutputDigest, Profile, SIZE,
+    BackendName, Budget, CEILINGS, Caveat, CaveatKind, Counts, DOWNLOAD, Metric, MetricKind,
+    NATIVE_PREFIX, OutputDigest, Profile, SIZE, names,
 };
 use twinprof_model::system::failure::Failure;
 
@@ -98,6 +98,7 @@ pub struct BudgetReport {
     /// Where it was counted.
     pub backend: BackendName,
     pub namespace: Vec<String>,
+    pub ships: Option<String>,
     /// For a case: how many iterations the counts are of.
     pub iterations: Option<u64>,
     pub outcome: BudgetOutcome,
@@ -161,7 +162,7 @@ impl Standing {
 
 /// How many functions' counts a budget keeps, to name those that grow.
 fn functions_kept(metric: &str) -> usize {
-    if metric.ends_with(&*Metric::INSTRUCTIONS.name) { 40 } else { 10 }
+    if metric.ends_with(&*Metric::INSTRUCTIONS.name) || metric == DOWNLOAD { 40 } else { 10 }
 }
 
 fn largest_first(rows: &[Row], count: fn(&Row) -> Count) -> Measured {
@@ -254,6 +255,30 @@ impl Measurement {
 
     pub fn with_size(mut self, bytes: u64) -> Self {
         self.totals.insert(SIZE.to_owned(), Count { value: bytes, variation: 0 });
+        self
+    }
+
+    /// Adds a package's download, and the bytes of its parts, by which a breach names what grew.
+    pub fn with_download(mut self, sizes: &super::Sizes) -> Self {
+        let Some(download) = sizes.download else { return self };
+        let count = |value| Count { value, variation: 0 };
+        let mut parts = Measured::new();
+        let rows = sizes.functions.iter().chain(&sizes.data).map(|row| (&*row.name, row.bytes));
+        let others = [
+            ("[glue]", download.glue.raw),
+            (names::NAMES, download.module.raw - download.stripped.raw),
+        ];
+        for (name, bytes) in rows.chain(others) {
+            // An edit above would rename a piece of data by moving its line.
+            let start = super::size::without_line(name);
+            parts
+                .entry(if start == name { name.to_owned() } else { format!("{start}}}") })
+                .or_insert(count(0))
+                .value += bytes;
+        }
+        parts.sort_by(|_, a, _, b| b.value.cmp(&a.value));
+        self.totals.insert(DOWNLOAD.to_owned(), count(download.total().brotli));
+        self.charged.insert(DOWNLOAD.to_owned(), parts);
         self
     }
 

@@ -69,7 +69,7 @@ pub use resources::{Resource, ResourceSeries, Resources, Trend};
 pub use runs::Runs;
 pub use schedule::{MIN_LAYOUTS, Series};
 pub use selection::{labels_of, select};
-pub use size::{Machinery, SizeRow, Sizes};
+pub use size::{Machinery, OwnLine, Retained, SizeRow, Sizes, Way};
 pub use summary::{Calls, Summary, SummaryRow, summarize};
 pub use timed::{Pairing, Timed};
 pub use trial::{

@@ -30,12 +30,8 @@ impl<'a> Namesakes<'a> {
             }
             for (name, places) in places.into_iter().filter(|(_, places)| places.len() > 1) {
                 let paths: BTreeSet<&str> = places.iter().map(|(path, _)| *path).collect();
-                let are_distinct = |parts: &usize| {
-                    paths.iter().map(|path| ending(path, *parts)).collect::<BTreeSet<_>>().len()
-                        == paths.len()
-                };
                 let detail = details.entry(name).or_default();
-                detail.last_parts = detail.last_parts.max((1..).find(are_distinct).unwrap_or(1));
+                detail.last_parts = detail.last_parts.max(parts_that_differ(&paths));
                 detail.with_line |= paths.len() < places.len();
             }
         }
@@ -66,7 +62,14 @@ fn place(function: &Function) -> Option<(&str, u32)> {
     }
 }
 
-fn ending(path: &str, parts: usize) -> &str {
+/// Returns how many of their last parts tell these paths apart.
+pub fn parts_that_differ(paths: &BTreeSet<&str>) -> usize {
+    let endings =
+        |parts: usize| paths.iter().map(|path| ending(path, parts)).collect::<BTreeSet<_>>();
+    (1..).find(|parts| endings(*parts).len() == paths.len()).unwrap_or(1)
+}
+
+pub fn ending(path: &str, parts: usize) -> &str {
     path.rmatch_indices('/').nth(parts - 1).map_or(path, |(slash, _)| &path[slash + 1..])
 }
 

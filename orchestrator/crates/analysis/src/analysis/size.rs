@@ -1,18 +1,22 @@
 //! Attributes a file's bytes to sections, crates, source files, functions and generic functions.
 
 mod machinery;
+mod retention;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use anyhow::Context;
 use indexmap::IndexMap;
 pub use machinery::Machinery;
+use retention::Retention;
+pub use retention::{OwnLine, Retained, Way};
 use twinprof_model::profile::names::{self, ALIAS_SEPARATOR};
 use twinprof_model::profile::{
-    Anatomy, BackendName, Caveat, CaveatKind, Frame, Function, Home, Metric, Namespace, Profile,
-    is_std_file, without_std_folder,
+    Anatomy, BackendName, Caveat, CaveatKind, Frame, Function, FunctionId, Home, Metric, Namespace,
+    Profile, is_std_file, without_std_folder,
 };
-use twinprof_model::system::compressed::Compressed;
+use twinprof_model::system::compressed::{Compressed, Download};
 
 const STD: &str = "std";
 const UNKNOWN_CRATE: &str = "[unknown crate]";
@@ -27,6 +31,11 @@ pub struct Sizes {
     pub revision: Option<String>,
     pub namespace: Vec<String>,
     pub total: Compressed,
+    /// What a page fetches, for a library or a package on wasm.
+    pub download: Option<Download>,
+    pub base_download: Option<Download>,
+    /// How the module is made into what ships.
+    pub ships: Option<String>,
     /// The base revision that the file is compared with, and its total.
     pub base: Option<(String, Compressed)>,
     pub sections: Vec<SizeRow>,
@@ -38,6 +47,16 @@ pub struct Sizes {
     /// The functions that have several copies.
     pub generics: Vec<SizeRow>,
     pub machinery: Vec<Machinery>,
+    /// The bytes by the exports that keep them. Only a core wasm module has these.
+    pub retained: Vec<Retained>,
+    /// Whether references were told by their values, for want of relocations.
+    pub is_reach_estimated: bool,
+    /// The answer to `--why`.
+    pub way: Option<Way>,
+    /// Each function's or datum's name and bytes, with the library's line that keeps it.
+    kept_by: Vec<(String, u64, OwnLine)>,
+    /// The library's lines that keep what the base lacks, with the bytes of that, largest first.
+    pub blamed: Vec<(OwnLine, u64)>,
     pub has_names: bool,
     pub caveats: Vec<Caveat>,
 }
@@ -74,6 +93,11 @@ impl<'a> Owners<'a> {
         Self { profile, claims: profile.functions().iter().map(claim).collect(), namespace }
     }
 
+    fn is_library(&self, function: FunctionId) -> bool {
+        // A file with no stated library is all the user's, but for std.
+        self.claims[function.index()] >= if self.namespace.modules.is_empty() { 1 } else { 2 }
+    }
+
     /// The innermost function of the library, or else the innermost outside std, or else the
     /// physical one.
     fn of(&self, chain: &[Frame]) -> &'a Function {
@@ -93,7 +117,7 @@ impl<'a> Owners<'a> {
 }
 
 fn is_remainder(name: &str) -> bool {
-    [names::UNNAMED_DATA, names::OTHER_CODE, names::TABLES].contains(&name)
+    [names::UNNAMED_DATA, names::OTHER_CODE, names::TABLES, names::NAMES].contains(&name)
 }
 
 impl Sizes {
@@ -108,6 +132,7 @@ impl Sizes {
         let profile = &anatomy.profile;
         let owners = Owners::new(profile, modules, physical_only);
         let [mut crates, mut files, mut functions, mut data] = [(); 4].map(|()| BTreeMap::new());
+        let shown = told_apart(profile);
         // The closures of one function share a name, and are no copies of one another.
         let mut copies = BTreeMap::<_, (u64, HashSet<&str>)>::new();
         for (stack, bytes) in profile.weighted_stacks(&Metric::SIZE) {
@@ -120,9 +145,13 @@ impl Sizes {
                 .entry(if file.is_empty() { unknown_file } else { without_std_folder(file) })
                 .or_default() += bytes;
             if stack.len() > 1 {
-                *data.entry(&**name).or_default() += bytes;
+                *data
+                    .entry(shown.get(&(&**name, &**file)).unwrap_or(name).as_str())
+                    .or_default() += bytes;
             } else if !is_remainder(name) {
-                *functions.entry(&**name).or_default() += bytes;
+                *functions
+                    .entry(shown.get(&(&**name, &**file)).unwrap_or(name).as_str())
+                    .or_default() += bytes;
                 let (total_bytes, symbols) = copies.entry((name, file, start_line)).or_default();
                 *total_bytes += bytes;
                 symbols.insert(system_name);
@@ -139,7 +168,20 @@ impl Sizes {
             *sections.entry(&**name).or_default() += bytes;
         }
         let facts = profile.facts.as_ref();
+        let with_inlined = Owners::new(profile, modules, false);
+        let retention = anatomy.reach.as_ref().map(|reach| Retention::new(reach, &with_inlined));
         let mut sizes = Self {
+            download: None,
+            base_download: None,
+            ships: facts.and_then(|facts| facts.build.ships.clone()),
+            retained: retention
+                .as_ref()
+                .map(|retention| retention.by_export(total.raw))
+                .unwrap_or_default(),
+            is_reach_estimated: anatomy.reach.as_ref().is_some_and(|reach| !reach.is_exact),
+            way: None,
+            kept_by: retention.as_ref().map(Retention::lines_that_keep).unwrap_or_default(),
+            blamed: Vec::new(),
             name: facts.map(|facts| facts.build.workload.clone()).unwrap_or_default(),
             backend: facts.map(|facts| facts.backend).unwrap_or_default(),
             revision: facts.and_then(|facts| Some(facts.build.revision.as_ref()?.to_string())),
@@ -152,7 +194,7 @@ impl Sizes {
             functions: rows(functions),
             data: rows(data),
             generics: generics.into_values().collect(),
-            machinery: machinery::find(anatomy, &Owners::new(profile, modules, false)),
+            machinery: machinery::find(anatomy, &with_inlined),
             has_names: anatomy.has_names,
             caveats: what_is_missing(anatomy).into_iter().collect(),
         };
@@ -160,9 +202,21 @@ impl Sizes {
         sizes
     }
 
+    /// Finds the shortest way from an export to a crate, a function or a piece of data.
+    pub fn explain(&mut self, anatomy: &Anatomy, wanted: &str) -> anyhow::Result<()> {
+        let reach = anatomy
+            .reach
+            .as_ref()
+            .context("--why follows the exports of a wasm module, and this is none")?;
+        let owners = Owners::new(&anatomy.profile, &self.namespace, false);
+        self.way = Some(Retention::new(reach, &owners).way_to(wanted)?);
+        Ok(())
+    }
+
     /// Marks the functions that ran. They are matched by name, so `counted` may be of another build
     /// of the same source.
-    pub fn join(&mut self, counted: &Profile) {
+    /// Without `has_all_names`, one that `counted` lacks may have run under another name.
+    pub fn join(&mut self, counted: &Profile, has_all_names: bool) {
         let frames = counted.weighted_stacks(&Metric::INSTRUCTIONS);
         let frames = frames.flat_map(|(stack, _)| counted.frames(stack));
         let entered = HashSet::<_>::from_iter(frames.map(|frame| frame.function));
@@ -171,13 +225,41 @@ impl Sizes {
         // Adapters are not counted.
         let rows = self.functions.iter_mut().chain(&mut self.generics);
         for row in rows.filter(|row| row.name != names::ADAPTER) {
-            row.ran = Some(row.name.split(ALIAS_SEPARATOR).any(|name| entered.contains(name)));
+            let name = row
+                .name
+                .split(" (")
+                .next()
+                .filter(|name| entered.contains(name))
+                .unwrap_or(&row.name);
+            let has_run = name.split(ALIAS_SEPARATOR).any(|name| entered.contains(name));
+            row.ran = Some(has_run).filter(|_| has_run || has_all_names);
         }
     }
 
     /// Compares with `base`. Rows that only `base` has are added, with no bytes.
     pub fn set_against(&mut self, mut base: Self) {
         self.base = Some((base.revision.take().unwrap_or_default(), base.total));
+        self.base_download = base.download;
+        let known: HashSet<&str> =
+            base.kept_by.iter().map(|(name, ..)| without_line(name)).collect();
+        let mut blamed = IndexMap::<OwnLine, u64>::new();
+        for (_, bytes, line) in
+            self.kept_by.iter().filter(|(name, ..)| !known.contains(without_line(name)))
+        {
+            *blamed.entry(line.clone()).or_default() += bytes;
+        }
+        self.blamed = blamed.sorted_by(|_, a, _, b| b.cmp(a)).collect();
+        // Data is named by the line that uses it, which any edit above moves.
+        for rows in [&mut self.data, &mut base.data] {
+            let mut merged = IndexMap::<String, u64>::new();
+            for row in rows.drain(..) {
+                let name = without_line(&row.name);
+                *merged
+                    .entry(if name == row.name { row.name } else { format!("{name}}}") })
+                    .or_default() += row.bytes;
+            }
+            rows.extend(merged.iter().map(|(name, bytes)| SizeRow::new(name, *bytes)));
+        }
         // A function with copies on one side only is on the other as an ordinary one.
         self.list_among_generics(&base.generics);
         base.list_among_generics(&self.generics);
@@ -221,6 +303,32 @@ impl SizeRow {
     pub fn rank(&self) -> Reverse<(u64, u64)> {
         Reverse((self.bytes.abs_diff(self.before.unwrap_or(0)), self.bytes))
     }
+}
+
+/// Cuts the place, and the closing brace, from the name of a piece of data.
+pub fn without_line(name: &str) -> &str {
+    name.rsplit_once(" at ").filter(|_| name.ends_with('}')).map_or(name, |(start, _)| start)
+}
+
+/// Names the functions and statics that share a name with one in another file, by name and file.
+fn told_apart(profile: &Profile) -> HashMap<(&str, &str), String> {
+    let mut files = HashMap::<&str, BTreeSet<&str>>::new();
+    // Each build of std has its own folder, and generic code of it is in two.
+    for function in profile
+        .functions()
+        .iter()
+        .filter(|function| !function.file.is_empty() && !is_std_file(&function.file))
+    {
+        files.entry(&function.name).or_default().insert(&function.file);
+    }
+    let mut shown = HashMap::new();
+    for (name, files) in files.into_iter().filter(|(_, files)| files.len() > 1) {
+        let parts = super::namesakes::parts_that_differ(&files);
+        shown.extend(files.into_iter().map(|file| {
+            ((name, file), format!("{name} ({})", super::namesakes::ending(file, parts)))
+        }));
+    }
+    shown
 }
 
 fn rows(bytes: BTreeMap<&str, u64>) -> Vec<SizeRow> {

@@ -17,6 +17,8 @@ const SUSPICIOUS: f64 = 0.03;
 #[derive(Default)]
 pub struct Trial {
     pub workload: String,
+    /// How the second side's module is made into what ships.
+    pub ships: Option<String>,
     /// Each case of the suites is a benchmark by itself.
     pub is_by_case: bool,
     /// What the base and the other side are called.

@@ -34,6 +34,7 @@ pub enum Goal {
 pub struct Tuning {
     pub workload: String,
     pub backend: BackendName,
+    pub ships: Option<String>,
     pub goal: Goal,
     pub search: Search,
     pub spent: Duration,
@@ -56,6 +57,8 @@ pub struct Search {
     pub builds: usize,
     /// The steps that there was no time for.
     pub not_tried: usize,
+    /// How many steps a whole search has.
+    pub steps: usize,
     pub output_may_differ: bool,
 }
 

@@ -168,7 +168,10 @@ fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
     };
     let mut document = vec![
         Block::Heading(
-            vec![format!("{name}: {}", outcome(&report.outcome))],
+            [format!("{name}: {}", outcome(&report.outcome))]
+                .into_iter()
+                .chain(report.ships.clone())
+                .collect(),
             report.unchecked.iter().map(|why| why.summary().to_owned()).collect(),
         ),
         Block::Table(standings(report)),
@@ -283,6 +286,7 @@ mod tests {
         let is_breached = count > 100;
         let name = "instructions".to_owned();
         let report = BudgetReport {
+            ships: None,
             backend: BackendName("v8"),
             namespace: Vec::new(),
             iterations: None,

@@ -23,6 +23,7 @@ mod overview;
 mod resources;
 mod scale;
 mod size;
+mod size_retention;
 mod summary;
 mod svg;
 mod text;

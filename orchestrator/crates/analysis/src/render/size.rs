@@ -1,11 +1,11 @@
 //! What `size` says.
 
-use twinprof_model::profile::names::{OTHER_CODE, TABLES};
+use twinprof_model::profile::names::{NAMES, OTHER_CODE, TABLES};
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{helper_name, shorten, shorten_paths};
 use super::numbers::{grouped, percent, plural, relative_change, size};
-use super::{Page, json, with_caveats};
+use super::{Page, json, size_retention, with_caveats};
 use crate::analysis::{Machinery, SizeRow, Sizes};
 
 const ROWS_IN_OVERVIEW: usize = 5;
@@ -22,6 +22,8 @@ pub enum SizeList {
     Function,
     /// Functions that were compiled several times, for different types
     Generic,
+    /// What only each export keeps alive
+    Export,
 }
 
 pub struct SizePage {
@@ -41,9 +43,18 @@ impl Page for SizePage {
         for sizes in &self.all {
             let mut body = vec![heading(sizes)];
             match self.list {
+                _ if let Some(way) = &sizes.way => body.extend(size_retention::way(sizes, way)),
+                Some(SizeList::Export) => {
+                    body.extend(size_retention::by_export(sizes, self.rows(ROWS_IN_LIST)))
+                }
                 Some(list) => body.push(self.block(sizes, list, ROWS_IN_LIST)),
                 None => body.extend(self.overview(sizes)),
             }
+            let free = sizes
+                .download
+                .map(|download| download.names())
+                .filter(|bytes| *bytes > 0 && sizes.way.is_none());
+            body.extend(free.map(|bytes| Block::line(format!("Free to drop: the names and debug info, {} after brotli. wasm-opt drops them, as does `strip = true`.", size(bytes)))));
             document.extend(with_caveats(&sizes.caveats, body));
         }
         document.extend(self.next.iter().map(|next| Block::Next(vec![next.clone()])));
@@ -57,11 +68,25 @@ impl Page for SizePage {
 }
 
 impl SizePage {
+    fn rows(&self, usual: usize) -> usize {
+        self.top.map_or(usual, |top| if top == 0 { usize::MAX } else { top })
+    }
+
     fn overview(&self, sizes: &Sizes) -> Document {
+        // A lone export keeps everything, which says nothing.
+        let has_exports =
+            sizes.retained.len() > 2 && sizes.download.is_some() && sizes.base.is_none();
+        let mut blocks = if has_exports {
+            size_retention::by_export(sizes, self.rows(ROWS_IN_OVERVIEW))
+        } else {
+            Vec::new()
+        };
+        blocks.extend(size_retention::blamed(sizes));
         if !sizes.has_names {
-            return vec![self.block(sizes, SizeList::Section, ROWS_IN_LIST)];
+            blocks.push(self.block(sizes, SizeList::Section, ROWS_IN_LIST));
+            return blocks;
         }
-        let mut blocks = vec![self.block(sizes, SizeList::Crate, ROWS_IN_OVERVIEW)];
+        blocks.push(self.block(sizes, SizeList::Crate, ROWS_IN_OVERVIEW));
         if sizes.crates.iter().any(|row| row.before != Some(row.bytes)) {
             blocks.push(self.block(sizes, SizeList::Function, ROWS_IN_OVERVIEW));
         }
@@ -89,9 +114,11 @@ impl SizePage {
             SizeList::Section => ("section", sizes.sections.clone()),
             SizeList::Crate => ("crate", sizes.crates.clone()),
             SizeList::File => ("file", sizes.files.clone()),
-            SizeList::Function => {
-                let rest =
-                    sizes.crates.iter().filter(|row| [OTHER_CODE, TABLES].contains(&&*row.name));
+            SizeList::Function | SizeList::Export => {
+                let rest = sizes
+                    .crates
+                    .iter()
+                    .filter(|row| [OTHER_CODE, TABLES, NAMES].contains(&&*row.name));
                 let rows = sizes.functions.iter().chain(&sizes.data).chain(rest);
                 ("function or data", rows.cloned().collect())
             }
@@ -114,7 +141,7 @@ impl SizePage {
         mut rows: Vec<SizeRow>,
         usual_rows: usize,
     ) -> Block {
-        let top = self.top.map_or(usual_rows, |top| if top == 0 { usize::MAX } else { top });
+        let top = self.rows(usual_rows);
         let rest = rows.split_off(top.min(rows.len()));
         let names = rows.iter().map(|row| &*row.name);
         let mut names = match list {
@@ -168,8 +195,14 @@ fn heading(sizes: &Sizes) -> Block {
         facts.extend([size(total.raw), format!("gzip {}", size(total.gzip))]);
         facts.push(format!("brotli {}", size(total.brotli)));
         let data: u64 = sizes.data.iter().map(|row| row.bytes).sum();
-        let what = format!("Without debug info and names. {} of it is data.", size(data));
-        return Block::Heading(facts, vec![what]);
+        let has_names = sizes.sections.iter().any(|section| section.name == NAMES);
+        let what = format!(
+            "{} debug info and names. {} of it is data.",
+            if has_names { "With its" } else { "Without" },
+            size(data)
+        );
+        facts.extend(sizes.ships.clone());
+        return Block::Heading(facts, download(sizes).into_iter().chain([what]).collect());
     };
     facts.push(format!("{base} → {}", revision.as_deref().unwrap_or("the working tree")));
     let change = |(label, before, after): (&str, u64, u64)| {
@@ -181,7 +214,34 @@ fn heading(sizes: &Sizes) -> Block {
         ("gzip ", before.gzip, total.gzip),
         ("brotli ", before.brotli, total.brotli),
     ];
-    Block::Heading(facts, vec![totals.map(change).join(" · ")])
+    facts.extend(sizes.ships.clone());
+    let downloads =
+        sizes.base_download.zip(sizes.download).filter(|(_, after)| after.total() != *total);
+    let download = downloads.map(|(before, after)| {
+        change(("The download after brotli: ", before.total().brotli, after.total().brotli))
+    });
+    Block::Heading(facts, [totals.map(change).join(" · ")].into_iter().chain(download).collect())
+}
+
+fn download(sizes: &Sizes) -> Option<String> {
+    let download = sizes.download.filter(|download| download.total() != download.stripped)?;
+    let parts = [
+        ("wasm", download.stripped.brotli),
+        ("names", download.names()),
+        ("glue", download.glue.brotli),
+    ];
+    let parts: Vec<String> = parts
+        .iter()
+        .filter(|(_, bytes)| *bytes > 0)
+        .map(|(name, bytes)| format!("{name} {}", size(*bytes)))
+        .collect();
+    let total = download.total();
+    Some(format!(
+        "The download is {} after brotli = {}; {} raw.",
+        size(total.brotli),
+        parts.join(" + "),
+        size(total.raw)
+    ))
 }
 
 fn machinery(Machinery { name, bytes, callers }: &Machinery, namespace: &[String]) -> String {

@@ -70,7 +70,12 @@ fn blocks(summary: &Summary, path: &str, is_brief: bool) -> Document {
     let heading = Block::Heading(facts(summary), vec![explanation(summary)]);
     let mut blocks = vec![heading, Block::Table(table(summary))];
     if !is_brief {
-        let details = [buckets(summary), threads(summary), summary.runs.as_ref().and_then(runs)];
+        let details = [
+            buckets(summary),
+            threads(summary),
+            summary.runs.as_ref().and_then(runs),
+            first_call(summary),
+        ];
         let later = distinct(summary.caveats.iter().filter(|caveat| !caveat.kind.comes_first()));
         blocks.extend(details.into_iter().flatten());
         blocks.extend((!later.is_empty()).then_some(Block::Caveats(later)));
@@ -137,6 +142,7 @@ pub fn facts(summary: &Summary) -> Vec<String> {
         },
         Some(format!("{} ({})", facts.backend, facts.sampler)),
         facts.build.revision.as_ref().map(ToString::to_string),
+        facts.build.ships.clone(),
         wall,
         samples.map(|samples| format!("{samples} in {}", plural(facts.runs.len(), "run"))),
         Some(match facts.outputs().last() {
@@ -301,6 +307,23 @@ fn runs(runs: &Runs) -> Option<Block> {
         .chain(runs.peak_live_bytes.map(|live| format!("peak live heap {}", size(live))))
         .chain(runs.pinned_core.map(|core| format!("pinned to core {core}")));
     titled("A run", parts)
+}
+
+fn first_call(summary: &Summary) -> Option<Block> {
+    let call = summary.facts?.first_call?;
+    let steps = [
+        ("glue", call.glue_ns),
+        ("compile", call.compile_ns),
+        ("instantiate", call.instantiate_ns),
+        ("run", call.run_ns),
+    ];
+    let whole: u64 = steps.iter().map(|(_, ns)| ns).sum();
+    let parts: Vec<String> = steps
+        .iter()
+        .filter(|(_, ns)| *ns > 0)
+        .map(|(name, ns)| format!("{name} {}", time(*ns as f64)))
+        .collect();
+    Some(Block::line(format!("The first call: {} = {}", time(whole as f64), parts.join(" + "))))
 }
 
 fn titled(title: &str, mut items: impl Iterator<Item = String>) -> Option<Block> {

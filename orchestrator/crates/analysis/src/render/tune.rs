@@ -19,7 +19,12 @@ impl Page for WithFlags<'_, Tuning> {
             plural(search.builds + 1, "build"),
             format!("{} min {} s", seconds / 60, seconds % 60),
         ];
-        let mut body = vec![Block::Verdict(headline(tuning), facts.into())];
+        let tried = match search.not_tried {
+            0 => String::new(),
+            left => format!("Tried {} of {} settings. ", search.steps - left, search.steps),
+        };
+        let facts = facts.into_iter().chain(tuning.ships.clone()).collect();
+        let mut body = vec![Block::Verdict(tried + &headline(tuning), facts)];
         if !search.variants.is_empty() {
             body.push(Block::Table(table(search)));
         }
@@ -167,7 +172,7 @@ fn remarks(search: &Search) -> Vec<String> {
     if search.not_tried > 0 {
         let left = plural(search.not_tried, "setting");
         lines.push(format!(
-            "There was no time to try up to {left} more and confirm the best; raise --minutes."
+            "There was no time for {left} more. The same command goes on from here."
         ));
     }
     lines

@@ -80,6 +80,18 @@ impl<'a> WasmSymbols<'a> {
         !self.names.is_empty()
     }
 
+    /// Whether any function's name is a path in this crate.
+    pub fn names_crate(&self, name: &str) -> bool {
+        let mut functions = self
+            .names
+            .values()
+            .filter(|symbol| symbol.contains(name))
+            .map(|symbol| SourceFrame::from_symbol(symbol));
+        functions.any(|frame| {
+            names::anchors(&frame.function.name).any(|path| names::is_within(path, name))
+        })
+    }
+
     /// Returns the module's statics, each with its addresses in memory.
     pub fn statics(&self) -> Vec<(Function, Range<u64>)> {
         let dwarf = dwarf::read(|name| self.custom_sections.get(name).copied().map(Rc::from));

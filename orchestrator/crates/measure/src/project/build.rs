@@ -26,6 +26,10 @@ use super::suite::{self, Suite};
 use super::tokens::BenchTokens;
 use super::toolchain::Toolchain;
 use super::{cargo, library, recipe, storage};
+use crate::project::suite::Harness;
+
+/// The file beside a library's module that has its relocations, by which `size` follows references.
+pub const RELOCATIONS: &str = "relocations";
 
 /// Compiles and links. The steps after linking are the back end's.
 pub fn build(source: &Source, recipe: &Recipe) -> Result<Artifact> {
@@ -71,6 +75,7 @@ pub fn try_build(source: &Source, recipe: &Recipe) -> Result<Result<Artifact, Bu
             // The working tree's revision says nothing of a module that was built elsewhere.
             revision: if source.is_working_tree() { None } else { source.revision() },
             artifact_bytes: module.metadata()?.len(),
+            ships: workload.what_ships(),
             ..BuildFacts::default()
         },
         invocation: workload.invocation.clone(),
@@ -163,9 +168,15 @@ fn compile(
     }
     outcome.report_warnings();
 
-    let (main, libraries) = products(target, &outcome.artifacts)
+    let (main, mut libraries) = products(target, &outcome.artifacts)
         .with_context(|| format!("{} is not a program; give it a main function", workload.name))?;
     let annotated = with_merged_names(&main, &outcome.artifacts, &folder)?;
+    libraries.extend(
+        annotated
+            .as_ref()
+            .filter(|_| target.kind == Kind::Cdylib)
+            .map(|_| folder.join(RELOCATIONS)),
+    );
     let files = PrivateCopy::new(
         annotated.as_ref().unwrap_or(&main),
         &libraries,
@@ -213,6 +224,7 @@ fn compile(
             super::path_from(&target.workspace_root, script).display().to_string()
         })),
         recipe: Some(recipe.clone()),
+        ships: workload.what_ships().filter(|_| recipe.triple != toolchain.host),
         ..BuildFacts::default()
     };
     Ok(Ok(Artifact {
@@ -265,6 +277,7 @@ fn command(
     // As cargo's own rustflags do, these leave build scripts and macros alone.
     let added = shell_words(&[&recipe::debug_flags(recipe)[..], &recipe.added_rustflags].concat());
     lines += &format!("case \" $* \" in *\" --target \"*) set -- \"$@\" {added} ;; esac\n");
+    lines += "case \" $* \" in *' cdylib '*' --target wasm32-unknown-unknown '*) set -- \"$@\" -Clink-arg=--emit-relocs ;; esac\n";
     let users = CargoConfiguration::of(target.folder()).rustc_wrapper();
     let [users, flags] = [users.as_slice(), &remapping].map(shell_words);
     // A wrapper adds to the user's rustflags, where any source of flags would replace them.
@@ -298,7 +311,8 @@ fn products(
     Some((main.into(), libraries.chain(dsym).map(PathBuf::from).collect()))
 }
 
-/// A copy of a wasm module that has every name of its merged functions, if it has any such.
+/// Copies a wasm module, with every name of its merged functions and with its relocations in a file
+/// of their own. Returns `None` if that changes nothing.
 fn with_merged_names(
     main: &Path,
     artifacts: &[cargo_metadata::Artifact],
@@ -309,7 +323,13 @@ fn with_merged_names(
     }
     let linked = std::fs::read(main)?;
     let libraries = Vec::from_iter(artifacts.iter().flat_map(|artifact| &artifact.filenames));
-    let module = symbols::replace_own_modules(&linked, |_, module| {
+    let (plain, relocations) = if symbols::is_component(&linked) {
+        (linked.clone(), Vec::new())
+    } else {
+        symbols::split_relocations(&linked)?
+    };
+    std::fs::write(folder.join(RELOCATIONS), relocations)?;
+    let module = symbols::replace_own_modules(&plain, |_, module| {
         let mut annotated = module.to_vec();
         symbols::append_aliases(&mut annotated, &libraries);
         Ok(annotated)

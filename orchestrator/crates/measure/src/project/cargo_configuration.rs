@@ -40,6 +40,12 @@ impl CargoConfiguration {
         }
     }
 
+    /// Leaves out the files that are not the project's own, such as the user's in cargo's home.
+    pub fn only_within(mut self, folder: &Path) -> Self {
+        self.0.retain(|(path, _)| path.starts_with(folder));
+        self
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &(PathBuf, Table)> {
         self.0.iter()
     }

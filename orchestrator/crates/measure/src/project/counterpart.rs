@@ -11,9 +11,10 @@ use twinprof_model::system::{files, text};
 use super::cargo_target::CargoTarget;
 use super::checkout::Checkout;
 use super::direct_path_dependencies;
+use super::suite::Suite;
+use super::tokens::BenchTokens;
 use super::toml_file::{self, TomlFile};
 use super::workload::Workload;
-use crate::project::suite::{BenchTokens, Suite};
 use crate::project::workload::WorkloadKind;
 
 const MANIFEST: &str = "Cargo.toml";
@@ -48,9 +49,9 @@ pub fn of(working: &Workload, checkout: &Checkout) -> Result<(Workload, bool)> {
                 workload.invocation.script = Some(script.clone());
             }
         }
-        WorkloadKind::Module(path) => {
+        WorkloadKind::Module(path) | WorkloadKind::Package { folder: path, .. } => {
             let theirs = checkout.path(path);
-            ensure!(theirs.is_file(), "it has no {}; commit the module first", path.display());
+            ensure!(theirs.exists(), "it has no {}; commit that first", path.display());
             *path = theirs;
         }
     }

@@ -30,6 +30,8 @@ pub struct Invocation {
     pub max_memory_bytes: u64,
     /// The script that calls the exports of a wasm-bindgen package.
     pub script: Option<PathBuf>,
+    /// Whether a run is the first call of a new process, with the loading of the package.
+    pub is_cold: bool,
     pub engines: EngineOptions,
     /// What the shim's `size` multiplies by, on wasm.
     pub size_factor: f64,
@@ -49,6 +51,7 @@ impl Invocation {
             stub_imports: spec.stub_imports,
             max_memory_bytes: u64::from(max_memory) << 20,
             script: spec.script.clone(),
+            is_cold: spec.cold,
             engines: spec.engines.clone(),
             size_factor: 1.0,
         }

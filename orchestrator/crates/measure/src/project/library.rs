@@ -8,6 +8,7 @@ use twinprof_model::system::text;
 
 use super::cargo_target::{CargoTarget, Kind};
 use super::suite::Harness;
+use crate::project::cargo_target::is_library;
 
 pub const SHIM_PACKAGE: &str = "twinprof-shim";
 const SHIM_CRATE: &str = "twinprof_shim";

@@ -35,6 +35,7 @@ mod tokens;
 pub mod toml_file;
 pub mod toolchain;
 pub mod wasm_opt;
+mod wasm_pack;
 pub mod workload;
 
 use std::path::{Component, Path, PathBuf};

@@ -56,6 +56,17 @@ pub fn of(workload: &Workload, platform: Platform) -> Result<Recipe> {
     })
 }
 
+/// Whether the user's own build keeps the functions' names in the module that ships.
+pub fn ships_names(workload: &Workload) -> bool {
+    let Some(target) = workload.cargo_target() else { return true };
+    let options = &workload.build;
+    let profiles = Profiles::of(target, &CargoConfiguration::of(target.folder()), &options.profile);
+    let strip = profiles.all_settings(&options.variables).remove("strip");
+    let keeps = |flags: &String| flags.split(' ').any(|flag| ["-g", "--debuginfo"].contains(&flag));
+    !matches!(strip.as_deref(), Some("true" | "symbols"))
+        && options.wasm_opt.as_ref().is_none_or(keeps)
+}
+
 /// Spells each flag as one word: `-C opt-level=3` becomes `-Copt-level=3`.
 fn joined_to_values(words: &[String]) -> Vec<String> {
     let (mut words, mut flags) = (words.iter(), Vec::new());
@@ -139,6 +150,15 @@ impl Profiles {
 
     /// Returns the profile's settings by dotted key, without those that twinprof sets itself.
     fn settings(&self, variables: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let mut settings = self.all_settings(variables);
+        settings.retain(|key, _| {
+            let last = key.rsplit('.').next().unwrap_or(key);
+            !["debug", "strip", "split-debuginfo", "inherits"].contains(&last)
+        });
+        settings
+    }
+
+    fn all_settings(&self, variables: &BTreeMap<String, String>) -> BTreeMap<String, String> {
         let mut settings = BTreeMap::new();
         for (name, definitions) in self.0.iter().rev() {
             for table in definitions.iter().rev() {
@@ -151,10 +171,6 @@ impl Profiles {
                 }
             }
         }
-        settings.retain(|key, _| {
-            let last = key.rsplit('.').next().unwrap_or(key);
-            !["debug", "strip", "split-debuginfo", "inherits"].contains(&last)
-        });
         settings
     }
 }

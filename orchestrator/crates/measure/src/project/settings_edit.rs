@@ -9,6 +9,8 @@ use twinprof_model::system::files;
 
 use super::cargo_configuration::CargoConfiguration;
 use super::config;
+use super::git::Repository;
+use super::spec::DEFAULT_WASM_TARGET;
 use super::toml_file::{self, TomlFile};
 use super::toolchain::Toolchain;
 use super::workload::Workload;
@@ -39,18 +41,26 @@ pub fn edits(
     let mut flags = Vec::new();
     if !variation.rustflags.is_empty() {
         let toolchain = Toolchain::of(target.folder())?;
-        // The environment's flags are left out, since they are not part of the project.
-        let found =
-            CargoConfiguration::of(target.folder()).merged(&Default::default(), &toolchain)?;
+        // The environment's flags and the user's personal ones are not part of the project.
+        let project = Repository::around(target.folder())
+            .map_or(target.workspace_root.clone(), |repository| repository.root);
+        let triple = if workload.build.takes_shipped_flags && recipe.triple.starts_with("wasm") {
+            DEFAULT_WASM_TARGET
+        } else {
+            &recipe.triple
+        };
+        let found = CargoConfiguration::of(target.folder())
+            .only_within(&project)
+            .merged(&Default::default(), &toolchain)?;
         // A target's flags replace those under [build], and are added to the target's others.
-        let in_effect = found.rustflags(&*recipe.triple)?.map(|rustflags| rustflags.flags);
+        let in_effect = found.rustflags(triple)?.map(|rustflags| rustflags.flags);
         let replaced = found
             .build
             .rustflags
             .map(|rustflags| rustflags.flags)
             .filter(|flags| Some(flags) == in_effect.as_ref());
         let combined = Array::from_iter(replaced.iter().flatten().chain(&variation.rustflags));
-        flags.push((keys(&["target", &recipe.triple, "rustflags"]), combined.into()));
+        flags.push((keys(&["target", triple, "rustflags"]), combined.into()));
     }
     // cargo prefers `.cargo/config` to `.cargo/config.toml`.
     let old_name = target.workspace_root.join(".cargo/config");

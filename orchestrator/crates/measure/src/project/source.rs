@@ -101,7 +101,9 @@ impl std::fmt::Display for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match &self.checked_out {
             Some((revision, _)) => revision.fmt(f)?,
-            None => f.write_str("the working tree")?,
+            None => {
+                f.write_str(self.workload.package_name().as_deref().unwrap_or("the working tree"))?
+            }
         }
         if self.workload.is_varied() {
             write!(f, " with {}", self.workload.build.variation)?;

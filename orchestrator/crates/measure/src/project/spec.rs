@@ -38,6 +38,10 @@ pub struct WorkloadSpec {
     /// A script that calls the package's wasm-bindgen exports, for a JavaScript engine
     #[arg(long, value_name = "FILE.mjs", group = "choice")]
     pub script: Option<PathBuf>,
+    /// A package that wasm-pack or npm gave, in place of a build; `ab` and `size` compare two
+    #[arg(long, value_name = "DIR")]
+    #[serde(with = "one_folder")]
+    pub pkg: Vec<PathBuf>,
     /// The project's Cargo.toml
     #[arg(long, value_name = "PATH")]
     pub manifest_path: Option<PathBuf>,
@@ -61,7 +65,7 @@ pub struct WorkloadSpec {
     /// wasm32-wasip2 for a component
     #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
-    /// Run wasm-opt on the module with these flags, such as -O3; with none, do not run it
+    /// The flags of the wasm-opt that the module ships with, such as -O3, or none [default: wasm-pack's, if the package is set up for that]
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     pub wasm_opt: Option<String>,
     /// A crate or module that is the library; may be repeated
@@ -88,6 +92,9 @@ pub struct WorkloadSpec {
     /// How often to run each case of a suite [default: chosen once, and remembered]
     #[arg(long, value_name = "N", help_heading = HOW_TO_RUN)]
     pub iterations: Option<std::num::NonZeroU64>,
+    /// Measure a script's first call: loading the glue, compiling, instantiating and one cold run
+    #[arg(long, help_heading = HOW_TO_RUN)]
+    pub cold: bool,
     /// Set a variable for the workload; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable, help_heading = HOW_TO_RUN)]
     #[serde(with = "variables")]
@@ -115,7 +122,7 @@ pub struct WorkloadSpec {
 const CHOICES: &[&str] = &["bin", "example", "bench", "module", "script"];
 /// No key of the first list goes with one of the second, for the reason that follows.
 #[rustfmt::skip]
-const CONTRADICTIONS: [(&[&str], &[&str], &str); 6] = [
+const CONTRADICTIONS: [(&[&str], &[&str], &str); 8] = [
     (CHOICES, CHOICES, "each names a workload"),
     (&["module"], &["package", "features", "default-features", "all-features", "profile", "target"],
         "a module is not built by cargo"),
@@ -123,6 +130,9 @@ const CONTRADICTIONS: [(&[&str], &[&str], &str); 6] = [
         "a script makes its own calls, and can read files and the variables of `env`"),
     (&["native-only"], &["module", "script"], "a module or a script has no native side"),
     (&["case", "iterations"], &["bin", "example", "module", "script"], "only a suite has cases"),
+    (&["pkg"], &["bin", "example", "bench", "module", "case", "package", "features", "default-features", "all-features", "profile", "target", "native-only"],
+        "a package that is given is not built by cargo"),
+    (&["cold"], &["bin", "example", "bench", "module", "case"], "only a script has a first call"),
     (&["invoke"], &["case"], "a suite runs its cases from its own entry"),
 ];
 
@@ -171,20 +181,28 @@ impl WorkloadSpec {
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let files = [&mut self.manifest_path, &mut self.module, &mut self.script];
-        files.into_iter().flatten().chain(self.dir.iter_mut().map(|preopen| &mut preopen.host))
+        files
+            .into_iter()
+            .flatten()
+            .chain(&mut self.pkg)
+            .chain(self.dir.iter_mut().map(|preopen| &mut preopen.host))
     }
 
     /// Counts the keys that are set among those that each name a workload.
     pub fn choices(&self) -> usize {
         let targets = [&self.bin, &self.example, &self.bench].into_iter().flatten().count();
-        targets + [&self.module, &self.script].into_iter().flatten().count()
+        targets
+            + [self.module.as_ref(), self.script.as_ref().or(self.pkg.first())]
+                .into_iter()
+                .flatten()
+                .count()
     }
 
     /// Drops the keys that say which workload it is.
     pub fn without_choice(self) -> Self {
-        let (bin, example, bench, case, module, script, manifest_path, package) =
+        let (bin, example, bench, case, module, script, pkg, manifest_path, package) =
             Default::default();
-        Self { bin, example, bench, case, module, script, manifest_path, package, ..self }
+        Self { bin, example, bench, case, module, script, pkg, manifest_path, package, ..self }
     }
 
     /// Whether anything is set that means nothing to a native program.
@@ -239,6 +257,8 @@ impl WorkloadSpec {
             iterations: self.iterations.or(configured.iterations),
             module: self.module.or(configured.module),
             script: self.script.or(configured.script),
+            pkg: unless_empty(self.pkg, configured.pkg),
+            cold: self.cold || configured.cold,
             native_only: configured.native_only,
             library: self.library,
         }
@@ -264,6 +284,11 @@ impl WorkloadSpec {
         ensure!(
             self.target.as_ref().is_none_or(|target| target.starts_with("wasm")),
             "--target must be a wasm target, such as wasm32-wasip1"
+        );
+        ensure!(self.pkg.len() <= 1, "only `ab` and `size` take two packages; give --pkg once");
+        ensure!(
+            !self.cold || self.script.is_some(),
+            "--cold times a script's first call; give --script"
         );
         if let Some(script) = &self.script {
             ensure!(script.is_file(), "--script {} is not a file", script.display());
@@ -321,6 +346,8 @@ impl WorkloadSpec {
         words.add("--bench", self.bench.clone());
         words.add("--case", self.case.clone());
         words.add("--module", self.module.iter().map(path));
+        words.add("--pkg", self.pkg.iter().map(path));
+        words.0.extend(self.cold.then(|| "--cold".to_owned()));
         words.add("--script", self.script.iter().map(path));
         words.add("--ns", self.namespace.clone());
         words.add("--timeout", self.timeout.map(|limit| limit.as_secs_f64().to_string()));
@@ -368,6 +395,19 @@ mod variables {
         source: D,
     ) -> Result<Vec<(String, String)>, D::Error> {
         Ok(IndexMap::<String, String>::deserialize(source)?.into_iter().collect())
+    }
+}
+
+/// A workload has one package. Only the flag may be repeated, to name the two sides of a comparison.
+mod one_folder {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(folders: &[PathBuf], out: S) -> Result<S::Ok, S::Error> {
+        folders.last().serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<PathBuf>, D::Error> {
+        Ok(vec![PathBuf::deserialize(source)?])
     }
 }
 

@@ -38,7 +38,9 @@ fn optimize_module(input: &Path, output: &Path, flags: &str) -> Result<()> {
     wasm_opt.args(["--debuginfo", "--strip-dwarf"]).args(flags).arg(input).arg("-o").arg(output);
     let finished = match process::output(wasm_opt.stderr(Stdio::piped())) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            return Err(run_failure!("--wasm-opt needs wasm-opt on the PATH; install binaryen"));
+            return Err(run_failure!(
+                "this module ships after wasm-opt, which is not on the PATH. Install binaryen, or give `--wasm-opt=` to measure it without"
+            ));
         }
         finished => finished.context("cannot run wasm-opt")?,
     };

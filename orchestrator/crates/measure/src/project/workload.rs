@@ -13,6 +13,7 @@ use super::invocation::Invocation;
 use super::spec::{DEFAULT_WASM_TARGET, WorkloadSpec};
 use super::suite::{self, Suite};
 use super::toolchain::Toolchain;
+use super::wasm_pack::WasmPack;
 
 #[derive(Clone)]
 pub struct Workload {
@@ -49,6 +50,8 @@ pub enum WorkloadKind {
     Library(CargoTarget),
     /// A module that was built elsewhere.
     Module(PathBuf),
+    /// A wasm-bindgen package that was built elsewhere. Without a script, it only has a size.
+    Package { folder: PathBuf, script: Option<PathBuf> },
 }
 
 #[derive(Clone)]
@@ -62,6 +65,8 @@ pub struct BuildOptions {
     /// A bench runs under WASI, and is compiled with the flags of the wasm target that ships.
     pub takes_shipped_flags: bool,
     pub wasm_opt: Option<String>,
+    /// Whether `wasm_opt` is what wasm-pack would run, for want of a choice of the user's.
+    pub follows_wasm_pack: bool,
     /// The crates and modules that the user named as the library.
     pub namespace: Vec<String>,
     /// The variables that change how cargo compiles, such as `RUSTFLAGS`.
@@ -92,7 +97,20 @@ impl Workload {
         spec.ensure_usable()?;
         spec.case = spec.case.take().or(spec.benches.clone().filter(|pattern| !pattern.is_empty()));
 
-        let (own_name, kind, project_folder) = if let Some(module) = &spec.module {
+        let (own_name, kind, project_folder) = if let [package] = &spec.pkg[..] {
+            ensure!(package.is_dir(), "--pkg {} is not a folder", package.display());
+            let name = spec
+                .script
+                .as_ref()
+                .unwrap_or(package)
+                .file_stem()
+                .unwrap_or_default()
+                .display()
+                .to_string();
+            let kind =
+                WorkloadKind::Package { folder: package.clone(), script: spec.script.clone() };
+            (name, kind, config.project_folder(&folder))
+        } else if let Some(module) = &spec.module {
             let kind = WorkloadKind::Module(module.clone());
             (module_name(module, &spec), kind, config.project_folder(&folder))
         } else {
@@ -143,6 +161,13 @@ impl Workload {
             suite::WASM_TARGET.clone_into(&mut build.wasm_target);
             (build.is_moved_to_wasi, build.takes_shipped_flags) = (true, true);
         }
+        let is_stated = given.wasm_opt.is_some()
+            || configured.is_some_and(|configured| configured.wasm_opt.is_some());
+        if let WorkloadKind::Script { package, .. } | WorkloadKind::Library(package) = &kind
+            && let Some(wasm_pack) = WasmPack::of(package, &build.profile).filter(|_| !is_stated)
+        {
+            (build.wasm_opt, build.follows_wasm_pack) = (wasm_pack.wasm_opt, true);
+        }
         Ok(Self {
             name,
             kind,
@@ -189,6 +214,7 @@ impl Workload {
     pub fn script(&self) -> Option<&Path> {
         match &self.kind {
             WorkloadKind::Script { script, .. } => Some(script),
+            WorkloadKind::Package { script, .. } => script.as_deref(),
             _ => None,
         }
     }
@@ -200,15 +226,15 @@ impl Workload {
             | WorkloadKind::Suite { target, .. }
             | WorkloadKind::Script { package: target, .. }
             | WorkloadKind::Library(target) => Some(target),
-            WorkloadKind::Module(_) => None,
+            WorkloadKind::Module(_) | WorkloadKind::Package { .. } => None,
         }
     }
 
     /// Returns the script or the module, which no output may overwrite.
     pub fn named_file(&self) -> Option<&Path> {
         match &self.kind {
-            WorkloadKind::Script { script: file, .. } | WorkloadKind::Module(file) => Some(file),
-            _ => None,
+            WorkloadKind::Module(file) => Some(file),
+            _ => self.script(),
         }
     }
 
@@ -255,8 +281,31 @@ impl Workload {
     pub fn varied(&self, variation: &Variation) -> Self {
         let mut workload = self.clone();
         workload.build.variation = variation.clone();
-        workload.build.wasm_opt = variation.wasm_opt.clone().or(workload.build.wasm_opt);
+        if let Some(flags) = &variation.wasm_opt {
+            workload.build.wasm_opt = Some(flags.clone()).filter(|flags| !flags.is_empty());
+            workload.build.follows_wasm_pack = false;
+        }
         workload
+    }
+
+    /// Names the folder of a package that was built elsewhere.
+    pub fn package_name(&self) -> Option<String> {
+        let WorkloadKind::Package { folder, .. } = &self.kind else { return None };
+        Some(super::path_from(&std::env::current_dir().ok()?, folder).display().to_string())
+    }
+
+    /// Says how the module is made into what ships, where that takes more than linking.
+    pub fn what_ships(&self) -> Option<String> {
+        let wasm_opt = self.build.wasm_opt.as_ref().map(|flags| format!("wasm-opt {flags}"));
+        Some(match (&self.kind, wasm_opt) {
+            (_, step) if self.build.follows_wasm_pack => {
+                format!("as wasm-pack builds it: {}", step.as_deref().unwrap_or("no wasm-opt"))
+            }
+            (_, Some(step)) => format!("after {step}"),
+            (WorkloadKind::Package { .. }, None) => "as given".to_owned(),
+            (WorkloadKind::Script { .. }, None) => "without wasm-opt".to_owned(),
+            _ => return None,
+        })
     }
 
     pub fn is_varied(&self) -> bool {
@@ -336,6 +385,9 @@ impl BuildOptions {
     /// Builds as the releases did that wrote budget formats 1 and 2, whose ceilings are of that code.
     pub fn as_for_an_older_budget(&mut self) {
         self.takes_shipped_flags = false;
+        if std::mem::take(&mut self.follows_wasm_pack) {
+            self.wasm_opt = None;
+        }
         if std::mem::take(&mut self.is_moved_to_wasi) {
             DEFAULT_WASM_TARGET.clone_into(&mut self.wasm_target);
         }
@@ -349,6 +401,7 @@ impl BuildOptions {
             wasm_target: spec.target.clone().unwrap_or(DEFAULT_WASM_TARGET.to_owned()),
             takes_shipped_flags: false,
             is_moved_to_wasi: false,
+            follows_wasm_pack: false,
             wasm_opt: spec.wasm_opt.clone().filter(|flags| !flags.is_empty()),
             namespace: spec.namespace.clone(),
             variables: super::build_variables::of_this_process(),

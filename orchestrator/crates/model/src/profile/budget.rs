@@ -8,9 +8,11 @@ use serde::Deserialize;
 use super::{BackendName, CountedSystem, OutputDigest};
 
 pub const SIZE: &str = "size";
+/// The ceiling on all that a page fetches of a package, after brotli.
+pub const DOWNLOAD: &str = "download";
 /// The prefix of a ceiling on native counts. Ceilings without it are on wasm counts.
 pub const NATIVE_PREFIX: &str = "native_";
-pub const CEILINGS: [&str; 9] = [
+pub const CEILINGS: [&str; 10] = [
     "instructions",
     "crossings",
     "copied_bytes",
@@ -18,6 +20,7 @@ pub const CEILINGS: [&str; 9] = [
     "alloc_objects",
     "alloc_space",
     SIZE,
+    DOWNLOAD,
     "native_instructions",
     "native_system_instructions",
 ];

@@ -71,6 +71,8 @@ pub struct Facts {
     /// The path of the private copy of the artifact that ran. Later builds may have evicted it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifact_path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_call: Option<FirstCall>,
 }
 
 /// The first release stored no list of exact metrics. It counted whichever of these a capture has.
@@ -128,9 +130,24 @@ pub struct BuildFacts {
     /// How the artifact was built. `None` for a module that was built elsewhere, and in captures
     /// from before recipes were kept.
     pub recipe: Option<Recipe>,
+    /// How the module is made into what ships, in words, where it does not ship as it is linked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ships: Option<String>,
     /// How often a run repeats each case, if the workload is a suite.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub iterations: IndexMap<String, u64>,
+}
+
+/// The wall time of each step up to a page's first result, as the median of new processes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FirstCall {
+    /// Loading wasm-bindgen's JavaScript.
+    pub glue_ns: u64,
+    /// Checking the module. An engine that compiles functions as they are called does that in the run.
+    pub compile_ns: u64,
+    pub instantiate_ns: u64,
+    pub run_ns: u64,
 }
 
 /// The machine as a natively counted run saw it.

@@ -19,15 +19,16 @@ mod resources;
 mod size_policy;
 mod variation;
 
-pub use anatomy::Anatomy;
+pub use anatomy::{Anatomy, Reach, ReachNode};
 pub use backend_name::BackendName;
-pub use budget::{Budget, CEILINGS, Counts, NATIVE_PREFIX, SIZE};
+pub use budget::{Budget, CEILINGS, Counts, DOWNLOAD, NATIVE_PREFIX, SIZE};
 pub use builder::ProfileBuilder;
 pub use caveat::{Caveat, CaveatKind};
 pub use entry::{Entry, EntryResult, LEDGER_FORMAT};
 pub use facts::{
-    BuildFacts, CountedSystem, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, MAX_STACK_BYTES,
-    MachineFacts, OutputDigest, ProcessUsage, Revision, RunFacts, Sampler, SourceDigests, Timing,
+    BuildFacts, CountedSystem, CountingFacts, CrateRoot, FORMAT_VERSION, Facts, FirstCall,
+    MAX_STACK_BYTES, MachineFacts, OutputDigest, ProcessUsage, Revision, RunFacts, Sampler,
+    SourceDigests, Timing,
 };
 pub use finding::Finding;
 pub use listing::{CodeRuns, Instruction, Listing};

@@ -23,17 +23,23 @@ pub struct Variation {
 }
 
 impl Variation {
+    /// The key by which `--set` gives wasm-opt's flags.
+    pub const WASM_OPT: &str = "wasm-opt";
+
     /// Reads `KEY=VALUE`. cargo would only warn of an unknown key, and build the same code again.
     pub fn parse_setting(text: &str) -> Result<(String, String), String> {
         let (key, value) = text.split_once('=').ok_or("give a key and a value, such as lto=fat")?;
         let (key, value) = (key.trim(), value.trim());
+        if key == Self::WASM_OPT {
+            return Ok((key.to_owned(), value.to_owned()));
+        }
         let in_profile = key.strip_prefix("profile.").and_then(|rest| rest.split_once('.'));
         let key = in_profile.map_or(key, |(_, key)| key);
         let (package, name) = key.rsplit_once('.').unwrap_or(("", key));
         if !PROFILE_KEYS.contains(&name) {
             let hint = closest(name, PROFILE_KEYS).map(|key| format!(" (did you mean {key}?)"));
             let (hint, known) = (hint.unwrap_or_default(), PROFILE_KEYS.join(", "));
-            return Err(format!("{name} cannot be set{hint}; these can: {known}"));
+            return Err(format!("{name} cannot be set{hint}; these can: {known}, wasm-opt"));
         }
         let key =
             match package.strip_prefix("package.").map(|quoted| quoted.trim_matches(['"', '\''])) {
@@ -93,6 +99,7 @@ impl std::fmt::Display for Variation {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let settings = self.settings().into_iter().map(|(key, value)| match &*key {
             "rustflags" => value,
+            "wasm-opt" if value.is_empty() => "no wasm-opt".to_owned(),
             "wasm-opt" => format!("{key} {value}"),
             _ => format!("{key}={value}"),
         });

@@ -23,6 +23,7 @@ struct World {
     is_noisy: bool,
     hot: Vec<String>,
     elapsed: Duration,
+    progress: Progress,
 }
 
 fn has(variation: &Variation, setting: &str) -> bool {
@@ -45,7 +46,9 @@ impl World {
         let recipe = Recipe { triple: "wasm32-unknown-unknown".into(), ..Recipe::default() };
         let mut search = Search { base: BASE, output_may_differ, ..Search::default() };
         let options = Options { recipe, ..Options::default() };
-        run(&mut search, self, goal, &options, None, Duration::from_secs(seconds));
+        let earlier = self.progress.clone();
+        self.progress =
+            run(&mut search, self, goal, &options, earlier, Duration::from_secs(seconds));
         search
     }
 }
@@ -160,4 +163,16 @@ fn a_hot_package_stays_fast_while_the_rest_shrinks() {
     let mut world = World { hot: vec!["png".to_owned()], ..world(&effects) };
     let found = chosen(&world.search(Goal::Balanced, 600, false));
     assert_eq!(found.unwrap(), "opt-level=z, package.png.opt-level=3");
+}
+
+#[test]
+fn short_searches_go_on_from_one_another_and_end_where_a_long_one_does() {
+    let mut world = world(&[LTO, SMALL, TINY]);
+    let mut searches = Vec::new();
+    while !world.progress.is_finished {
+        world.elapsed = Duration::ZERO;
+        searches.push(world.search(Goal::Size, 45, false));
+    }
+    assert!(searches.len() > 1 && searches[0].not_tried > 0);
+    assert_eq!(chosen(searches.last().unwrap()).unwrap(), "codegen-units=1, lto=fat, opt-level=z");
 }

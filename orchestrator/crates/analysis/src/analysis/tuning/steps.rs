@@ -1,4 +1,4 @@
-//! The settings that a search tries, those that most often pay first.
+//! The settings that a search tries, the cheapest and those that most often pay first.
 
 use twinprof_model::profile::{Recipe, Variation};
 
@@ -15,6 +15,8 @@ const DEFAULTS: [(&str, &str); 4] =
 pub struct Options {
     pub recipe: Recipe,
     pub has_wasm_opt: bool,
+    /// cargo gives no LTO to a library that is both a cdylib and an rlib, and that is what ships.
+    pub ignores_lto: bool,
     /// This machine can run code for x86-64-v3.
     pub has_avx2: bool,
 }
@@ -35,8 +37,12 @@ pub fn all(goal: Goal, options: &Options) -> Vec<Step> {
     let wasm_opt =
         |level: &str| Step::Set(Variation { wasm_opt: Some(level.into()), ..Variation::default() });
     let mentions = |word| rustflags.iter().any(|flag| flag.contains(word));
-    let whole_program = Variation::of_profile(&[("lto", "\"fat\""), ("codegen-units", "1")]);
+    let whole_program = Variation::of_profile(
+        &[("lto", "\"fat\""), ("codegen-units", "1")][usize::from(options.ignores_lto)..],
+    );
     let steps = [
+        // This one compiles nothing.
+        (is_wasm && options.has_wasm_opt, wasm_opt(if for_speed { "-O3" } else { "-Oz" })),
         (true, Step::Set(whole_program)),
         (is_wasm && !mentions("simd128"), flag(SIMD)),
         // wasm aborts already.
@@ -44,13 +50,12 @@ pub fn all(goal: Goal, options: &Options) -> Vec<Step> {
         (for_speed, set("opt-level", "3")),
         (true, set("opt-level", "\"s\"")),
         (for_size, set("opt-level", "\"z\"")),
-        (is_wasm && options.has_wasm_opt, wasm_opt(if for_speed { "-O3" } else { "-Oz" })),
         (!is_wasm && for_speed && options.has_avx2 && !mentions("target-"), flag(AVX2)),
         (for_speed, Step::HotPackagesAt("3")),
         (for_size, Step::HotPackagesAt("\"s\"")),
         (is_wasm && options.has_wasm_opt && goal == Goal::Balanced, wasm_opt("-Oz")),
         (for_speed, set("opt-level", "2")),
-        (true, set("lto", "\"thin\"")),
+        (!options.ignores_lto, set("lto", "\"thin\"")),
         (true, set("codegen-units", "1")),
     ];
     steps.into_iter().filter_map(|(is_tried, step)| is_tried.then_some(step)).collect()
@@ -111,7 +116,10 @@ pub fn consequences(Variation { profile, rustflags, wasm_opt }: &Variation) -> V
             profile.contains_key("lto") || profile.contains_key("codegen-units"),
             "LTO and fewer codegen units make builds slower.",
         ),
-        (wasm_opt.is_some(), "cargo does not run wasm-opt: add it to the build that you ship."),
+        (
+            wasm_opt.is_some(),
+            "cargo does not run wasm-opt: add it to the build that you ship, or to wasm-pack's settings.",
+        ),
         (
             !profile.is_empty(),
             "A profile holds for all targets of this workspace, and not for crates that depend on yours.",

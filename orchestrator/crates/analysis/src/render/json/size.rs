@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use twinprof_model::profile::BackendName;
+use twinprof_model::system::compressed::Compressed;
 
 use super::{Caveat, VERSION, Version, caveats};
 use crate::analysis::{self, Sizes};
@@ -17,6 +18,18 @@ pub struct Size {
     bytes: u64,
     gzip: u64,
     brotli: u64,
+    /// All that a page fetches: the module, its names if they ship, and the glue.
+    download: Option<Compressed>,
+    /// How the module is made into what ships.
+    ships: Option<String>,
+    /// The bytes that only each export keeps alive.
+    exports: Vec<SizeRow>,
+    /// The bytes that only two or three exports keep alive together.
+    shared: Vec<SharedBytes>,
+    /// With `--why`.
+    why: Option<Way>,
+    /// With `--against`, the library's lines that keep what is new.
+    blamed: Vec<Blamed>,
     /// With `--against`.
     before: Option<SizeBefore>,
     /// They add up to `bytes`.
@@ -42,6 +55,44 @@ struct SizeBefore {
     bytes: u64,
     gzip: u64,
     brotli: u64,
+    download: Option<Compressed>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SharedBytes {
+    exports: Vec<String>,
+    bytes: u64,
+}
+
+/// The shortest way from an export.
+#[derive(Serialize, JsonSchema)]
+struct Way {
+    export: String,
+    /// The size of all that has the name.
+    bytes: u64,
+    path: Vec<String>,
+    /// The library's last line on the way.
+    line: Option<OwnLine>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct OwnLine {
+    function: String,
+    file: String,
+    line: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Blamed {
+    #[serde(flatten)]
+    line: OwnLine,
+    bytes: u64,
+}
+
+impl From<&analysis::OwnLine> for OwnLine {
+    fn from(own: &analysis::OwnLine) -> Self {
+        Self { function: own.function.clone(), file: own.file.clone(), line: own.line }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -99,6 +150,9 @@ impl Size {
             });
             Machinery { name: it.name.to_owned(), bytes: it.bytes, callers: callers.collect() }
         };
+        let sharing = |exports: std::ops::RangeInclusive<usize>| {
+            sizes.retained.iter().filter(move |group| exports.contains(&group.exports.len()))
+        };
         Self {
             schema: VERSION,
             name: sizes.name.clone(),
@@ -111,7 +165,32 @@ impl Size {
                 bytes: total.raw,
                 gzip: total.gzip,
                 brotli: total.brotli,
+                download: sizes.base_download.map(|download| download.total()),
             }),
+            download: sizes.download.map(|download| download.total()),
+            ships: sizes.ships.clone(),
+            exports: sharing(1..=1)
+                .map(|group| SizeRow {
+                    name: group.exports.concat(),
+                    bytes: group.bytes,
+                    before: None,
+                })
+                .collect(),
+            shared: sharing(2..=usize::MAX)
+                .map(|group| SharedBytes { exports: group.exports.clone(), bytes: group.bytes })
+                .collect(),
+            why: sizes.way.as_ref().map(|way| Way {
+                export: way.export.clone(),
+                bytes: way.bytes,
+                path: way.steps.iter().map(|(name, _)| name.clone()).collect(),
+                line: way.steps.iter().rev().find_map(|(_, line)| line.as_ref()).map(Into::into),
+            }),
+            blamed: sizes
+                .blamed
+                .iter()
+                .take(top)
+                .map(|(line, bytes)| Blamed { line: line.into(), bytes: *bytes })
+                .collect(),
             sections: sizes.sections.iter().map(row).collect(),
             crates: sizes.crates.iter().map(row).collect(),
             files: sizes.files.iter().map(row).collect(),

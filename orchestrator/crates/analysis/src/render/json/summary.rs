@@ -44,6 +44,8 @@ pub struct Summary {
     cold_run: Option<RunFacts>,
     /// Where the samples come from other runs than `runs`, and are scaled to those: their own times.
     sampled_runs: Vec<Timing>,
+    /// Only a JavaScript engine has this.
+    first_call: Option<profile::FirstCall>,
     start_up_ns: Option<u64>,
     pinned_core: Option<usize>,
     peak_live_bytes: Option<u64>,
@@ -131,6 +133,7 @@ impl Summary {
             cold_run: facts.and_then(|facts| facts.warm_up.clone()),
             sampled_runs: facts.map_or(Vec::new(), |facts| facts.sampled_runs.clone()),
             start_up_ns: summary.runs.as_ref().and_then(|runs| Some(runs.start_up_ns?.0)),
+            first_call: facts.and_then(|facts| facts.first_call),
             pinned_core: facts.and_then(|facts| facts.pinned_core),
             peak_live_bytes: facts.and_then(|facts| facts.counting.peak_live_bytes),
             counted_run: facts.and_then(|facts| {

@@ -80,6 +80,7 @@ fn facts(trial: &Trial) -> Vec<String> {
         .then(|| format!("other files that differ: {}{others}", named.join(", ")));
     [subject, trial.sides.join(" → ")]
         .into_iter()
+        .chain(trial.ships.clone())
         .chain(output.map(str::to_owned))
         .chain(check)
         .chain(inputs)

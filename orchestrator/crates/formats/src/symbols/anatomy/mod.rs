@@ -3,6 +3,8 @@
 mod component;
 mod disassembly;
 mod native;
+mod reach;
+mod references;
 mod strip;
 #[cfg(test)]
 mod tests;
@@ -19,25 +21,42 @@ use indexmap::IndexMap;
 pub use native::x86_64_mnemonic;
 use twinprof_model::profile::{
     Anatomy, Facts, Frame, Function, FunctionId, Instruction, Labels, Listing, LocationId, Metric,
-    ProfileBuilder, Sample, names,
+    ProfileBuilder, Reach, Sample, names,
 };
+use twinprof_model::system::compressed::{Compressed, Download};
 
 use super::{SourceFrame, add_frames, is_component, macho};
 
 const MAX_BYTES: u64 = 2_000_000_000;
 
+/// What a file that is served has besides its code and its data.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Kept {
+    #[default]
+    Nothing,
+    Names,
+    /// The file was given, and is served as it is.
+    Everything,
+}
+
 /// A module or an executable, as it was built.
+#[derive(Default)]
 pub struct Unstripped {
     pub bytes: Vec<u8>,
     /// A twin build that has the debug info. It is used only if it has the same code.
     pub with_debug_info: Option<Vec<u8>>,
     /// The file's path, which is needed because a Mach-O file's debug info is in files beside it.
     pub path: Option<PathBuf>,
+    /// The module before the steps after linking, with its relocations.
+    pub linked: Option<Vec<u8>>,
+    pub kept: Kept,
+    /// The JavaScript files that a page fetches with the module.
+    pub glue: Vec<Vec<u8>>,
 }
 
 impl From<Vec<u8>> for Unstripped {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, with_debug_info: None, path: None }
+        Self { bytes, ..Self::default() }
     }
 }
 
@@ -136,6 +155,39 @@ impl Unstripped {
         Ok(self.open()?.shipped()?.0)
     }
 
+    /// Compresses all that a page would fetch.
+    pub fn download(&self) -> Result<Download> {
+        let stripped = self.shipped()?;
+        let served = match self.kept {
+            Kept::Everything => self.bytes.clone(),
+            Kept::Names if !is_component(&self.bytes) => {
+                [&stripped[..], &wasm::name_section(&self.bytes)].concat()
+            }
+            _ => stripped.clone(),
+        };
+        Ok(std::thread::scope(|scope| {
+            let module = (served != stripped).then(|| scope.spawn(|| Compressed::of(&served)));
+            let (stripped, glue) = (
+                Compressed::of(&stripped),
+                self.glue.iter().map(|file| Compressed::of(file)).sum(),
+            );
+            Download {
+                stripped,
+                glue,
+                module: module
+                    .map_or(stripped, |thread| thread.join().expect("compressing cannot fail")),
+            }
+        }))
+    }
+
+    fn reach(&self, binary: &dyn Binary, builder: &mut ProfileBuilder) -> Option<Reach> {
+        let overheads =
+            binary.bodies().iter().map(|body| (body.id as u32, body.overhead)).collect();
+        let linked = self.linked.as_deref().or(self.with_debug_info.as_deref());
+        let is_module = self.is_wasm() && !is_component(&self.bytes);
+        is_module.then(|| reach::of(&self.bytes, linked, &overheads, builder).ok())?
+    }
+
     /// Finds the operations that `is_wanted` accepts, and the inline chain at each.
     pub fn find(
         &self,
@@ -191,7 +243,7 @@ impl Unstripped {
     /// build, if it is known.
     pub fn anatomy(&self, facts: Option<Facts>) -> Result<Anatomy> {
         let mut binary = self.open()?;
-        let (shipped, sections) = binary.shipped()?;
+        let (shipped, mut sections) = binary.shipped()?;
         let mut builder = ProfileBuilder::default();
         let (code, calls) = add_code(&mut *binary, &mut builder);
         let mut stacks = Vec::from_iter(code.into_iter().map(|(at, bytes)| (vec![at], bytes)));
@@ -206,8 +258,22 @@ impl Unstripped {
         let in_functions: u64 = stacks.iter().map(|(_, bytes)| bytes).sum();
         let mut unnamed_data = of_kind(SectionKind::Data);
         let data = builder.named_location(names::DATA);
-        for (function, bytes) in binary.statics() {
-            let frame = Frame::new(builder.function(&function), 0);
+        let reach = self.reach(&*binary, &mut builder);
+        let pieces: Vec<(FunctionId, u64)> = match &reach {
+            Some(reach) => reach
+                .nodes
+                .iter()
+                .filter(|node| node.is_data)
+                .map(|node| (node.function, node.bytes))
+                .collect(),
+            None => binary
+                .statics()
+                .iter()
+                .map(|(function, bytes)| (builder.function(function), *bytes))
+                .collect(),
+        };
+        for (function, bytes) in pieces {
+            let frame = Frame::new(function, 0);
             // A damaged file may claim more than there is.
             let bytes = bytes.min(unnamed_data);
             unnamed_data -= bytes;
@@ -225,6 +291,16 @@ impl Unstripped {
         };
         stacks.push((vec![builder.named_location(names::TABLES)], rest));
 
+        if let (Kept::Everything, bytes @ 1..) =
+            (self.kept, self.bytes.len().saturating_sub(shipped.len()) as u64)
+        {
+            stacks.push((vec![builder.named_location(names::NAMES)], bytes));
+            sections.push(Section {
+                name: names::NAMES.to_owned(),
+                bytes,
+                kind: SectionKind::Other,
+            });
+        }
         let labels = builder.labels(Labels::default());
         for (stack, bytes) in stacks.into_iter().filter(|(_, bytes)| *bytes > 0) {
             let sample = Sample { stack: builder.stack(&stack), labels };
@@ -236,7 +312,16 @@ impl Unstripped {
         let (has_debug_info, has_names) = (binary.has_debug_info(), binary.has_names());
         let sections = sections.into_iter().map(|section| (section.name, section.bytes)).collect();
         let is_macho = shipped.starts_with(macho::MAGIC);
-        Ok(Anatomy { shipped, sections, profile, calls, has_debug_info, has_names, is_macho })
+        Ok(Anatomy {
+            shipped,
+            sections,
+            profile,
+            calls,
+            reach,
+            has_debug_info,
+            has_names,
+            is_macho,
+        })
     }
 }
 

@@ -37,6 +37,20 @@ pub fn ships(name: &str) -> bool {
     !name.starts_with(".debug") && !FOR_DEBUGGERS.contains(&name)
 }
 
+/// Returns a module's name section, with its id and its length.
+pub fn name_section(module: &[u8]) -> Vec<u8> {
+    let mut section = Vec::new();
+    for payload in Parser::new(0).parse_all(module).map_while(Result::ok) {
+        if let Payload::CustomSection(custom) = payload
+            && custom.name() == "name"
+        {
+            let raw = wasm_encoder::RawSection { id: 0, data: &module[custom.range()] };
+            wasm_encoder::Section::append_to(&raw, &mut section);
+        }
+    }
+    section
+}
+
 pub struct Module<'a> {
     bytes: &'a [u8],
     /// The bytes that `functions` and `symbols` refer to: the module's, or its twin's with debug

@@ -1,5 +1,7 @@
 //! The names of frames that are not wasm.
 
+use twinprof_model::profile::Function;
+
 /// The host's files are put in `HOST_FOLDER`, and the glue in `GLUE_FILE`, so that their frames can
 /// be told from the user's.
 pub const HOST_FOLDER: &str = "twinprof-host";

@@ -11,6 +11,7 @@ pub mod js_names;
 pub mod operators;
 pub mod outline;
 pub mod panic_probe;
+pub mod prebuilt;
 pub mod wire;
 
 /// The shared JavaScript, by its paths from the back ends' folder.

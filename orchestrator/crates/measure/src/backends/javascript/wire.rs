@@ -13,6 +13,8 @@ pub struct HostPlan<'a> {
     pub warm_ups: u32,
     pub runs: u32,
     pub sampled: bool,
+    /// Whether loading the package is part of the one run.
+    pub is_cold: bool,
     pub size_factor: f64,
     pub counting: Option<CountingPlan>,
     pub diagnosis: Option<DiagnosisPlan>,
@@ -116,6 +118,8 @@ pub struct HostReport {
     pub missing_global: Option<String>,
     pub stubbed_imports: Vec<String>,
     pub clock_marks_us: Vec<u64>,
+    /// The times before the first run, which has no time here.
+    pub loading: twinprof_model::profile::FirstCall,
 }
 
 #[derive(Deserialize)]

@@ -10,13 +10,13 @@ use crate::project::artifact::Artifact;
 use crate::project::build::try_build;
 use crate::project::library::shim_name;
 use crate::project::source::Source;
-use crate::project::suite::Suite;
 
 pub fn build(source: &Source, ordinary: &Artifact) -> Result<Artifact> {
     ensure!(Os::HAS_LINUX_TOOLS, "native --alloc needs Linux; use `record wasm --alloc` here");
     let target = source.workload.cargo_target().context("it is no cargo target")?;
     let suite = source.workload.suite();
-    let shim = suite.map(Suite::key).or(shim_name(target)).with_context(|| {
+    // cargo lists dev-dependencies last, and those are never optional, so the feature turns on no other.
+    let shim = suite.map(|suite| suite.harnesses[suite.harnesses.len() - 1].key()).or(shim_name(target)).with_context(|| {
         format!(
             "native --alloc needs the shim, which {} does not depend on. `twinprof init` makes a \
              workload that does, and a copy of the shim. For this one, add `twinprof-shim = {{ path \

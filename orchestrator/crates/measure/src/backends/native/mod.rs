@@ -53,6 +53,7 @@ impl Backend for Native {
     fn accepts(&self, workload: &Workload) -> Result<()> {
         match workload.kind {
             WorkloadKind::Module(_) => bail!("--module has no native side"),
+            WorkloadKind::Package { .. } => bail!("--pkg has no native side"),
             WorkloadKind::Script { .. } => bail!("--script has no native side"),
             _ => Ok(()),
         }

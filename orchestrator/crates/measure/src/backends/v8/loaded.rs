@@ -80,6 +80,9 @@ impl LoadedModule {
     }
 
     pub fn engine(&self) -> String {
+        if self.runner.invocation.is_cold {
+            return format!("{}, first call", self.runner.node.name());
+        }
         format!("{}, {}", self.runner.node.name(), Tier::of(&self.runner.invocation).name())
     }
 
@@ -195,6 +198,6 @@ impl Variant {
     }
 }
 
-pub fn javascript_in(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> {
+pub fn javascript_in(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
     files_in(folder).into_iter().filter(|file| file.extension() != Some("wasm".as_ref()))
 }

@@ -21,10 +21,10 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use loaded::LoadedModule;
 use node::Node;
-use twinprof_formats::symbols::{Unstripped, awaits_bindgen, is_component};
+use twinprof_formats::symbols::{Kept, Unstripped, awaits_bindgen, is_component};
 use twinprof_model::profile::{BackendName, Finding, Recipe};
 
-use super::javascript::after_linking;
+use super::javascript::{after_linking, prebuilt};
 use super::wasm_build;
 use crate::capture::backend::{Backend, Capabilities, Role, Runnable};
 use crate::capture::settings::Settings;
@@ -80,13 +80,16 @@ impl Backend for V8 {
 
     fn recipe(&self, workload: &Workload) -> Result<Recipe> {
         let mut recipe = wasm_build::recipe(workload)?;
-        if workload.script().is_some() {
+        if matches!(workload.kind, WorkloadKind::Script { .. }) {
             recipe.after_linking.insert(0, after_linking::BINDGEN.to_owned());
         }
         Ok(recipe)
     }
 
     fn build(&self, source: &Source, recipe: &Recipe) -> Result<Artifact> {
+        if let WorkloadKind::Package { folder, .. } = &source.workload.kind {
+            return prebuilt::open(source, folder);
+        }
         let linked = project::build::build(source, recipe)?;
         let mut recipe = recipe.clone();
         if matches!(source.workload.kind, WorkloadKind::Library(_))
@@ -107,6 +110,12 @@ impl Backend for V8 {
     }
 
     fn load(&self, artifact: Rc<Artifact>) -> Result<Box<dyn Runnable>> {
+        let is_only_a_package = artifact.files.folder().join(prebuilt::GIVEN).exists()
+            && artifact.invocation.script.is_none();
+        ensure!(
+            !is_only_a_package,
+            "a package runs only when a script calls it; give --script FILE.mjs"
+        );
         let node = Node::find(&artifact.invocation)?;
         Ok(Box::new(LoadedModule::new(artifact, node)?))
     }
@@ -114,7 +123,15 @@ impl Backend for V8 {
     fn read(&self, path: &Path) -> Result<Unstripped> {
         let profiled = path.with_file_name(after_linking::PROFILED).join(after_linking::MODULE);
         let with_debug_info = std::fs::read(profiled).ok();
-        Ok(Unstripped { with_debug_info, ..wasm_build::read_module(path)?.into() })
+        let given = Some(path.with_file_name(prebuilt::GIVEN)).filter(|folder| folder.exists());
+        let kept = if given.is_some() { Kept::Everything } else { Kept::Nothing };
+        let scripts =
+            loaded::javascript_in(&given.unwrap_or(path.with_file_name(after_linking::SHIPPED)));
+        let glue = scripts
+            .filter(|file| !file.ends_with("package.json"))
+            .map(std::fs::read)
+            .collect::<Result<_, _>>()?;
+        Ok(Unstripped { with_debug_info, kept, glue, ..wasm_build::read_module(path)?.into() })
     }
 
     fn examine(&self) -> Vec<Finding> {

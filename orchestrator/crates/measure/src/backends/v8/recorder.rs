@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use twinprof_formats::symbols::WasmSymbols;
 use twinprof_model::profile::{
-    Caveat, CaveatKind, Facts, Labels, ProfileBuilder, RunFacts, Sampler, names,
+    Caveat, CaveatKind, Facts, FirstCall, Labels, ProfileBuilder, RunFacts, Sampler, names,
 };
 
 use super::listing::{self, Listing};
@@ -35,6 +35,10 @@ const NOTABLE_DIFFERENCE: f64 = 0.1;
 const NOTABLE_LOSS: f64 = 0.01;
 const NOTABLE_DIFFERENCE_NS: u64 = 5_000_000;
 
+/// A package's first call is timed in this many processes, unless its run is long.
+const FIRST_CALLS: usize = 3;
+const LONG_RUN_NS: u64 = 1_000_000_000;
+
 pub struct V8Recorder<'a> {
     loaded: &'a LoadedModule,
     sampler: Sampler,
@@ -43,6 +47,7 @@ pub struct V8Recorder<'a> {
     stubbed_imports: Vec<String>,
     sampled_runs: Vec<RunFacts>,
     tally: Tally,
+    first_call: Option<FirstCall>,
 }
 
 /// The numbers of samples of each quality, from which caveats are made.
@@ -59,8 +64,17 @@ struct Tally {
 impl<'a> V8Recorder<'a> {
     pub fn new(loaded: &'a LoadedModule, sampler: Sampler, core: Option<usize>) -> Result<Self> {
         let symbols = WasmSymbols::new(&loaded.profiled().bytes)?;
-        let (stubbed_imports, sampled_runs, tally) = Default::default();
-        Ok(Self { loaded, sampler, core, symbols, stubbed_imports, sampled_runs, tally })
+        let (stubbed_imports, sampled_runs, tally, first_call) = Default::default();
+        Ok(Self {
+            loaded,
+            sampler,
+            core,
+            symbols,
+            stubbed_imports,
+            sampled_runs,
+            tally,
+            first_call,
+        })
     }
 
     fn run(&self, build: &Variant, purpose: Purpose) -> Result<Finished> {
@@ -172,7 +186,10 @@ impl<'a> V8Recorder<'a> {
                  have physical functions only.",
             ));
         }
-        if self.loaded.runner.invocation.script.is_some() && !self.symbols.has_debug_info() {
+        if self.loaded.runner.invocation.script.is_some()
+            && facts.build.recipe.is_some()
+            && !self.symbols.has_debug_info()
+        {
             notes.push(CaveatKind::PhysicalFunctions.says(
                 "This wasm-bindgen does not keep debug info right, so inlined functions count as \
                  their callers, and lines are unknown. `cargo update -p wasm-bindgen` brings one \
@@ -195,12 +212,35 @@ impl Recorder for V8Recorder<'_> {
             self.run(&self.loaded.shipped, Purpose::Cold)?;
         self.stubbed_imports = report.stubbed_imports;
         let facts = session.facts(&process)?;
+        let mut calls = vec![FirstCall { run_ns: facts.time.wall_ns, ..report.loading }];
+        while calls.len() < FIRST_CALLS
+            && facts.time.wall_ns < LONG_RUN_NS
+            && self.loaded.runner.invocation.script.is_some()
+        {
+            let Finished { session, process, report } =
+                self.run(&self.loaded.shipped, Purpose::Cold)?;
+            calls.push(FirstCall {
+                run_ns: session.facts(&process)?.time.wall_ns,
+                ..report.loading
+            });
+        }
+        let median = |step: fn(&FirstCall) -> u64| {
+            let mut times: Vec<u64> = calls.iter().map(step).collect();
+            times.sort_unstable();
+            times[times.len() / 2]
+        };
+        self.first_call = Some(FirstCall {
+            glue_ns: median(|call| call.glue_ns),
+            compile_ns: median(|call| call.compile_ns),
+            instantiate_ns: median(|call| call.instantiate_ns),
+            run_ns: median(|call| call.run_ns),
+        });
         Ok(WarmUp { sampled_ns: facts.time.cpu_ns, facts })
     }
 
     /// Samples all runs in one session, since listing the code takes longer than most runs.
     fn sessions(&self) -> Sessions {
-        Sessions::One
+        if self.loaded.runner.invocation.is_cold { Sessions::ForEachRun } else { Sessions::One }
     }
 
     fn sample(
@@ -239,6 +279,7 @@ impl Recorder for V8Recorder<'_> {
         for run in &mut facts.runs {
             run.process = None;
         }
+        facts.first_call = self.first_call;
         facts.engine = Some(self.loaded.engine());
         facts.build.debug_info = self.symbols.has_debug_info();
         facts.stubbed_imports = std::mem::take(&mut self.stubbed_imports);

@@ -74,6 +74,8 @@ impl Runner {
             warm_ups: 0,
             runs: 1,
             sampled: false,
+            is_cold: self.invocation.is_cold
+                && matches!(purpose, Purpose::Timed | Purpose::Sampled { .. }),
             size_factor: self.invocation.size_factor,
             counting: None,
             diagnosis: None,
@@ -113,6 +115,9 @@ impl Runner {
         // A V8 as old as that inlines by no feedback, so optimizing at once gives the same code.
         if tier == Tier::Optimized && !self.node.has_sync_tier_up {
             tier = Tier::OptimizedAtOnce;
+        }
+        if host.is_cold {
+            (tier, host.warm_ups) = (Tier::Default, 0);
         }
         flags.extend(tier.flags().iter().map(OsString::from));
         flags.extend(limit_flags(memory_bytes));

@@ -10,6 +10,7 @@ use cargo_metadata::Artifact;
 use cargo_metadata::camino::Utf8PathBuf;
 use toml::Table;
 use twinprof_model::system::digest::Hasher;
+use twinprof_model::system::lock::Lock;
 use twinprof_model::system::text::{self, shell_word};
 use twinprof_model::system::{files, folders};
 

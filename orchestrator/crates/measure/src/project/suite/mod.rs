@@ -6,11 +6,10 @@ mod manifest;
 pub mod mirror;
 mod stand_in;
 
-use super::tokens::BenchTokens;
-use cargo_metadata::Dependency;
 pub use harness::{Harness, UsedHarness};
 
 use super::cargo_target::{CargoTarget, Kind};
+use super::tokens::BenchTokens;
 
 /// The wasm target for suites, since WASI gives them files, a clock and random numbers.
 pub const WASM_TARGET: &str = "wasm32-wasip1";

@@ -30,6 +30,7 @@ pub const VDSO: &str = "[vdso]";
 pub const DATA: &str = "[data]";
 pub const UNNAMED_DATA: &str = "[unnamed data]";
 pub const OTHER_CODE: &str = "[unnamed code]";
+pub const NAMES: &str = "[names and debug info]";
 pub const TABLES: &str = "[headers and tables]";
 /// In a component, the code that converts between its core modules and their imports and exports.
 pub const ADAPTER: &str = "[adapter]";
@@ -177,6 +178,9 @@ fn clean(name: &str, in_rust_file: bool, generics: Generics) -> String {
     if let Some(symbol) = remangled(name) {
         return clean(&symbol, in_rust_file, generics);
     }
+    if let Some(path) = without_crate_ids(name) {
+        return clean(&path, true, generics);
+    }
     let bare = without_suffixes(name);
     let unhashed = without_hash(bare);
     let looks_like_rust = in_rust_file
@@ -204,6 +208,22 @@ fn demangle_cpp(symbol: &str) -> Option<String> {
         return None;
     }
     cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok()
+}
+
+/// wasm-bindgen demangles a v0 symbol with each crate's id left in: `core[c5930c85a12de822]::fmt`.
+fn without_crate_ids(name: &str) -> Option<String> {
+    let is_id = |text: &str| {
+        (12..=16).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    let mut parts = name.split('[');
+    let mut path = parts.next()?.to_owned();
+    for part in parts {
+        match part.split_once("]::").filter(|(id, _)| is_id(id)) {
+            Some((_, rest)) => path.extend(["::", rest]),
+            None => path.extend(["[", part]),
+        }
+    }
+    (path.len() < name.len()).then_some(path)
 }
 
 /// Drops what LLVM appends to tell copies apart: `.llvm.123`, `.45`, `.cold`.

@@ -18,9 +18,10 @@ let open = 0;
  * @returns {Promise<Workload>}
  */
 export async function loadPackage(plan, environment) {
-  const { host } = environment;
-  const glue = await host.importFile(plan.glue);
-  await initialize(glue.default, environment);
+  const { host, timed } = environment;
+  const glue = await timed("glue", () => host.importFile(plan.glue));
+  const memory = await timed("instantiate", () => initialize(glue.default, environment));
+  const pkg = Object.freeze({ memory, ...(glue.commonJs ?? glue) });
   const { default: script } = await host.importFile(plan.script);
   if (typeof script !== "function") throw new Stop({ kind: "no-default-export" });
 
@@ -38,7 +39,8 @@ export async function loadPackage(plan, environment) {
   };
   return async (sendOfRun, run) => {
     send = sendOfRun;
-    const output = await between(send, Kind.BEGIN, Kind.END, NOTHING, () => script(glue, helpers));
+    const begin = environment.hasBegun ? undefined : Kind.BEGIN;
+    const output = await between(send, begin, Kind.END, NOTHING, () => script(pkg, helpers));
     if (output !== undefined) host.addOutput(run, bytesOf(output));
     send(Kind.DONE);
   };
@@ -46,22 +48,30 @@ export async function loadPackage(plan, environment) {
 
 /**
  * Every version's glue hands what it is given to `WebAssembly.instantiate`, with its imports.
+ * Returns the instance's memory.
  * @param {(source: object) => Promise<unknown>} init
  * @param {Environment} environment
  */
 async function initialize(init, { module, instantiate }) {
   const original = WebAssembly.instantiate;
+  let memory;
+  const noting = (/** @type {WebAssembly.Imports} */ imports) => {
+    const instance = instantiate(imports);
+    memory = instance.exports.memory;
+    return instance;
+  };
   /** @type {(source: unknown, imports: WebAssembly.Imports) => Promise<object>} */
-  const ours = async (_source, imports) => ({ module, instance: instantiate(imports) });
+  const ours = async (_source, imports) => ({ module, instance: noting(imports) });
   Object.assign(WebAssembly, { instantiate: ours });
-  await init({ module_or_path: module });
+  await init({ module_or_path: module, instantiate: noting });
   WebAssembly.instantiate = original;
+  return memory;
 }
 
 /**
  * Work that returns a promise ends when that settles.
  * @param {Send} send
- * @param {number} begin
+ * @param {number | undefined} begin
  * @param {number} end
  * @param {Uint8Array} payload
  * @param {() => unknown} work
@@ -77,7 +87,7 @@ function between(send, begin, end, payload, work) {
     }
     send(end, payload);
   };
-  send(begin, payload);
+  if (begin !== undefined) send(begin, payload);
   let result;
   try {
     result = work();

@@ -5,7 +5,7 @@ import { Diagnosis } from "./diagnosis.mjs";
 import { describe } from "./failure.mjs";
 import { loadModule } from "./module.mjs";
 import { loadPackage } from "./package.mjs";
-import { Kind, NOTHING, framed, textOf } from "./records.mjs";
+import { Kind, NOTHING, framed, textOf, utf8 } from "./records.mjs";
 
 /** @import { Send } from "./records.mjs" */
 /** @import { CountingPlan, Failure, Frame, ModulePlan, Plan } from "./wire.mjs" */
@@ -37,7 +37,8 @@ import { Kind, NOTHING, framed, textOf } from "./records.mjs";
  */
 
 /** @typedef {{write: Write, read: (reply: Uint32Array) => number}} Channel */
-/** @typedef {{failure: Failure | null, missingGlobal: string | null, stubbedImports: string[]}} Report */
+/** @typedef {{failure: Failure | null, missingGlobal: string | null, stubbedImports: string[], loading: Loading}} Report */
+/** @typedef {Record<string, number>} Loading The nanoseconds of each step before the first run. */
 /** @typedef {(send: Send, run: number) => void | Promise<void>} Workload One run. */
 
 /**
@@ -45,6 +46,8 @@ import { Kind, NOTHING, framed, textOf } from "./records.mjs";
  * @property {Host} host
  * @property {WebAssembly.Module} module
  * @property {(imports: WebAssembly.Imports) => {exports: WebAssembly.Exports}} instantiate
+ * @property {<T>(step: string, work: () => T) => Promise<Awaited<T>>} timed Times a step of loading.
+ * @property {boolean} hasBegun The first run began before the loading did.
  * @property {Counter | undefined} counter
  * @property {Set<string>} stubbedImports
  * @property {number} sizeFactor
@@ -60,6 +63,8 @@ export class Session {
   /** @type {string | null} The last panic, or the error that the workload returned. */
   #message = null;
   #hasReported = false;
+  /** @type {Loading} */
+  #loading = {};
 
   /**
    * @param {Plan} plan
@@ -74,14 +79,29 @@ export class Session {
 
   /** @param {BufferSource} bytes The module. */
   async runAll(bytes) {
-    const { program, warmUps, runs, sizeFactor } = this.#plan;
-    const module = new WebAssembly.Module(bytes);
+    const { program, warmUps, runs, sizeFactor, isCold } = this.#plan;
+    // The script's own loading is no part of the package's first call.
+    if (isCold && program.kind === "package") await this.#host.importFile(program.script);
+    const sendCold = isCold ? this.#sender(this.#host.records(1)) : undefined;
+    sendCold?.(Kind.BEGIN);
+    /** @type {<T>(step: string, work: () => T) => Promise<Awaited<T>>} */
+    const timed = async (step, work) => {
+      sendCold?.(Kind.PHASE_BEGIN, utf8(step));
+      const started = this.#host.wallNs();
+      const result = await work();
+      this.#loading[`${step}_ns`] = Number(this.#host.wallNs() - started);
+      sendCold?.(Kind.PHASE_END, utf8(step));
+      return result;
+    };
+    const module = await timed("compile", () => new WebAssembly.Module(bytes));
     const watcher = this.#counter ?? this.#diagnosis;
     /** @type {Environment} */
     const environment = {
       host: this.#host,
       module,
       instantiate: (imports) => watcher?.instantiate(module, imports) ?? new WebAssembly.Instance(module, imports),
+      timed,
+      hasBegun: isCold,
       counter: this.#counter,
       stubbedImports: this.#stubbedImports,
       sizeFactor,
@@ -89,7 +109,7 @@ export class Session {
     this.#counter?.makeGlobalsRepeatable();
     const workload = program.kind === "module" ? loadModule(program, environment) : await loadPackage(program, environment);
     for (let run = 1 - warmUps; run <= runs; run++) {
-      await workload(this.#sender(this.#host.records(run)), run);
+      await workload(sendCold ?? this.#sender(this.#host.records(run)), run);
       // Finalizers and finished compilations get their turn here, between the runs.
       await this.#host.pause();
     }
@@ -125,6 +145,6 @@ export class Session {
   #finish(failure) {
     this.#hasReported = true;
     const missingGlobal = this.#diagnosis?.missingGlobal ?? null;
-    this.#host.finish({ failure, missingGlobal, stubbedImports: [...this.#stubbedImports] });
+    this.#host.finish({ failure, missingGlobal, stubbedImports: [...this.#stubbedImports], loading: this.#loading });
   }
 }

@@ -7,6 +7,7 @@
  * @property {number} warmUps Runs that come first and are not reported.
  * @property {number} runs
  * @property {boolean} sampled The engine is taking samples.
+ * @property {boolean} isCold Loading the package is part of the one run.
  * @property {number} sizeFactor What `size` multiplies by.
  * @property {CountingPlan | null} counting
  * @property {DiagnosisPlan | null} diagnosis
