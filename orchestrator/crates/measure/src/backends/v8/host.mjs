@@ -2,7 +2,15 @@
 
 import { spawnSync } from "node:child_process";
 import { Console } from "node:console";
-import { appendFileSync, closeSync, openSync, readFileSync, readSync, writeFileSync, writeSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  openSync,
+  readFileSync,
+  readSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
@@ -90,7 +98,7 @@ function outputOf(run) {
 /** @param {number} descriptor */
 function writerTo(descriptor) {
   return (/** @type {Uint8Array} */ bytes) => {
-    for (let written = 0; written < bytes.length; ) {
+    for (let written = 0; written < bytes.length;) {
       written += writeSync(descriptor, bytes, written);
     }
   };
@@ -162,4 +170,3 @@ function markClock() {
   ];
   return marks.map((mark) => Number(mark() / 1000n));
 }
-

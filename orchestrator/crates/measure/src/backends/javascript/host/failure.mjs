@@ -48,4 +48,3 @@ export function missingGlobal(thrown) {
   if (!(thrown instanceof ReferenceError)) return undefined;
   return /^(\S+) is not defined$/.exec(thrown.message)?.[1];
 }
-

@@ -1,6 +1,5 @@
 // Runs a module that needs no JavaScript: with the shim's import, WASI and nothing else.
 
-
 import { Stop } from "./failure.mjs";
 import { Kind, scaledSize, textOf, utf8 } from "./records.mjs";
 
@@ -21,7 +20,10 @@ const BAD_DESCRIPTOR = 8;
  */
 export function loadModule(plan, environment) {
   const { host } = environment;
-  const variables = { ...Object.fromEntries(plan.environment), TWINPROF_CHANNEL_V1: String(SHIM_SOCKET) };
+  const variables = {
+    ...Object.fromEntries(plan.environment),
+    TWINPROF_CHANNEL_V1: String(SHIM_SOCKET),
+  };
   return (send, run) => {
     // This frees the memory of the instance before.
     host.collectGarbage();
@@ -68,12 +70,16 @@ function runOnce(plan, environment, send, wasi, printed) {
     const value = new Map(plan.environment).get(wanted);
     if (value === undefined) return -1;
     const bytes = utf8(value);
-if (bytes.length <= room) new Uint8Array(buffer()).set(bytes, to >>> 0);
-return bytes.length;
+    if (bytes.length <= room) new Uint8Array(buffer()).set(bytes, to >>> 0);
+    return bytes.length;
   };
   /** @type {Record<string, Record<string, Function>>} */
   const provided = {
-    twinprof_v1: { record, variable, clock: environment.counter ? () => 0n : environment.host.wallNs },
+    twinprof_v1: {
+      record,
+      variable,
+      clock: environment.counter ? () => 0n : environment.host.wallNs,
+    },
     spectest: { print_char: (/** @type {number} */ code) => void printed.push(code) },
     [WASI_MODULE]: {
       ...wasi.imports,

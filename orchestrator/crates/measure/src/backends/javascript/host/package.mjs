@@ -1,6 +1,5 @@
 // Runs a script against a wasm-bindgen package.
 
-
 import { Stop } from "./failure.mjs";
 import { Kind, NOTHING, scaledSize, utf8 } from "./records.mjs";
 

@@ -64,4 +64,3 @@ export function scaledSize(send, usual, factor) {
   send(Kind.SIZE, new Uint8Array(BigUint64Array.of(BigInt(Math.round(usual))).buffer));
   return factor === 1 ? usual : Math.round(usual * factor);
 }
-

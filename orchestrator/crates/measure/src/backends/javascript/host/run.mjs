@@ -99,7 +99,8 @@ export class Session {
     const environment = {
       host: this.#host,
       module,
-      instantiate: (imports) => watcher?.instantiate(module, imports) ?? new WebAssembly.Instance(module, imports),
+      instantiate: (imports) =>
+        watcher?.instantiate(module, imports) ?? new WebAssembly.Instance(module, imports),
       timed,
       hasBegun: isCold,
       counter: this.#counter,
@@ -107,7 +108,10 @@ export class Session {
       sizeFactor,
     };
     this.#counter?.makeGlobalsRepeatable();
-    const workload = program.kind === "module" ? loadModule(program, environment) : await loadPackage(program, environment);
+    const workload =
+      program.kind === "module"
+        ? loadModule(program, environment)
+        : await loadPackage(program, environment);
     for (let run = 1 - warmUps; run <= runs; run++) {
       await workload(sendCold ?? this.#sender(this.#host.records(run)), run);
       // Finalizers and finished compilations get their turn here, between the runs.
@@ -145,6 +149,11 @@ export class Session {
   #finish(failure) {
     this.#hasReported = true;
     const missingGlobal = this.#diagnosis?.missingGlobal ?? null;
-    this.#host.finish({ failure, missingGlobal, stubbedImports: [...this.#stubbedImports], loading: this.#loading });
+    this.#host.finish({
+      failure,
+      missingGlobal,
+      stubbedImports: [...this.#stubbedImports],
+      loading: this.#loading,
+    });
   }
 }
