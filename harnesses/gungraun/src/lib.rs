@@ -48,13 +48,28 @@ pub fn __case<I, O, T>(
     });
 }
 
+/// Reads `key = value` options, which either `;` or `,` ends, up to the list that comes last. It then
+/// calls the macro `$then` with the set-up, the teardown and that list.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __options {
+    ($then:tt $before:tt $after:tt benchmarks = $($list:tt)*) => { $crate::__options!(@list $then $before $after $($list)*); };
+    ($then:tt $before:tt $after:tt library_benchmark_groups = $($list:tt)*) => { $crate::__options!(@list $then $before $after $($list)*); };
+    (@list $then:tt $before:tt $after:tt [$($list:tt)*] $($end:tt)*) => { $crate::__options!(@list $then $before $after $($list)*); };
+    (@list [$then:ident $($name:ident)?] $before:tt $after:tt $($item:ident),+ $(,)? $(;)?) => {
+        $crate::$then!(@$($name)? $before $after $($item)+);
+    };
+    (@set $then:tt $before:tt $after:tt setup $value:tt $($rest:tt)*) => { $crate::__options!($then $value $after $($rest)*); };
+    (@set $then:tt $before:tt $after:tt teardown $value:tt $($rest:tt)*) => { $crate::__options!($then $before $value $($rest)*); };
+    (@set $then:tt $before:tt $after:tt $key:ident $value:tt $($rest:tt)*) => { $crate::__options!($then $before $after $($rest)*); };
+    ($then:tt $before:tt $after:tt $key:ident = $value:expr; $($rest:tt)*) => { $crate::__options!(@set $then $before $after $key [$value] $($rest)*); };
+    ($then:tt $before:tt $after:tt $key:ident = $value:expr, $($rest:tt)*) => { $crate::__options!(@set $then $before $after $key [$value] $($rest)*); };
+    ($($unknown:tt)*) => { compile_error!("twinprof supports only gungraun's library benchmarks"); };
+}
+
 #[macro_export]
 macro_rules! library_benchmark_group {
-    (name = $group:ident $($rest:tt)*) => { $crate::library_benchmark_group!(@$group [] [] $($rest)*); };
-    (@$group:ident $before:tt $after:tt $(;)? $(,)? benchmarks = [$($function:ident),+ $(,)?] $(,)? $(;)?) => {
-        $crate::library_benchmark_group!(@$group $before $after benchmarks = $($function),+);
-    };
-    (@$group:ident [$($before:expr)?] [$($after:expr)?] $(;)? $(,)? benchmarks = $($function:ident),+ $(,)? $(;)?) => {
+    (@$group:ident [$($before:expr)?] [$($after:expr)?] $($function:ident)+) => {
         pub fn $group() {
             $crate::__group(stringify!($group), || {
                 $($before;)?
@@ -63,23 +78,14 @@ macro_rules! library_benchmark_group {
             });
         }
     };
-    (@$group:ident $before:tt $after:tt $(;)? $(,)? setup = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
-        $crate::library_benchmark_group!(@$group [$value] $after $($($rest)*)? $($($other)*)?);
-    };
-    (@$group:ident $before:tt $after:tt $(;)? $(,)? teardown = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
-        $crate::library_benchmark_group!(@$group $before [$value] $($($rest)*)? $($($other)*)?);
-    };
-    (@$group:ident $before:tt $after:tt $(;)? $(,)? $key:ident = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
-        $crate::library_benchmark_group!(@$group $before $after $($($rest)*)? $($($other)*)?);
+    (name = $group:ident $separator:tt $($options:tt)*) => {
+        $crate::__options!([library_benchmark_group $group] [] [] $($options)*);
     };
 }
 
 #[macro_export]
 macro_rules! main {
-    (@$before:tt $after:tt library_benchmark_groups = [$($group:ident),+ $(,)?] $(,)? $(;)?) => {
-        $crate::main!(@$before $after library_benchmark_groups = $($group),+);
-    };
-    (@[$($before:expr)?] [$($after:expr)?] library_benchmark_groups = $($group:ident),+ $(,)? $(;)?) => {
+    (@[$($before:expr)?] [$($after:expr)?] $($group:ident)+) => {
         /// The attribute finds the stand-in here, whatever the bench calls that crate.
         mod __twinprof {
             pub use $crate::__case;
@@ -92,15 +98,5 @@ macro_rules! main {
             $($after;)?
         }
     };
-    (@$before:tt $after:tt setup = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
-        $crate::main!(@[$value] $after $($($rest)*)? $($($other)*)?);
-    };
-    (@$before:tt $after:tt teardown = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
-        $crate::main!(@$before [$value] $($($rest)*)? $($($other)*)?);
-    };
-    (@$before:tt $after:tt config = $value:expr $(; $($rest:tt)*)? $(, $($other:tt)*)?) => {
-        $crate::main!(@$before $after $($($rest)*)? $($($other)*)?);
-    };
-    (@$($unknown:tt)*) => { compile_error!("twinprof supports only gungraun's library benchmarks"); };
-    ($($options:tt)*) => { $crate::main!(@[] [] $($options)*); };
+    ($($options:tt)*) => { $crate::__options!([main] [] [] $($options)*); };
 }

@@ -199,7 +199,7 @@ fn exit_code(trial: &Trial, is_gate: bool) -> Result<ExitCode> {
         Gate::NotMeasured(why) if is_gate => {
             return Err(run_failure!("--fail-on-worse cannot pass: {why}"));
         }
-        _ => return Ok(super::gate(trial.is_void())),
+        _ => return Ok(super::gate(trial.fails_ungated())),
     }
     Ok(super::gate(true))
 }

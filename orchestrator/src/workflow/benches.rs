@@ -23,7 +23,7 @@ use crate::workflow::prepare::Share;
 /// How long a case is sampled where there are no counts to name its costliest function.
 const SAMPLED_NS: f64 = 150e6;
 
-const MOSTLY_THE_CLOCK: &str = "its batches are shorter than a reading of the clock, so their time is \
+const MOSTLY_THE_CLOCK: &str = "its batches are too short for the clock, so their time is \
                                 unknown. Give it larger batches, or go by its instructions";
 const TOO_LONG: &str =
     "an iteration takes too long to count by default; `twinprof record native --exact` does";

@@ -123,7 +123,7 @@ fn each_export_keeps_what_removing_it_saves_and_the_users_line_is_named() {
     let size = |flags: &str| repository.json(&format!("size --backend wasm {flags}"));
     write_all_but("");
     let whole = size("");
-    assert_eq!(bytes(&whole, "data", "glyph::{font.ttf at lib.rs:3}"), 34_890);
+    assert_eq!(bytes(&whole, "data", "glyph {font.ttf at lib.rs:3}"), 34_890);
     assert!(bytes(&whole, "crates", "mylib") > 34_890);
     let way = size("--why dragon");
     assert_eq!((way.at("why/export"), way.at("why/line/line")), (&"digits".into(), &2.into()));

@@ -78,6 +78,7 @@ fn overall(trial: &Trial) -> String {
     let by_time = match [Verdict::Better, Verdict::Worse].map(|verdict| trial.has_verdict(verdict))
     {
         _ if trial.check_failed() => return "check failed".to_owned(),
+        [true, true] if trial.is_void() => return "output differs, mixed".to_owned(),
         _ if trial.is_void() => return "output differs".to_owned(),
         _ if any(|on| matches!(on.outcome, Outcome::Failed(_)) && on.verdict().is_none()) => {
             return FAILED.to_owned();

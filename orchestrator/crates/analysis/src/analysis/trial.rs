@@ -299,9 +299,15 @@ impl Trial {
         self.benchmarks.iter().any(BenchmarkTrial::output_differs)
     }
 
-    /// Whether the change gives wrong results, which fails the command with or without a gate.
+    /// Whether the change gives wrong results.
     pub fn is_void(&self) -> bool {
         self.check_failed() || self.output_differs() && !self.output_may_differ
+    }
+
+    /// A failed check or a program's other output fails the command with or without a gate. A case
+    /// may return a value that was never meant as a result, so that fails only the gate.
+    pub fn fails_ungated(&self) -> bool {
+        self.check_failed() || self.is_void() && !self.is_by_case
     }
 
     /// Counts the benchmarks whose results neither an output nor the user's check vouches for.

@@ -191,9 +191,12 @@ impl CaseTime {
         Self { samples: tagged(reports, "sample").filter_map(sample).collect(), throughput }
     }
 
-    /// Whether most of what the clock showed was the cost of reading it.
+    /// Whether most of what the clock showed was the cost of reading it, or a whole sample is so short
+    /// that cold caches decide it, as after a slow set-up.
     pub fn is_mostly_the_clock(&self) -> bool {
-        self.nanoseconds() < self.median(|sample| sample.clock_ns)
+        const LEAST_READINGS: u64 = 100;
+        let least = |sample: &TimeSample| LEAST_READINGS * sample.clock_ns / sample.batches.max(1);
+        self.nanoseconds() < self.median(|sample| sample.clock_ns.max(least(sample)))
     }
 
     /// Whether its batches stay short however many iterations it runs.

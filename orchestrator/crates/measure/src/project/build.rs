@@ -364,17 +364,17 @@ fn failure(
     };
     let is_own = outcome.failed_dependency(&target.package.name).is_none();
     let first_error = outcome.errors.first().and_then(|error| error.lines().next());
+    // A suite that is left out shows only its cause, so the cause must not blame the user's code.
+    let blame = suite.filter(|_| *triple == toolchain.host && is_own).map_or(String::new(), |suite| {
+        let harness = suite.harnesses[0].harness.name();
+        format!(". If `cargo bench` builds it, the fault is with twinprof's stand-in for {harness}, and not with your code")
+    });
     let cause = format!(
-        "{} does not build for {triple}{dependency}{}",
+        "{} does not build for {triple}{dependency}{}{blame}",
         target.target.name,
         first_error.map_or(String::new(), |line| format!(" ({line})"))
     );
     let mut failure = BuildFailure { errors: outcome.errors, cause, remedies: Vec::new() };
-    if let Some(suite) = suite.filter(|_| *triple == toolchain.host && is_own) {
-        failure = failure.with_remedy(&format!(
-            "twinprof builds it against its own stand-in for {}. If `cargo bench` builds it, the fault is that stand-in's, and not your code's", suite.harnesses[0].harness.name()
-        ));
-    }
     if *triple != toolchain.host && target.kind != Kind::Cdylib {
         if triple == DEFAULT_WASM_TARGET {
             let remedy = match toolchain.missing_target(suite::WASM_TARGET) {

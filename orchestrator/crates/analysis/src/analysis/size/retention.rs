@@ -121,7 +121,7 @@ impl<'a> Retention<'a> {
             parts.into_iter().filter(|(_, bytes)| *bytes > 0).max_by_key(|(_, bytes)| *bytes)?;
         // The name of data ends in what it is and where it is used, in braces.
         let what = name
-            .rsplit_once("::{")
+            .rsplit_once(" {")
             .filter(|_| is_data)
             .map_or(name, |(_, what)| what.trim_end_matches('}'));
         Some(if is_data { what.to_owned() } else { format!("the crate {what}") })

@@ -62,8 +62,12 @@ fn by_backend(trial: &Trial) -> Vec<String> {
 }
 
 fn tally(trial: &Trial) -> String {
-    let is_void =
-        |benchmark: &BenchmarkTrial| benchmark.output_differs() && !trial.output_may_differ;
+    // Another job's time is no win. A loss is always told, and then with its other half.
+    let is_void = |benchmark: &BenchmarkTrial| {
+        benchmark.output_differs()
+            && !trial.output_may_differ
+            && !benchmark.has_verdict(Verdict::Worse)
+    };
     let mut changes = IndexMap::<_, usize>::new();
     for (_, on) in trial.outcomes().filter(|(benchmark, _)| !is_void(benchmark)) {
         let place = if on.backend == BackendName::NATIVE {

@@ -186,7 +186,7 @@ impl User {
         }
         let file = function.file.rsplit('/').next().unwrap_or_default();
         let place = if line > 0 { format!(" at {file}:{line}") } else { String::new() };
-        let name = format!("{}::{{{}{place}}}", function.name, what.as_deref().unwrap_or("data"));
+        let name = format!("{} {{{}{place}}}", function.name, what.as_deref().unwrap_or("data"));
         Function { name, system_name: String::new(), file: function.file.clone(), start_line: line }
     }
 }
