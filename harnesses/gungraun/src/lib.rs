@@ -70,12 +70,16 @@ macro_rules! __options {
 #[macro_export]
 macro_rules! library_benchmark_group {
     (@$group:ident [$($before:expr)?] [$($after:expr)?] $($function:ident)+) => {
-        pub fn $group() {
-            $crate::__group(stringify!($group), || {
-                $($before;)?
-                $($function::__define(stringify!($group));)+
-                $($after;)?
-            });
+        pub mod $group {
+            use super::*;
+
+            pub fn __run() {
+                $crate::__group(stringify!($group), || {
+                    $($before;)?
+                    $($function::__define(stringify!($group));)+
+                    $($after;)?
+                });
+            }
         }
     };
     (name = $group:ident $separator:tt $($options:tt)*) => {
@@ -94,7 +98,7 @@ macro_rules! main {
         fn main() {
             $crate::__start();
             $($before;)?
-            $($group();)+
+            $($group::__run();)+
             $($after;)?
         }
     };

@@ -1,6 +1,7 @@
 //! The loops that run a routine, and that leave its set-up and its drops out of what is measured.
 
 use std::hint::black_box;
+use std::mem::{needs_drop, MaybeUninit};
 use std::time::Duration;
 
 use crate::channel::Record;
@@ -69,22 +70,32 @@ impl Stopwatch {
         self.iterations
     }
 
-    /// Measures the routine and the drop of what it returns.
-    #[inline(never)]
     pub fn repeat<O>(&mut self, mut routine: impl FnMut() -> O) {
-        let (began, mut left) = (self.begin_loop(), self.iterations);
+        // Once its address has escaped, each `black_box(())` makes the result be stored. That costs
+        // no more than `black_box(routine())`, and leaves the last result to be the output.
+        let mut result = MaybeUninit::<O>::uninit();
+        black_box(result.as_mut_ptr());
+        let (began, iterations) = (self.begin_loop(), self.iterations);
+        assert!(iterations > 0);
         let started = self.start();
         // The routine is called in one place, as in the real harness, and so is inlined alike.
-        let last = loop {
-            let result = black_box(routine());
-            left -= 1;
-            if left == 0 {
-                break result;
+        for left in (0..iterations).rev() {
+            result.write(routine());
+            black_box(());
+            if needs_drop::<O>() {
+                if left == 0 {
+                    // SAFETY: it has just been written.
+                    self.keep_output(Some(unsafe { result.assume_init_ref() }));
+                }
+                // SAFETY: it has just been written, and is not read again before the next write.
+                unsafe { result.assume_init_drop() };
             }
-        };
-        self.keep_output(Some(&last));
-        drop(last);
+        }
         self.stop(started);
+        if !needs_drop::<O>() {
+            // SAFETY: the loop has written it at least once, and has not dropped it.
+            self.keep_output(Some(unsafe { result.assume_init_ref() }));
+        }
         self.end_loop(began);
     }
 

@@ -39,7 +39,7 @@ pub struct Flags {
     /// The least change that is a step
     #[arg(long, value_name = "PERCENT", default_value = "1", value_parser = percent)]
     threshold: f64,
-    /// Where to count [default: wasm, or else whichever can run the workload]
+    /// Where to count [default: wasm, or else whichever can run the workload; for a case, native if wasm has no step]
     #[arg(long, value_parser = backend_flags::one())]
     backend: Option<BackendName>,
     #[command(flatten)]
@@ -52,13 +52,27 @@ pub fn run(flags: Flags) -> Result<()> {
     flags.build.apply()?;
     let typed = flags.build.as_typed()?;
     let workload = flags.build.workload()?;
-    let found = bisect(&Request {
+    let request = Request {
         backend: one_backend(flags.backend, Role::Counting, &workload)?,
         workload: &workload,
         metric: flags.metric,
         threshold: flags.threshold / 100.0,
         ends: [&flags.good, &flags.bad],
-    })?;
+    };
+    let mut found = bisect(&request)?;
+    // A case is short enough to count natively too, where it may have code of its own.
+    if flags.backend.is_none()
+        && request.metric.is_none()
+        && workload.suite().is_some()
+        && found.steps.is_empty()
+    {
+        let native = one_backend(Some(BackendName::NATIVE), Role::Counting, &workload)?;
+        if native.name() != request.backend.name() && native.can_count().is_ok() {
+            found = Some(bisect(&Request { backend: native, ..request })?)
+                .filter(|native| !native.steps.is_empty())
+                .unwrap_or(found);
+        }
+    }
     flags.format.print(&WithFlags(&found, &typed), &[&format!("budget set{typed}")])
 }
 

@@ -77,9 +77,7 @@ impl BuildFlags {
         // it, since the folder that it is found from may be another next time.
         if spec.benches.is_none() {
             let found = Workload::find(self.workload.as_deref(), self.spec.clone(), &here);
-            let as_library =
-                || Workload::find(None, WorkloadSpec { library: true, ..self.spec.clone() }, &here);
-            spec = found.or_else(|error| as_library().map_err(|_| error))?.named_in(spec);
+            spec = found?.named_in(spec);
         } else {
             find_suites(None, &WorkloadSpec { benches: None, ..spec.clone() }, &here)?;
         }
@@ -97,6 +95,10 @@ impl BuildFlags {
         let Some(name) = &self.workload else { return Ok(None) };
         let config = Config::find(&std::env::current_dir()?)?;
         Ok(config.workloads.get(name).map(|spec| spec.clone().relative_to(&config.folder)))
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.save.is_some()
     }
 
     pub fn with_case(mut self, case: Option<String>) -> Self {

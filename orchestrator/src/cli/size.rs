@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use twinprof_analysis::render::{SizeList, SizePage};
 use twinprof_measure::project::spec::WorkloadSpec;
+use twinprof_measure::project::workload::WorkloadKind;
 use twinprof_model::system::text::shell_word;
 
 use super::backend_flags;
@@ -54,6 +55,12 @@ pub fn run(mut flags: Flags) -> Result<()> {
     if let [before, after] = &flags.build.spec.pkg[..] {
         (flags.against, flags.file) = (Some(before.display().to_string()), Some(after.clone()));
         flags.build.spec.pkg.clear();
+    }
+    if flags.build.is_saved() && flags.file.is_none() {
+        let BuildFlags { workload, spec, .. } = &mut flags.build;
+        let subject =
+            find_subject(workload.as_deref(), spec.clone(), flags.lib, &std::env::current_dir()?)?;
+        spec.library = matches!(subject.measured.kind, WorkloadKind::Library(_));
     }
     flags.build.apply()?;
     let request = Request {

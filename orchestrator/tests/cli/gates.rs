@@ -167,3 +167,40 @@ fn the_workspaces_own_crates_are_the_library() {
     let summary = repository.json("record native -p front --sampler none --runs 1");
     assert_eq!(summary.at("namespace"), &serde_json::json!(["front", "mylib"]));
 }
+
+#[test]
+fn a_new_group_that_fails_before_it_defines_a_case_does_not_pass() {
+    let repository = with_cases("", r#"c.bench_function("work", |b| b.iter(work));"#);
+    repository.edit("benches/b.rs", "criterion_main!(all);",
+        "criterion_main!(all, more); criterion::criterion_group!(more, broken); fn broken(_: &mut criterion::Criterion) { todo!() }");
+    let ab = repository.run(&format!("{NATIVE} --benches --fail-on-worse"));
+    assert!(
+        ab.code != Some(0) && ab.stdout.lines().next().unwrap().contains("1 NOT MEASURED"),
+        "{}",
+        ab.stdout
+    );
+}
+
+#[test]
+fn a_module_that_git_ignores_is_not_compared_with_itself() {
+    let repository = Repository::new(".");
+    repository.write(".gitignore", "*.wat");
+    repository.write("built.wat", r#"(module (func (export "main")))"#);
+    repository.commit();
+    repository.run("ab --module built.wat --fail-on-worse").failed(2, &["git ignores built.wat"]);
+}
+
+#[test]
+#[ignore = "needs Valgrind and the wasm32-wasip1 target"]
+fn a_result_that_is_wrong_only_natively_fails_the_budget() {
+    let library = r#"pub fn checksum() -> u64 { work(); if cfg!(target_family = "wasm") { 7 } else { 3 + 4 } }"#;
+    let repository = with_cases(library, r#"c.bench_function("checksum", |b| b.iter(checksum));"#);
+    repository.run("budget set --benches").succeeded();
+    repository.edit("src/lib.rs", "3 + 4", "3 + 5");
+    let check = repository.run("budget check");
+    assert!(
+        check.code == Some(1) && check.stdout.starts_with("OUTPUT DIFFERS"),
+        "{}",
+        check.stdout
+    );
+}

@@ -2,6 +2,7 @@
 //!
 //! captures/release-0756568.tar.gz is a project that that release set up and used: its shim,
 //! twinprof.toml, captures, budget and ledger. `json/` has a file for each command that it ran.
+//! captures/release-4b1952a.tar.gz has that release's V8 capture, and its budgets of cases and of a script.
 
 use std::process::Command;
 
@@ -10,8 +11,16 @@ use serde_json::Value;
 use crate::support::{Outcome, Sandbox};
 
 fn project() -> Sandbox {
+    unpacked(include_bytes!("captures/release-0756568.tar.gz"))
+}
+
+fn second_project() -> Sandbox {
+    unpacked(include_bytes!("captures/release-4b1952a.tar.gz"))
+}
+
+fn unpacked(archive: &[u8]) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("release.tar.gz", include_bytes!("captures/release-0756568.tar.gz"));
+    sandbox.write("release.tar.gz", archive);
     let mut tar = Command::new("tar");
     Outcome::of(
         tar.args(["-xzmf", "release.tar.gz", "--no-same-owner"]).current_dir(sandbox.path("")),
@@ -98,4 +107,37 @@ fn a_workload_on_its_shim_records_and_its_budget_is_checked() {
     let updated = sandbox.run("init --update-shim").succeeded();
     assert!(updated.contains("Replaced twinprof/shim/src/channel.rs"), "{updated}");
     assert_eq!(sandbox.run("init --update-shim").succeeded(), "The shim is up to date.\n");
+}
+
+#[test]
+fn the_second_releases_v8_capture_gives_the_same_json() {
+    let sandbox = second_project();
+    for line in ["summary in-v8.pb.gz", "summary in-v8.pb.gz --metric instructions"] {
+        let [then, now] = then_and_now(&sandbox, line);
+        assert_kept(&then, &now, true, line);
+    }
+}
+
+#[test]
+#[ignore = "needs Node 26 and the wasm32-wasip1 target"]
+fn the_second_releases_budgets_of_cases_and_of_a_script_pass_as_they_are() {
+    let sandbox = second_project();
+    let version = Outcome::of(Command::new("rustc").arg("-V")).succeeded();
+    for (folder, count) in [("cases", 4), ("pack", 1)] {
+        let budget =
+            std::fs::read_to_string(sandbox.path(folder).join("twinprof-budget.toml")).unwrap();
+        let check = Outcome::of(
+            sandbox.command("budget check --format json").current_dir(sandbox.path(folder)),
+        );
+        // The ceilings have only their usual headroom, so no other compiler can be held to them.
+        if !budget.contains(version.trim()) {
+            assert!(
+                check.code == Some(2) && check.stdout.contains("different compiler"),
+                "{}",
+                check.stdout
+            );
+            continue;
+        }
+        assert_eq!(check.report().list("workloads").len(), count);
+    }
 }

@@ -157,3 +157,18 @@ fn waiting_is_said_first() {
     let text = Sandbox::new().run("record native %sleeps --runs 1 --sampler none").succeeded();
     assert!(text.starts_with("! The workload waited for "), "{text}");
 }
+
+/// captures/calibration-*.pb.gz are default captures. The truth is in each, from the workload's own clock.
+#[test]
+fn under_three_percent_of_a_stored_recordings_time_is_on_the_wrong_function() {
+    for backend in ["native", "wasm"] {
+        let file = format!(
+            "{}/tests/cli/captures/calibration-{backend}.pb.gz",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        let sandbox = Sandbox::new();
+        sandbox.write("stored.pb.gz", std::fs::read(file).unwrap());
+        let misplaced = sandbox.json("summary stored.pb.gz --top 0").misplaced_share();
+        assert!(misplaced < 0.03, "{backend}: {misplaced}");
+    }
+}

@@ -261,10 +261,9 @@ pub fn rows_by_case(suites: &[Sides], pattern: Pattern, share: &Share) -> Result
             rows.push(suite.gap(None, &why));
         }
         // A group that fails on one side has rows for the cases that the other side lists.
-        let on_other: Vec<_> = other.failed_groups().into_iter().map(|(group, _)| group).collect();
-        let on_both =
-            base.failed_groups().into_iter().filter(|(group, _)| on_other.contains(group));
-        rows.extend(on_both.map(|(group, why)| suite.gap(Some(group), why)));
+        let unlisted =
+            other.failed_groups().into_iter().filter(|(group, _)| !base.has_cases_in(group));
+        rows.extend(unlisted.map(|(group, why)| suite.gap(Some(group), why)));
     }
     anyhow::ensure!(
         has_cases || !rows.is_empty(),

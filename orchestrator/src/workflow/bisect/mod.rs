@@ -59,7 +59,9 @@ pub fn bisect(request: &Request) -> Result<Bisection> {
         let total = line.compare([first, last]).ok().and_then(|changes| changes.total);
         if total.is_some_and(|total| total.is_material(&line.metric, instructions)) {
             let (_, found) = line.steps(&repository)?;
-            let is_new = |step: &Step| steps.iter().all(|known| known.commit() != step.commit());
+            // Fewer instructions must not hide the copies that took their place.
+            let outcome = |step: &Step| (step.commit().to_owned(), step.total.verdict);
+            let is_new = |step: &Step| steps.iter().all(|known| outcome(known) != outcome(step));
             let found: Vec<_> = found.into_iter().filter(is_new).collect();
             steps.extend(found);
         }

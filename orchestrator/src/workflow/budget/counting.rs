@@ -13,7 +13,7 @@ use twinprof_measure::instrument::CountRequest;
 use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::spec::WorkloadSpec;
-use twinprof_model::profile::{Caveat, CaveatKind};
+use twinprof_model::profile::{Caveat, CaveatKind, OutputDigest};
 use twinprof_model::system::failure::{Failure, FailureKind};
 use twinprof_model::system::step;
 
@@ -141,7 +141,14 @@ impl Counter {
         let native = self.count(&counted, |subject| subject.native);
         for (measured, native) in all.iter_mut().flatten().zip(native) {
             match native {
-                Some(Ok((_, counted))) => {
+                Some(Ok((benchmark, counted))) => {
+                    match repeatable_output(&benchmark, counted.iterations, records_output) {
+                        Ok(output) => measured.now.build.native_output = output,
+                        Err(why) => {
+                            measured.why_no_native = Some(why.into());
+                            continue;
+                        }
+                    }
                     measured.now.add(&counted.profile);
                     measured
                         .caveats
@@ -153,6 +160,18 @@ impl Counter {
         }
         all
     }
+}
+
+/// Returns a plain run's output. With `must_repeat`, one that a second run does not repeat is none.
+fn repeatable_output(
+    benchmark: &Benchmark,
+    iterations: u64,
+    must_repeat: bool,
+) -> Result<Option<OutputDigest>> {
+    let loaded = benchmark.load(Mode::Fixed, iterations)?;
+    let output = loaded.run()?.facts.output.filter(|output| output.bytes > 0);
+    let varies = must_repeat && output.is_some() && loaded.run()?.facts.output != output;
+    Ok(output.filter(|_| !varies))
 }
 
 impl Measured {

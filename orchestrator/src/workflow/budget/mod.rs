@@ -155,7 +155,10 @@ fn apply(
         .output
         .as_ref()
         .filter(is_known)
-        .is_some_and(|output| now.output.as_ref() != Some(output));
+        .is_some_and(|output| now.output.as_ref() != Some(output))
+        || unchecked.is_none()
+            && old.native_output.is_some()
+            && old.native_output != now.build.native_output;
     let is_over = standings.iter().any(Standing::is_over);
     let (grown, moves) = now.grown(&old, &standings);
     let mut report = BudgetReport {
@@ -223,6 +226,7 @@ fn not_covered(subject: &BudgetedWorkload, old: &Budget) -> Option<Caveat> {
                 && !old.ceilings.contains_key(&*Metric::COPIED_BYTES.name),
             "bulk copies",
         ),
+        (subject.lacks_download(old), "the download"),
     ];
     let gaps: Vec<&str> =
         gaps.into_iter().filter_map(|(is_gap, what)| is_gap.then_some(what)).collect();

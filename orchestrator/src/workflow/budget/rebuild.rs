@@ -11,7 +11,7 @@ use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::toolchain::Toolchain;
 use twinprof_measure::project::workload::{Workload, is_chosen, manifest_folder};
-use twinprof_model::profile::{BackendName, Budget, Caveat, CaveatKind, Metric};
+use twinprof_model::profile::{BackendName, Budget, Caveat, CaveatKind, DOWNLOAD, Metric};
 use twinprof_model::system::failure::Failure;
 use twinprof_model::system::text::shell_word;
 
@@ -259,7 +259,14 @@ impl BudgetedWorkload {
         let can_add_native = self.native.is_some_and(|native| native.can_count().is_ok());
         let lacks_copies = old.backend != BackendName::NATIVE
             && !old.ceilings.contains_key(&*Metric::COPIED_BYTES.name);
-        old.given.is_none() || lacks_copies || old.native.is_none() && can_add_native
+        old.given.is_none()
+            || lacks_copies
+            || self.lacks_download(old)
+            || old.native.is_none() && can_add_native
+    }
+
+    pub fn lacks_download(&self, old: &Budget) -> bool {
+        self.workload.script().is_some() && !old.ceilings.contains_key(DOWNLOAD)
     }
 
     /// What an advised command needs, to mean this workload and no other.

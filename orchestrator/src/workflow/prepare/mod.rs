@@ -124,6 +124,10 @@ impl Prepared {
         always.map(|(group, failure)| (&**group, failure)).collect()
     }
 
+    pub fn has_cases_in(&self, group: &str) -> bool {
+        self.listings().flat_map(|cases| cases.all.values()).any(|case| case.group == group)
+    }
+
     /// Says why a suite's cases are not all known.
     pub fn unlisted(&self) -> Vec<Caveat> {
         let bench = self.workload.bench_name();

@@ -1,10 +1,11 @@
 //! Finds the cases of a suite that differ only in their size.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 use twinprof_analysis::analysis::MIN_SIZES;
 use twinprof_model::system::text::shell_word;
 
@@ -74,11 +75,35 @@ fn fits(pattern: &str, name: &str) -> bool {
     inside.is_some_and(|inside| !inside.contains('/'))
 }
 
+/// Replaces each `_` that parts two numbers, as in `mul_4_100`, by a sign that cannot group digits.
+/// It groups them where the number is no word of a snake_case name, or is a power of two, or has a
+/// group that starts with 0.
+fn with_numbers_apart(name: &str) -> String {
+    static DIGITS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\d+(?:_\d+)+").expect("it is valid"));
+    let apart = |found: &Captures| {
+        let (before, text) = (&name[..found.get(0).map_or(0, |whole| whole.start())], &found[0]);
+        let parts: Vec<&str> = text.split('_').collect();
+        let is_one_number = |first: &usize| {
+            let (groups, is_word) = (&parts[first + 1..], *first > 0 || before.ends_with('_'));
+            let is_in_word = *first == 0 && before.ends_with(char::is_alphabetic);
+            groups.iter().all(|group| group.len() == 3)
+                && (groups.first().is_none_or(|group| group.starts_with('0'))
+                    || parts[*first..].concat().parse().is_ok_and(u64::is_power_of_two)
+                    || !is_word && !is_in_word)
+        };
+        let first = (0..parts.len()).find(is_one_number).unwrap_or(0);
+        parts[..first].iter().map(|part| format!("{part}-")).collect::<String>()
+            + &parts[first..].join("_")
+    };
+    DIGITS.replace_all(name, apart).into_owned()
+}
+
 fn by_name<'a>(names: &[&'a str], within_words: bool) -> Vec<Group<'a>> {
     let expression = Regex::new(SIZE).expect("it is valid");
     let mut sized = Vec::new();
     for &name in names {
-        for found in expression.captures_iter(name) {
+        for found in expression.captures_iter(&with_numbers_apart(name)) {
             let text = |index| found.get(index).map_or("", |part| part.as_str());
             let Some(whole) = found.get(0) else { continue };
             let has_unit = !text(3).is_empty() || !text(5).is_empty();
@@ -186,6 +211,9 @@ mod tests {
             ),
             (["10 keys", "10k keys", "1M keys"], "* keys", [10, 10_000, 1_000_000]),
             (["len10", "len100", "len1000"], "len*", [10, 100, 1000]),
+            (["mul_4_100", "mul_4_200", "mul_4_1024"], "mul_4_*", [100, 200, 1024]),
+            (["u32_100", "u32_1_000", "u32_65_536"], "u32_*", [100, 1000, 65_536]),
+            (["a/2_500", "a/12_500", "a/125_000"], "a/*", [2500, 12_500, 125_000]),
             (["parse/tiny", "parse/small", "parse/medium"], "parse/*", [10, 11, 12]),
         ] {
             assert_eq!(sizes(&all, None), Ok((name.to_owned(), expected.into())));

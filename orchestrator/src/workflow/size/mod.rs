@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use shipped::Shipped;
 pub use subject::{Subject, find_subject};
 use twinprof_analysis::analysis::Sizes;
+use twinprof_formats::symbols::Kept;
 use twinprof_measure::capture::backend::{Backend, Role};
 use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::artifact::Artifact;
@@ -36,12 +37,12 @@ pub struct Request<'a> {
 /// Measures a file or a package as it is.
 pub fn of_path(request: &Request, path: &Path, namespace: &[String]) -> Result<Sizes> {
     let output = request.open_output(&[path])?;
-    let (mut sizes, anatomy) = request
-        .sizes(&Shipped::given(path, namespace)?)
-        .with_context(|| format!("cannot use {}", path.display()))?;
+    let shipped = Shipped::given(path, namespace)?;
+    let (mut sizes, anatomy) =
+        request.sizes(&shipped).with_context(|| format!("cannot use {}", path.display()))?;
     if let Some(base) = request.against {
         sizes.revision = Some(path.display().to_string());
-        request.compare_with_path(&mut sizes, base)?;
+        request.compare_with_path(&mut sizes, &shipped, base)?;
     }
     request.finish(&mut sizes, &anatomy, output)?;
     Ok(sizes)
@@ -49,8 +50,13 @@ pub fn of_path(request: &Request, path: &Path, namespace: &[String]) -> Result<S
 
 /// Returns the sizes on each back end.
 pub fn of_build(request: &Request, Subject { measured, runs_it }: Subject) -> Result<Vec<Sizes>> {
-    let base_path =
-        request.against.filter(|base| base.contains(['/', '.']) && Path::new(base).exists());
+    let has_module = |folder: &str| {
+        let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.any(|entry| entry.path().extension() == Some("wasm".as_ref()))
+    };
+    let base_path = request
+        .against
+        .filter(|base| base.contains(['/', '.']) && Path::new(base).exists() || has_module(base));
     let is_module = |path: &Path| path.extension() == Some("wasm".as_ref()) || path.is_dir();
     let needs_module = request.why.is_some()
         || request.output.into_iter().chain(base_path.map(Path::new)).any(is_module);
@@ -93,7 +99,7 @@ pub fn of_build(request: &Request, Subject { measured, runs_it }: Subject) -> Re
             sizes.set_against(request.sizes(&before)?.0);
             sizes.caveats.extend(base.borrowing());
         } else if let Some(base) = base_path {
-            request.compare_with_path(&mut sizes, base)?;
+            request.compare_with_path(&mut sizes, &shipped, base)?;
         } else if let Some(workload) =
             runs_it.as_ref().filter(|_| shipped.file.is_wasm() && request.why.is_none())
         {
@@ -154,10 +160,18 @@ impl Request<'_> {
         Ok((sizes, anatomy))
     }
 
-    fn compare_with_path(&self, sizes: &mut Sizes, base: &str) -> Result<()> {
-        let before = Shipped::given(base.as_ref(), &sizes.namespace)
-            .and_then(|shipped| self.sizes(&shipped));
-        let (mut before, _) = before.with_context(|| format!("cannot compare with {base}"))?;
+    /// Compares like with like: the base loses the names that a build's size leaves out, and two
+    /// downloads are compared only if both have glue, or neither.
+    fn compare_with_path(&self, sizes: &mut Sizes, shipped: &Shipped, base: &str) -> Result<()> {
+        let measure = || {
+            let mut given = Shipped::given(base.as_ref(), &sizes.namespace)?;
+            if shipped.file.kept != Kept::Everything {
+                given.file.kept = Kept::Names;
+            }
+            given.is_fetched &= given.file.glue.is_empty() == shipped.file.glue.is_empty();
+            self.sizes(&given)
+        };
+        let (mut before, _) = measure().with_context(|| format!("cannot compare with {base}"))?;
         before.revision = Some(base.to_owned());
         sizes.set_against(before);
         Ok(())

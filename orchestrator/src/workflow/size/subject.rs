@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use twinprof_measure::project::spec::WorkloadSpec;
-use twinprof_measure::project::workload::Workload;
+use twinprof_measure::project::workload::{Workload, WorkloadKind};
 
 pub struct Subject {
     pub measured: Workload,
@@ -21,7 +21,10 @@ pub fn find_subject(
     here: &Path,
 ) -> Result<Subject> {
     let itself = |measured: Workload| {
-        let can_run = measured.package_name().is_none() || measured.script().is_some();
+        let can_run = !matches!(
+            measured.kind,
+            WorkloadKind::Library(_) | WorkloadKind::Package { script: None, .. }
+        );
         Subject { runs_it: can_run.then(|| measured.clone()), measured }
     };
     let workload = Workload::find(name, flags.clone(), here);

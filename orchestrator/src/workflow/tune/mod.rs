@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use search::Progress;
 use twinprof_analysis::analysis::{Goal, Options, Search, Tuning};
 use twinprof_measure::capture::backend::Role;
-use twinprof_measure::project::cargo_target::is_library;
+use twinprof_measure::project::cargo_target::{Kind, is_library};
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::workload::Workload;
@@ -56,6 +56,7 @@ pub fn tune(request: &Request) -> Result<Tuning> {
         has_wasm_opt: !is_component && wasm_opt::version().is_some(),
         has_avx2: twinprof_platform::processor::has_avx2(),
     };
+    let shipped = library.clone().unwrap_or_else(|| workload.clone());
     let mut builds = Builds::new(request, library, backend, began)?;
     let check = request.check.as_ref().or(workload.check.as_ref());
     let is_checked = builds.has_output || check.is_some();
@@ -109,12 +110,16 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     let mut lines = Vec::new();
     let mut passes_check = true;
     if let Some(choice) = choice {
-        let edits = settings_edit::edits(workload, &options.recipe, choice)?;
+        let edits = settings_edit::edits(workload, &shipped, &options.recipe, choice)?;
         let here = std::env::current_dir()?;
         for edit in &edits {
             lines.push((path_from(&here, &edit.path).display().to_string(), edit.lines()?));
         }
-        if let Some(flags) = choice.wasm_opt.as_ref().filter(|_| !workload.is_configured) {
+        if let Some(flags) = choice
+            .wasm_opt
+            .as_ref()
+            .filter(|_| !workload.is_configured && !shipped.build.follows_wasm_pack)
+        {
             let message = format!(
                 "--apply cannot keep `wasm-opt {flags}`, since twinprof.toml has no table for this workload. \
                  Add it to your build, and give twinprof --wasm-opt={}.",
@@ -151,14 +156,19 @@ fn shipped_library(workload: &Workload, recipe: &Recipe) -> Option<Workload> {
         .cargo_target()
         .filter(|_| workload.script().is_none() && recipe.triple.starts_with("wasm"))?;
     let by_path = runs.package.dependencies.iter().filter(|dependency| dependency.path.is_some());
-    let mut packages = [runs.package.name.to_string()]
-        .into_iter()
-        .chain(by_path.map(|dependency| dependency.name.clone()));
+    // A binary is what its package ships, whatever else that offers to C.
+    let own = (runs.kind != Kind::Bin).then(|| runs.package.name.to_string());
+    let mut packages = own.into_iter().chain(by_path.map(|dependency| dependency.name.clone()));
     packages.find_map(|package| {
+        let (given, is_own) = (&workload.given, package == runs.package.name.as_str());
         let flags = WorkloadSpec {
             library: true,
             package: Some(package),
-            wasm_opt: workload.build.wasm_opt.clone(),
+            wasm_opt: workload.build.wasm_opt.clone().or(given.wasm_opt.clone()),
+            profile: Some(workload.build.profile.clone()).filter(|profile| profile != "bench"),
+            features: workload.build.features.iter().filter(|_| is_own).cloned().collect(),
+            no_default_features: is_own && given.no_default_features,
+            all_features: is_own && given.all_features,
             ..WorkloadSpec::default()
         };
         Workload::find(None, flags, runs.folder()).ok()

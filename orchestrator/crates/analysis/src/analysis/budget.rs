@@ -393,14 +393,21 @@ impl Measurement {
 
     /// Lowers each ceiling that has more than its headroom.
     pub fn tightened(&self, budget: &Budget) -> Result<Budget> {
-        let moved = self.moved(budget, |ceiling, count| ceiling.min(count.with_headroom()))?;
+        let mut moved = self.moved(budget, |ceiling, count| ceiling.min(count.with_headroom()))?;
+        for (name, ceiling) in self.of_another_system(budget) {
+            moved.ceilings.insert(name.clone(), *ceiling);
+        }
         let is_lower = (&moved.ceilings, &moved.function_ceilings)
             != (&budget.ceilings, &budget.function_ceilings);
         // An output that varied when the budget was set has not been tried again.
         let kept = Budget { output: budget.output.clone(), ..moved };
         Ok(match budget.given {
             _ if !is_lower => budget.clone(),
-            Some(_) => Budget { native: budget.native.clone(), ..kept },
+            Some(_) => Budget {
+                native: budget.native.clone(),
+                native_output: budget.native_output.clone(),
+                ..kept
+            },
             // It stays in its format, which says how it is built.
             None => Budget {
                 ceilings: kept.ceilings,
@@ -411,12 +418,39 @@ impl Measurement {
         })
     }
 
+    /// Lists the native ceilings that this machine's counts say nothing of.
+    fn of_another_system<'b>(&self, budget: &'b Budget) -> Vec<(&'b String, &'b u64)> {
+        let Some((then, now)) = budget.native.as_ref().zip(self.build.native.as_ref()) else {
+            return Vec::new();
+        };
+        let is_same_processor = (&then.triple, &then.features) == (&now.triple, &now.features);
+        let is_foreign = |name: &str| match name.strip_prefix(NATIVE_PREFIX) {
+            Some(own) if own == Metric::SYSTEM_INSTRUCTIONS.name => then != now,
+            Some(_) => !is_same_processor,
+            None => false,
+        };
+        budget.ceilings.iter().filter(|(name, _)| is_foreign(name)).collect()
+    }
+
     /// Raises each ceiling that is exceeded. For another build, all are set anew.
     pub fn accepting(&self, budget: &Budget) -> Result<Budget> {
         let is_anew = !budget.is_comparable_with(&self.build);
         let mut moved = self.moved(budget, |ceiling, count| {
             if is_anew || count.value > ceiling { count.with_headroom() } else { ceiling }
         })?;
+        // The native ceilings stay another machine's, unless they must move, and are then all this one's.
+        let foreign = self.of_another_system(budget);
+        let own = format!("{NATIVE_PREFIX}{}", Metric::INSTRUCTIONS.name);
+        let stays = !is_anew && moved.ceilings.get(&own) == budget.ceilings.get(&own);
+        for (name, ceiling) in &foreign {
+            let anew = self.totals.get(*name).filter(|_| !stays);
+            moved
+                .ceilings
+                .insert((*name).clone(), anew.map_or(**ceiling, |count| count.with_headroom()));
+        }
+        if stays && !foreign.is_empty() {
+            moved.native.clone_from(&budget.native);
+        }
         // Another back end may count more.
         if budget.backend != self.build.backend {
             moved.ceilings = self.budget(&[])?.ceilings;

@@ -225,14 +225,11 @@ impl Sizes {
         // Adapters are not counted.
         let rows = self.functions.iter_mut().chain(&mut self.generics);
         for row in rows.filter(|row| row.name != names::ADAPTER) {
-            let name = row
-                .name
-                .split(" (")
-                .next()
-                .filter(|name| entered.contains(name))
-                .unwrap_or(&row.name);
-            let has_run = name.split(ALIAS_SEPARATOR).any(|name| entered.contains(name));
-            row.ran = Some(has_run).filter(|_| has_run || has_all_names);
+            let has_run = row.name.split(ALIAS_SEPARATOR).any(|name| entered.contains(name));
+            // Of several functions of one name, it is unknown which ran.
+            let has_namesake =
+                row.name.split_once(" (").is_some_and(|(name, _)| entered.contains(name));
+            row.ran = Some(has_run).filter(|_| has_run || has_all_names && !has_namesake);
         }
     }
 

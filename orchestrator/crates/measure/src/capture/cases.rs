@@ -25,7 +25,7 @@ pub struct Case {
     /// The name that the harness gives the case, with ` #2` and so on after one that repeats.
     pub name: String,
     /// The function of the suite that defines it, or empty if that is `main`.
-    group: String,
+    pub group: String,
     /// The key by which the stand-in knows the case.
     key: String,
 }

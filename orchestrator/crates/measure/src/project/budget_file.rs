@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use toml_edit::{TableLike, Value};
-use twinprof_model::profile::{BackendName, Budget, CEILINGS, Counts};
+use twinprof_model::profile::{BackendName, Budget, CEILINGS, Counts, OutputDigest};
 use twinprof_model::system::files::PendingFile;
 use twinprof_model::system::text;
 
@@ -68,10 +68,10 @@ impl BudgetFile {
         set(document, "format", i64::from(FORMAT).into());
         let stored = table(table(document, "workloads")?, workload)?;
         let text = |text: &str| Some(text).filter(|text| !text.is_empty()).map(Value::from);
-        let output = budget.output.as_ref().map(|output| {
+        let digest = |output: &OutputDigest| {
             let parts = [("bytes", number(output.bytes)?), ("fnv1a", (&output.fnv1a).into())];
             anyhow::Ok(Value::from_iter(parts))
-        });
+        };
         let environment = Some(&budget.environment).filter(|variables| !variables.is_empty());
         let values = [
             ("rustc", text(&budget.rustc)),
@@ -82,7 +82,8 @@ impl BudgetFile {
             ("environment", environment.map(Value::from_iter)),
             ("rustflags", budget.rustflags.as_ref().map(Value::from_iter)),
             ("native", budget.native.as_ref().map(inline_table).transpose()?),
-            ("output", output.transpose()?),
+            ("output", budget.output.as_ref().map(digest).transpose()?),
+            ("native-output", budget.native_output.as_ref().map(digest).transpose()?),
         ];
         for (key, value) in values {
             match value {

@@ -144,7 +144,11 @@ impl CargoTarget {
     pub fn namesake_in(&self, workspace: &Metadata) -> Option<Self> {
         let package =
             workspace.packages.iter().find(|package| package.name == self.package.name)?;
-        let is_same = |target: &&Target| target.name == self.target.name && self.kind.fits(target);
+        let is_same = |target: &&Target| {
+            target.name == self.target.name
+                && target.is_bench() == self.target.is_bench()
+                && self.kind.fits(target)
+        };
         Some(Self {
             package: package.clone(),
             target: package.targets.iter().find(is_same)?.clone(),
@@ -205,7 +209,14 @@ fn candidates<'a>(
         let targets = package.targets.iter();
         unfiltered.extend(targets.filter_map(|target| Some((package, target, Kind::of(target)?))));
         if spec.bench.is_some() || spec.case.is_some() || spec.benches.is_some() {
-            let libraries = package.targets.iter().filter(|target| has_own_benches(target));
+            // `--bench NAME` means the bench, where the library has the same name.
+            let is_taken = |name: &str| {
+                package.targets.iter().any(|bench| bench.is_bench() && bench.name == name)
+            };
+            let libraries = package
+                .targets
+                .iter()
+                .filter(|target| !is_taken(&target.name) && has_own_benches(target));
             unfiltered.extend(libraries.map(|library| (package, library, Kind::Bench)));
         }
     }

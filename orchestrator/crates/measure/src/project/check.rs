@@ -34,6 +34,16 @@ pub fn passes(command: &str, source: &Source) -> Result<bool> {
             shell.env(format!("CARGO_PROFILE_{profile}_{key}"), value.trim_matches('"'));
         }
     }
+    if !workload.build.variation.rustflags.is_empty() {
+        // cargo adds this key's flags to those of its configuration, unless RUSTFLAGS replaces both.
+        let present = std::env::var("RUSTFLAGS").ok();
+        let name = if present.is_some() { "RUSTFLAGS" } else { "CARGO_BUILD_RUSTFLAGS" };
+        shell.env(
+            name,
+            Vec::from_iter(present.iter().chain(&workload.build.variation.rustflags).cloned())
+                .join(" "),
+        );
+    }
     let finished = process::output(&mut shell).context("cannot run sh for the check")?;
     let printed =
         String::from_utf8_lossy(&[finished.stdout, finished.stderr].concat()).into_owned();

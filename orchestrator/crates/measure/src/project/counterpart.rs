@@ -15,6 +15,7 @@ use super::suite::Suite;
 use super::tokens::BenchTokens;
 use super::toml_file::{self, TomlFile};
 use super::workload::Workload;
+use crate::project::wasm_pack::WasmPack;
 use crate::project::workload::WorkloadKind;
 
 const MANIFEST: &str = "Cargo.toml";
@@ -54,6 +55,12 @@ pub fn of(working: &Workload, checkout: &Checkout) -> Result<(Workload, bool)> {
             ensure!(theirs.exists(), "it has no {}; commit that first", path.display());
             *path = theirs;
         }
+    }
+    // How wasm-pack builds the package is part of the revision.
+    if let Some(target) = workload.cargo_target().filter(|_| workload.build.follows_wasm_pack)
+        && let Some(wasm_pack) = WasmPack::of(target, &workload.build.profile)
+    {
+        workload.build.wasm_opt = wasm_pack.wasm_opt;
     }
     Ok((workload, is_borrowed))
 }

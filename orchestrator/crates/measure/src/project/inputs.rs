@@ -24,42 +24,56 @@ const SETTINGS: [&str; 7] = [
     ".gitattributes",
 ];
 
-/// Copies the working tree's ignored files into a checkout, but for those that it has itself, and
-/// returns the copies. A copy lets the revision write to its inputs without changing the user's.
 pub fn give_ignored(checkout: &Checkout, target_folder: Option<&Path>) -> Result<Vec<PathBuf>> {
+    let mut copies = Vec::new();
+    for original in ignored(&checkout.repository, target_folder) {
+        let copy = checkout.path(&original);
+        if copy.symlink_metadata().is_err() && checkout.holds(&copy) {
+            give(&original, &copy, checkout)
+                .with_context(|| format!("cannot copy {}", original.display()))?;
+            copies.push(copy);
+        }
+    }
+    Ok(copies)
+}
+
+/// Lists the files and links that git ignores, but for what tools make.
+pub fn ignored(repository: &Path, target_folder: Option<&Path>) -> Vec<PathBuf> {
     let is_input = |entry: &walkdir::DirEntry| {
         let has = |marker: &str| entry.path().join(marker).exists();
         let is_tools = TOOL_FOLDERS.iter().any(|name| entry.file_name() == *name);
         !(entry.path().is_dir() && (is_tools || has("CACHEDIR.TAG") || has("pyvenv.cfg")))
             && Some(entry.path()) != target_folder
     };
-    let ignored = listed(
-        &checkout.repository,
+    let roots = listed(
+        repository,
         &["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"],
     );
-    let mut copies = Vec::new();
-    for root in ignored {
-        let entries =
-            walkdir::WalkDir::new(checkout.repository.join(root)).follow_root_links(false);
-        for entry in entries.into_iter().filter_entry(is_input).flatten() {
-            let (original, copy) = (entry.path(), checkout.path(entry.path()));
-            let is_file = entry.file_type().is_file() || entry.file_type().is_symlink();
-            if is_file && copy.symlink_metadata().is_err() && checkout.holds(&copy) {
-                give(original, &copy)
-                    .with_context(|| format!("cannot copy {}", original.display()))?;
-                copies.push(copy);
-            }
-        }
-    }
-    Ok(copies)
+    let walk = |root| {
+        walkdir::WalkDir::new(repository.join(root)).follow_root_links(false).sort_by_file_name()
+    };
+    roots
+        .iter()
+        .flat_map(|root| walk(root).into_iter().filter_entry(is_input).flatten())
+        .filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink())
+        .map(walkdir::DirEntry::into_path)
+        .collect()
 }
 
-fn give(original: &Path, copy: &Path) -> std::io::Result<()> {
+fn give(original: &Path, copy: &Path, checkout: &Checkout) -> std::io::Result<()> {
     copy.parent().map_or(Ok(()), fs::create_dir_all)?;
     let is_small_file = |found: &fs::Metadata| found.is_file() && found.len() <= LARGEST_COPY_BYTES;
     let readable = File::open(original).and_then(|file| file.metadata()).ok();
     let Some(metadata) = readable.filter(is_small_file) else {
-        return std::os::unix::fs::symlink(original, copy);
+        // A link to a folder of the repository leads to the checkout's, which may be written to.
+        let folder = original
+            .canonicalize()
+            .ok()
+            .filter(|found| found.is_dir() && found.starts_with(&checkout.repository));
+        return std::os::unix::fs::symlink(
+            folder.map_or(original.to_owned(), |found| checkout.path(&found)),
+            copy,
+        );
     };
     fs::copy(original, copy)?;
     // With a newer time, cargo would build again whatever includes the file.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use indexmap::IndexMap;
 use toml_edit::{Array, Item, Key, TableLike, Value};
 use twinprof_model::profile::{Recipe, Variation};
 use twinprof_model::system::files;
@@ -14,6 +15,7 @@ use super::spec::DEFAULT_WASM_TARGET;
 use super::toml_file::{self, TomlFile};
 use super::toolchain::Toolchain;
 use super::workload::Workload;
+use crate::project::wasm_pack::WasmPack;
 
 /// The settings that go into one file, each under its whole path of keys.
 pub struct SettingsEdit {
@@ -21,9 +23,11 @@ pub struct SettingsEdit {
     settings: Vec<(Vec<String>, Value)>,
 }
 
-/// Works out the edits that apply `variation`. `recipe` is the workload's own.
+/// Works out the edits that apply `variation`. `recipe` is the workload's own, and `shipped` is the
+/// workload or its library.
 pub fn edits(
     workload: &Workload,
+    shipped: &Workload,
     recipe: &Recipe,
     variation: &Variation,
 ) -> Result<Vec<SettingsEdit>> {
@@ -66,14 +70,29 @@ pub fn edits(
     let old_name = target.workspace_root.join(".cargo/config");
     let cargos = if old_name.is_file() { old_name } else { old_name.with_extension("toml") };
 
-    let wasm_opt = variation.wasm_opt.iter().filter(|_| workload.is_configured);
+    let by_wasm_pack = shipped.cargo_target().filter(|_| shipped.build.follows_wasm_pack);
+    let wasm_opt =
+        variation.wasm_opt.iter().filter(|_| workload.is_configured && by_wasm_pack.is_none());
     let name = workload.bench_name();
     let wasm_opt = wasm_opt.map(|flags| (keys(&["workloads", name, "wasm-opt"]), flags.into()));
-    let by_file = [
+    let mut by_file = IndexMap::from([
         (target.workspace_root.join("Cargo.toml"), in_profile),
         (cargos, flags),
         (workload.project_folder.join(config::FILE_NAME), wasm_opt.collect()),
-    ];
+    ]);
+    if let Some((package, flags)) = by_wasm_pack.zip(variation.wasm_opt.as_ref()) {
+        let key = keys(&[
+            "package",
+            "metadata",
+            "wasm-pack",
+            "profile",
+            WasmPack::profile_for(profile),
+            "wasm-opt",
+        ]);
+        let words = shlex::split(flags).filter(|words| !words.is_empty());
+        let value = words.map_or(false.into(), Value::from_iter);
+        by_file.entry(package.folder().join("Cargo.toml")).or_default().push((key, value));
+    }
     let edits = by_file.into_iter().map(|(path, settings)| SettingsEdit { path, settings });
     Ok(edits.filter(|edit| !edit.settings.is_empty()).collect())
 }
@@ -91,7 +110,7 @@ impl SettingsEdit {
             let table = tables.iter().try_fold(root, |table, key| toml_file::table(table, key))?;
             let added =
                 Vec::from_iter(value.as_array().into_iter().flatten().filter_map(Value::as_str));
-            match table.get(key).and_then(Item::as_value).filter(|_| value.is_array()) {
+            match table.get(key).and_then(Item::as_value).filter(|_| key == "rustflags") {
                 Some(Value::String(old)) => {
                     let joined =
                         Vec::from_iter([&**old.value()].into_iter().chain(added)).join(" ");

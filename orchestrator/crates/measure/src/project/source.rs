@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use twinprof_model::profile::{Caveat, CaveatKind, Revision};
 
 use super::checkout::Checkout;
 use super::git::{self, Repository};
 use super::workload::Workload;
 use super::{counterpart, inputs};
+use crate::project::workload::WorkloadKind;
 
 #[derive(Clone)]
 pub struct Source {
@@ -24,6 +25,27 @@ pub struct Source {
 struct WithInputs {
     checkout: Checkout,
     copies: Vec<PathBuf>,
+}
+
+impl WithInputs {
+    /// A module that git ignores is the working tree's, and would be compared with itself.
+    fn ensure_it_is_the_revisions(&self, workload: &Workload) -> Result<()> {
+        let (WorkloadKind::Module(path) | WorkloadKind::Package { folder: path, .. }) =
+            &workload.kind
+        else {
+            return Ok(());
+        };
+        let is_code = |file: &Path| {
+            ["wasm", "js", "mjs"].iter().any(|kind| file.extension() == Some(kind.as_ref()))
+        };
+        let is_given = |copy: &PathBuf| copy == path || copy.starts_with(path) && is_code(copy);
+        ensure!(
+            !self.copies.iter().any(is_given),
+            "git ignores {}, so no revision has its own. Commit it, or compare two packages with `--pkg OLD --pkg NEW`",
+            path.file_name().unwrap_or_default().display()
+        );
+        Ok(())
+    }
 }
 
 impl Drop for WithInputs {
@@ -50,6 +72,7 @@ impl Source {
             let shared = Rc::new(WithInputs { checkout, copies });
             let source = |working| {
                 let (workload, is_borrowed) = counterpart::of(working, &shared.checkout)?;
+                shared.ensure_it_is_the_revisions(&workload)?;
                 let checked_out = Some((revision.clone(), Rc::clone(&shared)));
                 Ok(Self { workload, is_borrowed, checked_out })
             };

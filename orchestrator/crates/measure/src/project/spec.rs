@@ -82,7 +82,7 @@ pub struct WorkloadSpec {
     pub benches: Option<String>,
     /// The package's cdylib, with nothing to run it.
     #[arg(skip)]
-    #[serde(skip)]
+    #[serde(rename = "lib")]
     pub library: bool,
 
     /// End a run that takes longer than this [default: 600, and 60 for `benches` and --benches]
@@ -240,7 +240,7 @@ impl WorkloadSpec {
             benches: self.benches.or(configured.benches),
             profile: self.profile.or(configured.profile),
             target: self.target.or(configured.target),
-            wasm_opt: self.wasm_opt.or(configured.wasm_opt).filter(|flags| !flags.is_empty()),
+            wasm_opt: self.wasm_opt.or(configured.wasm_opt),
             namespace: unless_empty(self.namespace, configured.namespace),
             timeout: self.timeout.or(configured.timeout),
             env: variables.into_iter().collect(),
@@ -260,7 +260,7 @@ impl WorkloadSpec {
             pkg: unless_empty(self.pkg, configured.pkg),
             cold: self.cold || configured.cold,
             native_only: configured.native_only,
-            library: self.library,
+            library: self.library || configured.library,
         }
     }
 

@@ -18,6 +18,11 @@ pub struct WasmPack {
 }
 
 impl WasmPack {
+    /// Returns the name under which wasm-pack keeps its settings for a profile of cargo's.
+    pub fn profile_for(profile: &str) -> &str {
+        if ["dev", "release"].contains(&profile) { profile } else { "custom" }
+    }
+
     /// Returns `None` unless the package has settings for wasm-pack, or its project says to run it.
     pub fn of(target: &CargoTarget, profile: &str) -> Option<Self> {
         let package = &target.package;
@@ -35,7 +40,7 @@ impl WasmPack {
         if settings.is_null() && !folders.into_iter().any(mentions_it) {
             return None;
         }
-        let profile = if ["dev", "release"].contains(&profile) { profile } else { "custom" };
+        let profile = Self::profile_for(profile);
         let wasm_opt = match &settings["profile"][profile]["wasm-opt"] {
             Value::Array(flags) => Some(shell_words(
                 &flags.iter().filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>(),

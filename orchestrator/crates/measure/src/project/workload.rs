@@ -82,7 +82,12 @@ impl Workload {
         let mut given = flags.relative_to(here);
         let start = manifest_folder(given.manifest_path.as_deref())?.unwrap_or(here.to_owned());
         let config = Config::find(&start)?;
-        let only = config.workloads.keys().next().filter(|_| config.workloads.len() == 1);
+        let only = config
+            .workloads
+            .iter()
+            .next()
+            .filter(|(_, spec)| config.workloads.len() == 1 && !spec.library);
+        let only = only.map(|(name, _)| name);
         let default = config.default.as_ref().or(only).map(String::as_str);
         let name = name.or(default.filter(|_| !is_chosen(&given, &start, &config)));
         let configured = name.and_then(|name| config.workloads.get(name));
@@ -161,8 +166,8 @@ impl Workload {
             suite::WASM_TARGET.clone_into(&mut build.wasm_target);
             (build.is_moved_to_wasi, build.takes_shipped_flags) = (true, true);
         }
-        let is_stated = given.wasm_opt.is_some()
-            || configured.is_some_and(|configured| configured.wasm_opt.is_some());
+        let is_stated = spec.wasm_opt.is_some();
+        spec.wasm_opt.take_if(|flags| flags.is_empty());
         if let WorkloadKind::Script { package, .. } | WorkloadKind::Library(package) = &kind
             && let Some(wasm_pack) = WasmPack::of(package, &build.profile).filter(|_| !is_stated)
         {
@@ -240,7 +245,10 @@ impl Workload {
 
     /// Returns its package's folder, or its module's.
     pub fn folder(&self) -> &Path {
-        let of_file = || self.named_file()?.parent();
+        let of_file = || match &self.kind {
+            WorkloadKind::Package { folder, script: None } => Some(&**folder),
+            _ => self.named_file()?.parent(),
+        };
         self.cargo_target().map(CargoTarget::folder).or_else(of_file).unwrap_or(Path::new("/"))
     }
 
@@ -253,7 +261,7 @@ impl Workload {
             cargo_target::Kind::Bin => spec.bin = name,
             cargo_target::Kind::Example => spec.example = name,
             cargo_target::Kind::Bench => spec.bench = name,
-            cargo_target::Kind::Cdylib => {}
+            cargo_target::Kind::Cdylib => spec.library = self.script().is_none(),
         }
         spec
     }
@@ -342,7 +350,7 @@ impl Workload {
     }
 
     /// Digests the files that a revision of `repository` may take from outside itself:
-    /// the workload's own, its folders, and path dependencies beyond the repository.
+    /// the workload's own, its folders, what git ignores, and path dependencies beyond the repository.
     pub fn outside_inputs_digest(&self, repository: &Path) -> Hasher {
         let target = self.cargo_target().into_iter();
         let dependencies =
@@ -351,11 +359,22 @@ impl Workload {
             .chain(target.map(|target| target.folder().join("Cargo.toml")))
             .chain(self.own_source())
             .chain(self.invocation.preopens.iter().map(|preopen| preopen.host.clone()));
-        paths.flat_map(|path| super::files_in(&path)).fold(Hasher::new(), |hasher, file| {
-            hasher
-                .add(file.as_os_str().as_encoded_bytes())
-                .add(&std::fs::read(&file).unwrap_or_default())
-        })
+        // A corpus may be large, so an ignored file is known by its size and its time.
+        let target_folder = self.cargo_target().map(|target| &*target.target_folder);
+        let stamp = |file: PathBuf| {
+            let found = file.metadata().ok().map(|found| (found.len(), found.modified().ok()));
+            format!("{file:?} {found:?}")
+        };
+        let stamps: String =
+            super::inputs::ignored(repository, target_folder).into_iter().map(stamp).collect();
+        paths.flat_map(|path| super::files_in(&path)).fold(
+            Hasher::new().add(stamps.as_bytes()),
+            |hasher, file| {
+                hasher
+                    .add(file.as_os_str().as_encoded_bytes())
+                    .add(&std::fs::read(&file).unwrap_or_default())
+            },
+        )
     }
 }
 

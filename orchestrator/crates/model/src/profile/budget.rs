@@ -53,6 +53,8 @@ pub struct Budget {
     /// The system on which the native ceilings were counted, if there are any.
     pub native: Option<CountedSystem>,
     pub output: Option<OutputDigest>,
+    /// The native side's output, where the budget's own back end is another.
+    pub native_output: Option<OutputDigest>,
     /// The ceilings on totals, keyed by a metric's name or by `size`.
     pub ceilings: Counts,
     /// The ceilings on single functions' cumulative instructions.

@@ -43,6 +43,9 @@ const SIMULATION: [&str; 5] = [
     "--D1=32768,8,64",
     "--LL=8388608,16,64",
 ];
+/// A child that takes less CPU time than this has hardly done more than start.
+const CHILDREN_NS: u64 = 20_000_000;
+
 const REMEDY: &str = "Install valgrind, from your system's packages or from conda-forge";
 
 pub fn version() -> Result<&'static str> {
@@ -106,6 +109,10 @@ fn try_count(
     let report =
         finished.or_else(|error| explain_unknown_instruction(&log, artifact).and(Err(error)))?;
 
+    ensure!(
+        report.usage.children_cpu_ns < CHILDREN_NS,
+        "the workload starts other processes, whose work Valgrind does not count"
+    );
     let counters = File::open(scratch.file(&format!("counters.{}", report.pid)));
     let counters = BufReader::new(counters.context("callgrind wrote no counters")?);
     let spans = report.timeline.spans();
