@@ -71,8 +71,17 @@ impl Stopwatch {
     }
 
     pub fn repeat<O>(&mut self, mut routine: impl FnMut() -> O) {
+        if !cfg!(feature = "outputs") {
+            let (began, iterations) = (self.begin_loop(), self.iterations);
+            let started = self.start();
+            for _ in 0..iterations {
+                black_box(routine());
+            }
+            self.stop(started);
+            return self.end_loop(began);
+        }
         // Once its address has escaped, each `black_box(())` makes the result be stored. That costs
-        // no more than `black_box(routine())`, and leaves the last result to be the output.
+        // about as much as `black_box(routine())`, and leaves the last result to be the output.
         let mut result = MaybeUninit::<O>::uninit();
         black_box(result.as_mut_ptr());
         let (began, iterations) = (self.begin_loop(), self.iterations);
@@ -166,7 +175,7 @@ impl Stopwatch {
     /// Adds a result to the case's output, if this is the call that keeps the output.
     #[inline(always)]
     pub fn keep_output<O>(&self, result: Option<&O>) {
-        if self.keeps_output {
+        if cfg!(feature = "outputs") && self.keeps_output {
             result.into_iter().for_each(crate::output::add);
         }
     }

@@ -44,7 +44,11 @@ impl Counter {
         let backends: Vec<_> = [subject.backend].into_iter().chain(native).collect();
         let keys = WorkloadSpec { case: None, iterations: None, ..workload.given.clone() };
         let names: Vec<_> = backends.iter().map(|backend| backend.name()).collect();
-        let build = (&workload.build.variables, workload.build.takes_shipped_flags);
+        let build = (
+            &workload.build.variables,
+            workload.build.takes_shipped_flags,
+            workload.suite().map(|suite| suite.keeps_outputs),
+        );
         let key = format!("{} {keys:?} {names:?} {build:?}", workload.bench_name());
         let prepare = || {
             let source = Source::working_tree(workload.clone());

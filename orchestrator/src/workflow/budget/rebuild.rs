@@ -203,7 +203,7 @@ impl Wanted {
         if old.is_some_and(|old| old.given.is_none())
             && matches!(action, Action::Check | Action::Tighten)
         {
-            workload.build.as_for_an_older_budget();
+            workload.as_for_an_older_budget();
         }
         let backend =
             one_backend(self.backend.or(old.map(|old| old.backend)), Role::Counting, &workload)?;

@@ -27,6 +27,11 @@ pub const WORK: [Metric; 5] = [
     Metric::ALLOC_OBJECTS,
 ];
 
+fn has_names(profile: &Profile) -> bool {
+    let numbered = profile.functions().iter().filter(|function| function.name.starts_with("wasm-function["));
+    2 * numbered.count() <= profile.functions().len()
+}
+
 impl FunctionChanges {
     /// Returns `None` unless both profiles have the metric.
     pub fn between(before: &Profile, after: &Profile, metric: &Metric) -> Option<Self> {
@@ -37,7 +42,9 @@ impl FunctionChanges {
         let comparison = comparisons.pop()?;
         let mut changed = comparison.functions;
         changed.push(("outside the library".to_owned(), comparison.outside));
-        changed.retain(|(_, change)| change.verdict.is_change());
+        // Where only one side has names, every function would seem new.
+let are_comparable = has_names(before) == has_names(after);
+changed.retain(|(_, change)| are_comparable && change.verdict.is_change());
         changed.sort_by_key(|(_, change)| std::cmp::Reverse(change.difference().abs() as u64));
         caveats.retain(|caveat| caveat.kind.limits_verdicts());
         let total = (comparison.kind == MetricKind::Exact).then_some(comparison.total);

@@ -316,6 +316,21 @@ impl Workload {
         })
     }
 
+    /// Builds as the releases did that wrote budget formats 1 and 2, whose ceilings are of that code.
+    pub fn as_for_an_older_budget(&mut self) {
+        if let WorkloadKind::Suite { suite, .. } = &mut self.kind {
+            suite.keeps_outputs = false;
+        }
+        let build = &mut self.build;
+        build.takes_shipped_flags = false;
+        if std::mem::take(&mut build.follows_wasm_pack) {
+            build.wasm_opt = None;
+        }
+        if std::mem::take(&mut build.is_moved_to_wasi) {
+            DEFAULT_WASM_TARGET.clone_into(&mut build.wasm_target);
+        }
+    }
+
     pub fn is_varied(&self) -> bool {
         self.build.variation != Variation::default()
     }
@@ -401,17 +416,6 @@ impl WorkloadKind {
 }
 
 impl BuildOptions {
-    /// Builds as the releases did that wrote budget formats 1 and 2, whose ceilings are of that code.
-    pub fn as_for_an_older_budget(&mut self) {
-        self.takes_shipped_flags = false;
-        if std::mem::take(&mut self.follows_wasm_pack) {
-            self.wasm_opt = None;
-        }
-        if std::mem::take(&mut self.is_moved_to_wasi) {
-            DEFAULT_WASM_TARGET.clone_into(&mut self.wasm_target);
-        }
-    }
-
     fn of(spec: &WorkloadSpec) -> Self {
         Self {
             profile: spec.profile.clone().unwrap_or("release".to_owned()),

@@ -16,6 +16,8 @@ pub const WASM_TARGET: &str = "wasm32-wasip1";
 
 #[derive(Clone)]
 pub struct Suite {
+    /// Whether what cases return is digested. Keeping a result changes the loop by an instruction or so.
+    pub keeps_outputs: bool,
     /// The harnesses that the bench names. It may choose among several with `cfg`.
     pub harnesses: Vec<UsedHarness>,
     pub tokens: BenchTokens,
@@ -48,7 +50,12 @@ impl Suite {
             harnesses = vec![UsedHarness::libtest()];
         }
         let is_suite = !harnesses.is_empty() && !tokens.has("twinprof_shim");
-        is_suite.then_some(Self { harnesses, keeps_added_features: true, tokens })
+        is_suite.then_some(Self {
+            keeps_outputs: true,
+            harnesses,
+            keeps_added_features: true,
+            tokens,
+        })
     }
 
     pub fn uses(&self, harness: Harness) -> bool {

@@ -59,7 +59,10 @@ pub fn write(suite: &Suite, target: &CargoTarget, lock_file: &str) -> Result<Sta
             manifest(used, target, &version),
         ));
     }
-    let features = format!("[features]\ncount-allocations = []\n{WATCH_CLOCK} = []\n");
+    let default = Value::from(Vec::from_iter(suite.keeps_outputs.then_some("outputs")));
+    let features = format!(
+        "[features]\ndefault = {default}\noutputs = []\ncount-allocations = []\n{WATCH_CLOCK} = []\n"
+    );
     manifests
         .push(("harnesses/runner".to_owned(), package("twinprof-harness", "0.0.0") + &features));
     for name in ["divan-macros", "gungraun-macros"] {
