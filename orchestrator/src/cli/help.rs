@@ -8,12 +8,13 @@ const ABOUT: &str = "Profile one workload natively, in wasmtime and in V8, in te
 #[rustfmt::skip]
 pub const QUESTIONS: [Question; 6] = [
     Question { text: "Where do I start?", commands: &[
-        ("benches", "Measure your criterion and divan cases, unedited"),
+        ("benches", "Measure the cases of your benchmarks, unedited"),
         ("init", "Add a workload to a library that has none"),
         ("guide", "The working loop, in a page"),
         ("doctor", "What this machine lacks, and how to mend it"),
     ]},
     Question { text: "Where does the time go?", commands: &[
+        ("why", "What to change, and the most that it can gain"),
         ("record both before", "Profile natively and on wasm, as the capture `before`"),
         ("summary before", "The costliest functions, also of another tool's file"),
         ("callers before parse", "Who causes a function's cost, and what it calls"),

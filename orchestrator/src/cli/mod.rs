@@ -29,6 +29,7 @@ mod summary;
 mod tests;
 mod tune;
 mod view_flags;
+mod why;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -69,6 +70,7 @@ struct Cli {
 enum Command {
     Init(init::Flags),
     Benches(Box<benches::Flags>),
+    Why(Box<why::Flags>),
     Record(Box<record::Flags>),
     Summary(summary::Flags),
     Diff(diff::Flags),
@@ -145,6 +147,7 @@ fn run(command: Command) -> Result<ExitCode> {
     let done = |()| ExitCode::SUCCESS;
     match command {
         Command::Benches(flags) => benches::run(*flags).map(done),
+        Command::Why(flags) => why::run(*flags).map(done),
         Command::Record(flags) => record::run(*flags).map(done),
         Command::Summary(flags) => summary::run(flags).map(done),
         Command::Diff(flags) => diff::run(flags),

@@ -1,9 +1,10 @@
 //! Puts a function's source beside its cost by line.
 
 use anyhow::Result;
-use twinprof_analysis::analysis::{Lines, View, lines};
+use twinprof_analysis::analysis::{Advice, Lines, View, lines};
 use twinprof_measure::project::source_text::SourceReader;
 use twinprof_model::profile::CaveatKind;
+use twinprof_model::profile::Metric;
 
 use super::open::{Stored, build_of};
 
@@ -19,6 +20,13 @@ pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Re
         file.text = text;
         lines.caveats.extend(problem);
     }
+    let mut advice = Advice::default();
+    for profile in profiles.into_iter().filter(|profile| profile.facts.is_some()) {
+        let counted = profile.total(&Metric::INSTRUCTIONS).map(|_| profile);
+        advice.add(&super::why::observe(profile.selection.phase.as_deref(), profile, counted));
+    }
+    advice.findings.retain(|finding| finding.site.function == lines.function);
+    lines.findings = advice.findings;
     Ok(lines)
 }
 

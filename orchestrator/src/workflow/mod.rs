@@ -22,3 +22,4 @@ pub mod size;
 pub mod summarize;
 mod timing;
 pub mod tune;
+pub mod why;

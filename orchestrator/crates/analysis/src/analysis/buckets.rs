@@ -57,6 +57,13 @@ const BUILT_IN: [(&str, &[&str]); 12] = [
     ("adapter", &[names::ADAPTER]),
 ];
 
+/// The helpers through which 128-bit arithmetic is done.
+#[rustfmt::skip]
+pub const WIDE_INTEGERS: [&str; 7] = [
+    "__*ti3", "__*ti4", "*::__*ti3", "*::__*ti4", "*::u128_div_rem",
+    "compiler_builtins::int::specialized_div_rem", "compiler_builtins::int::mul",
+];
+
 /// What a function says about the cost of the calls that pass through it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind<'a> {

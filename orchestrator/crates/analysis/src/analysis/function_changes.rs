@@ -28,7 +28,8 @@ pub const WORK: [Metric; 5] = [
 ];
 
 fn has_names(profile: &Profile) -> bool {
-    let numbered = profile.functions().iter().filter(|function| function.name.starts_with("wasm-function["));
+    let numbered =
+        profile.functions().iter().filter(|function| function.name.starts_with("wasm-function["));
     2 * numbered.count() <= profile.functions().len()
 }
 
@@ -43,8 +44,8 @@ impl FunctionChanges {
         let mut changed = comparison.functions;
         changed.push(("outside the library".to_owned(), comparison.outside));
         // Where only one side has names, every function would seem new.
-let are_comparable = has_names(before) == has_names(after);
-changed.retain(|(_, change)| are_comparable && change.verdict.is_change());
+        let are_comparable = has_names(before) == has_names(after);
+        changed.retain(|(_, change)| are_comparable && change.verdict.is_change());
         changed.sort_by_key(|(_, change)| std::cmp::Reverse(change.difference().abs() as u64));
         caveats.retain(|caveat| caveat.kind.limits_verdicts());
         let total = (comparison.kind == MetricKind::Exact).then_some(comparison.total);

@@ -20,6 +20,8 @@ pub struct Lines<'a> {
     pub searches: Vec<CodeSearch<'a>>,
     /// The machine code, if it was asked for. Whoever may read files fills it in.
     pub machine_code: Vec<MachineCode>,
+    /// What `why` finds in this function. Whoever may read files fills it in.
+    pub findings: Vec<super::Finding>,
     pub caveats: Vec<Caveat>,
 }
 
@@ -133,6 +135,7 @@ pub fn lines<'a>(profiles: &[&'a Profile], part_of_name: &str, view: &View) -> R
     Ok(Lines {
         searches: scoped.iter().map(|scoped| CodeSearch::new(scoped, &function)).collect(),
         machine_code: Vec::new(),
+        findings: Vec::new(),
         function,
         selection: &profiles[0].selection,
         columns: summed,

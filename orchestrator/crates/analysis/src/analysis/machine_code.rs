@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use twinprof_model::profile::CodeRuns;
 
 use twinprof_model::profile::{BackendName, Function, Listing, Metric, Profile};
 
@@ -34,8 +35,31 @@ pub struct CostedInstruction {
 
 /// Identifies a function in a profile and in its build alike. Files are left out, since a profile's
 /// paths may have been rewritten.
-fn key(function: &Function) -> &str {
+pub fn key(function: &Function) -> &str {
     if function.system_name.is_empty() { &function.name } else { &function.system_name }
+}
+
+/// The length and the runs of each range of code, by its start.
+pub struct RunsByAddress(BTreeMap<u64, (u64, u64)>);
+
+impl RunsByAddress {
+    /// Adds up the runs in one phase, or in all.
+    pub fn of(phases: &[CodeRuns], phase: Option<&str>) -> Self {
+        let chosen = phases.iter().filter(|runs| phase.is_none() || runs.phase.as_deref() == phase);
+        let mut runs = BTreeMap::new();
+        for &[start, length, count] in chosen.flat_map(|runs| &runs.ranges) {
+            let (_, sum) = runs.entry(start).or_insert((length, 0_u64));
+            *sum = sum.saturating_add(count);
+        }
+        Self(runs)
+    }
+
+    pub fn at(&self, address: u64) -> u64 {
+        let range = self.0.range(..=address).next_back();
+        range
+            .filter(|(start, (length, _))| address - *start < *length)
+            .map_or(0, |(_, (_, runs))| *runs)
+    }
 }
 
 /// What a profile knows of where a function's code is.
@@ -91,27 +115,19 @@ impl<'a> CodeSearch<'a> {
         copies
     }
 
-    /// Returns the length and the runs of each range of code in the chosen phase, by its start.
-    fn runs(&self) -> Option<BTreeMap<u64, (u64, u64)>> {
-        let phases = &self.profile.facts.as_ref()?.counting.code_runs;
-        let chosen = &self.profile.selection.phase;
-        let is_chosen = |phase: &Option<String>| chosen.is_none() || phase == chosen;
-        let mut runs = BTreeMap::new();
-        for &[start, length, count] in
-            phases.iter().filter(|runs| is_chosen(&runs.phase)).flat_map(|runs| &runs.ranges)
-        {
-            let (_, sum) = runs.entry(start).or_insert((length, 0_u64));
-            *sum = sum.saturating_add(count);
-        }
+    fn runs(&self) -> Option<RunsByAddress> {
+        let (phases, selection) =
+            (&self.profile.facts.as_ref()?.counting.code_runs, &self.profile.selection);
         // Counts are not kept by thread.
-        (!phases.is_empty() && self.profile.selection.thread.is_none()).then_some(runs)
+        (!phases.is_empty() && selection.thread.is_none())
+            .then(|| RunsByAddress::of(phases, selection.phase.as_deref()))
     }
 
     fn copy(
         &self,
         backend: BackendName,
         listing: Listing,
-        runs: Option<&BTreeMap<u64, (u64, u64)>>,
+        runs: Option<&RunsByAddress>,
     ) -> MachineCode {
         let times = &self.holders[key(&listing.function)];
         let ends =
@@ -121,12 +137,6 @@ impl<'a> CodeSearch<'a> {
             let depth =
                 chain.iter().position(|(function, ..)| self.files.contains_key(key(function)));
             let own = depth.map(|depth| &chain[depth]);
-            let runs_here = |runs: &BTreeMap<u64, (u64, u64)>| {
-                let range = runs.range(..=address).next_back();
-                range
-                    .filter(|(start, (length, _))| address - *start < *length)
-                    .map_or(0, |(_, (_, runs))| *runs)
-            };
             CostedInstruction {
                 address,
                 text: instruction.text.clone(),
@@ -135,7 +145,7 @@ impl<'a> CodeSearch<'a> {
                 inlined: depth.and_then(|depth| Some(chain[depth.checked_sub(1)?].0.name.clone())),
                 is_vector: instruction.is_vector,
                 cpu_ns: times.range(address..end.max(address)).map(|(_, time)| time).sum(),
-                runs: runs.map(runs_here),
+                runs: runs.map(|runs| runs.at(address)),
             }
         });
         MachineCode {

@@ -9,6 +9,7 @@ mod budget;
 mod callers;
 mod caveats;
 mod diff;
+mod findings;
 mod flame;
 mod function_changes;
 mod graph;
@@ -54,6 +55,7 @@ pub use caveats::{
     one_sided, output_changed,
 };
 pub use diff::{BY_LAYOUT, Change, Comparison, Diff, Method, Pair, diff};
+pub use findings::{Advice, Coverage, Finding, Observed, Site};
 pub use flame::{Flame, FlameNode};
 pub use function_changes::{FunctionChanges, WORK};
 pub use graph::{Graph, GraphLimits, graph};

@@ -241,14 +241,19 @@ impl Sizes {
             base.kept_by.iter().map(|(name, ..)| without_line(name)).collect();
         let mut blamed = IndexMap::<OwnLine, u64>::new();
         // Where only one side has names, everything would seem new.
-let are_comparable = self.has_names == base.has_names;
-for (_, bytes, line) in self.kept_by.iter().filter(|(name, ..)| are_comparable && !known.contains(without_line(name)))
+        let are_comparable = self.has_names == base.has_names;
+        for (_, bytes, line) in self
+            .kept_by
+            .iter()
+            .filter(|(name, ..)| are_comparable && !known.contains(without_line(name)))
         {
             *blamed.entry(line.clone()).or_default() += bytes;
         }
         self.blamed = blamed.sorted_by(|_, a, _, b| b.cmp(a)).collect();
         if !are_comparable {
-            for [_sections, by_name @ ..] in [self.lists(), base.lists()] { by_name.into_iter().for_each(Vec::clear); }
+            for [_sections, by_name @ ..] in [self.lists(), base.lists()] {
+                by_name.into_iter().for_each(Vec::clear);
+            }
             let statement = "Only one side has names, so only the sections are compared. Run `size` on each by itself for more.";
             self.caveats.push(CaveatKind::UnknownSymbols.says(statement));
         }

@@ -42,6 +42,11 @@ impl Page for Lines<'_> {
             }));
             body.push(Block::Table(table(self, file)));
         }
+        body.extend(
+            (1..)
+                .zip(&self.findings)
+                .flat_map(|(number, finding)| super::why::blocks(number, finding, &[])),
+        );
         body.extend(super::machine_code::blocks(self));
         with_caveats(&self.caveats, body)
     }

@@ -32,6 +32,7 @@ mod text_table;
 mod trial;
 mod tune;
 mod verdict;
+mod why;
 mod write_up;
 
 pub use callers::AllCallers;

@@ -13,11 +13,6 @@ const LEAST_PART: f64 = 1.0 / 3.0;
 const LEAST_SIMD: f64 = 0.25;
 
 #[rustfmt::skip]
-const WIDE_INTEGERS: [&str; 7] = [
-    "__*ti3", "__*ti4", "*::__*ti3", "*::__*ti4", "*::u128_div_rem",
-    "compiler_builtins::int::specialized_div_rem", "compiler_builtins::int::mul",
-];
-#[rustfmt::skip]
 const MATHS: [&str; 27] = [
     "sin", "cos", "tan", "sincos", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2",
     "expm1", "log", "log2", "log10", "log1p", "pow", "cbrt", "hypot", "fma", "fmod", "round", "fmin",
@@ -124,7 +119,7 @@ fn by_callee(scoped: &ScopedProfile, stack: StackId) -> Option<Cause> {
                 Some(Cause::Crossings)
             }
             buckets::ENGINE if name.contains("emory") => Some(Cause::BulkCopies),
-            _ if matches_any(&WIDE_INTEGERS, name) => Some(Cause::WideIntegers),
+            _ if matches_any(&buckets::WIDE_INTEGERS, name) => Some(Cause::WideIntegers),
             _ => is_maths(name).then_some(Cause::FloatLibrary),
         }
     });

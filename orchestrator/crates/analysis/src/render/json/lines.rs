@@ -17,6 +17,8 @@ pub struct Lines {
     /// With `--asm`, the code in each physical function that holds this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     machine_code: Vec<MachineCode>,
+    /// What `why` finds in this function.
+    findings: Vec<super::why::Advised>,
     caveats: Vec<Caveat>,
 }
 
@@ -145,6 +147,7 @@ impl From<&analysis::Lines<'_>> for Lines {
             columns: lines.columns.iter().map(column).collect(),
             files: lines.files.iter().map(file).collect(),
             machine_code: lines.machine_code.iter().map(Into::into).collect(),
+            findings: lines.findings.iter().map(Into::into).collect(),
             caveats: caveats(&lines.caveats),
         }
     }

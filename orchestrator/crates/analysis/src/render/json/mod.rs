@@ -19,6 +19,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod tune;
+mod why;
 
 pub use ab::AbOutput;
 pub use backends::Backends;
@@ -38,6 +39,7 @@ pub use size::Size;
 pub use summary::Summary;
 pub use tune::Tune;
 use twinprof_model::profile::{self, Metric};
+pub use why::Why;
 
 /// The version of this schema. Added fields do not change it.
 #[derive(Serialize, JsonSchema)]

@@ -19,6 +19,7 @@ fn schema() -> Schema {
         ("summary", types.subschema_for::<OneOrEach<Summary>>()),
         ("callers", types.subschema_for::<OneOrEach<Callers>>()),
         ("lines", types.subschema_for::<Lines>()),
+        ("why", types.subschema_for::<Why>()),
         ("diff", types.subschema_for::<Diff>()),
         ("backends", types.subschema_for::<Backends>()),
         ("ab", types.subschema_for::<ab::Ab>()),

@@ -1,0 +1,174 @@
+//! What to change: each finding is a known kind of waste at a line of the library, with the share of
+//! the time that it covers.
+
+mod evidence;
+mod hot_loops;
+mod kinds;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use indexmap::{IndexMap, IndexSet};
+use twinprof_model::profile::{BackendName, Caveat};
+
+use evidence::{Covered, Evidence};
+pub use evidence::{Observed, Site};
+
+/// A finding that covers less of the time than this is left out.
+const LEAST_SHARE: f64 = 0.02;
+const HOTTEST_LINES: usize = 5;
+
+/// One kind of waste. To add one, write a file in `kinds` and list it there.
+trait Kind: Sync {
+    /// The stable name that JSON carries.
+    fn name(&self) -> &'static str;
+
+    fn claims(&self, evidence: &Evidence) -> Vec<Claim>;
+}
+
+/// What a kind finds in one function of one benchmark, on one back end.
+struct Claim {
+    covered: Covered,
+    title: &'static str,
+    evidence: String,
+    change: &'static str,
+}
+
+pub struct Finding {
+    pub kind: &'static str,
+    pub title: &'static str,
+    pub site: Site,
+    pub change: &'static str,
+    /// Where it was seen, with the largest share first.
+    pub sightings: Vec<Sighting>,
+    /// The text of its line. Whoever may read files fills it in.
+    pub source: Option<String>,
+}
+
+pub struct Sighting {
+    pub case: Option<String>,
+    pub backend: BackendName,
+    /// `None` where there are too few samples.
+    pub share: Option<f64>,
+    /// The share of the time, or else of the instructions, by which findings are ranked.
+    weight: f64,
+    pub evidence: String,
+}
+
+/// What one benchmark spends on one back end.
+pub struct Coverage {
+    pub case: Option<String>,
+    pub backend: BackendName,
+    /// The share of its time that no finding covers, if there are enough samples.
+    pub unexplained: Option<f64>,
+    /// The library's costliest lines, each with its share.
+    pub hottest: Vec<(Site, f64)>,
+}
+
+/// The answer of `why`.
+#[derive(Default)]
+pub struct Advice {
+    pub namespace: Vec<String>,
+    /// The largest share comes first.
+    pub findings: Vec<Finding>,
+    pub coverage: Vec<Coverage>,
+    /// How many findings `--top` cut.
+    pub left_out: usize,
+    pub caveats: Vec<Caveat>,
+}
+
+impl Advice {
+    /// Adds what one benchmark shows on one back end. Each moment goes to the first kind that claims it.
+    pub fn add(&mut self, observed: &Observed) {
+        let evidence = Evidence::new(observed);
+        self.namespace.clone_from(&evidence.timed.namespace.modules);
+        let (case, backend) = (observed.case.map(str::to_owned), evidence.backend);
+        let (mut taken, mut explained) = (HashSet::new(), 0.0);
+        for kind in kinds::ALL {
+            let mut claims = kind.claims(&evidence);
+            claims.sort_by_key(|claim| std::cmp::Reverse(claim.covered.value()));
+            for mut claim in claims {
+                claim.covered.stacks.retain(|stack, _| !taken.contains(stack));
+                let weight = evidence.share_of(claim.covered.value());
+                let Some(site) = claim.covered.site().filter(|_| weight >= LEAST_SHARE) else {
+                    continue;
+                };
+                taken.extend(claim.covered.stacks.keys().copied());
+                explained += weight;
+                let share = evidence.is_sampled.then_some(weight);
+                let sighting = Sighting {
+                    case: case.clone(),
+                    backend,
+                    share,
+                    weight,
+                    evidence: claim.evidence,
+                };
+                let (title, change, sightings) = (claim.title, claim.change, vec![sighting]);
+                self.merge(Finding {
+                    kind: kind.name(),
+                    title,
+                    site,
+                    change,
+                    sightings,
+                    source: None,
+                });
+            }
+        }
+        self.findings.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+        let mut hottest: Vec<_> =
+            evidence.by_line().into_iter().filter(|_| evidence.is_sampled).collect();
+        hottest.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        hottest.truncate(HOTTEST_LINES);
+        let unexplained = evidence.is_sampled.then(|| (1.0_f64 - explained).max(0.0));
+        self.coverage.push(Coverage { case, backend, unexplained, hottest });
+    }
+
+    /// One kind in one function is one thing to change, and its strongest sighting gives the line.
+    fn merge(&mut self, mut new: Finding) {
+        let is_same = |known: &&mut Finding| {
+            (known.kind, &known.site.function, &known.site.file)
+                == (new.kind, &new.site.function, &new.site.file)
+        };
+        let Some(known) = self.findings.iter_mut().find(is_same) else {
+            return self.findings.push(new);
+        };
+        if new.weight() > known.weight() {
+            std::mem::swap(known, &mut new);
+        }
+        for sighting in new.sightings {
+            let place = (&sighting.case, sighting.backend);
+            // Two loops of one function are two claims on one run.
+            match known.sightings.iter_mut().find(|known| (&known.case, known.backend) == place) {
+                Some(same) => {
+                    same.weight += sighting.weight;
+                    same.share = same.share.map(|_| same.weight);
+                }
+                None => known.sightings.push(sighting),
+            }
+        }
+        known.sightings.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    }
+
+    pub fn cut_to(&mut self, top: usize) {
+        self.left_out = self.findings.len().saturating_sub(top);
+        self.findings.truncate(top);
+    }
+}
+
+impl Finding {
+    fn weight(&self) -> f64 {
+        self.sightings[0].weight
+    }
+
+    pub fn cases(&self) -> IndexSet<&str> {
+        self.sightings.iter().filter_map(|sighting| sighting.case.as_deref()).collect()
+    }
+
+    /// Returns its share on each back end, in the case in which it is largest.
+    pub fn shares(&self) -> IndexMap<BackendName, Option<f64>> {
+        let of_case =
+            self.sightings.iter().filter(|sighting| sighting.case == self.sightings[0].case);
+        of_case.map(|sighting| (sighting.backend, sighting.share)).collect()
+    }
+}

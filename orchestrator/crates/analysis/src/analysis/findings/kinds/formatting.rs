@@ -1,0 +1,33 @@
+//! Time in `core::fmt`.
+
+use super::temporary::drops_in;
+use crate::analysis::findings::Covered;
+use crate::analysis::findings::{Claim, Evidence, Kind};
+
+const FORMATTING: [&str; 4] =
+    ["core::fmt", "alloc::fmt", "std::io::Write::write_fmt", "std::io::default_write_fmt"];
+
+pub struct Formatting;
+
+impl Kind for Formatting {
+    fn name(&self) -> &'static str {
+        "formatting"
+    }
+
+    fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
+        let calls = evidence.calls_under(&FORMATTING, &["core::fmt::write"]);
+        let claim = |(function, covered): (String, Covered)| {
+            let calls = calls.get(&function).map_or(String::new(), |count| {
+                format!(" It formats {}.", evidence.rate(*count, "times"))
+            });
+            let drops = drops_in(evidence, &[function.clone()].into());
+            Claim {
+                covered: covered.with(drops),
+                title: "Text goes through `core::fmt`",
+                evidence: evidence.work_under(&FORMATTING, &function, "formatting") + &calls,
+                change: "Write runs of text with `push_str` or `write_all`, and numbers with itoa or ryu, into one buffer.",
+            }
+        };
+        evidence.time_under(&FORMATTING).into_iter().map(claim).collect()
+    }
+}

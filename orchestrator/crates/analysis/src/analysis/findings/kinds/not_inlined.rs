@@ -1,0 +1,59 @@
+//! Very many calls of a function of very few instructions.
+
+use std::collections::HashMap;
+
+use twinprof_model::profile::{BackendName, Metric};
+
+use crate::analysis::findings::evidence::{Covered, Site, amount, physical_leaf, site_of};
+use crate::analysis::findings::{Claim, Evidence, Kind};
+use crate::analysis::scoped::Part;
+
+/// Beside a longer body the call itself is slight. wasm spells out each operand.
+const LONGEST_NATIVE: f64 = 25.0;
+const LONGEST_WASM: f64 = 60.0;
+
+pub struct NotInlined;
+
+impl Kind for NotInlined {
+    fn name(&self) -> &'static str {
+        "not-inlined"
+    }
+
+    fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
+        let Some(counted) = &evidence.counted else { return Vec::new() };
+        let [calls, instructions] = [Metric::CALLS, Metric::INSTRUCTIONS].map(|metric| {
+            let mut sums = HashMap::<&str, i64>::new();
+            for (stack, value) in counted.profile.weighted_stacks(&metric) {
+                if let Some(leaf) = physical_leaf(counted.profile, stack) {
+                    *sums.entry(&counted.profile.function(leaf.function).name).or_default() +=
+                        value;
+                }
+            }
+            sums
+        });
+        let (timed, mut own_time) = (&evidence.timed, HashMap::<&str, Covered>::new());
+        for (&stack, &time) in &evidence.weights {
+            let Some(leaf) = physical_leaf(timed.profile, stack) else { continue };
+            let mut listed = timed.frames(stack).filter(|(_, role)| role.part == Part::Listed);
+            // A function that only the harness calls has no call to save.
+            let Some((_, role)) =
+                listed.find(|(frame, _)| *frame == leaf).filter(|_| listed.next().is_some())
+            else {
+                continue;
+            };
+            let function = timed.profile.function(leaf.function);
+            let site = Site { line: function.start_line, ..site_of(timed, leaf, role.row) };
+            own_time.entry(&function.name).or_default().add(site, stack, time);
+        }
+        let longest =
+            if evidence.backend == BackendName::NATIVE { LONGEST_NATIVE } else { LONGEST_WASM };
+        let claim = |(function, covered): (&str, Covered)| {
+            let count = *calls.get(function)?;
+            let each = *instructions.get(function)? as f64 / count as f64;
+            (each <= longest).then(|| Claim {
+        covered, title: "A tiny function is called, and not inlined", evidence: format!("It gets {}, of {} instructions each.", evidence.rate(count, "calls"), amount(each)),
+        change: "Mark it `#[inline]`, or call it through a generic or an enum in place of a pointer." })
+        };
+        own_time.into_iter().filter_map(claim).collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! Blocks that are freed by the function that allocates them, or by its caller.
+
+use std::collections::{HashMap, HashSet};
+
+use twinprof_model::profile::StackId;
+
+use crate::analysis::findings::Covered;
+use crate::analysis::findings::{Claim, Evidence, Kind};
+
+pub const ALLOCATES: [&str; 6] =
+    ["*malloc", "*calloc", "*_alloc", "*_alloc_zeroed", "*::alloc", "*::malloc"];
+const FREES: [&str; 3] = ["*free", "*_dealloc", "*::dealloc"];
+const ALLOCATING: [&str; 4] =
+    ["alloc::alloc::alloc*", "*::try_allocate_in", "*::exchange_malloc", "*::finish_grow"];
+const DROPPING: [&str; 3] =
+    ["core::ptr::drop_in_place", "core::ptr::drop_glue", "alloc::alloc::dealloc*"];
+
+pub struct Temporary;
+
+impl Kind for Temporary {
+    fn name(&self) -> &'static str {
+        "temporary"
+    }
+
+    fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
+        let calls = [(&ALLOCATING[..], &ALLOCATES[..]), (&DROPPING, &FREES)];
+        let [allocations, frees] =
+            calls.map(|(below, callees)| evidence.calls_under(&[below, callees].concat(), callees));
+        let claim = |(function, covered): (String, Covered)| {
+            let (made, near) =
+                (*allocations.get(&function)?, evidence.with_callers(&function, &covered));
+            let freed =
+                near.iter().filter_map(|function| frees.get(function)).sum::<i64>().min(made);
+            (2 * freed > made).then(|| Claim {
+        covered: covered.with(drops_in(evidence, &near)), title: "Short-lived blocks are allocated",
+        evidence: format!("It makes {}, and it and its callers free {}% as many.", evidence.rate(made, "allocations"), 100 * freed / made),
+        change: "Reuse one buffer, keep the value on the stack, or iterate without collecting." })
+        };
+        evidence
+            .time_under(&[&ALLOCATING[..], &ALLOCATES].concat())
+            .into_iter()
+            .filter_map(claim)
+            .collect()
+    }
+}
+
+/// Returns the time that these functions spend on dropping values.
+pub fn drops_in(evidence: &Evidence, functions: &HashSet<String>) -> HashMap<StackId, i64> {
+    let all = evidence.time_under(&[&DROPPING[..], &FREES].concat()).into_iter();
+    all.filter(|(function, _)| functions.contains(function))
+        .flat_map(|(_, covered)| covered.stacks)
+        .collect()
+}
