@@ -35,6 +35,10 @@ export default [
     },
   },
   {
+    files: ["orchestrator/crates/measure/src/backends/javascript/browser/*.mjs"],
+    languageOptions: { globals: globals.browser },
+  },
+  {
     // The tests send some of their functions to run in the page.
     files: ["orchestrator/tests/browser/*.js"],
     languageOptions: { globals: { ...globals.node, document: "readonly", window: "readonly" } },

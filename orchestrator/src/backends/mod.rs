@@ -4,7 +4,7 @@
 pub mod fake;
 
 use anyhow::{Context, Result};
-use twinprof_measure::backends::{native, v8};
+use twinprof_measure::backends::{chromium, firefox, jsc, native, v8};
 use twinprof_measure::capture::backend::{Backend, Role};
 use twinprof_measure::project::engine_options;
 use twinprof_model::profile::BackendName;
@@ -14,6 +14,9 @@ pub const ALL: &[&dyn Backend] = &[
     &native::Native,
     &twinprof_wasmtime::Wasmtime,
     &v8::V8,
+    &chromium::CHROMIUM,
+    &firefox::FIREFOX,
+    &jsc::JSC,
     #[cfg(test)]
     &fake::Fake,
 ];

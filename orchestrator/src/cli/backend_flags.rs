@@ -8,16 +8,19 @@ use crate::workflow::choice::BackendChoice;
 
 const AUTO: &str = "auto";
 
-/// A back end, `both` or `all`.
+/// A back end, `both`, `all` or `browsers`.
 pub fn choice() -> impl TypedValueParser<Value = BackendChoice> {
-    let names = backends::names().into_iter().map(|name| name.0);
-    PossibleValuesParser::new(names.chain(["both", "all"])).map(|text| {
-        match backends::named(&text) {
-            Ok(backend) => BackendChoice::One(backend.name()),
-            Err(_) if text == "both" => BackendChoice::Both,
-            Err(_) => BackendChoice::All,
-        }
-    })
+    one_or(&[BackendChoice::Both, BackendChoice::All, BackendChoice::Browsers])
+}
+
+pub fn one_or_browsers() -> impl TypedValueParser<Value = BackendChoice> {
+    one_or(&[BackendChoice::Browsers])
+}
+
+fn one_or(groups: &[BackendChoice]) -> impl TypedValueParser<Value = BackendChoice> + use<> {
+    let choices = backends::names().into_iter().map(BackendChoice::One).chain(groups.iter().copied());
+    let by_word: indexmap::IndexMap<_, _> = choices.map(|choice| (choice.word(), choice)).collect();
+    PossibleValuesParser::new(by_word.keys()).map(move |word| by_word[&*word])
 }
 
 pub fn one() -> impl TypedValueParser<Value = BackendName> {

@@ -8,7 +8,7 @@ use twinprof_model::system::text::shell_words;
 use super::view_flags::ViewFlags;
 use crate::workflow::open::{native_first, open_backends};
 
-/// Show which functions are slower in wasmtime or V8 than natively, and why
+/// Show which functions are slower on one back end than on another, and why
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof backends before")]
 pub struct Flags {

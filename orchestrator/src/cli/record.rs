@@ -29,7 +29,7 @@ const BACKEND_ROWS: usize = 5;
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof record both before --example parse")]
 pub struct Flags {
-    /// Where to run it; both is native and wasm
+    /// Where to run it; both is native and wasm, all adds v8, and browsers is chromium, firefox and jsc
     #[arg(value_parser = backend_flags::choice())]
     backends: BackendChoice,
     /// A name, or the path of the pprof file to write
@@ -119,7 +119,7 @@ impl Flags {
             if let Some(owner) =
                 backends::ALL.iter().copied().find(has_it).filter(|_| !members.iter().any(has_it))
             {
-                bail!("--{} is for `record {}` and `record all`", option.name, owner.name());
+                bail!("--{} is for `record {}`, or a group that has it", option.name, owner.name());
             }
         }
         ensure!(

@@ -7,22 +7,22 @@ use anyhow::Result;
 use clap::ValueEnum;
 use twinprof_analysis::analysis::Goal;
 use twinprof_analysis::render::WithFlags;
-use twinprof_model::profile::BackendName;
 use twinprof_model::system::cores::Cores;
 use twinprof_model::system::text::shell_word;
 
 use super::backend_flags;
 use super::build_flags::{BuildFlags, record_command};
 use super::view_flags::FormatFlag;
+use crate::workflow::choice::BackendChoice;
 use crate::workflow::tune::{Request, tune};
 
 /// Search build settings for a faster or smaller build, and confirm the best
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof tune --goal size --minutes 10")]
 pub struct Flags {
-    /// Where to time [default: a JavaScript engine if there is one, or else wasm]
-    #[arg(long, value_parser = backend_flags::one())]
-    backend: Option<BackendName>,
+    /// Where to time; with browsers, nothing is chosen that is slower in any [default: a JavaScript engine if there is one, or else wasm]
+    #[arg(long, value_parser = backend_flags::one_or_browsers())]
+    backend: Option<BackendChoice>,
     /// What to choose by
     #[arg(long, value_enum, default_value_t)]
     goal: Goal,
@@ -48,7 +48,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     flags.build.apply()?;
     let goal = flags.goal.to_possible_value().filter(|_| flags.goal != Goal::default());
     let own = [
-        flags.backend.map(|name| format!(" --backend {name}")),
+        flags.backend.map(|choice| format!(" --backend {}", choice.word())),
         goal.map(|goal| format!(" --goal {}", goal.get_name())),
         flags.check.as_ref().map(|command| format!(" --check {}", shell_word(command))),
         flags.output_may_differ.then(|| " --output-may-differ".to_owned()),
@@ -59,7 +59,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     let next = record_command(&workload) + &build;
     let tuning = tune(&Request {
         workload,
-        backend: flags.backend,
+        backends: flags.backend,
         goal: flags.goal,
         time: flags.minutes,
         core: Cores::of_this_process().best(),

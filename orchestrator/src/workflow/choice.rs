@@ -16,6 +16,8 @@ pub enum BackendChoice {
     One(BackendName),
     /// The back ends with the role of that name.
     Both,
+    Browsers,
+    /// Every back end of a stored capture. To measure on, it leaves out the browsers.
     #[default]
     All,
 }
@@ -96,7 +98,7 @@ pub fn one_backend(
 
 /// Returns the one of `backends` that is preferred for counting.
 pub fn preferred_counter(backends: &[&'static dyn Backend]) -> Option<&'static dyn Backend> {
-    backends.iter().copied().min_by_key(|backend| backend.capabilities().rank(Role::Counting))
+    ranked(Role::Counting, backends.iter().copied()).first().map(|(_, backend)| *backend)
 }
 
 /// Whether `backend` counts for its platform among `backends`. Two engines that run one module would
@@ -117,18 +119,37 @@ pub fn word_for(workload: &Workload) -> &'static str {
 }
 
 impl BackendChoice {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::One(name) => name.0,
+            Self::Both => "both",
+            Self::Browsers => "browsers",
+            Self::All => "all",
+        }
+    }
+
     /// Lists its members, whatever the workload.
     pub fn members(self) -> Vec<&'static dyn Backend> {
         let all = backends::ALL.iter().copied();
         match self {
             Self::One(name) => all.filter(|backend| backend.name() == name).collect(),
             Self::Both => best_ranked(Role::Both, all),
-            Self::All => all.collect(),
+            Self::Browsers => best_ranked(Role::Browsers, all),
+            Self::All => all.filter(|backend| backend.capabilities().rank(Role::Browsers).is_none()).collect(),
         }
     }
 
+    /// Lists the back ends that it means of a stored capture.
     pub fn names(self) -> Vec<BackendName> {
+        if self == Self::All {
+            return backends::names();
+        }
         self.members().iter().map(|backend| backend.name()).collect()
+    }
+
+    /// Whether a member that this machine cannot run is left out, and is no error.
+    pub fn may_leave_out(self) -> bool {
+        matches!(self, Self::All | Self::Browsers)
     }
 
     /// A group means those of its members that can run such a workload, or else whichever can.
@@ -141,7 +162,7 @@ impl BackendChoice {
                 vec![backend]
             }
             Self::Both => best_ranked(Role::Both, able_to_run(workload)),
-            Self::All => able_to_run(workload).collect(),
+            Self::All | Self::Browsers => self.members().into_iter().filter(|backend| can_serve(*backend, workload)).collect(),
         };
         capable.first().with_context(|| format!("no back end can run {}", workload.name))?;
         let mut chosen = Chosen::default();
@@ -149,7 +170,7 @@ impl BackendChoice {
             let is_last_chance = chosen.backends.is_empty() && index + 1 == capable.len();
             match backend.is_available(workload, settings) {
                 Ok(()) => chosen.backends.push(backend),
-                Err(error) if self != Self::All || is_last_chance => return Err(error),
+                Err(error) if !self.may_leave_out() || is_last_chance => return Err(error),
                 Err(error) => chosen.leave_out(backend.name(), &error.into()),
             }
         }

@@ -80,7 +80,7 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
         let is_quick = !capabilities.counts_slowly()
             || source.workload.suite().is_some()
                 && capabilities.counts_by_default(work.nanoseconds);
-        let instructions = request.exact.unwrap_or(is_quick);
+        let instructions = request.exact.unwrap_or(is_quick && capabilities.counts());
         let counting = CountRequest {
             instructions,
             allocations: request.allocations,
@@ -93,7 +93,7 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
         match capture::record::record(&loaded, counting, &settings) {
             Ok(profile) => add_sources(profiles.push_mut(profile), &source.workload, began),
             Err(error)
-                if backends == BackendChoice::All
+                if backends.may_leave_out()
                     && !profiles.is_empty()
                     && error.is::<Unsupported>() =>
             {

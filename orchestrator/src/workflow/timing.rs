@@ -62,7 +62,7 @@ impl PairTimer {
         }
         let pairing = match options.core {
             _ if options.is_clocked => Pairing::ByOwnClock,
-            _ if runs.has_threads_or_waits() => Pairing::ByWallTime,
+            _ if runs.has_only_wall_time() || runs.has_threads_or_waits() => Pairing::ByWallTime,
             Some(core) => Pairing::SharingCore(core),
             None => Pairing::Sequential,
         };

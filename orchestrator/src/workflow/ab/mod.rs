@@ -108,7 +108,7 @@ pub fn ab(request: &Request, sources: &[[Source; 2]]) -> Result<Trial> {
         .flat_map(|row| &mut row.backends)
         .filter_map(|(_, on)| on.as_mut().ok())
         .collect();
-    if trial.is_by_case {
+    if trial.is_by_case || request.backends == BackendChoice::Browsers {
         // Bonferroni's correction: the chance of any false verdict at all stays that of one,
         // over all the jobs of a partition too.
         trial.confidence = 1.0

@@ -10,22 +10,24 @@ use anyhow::{Context, Result, ensure};
 use search::Progress;
 use twinprof_analysis::analysis::{Goal, Options, Search, Tuning};
 use twinprof_measure::capture::backend::Role;
+use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::cargo_target::{Kind, is_library};
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::spec::WorkloadSpec;
 use twinprof_measure::project::workload::Workload;
 use twinprof_measure::project::{check, path_from, settings_edit, wasm_opt};
-use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Recipe, Variation};
+use twinprof_model::profile::{Caveat, CaveatKind, Recipe, Variation};
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::exchange::read_json;
 use twinprof_model::system::{files, text};
 use workbench::Builds;
 
-use crate::workflow::choice::one_backend;
+use crate::workflow::choice::{BackendChoice, Chosen, one_backend};
 
 pub struct Request {
     pub workload: Workload,
-    pub backend: Option<BackendName>,
+    /// The first of them is searched on, and the others may refuse its choice.
+    pub backends: Option<BackendChoice>,
     pub goal: Goal,
     pub time: Duration,
     /// The core that two runs may share.
@@ -40,7 +42,11 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     let target = workload.cargo_target().context(
         "tune builds from source, and a module has none; try `twinprof ab --module FILE --set wasm-opt=-O3`",
     )?;
-    let backend = one_backend(request.backend, Role::Tuning, workload)?;
+    let Chosen { backends, caveats: left_out } = match request.backends {
+        Some(choice) => choice.for_workload(workload, &Settings::default())?,
+        None => Chosen { backends: vec![one_backend(None, Role::Tuning, workload)?], caveats: Vec::new() },
+    };
+    let backend = backends[0];
     let recipe = backend.recipe(workload)?;
     // The user's own build could not repeat it.
     let is_component = recipe.triple.ends_with("wasip2");
@@ -57,7 +63,8 @@ pub fn tune(request: &Request) -> Result<Tuning> {
         has_avx2: twinprof_platform::processor::has_avx2(),
     };
     let shipped = library.clone().unwrap_or_else(|| workload.clone());
-    let mut builds = Builds::new(request, library, backend, began)?;
+    let mut builds = Builds::new(request, library, &backends, began)?;
+    builds.caveats.extend(left_out);
     let check = request.check.as_ref().or(workload.check.as_ref());
     let is_checked = builds.has_output || check.is_some();
     ensure!(
@@ -66,7 +73,8 @@ pub fn tune(request: &Request) -> Result<Tuning> {
          --check a command that tests them, or add --output-may-differ to write the settings unchecked",
         workload.name
     );
-    let key = format!("{} {goal:?} {output_may_differ} {}", backend.name(), builds.base_id());
+    let names: Vec<_> = backends.iter().map(|backend| backend.name().0).collect();
+    let key = format!("{} {goal:?} {output_may_differ} {}", names.join(" "), builds.base_id());
     let memo: PathBuf =
         target.target_folder.join("twinprof/tuned").join(Hasher::new().add(key.as_bytes()).hex());
     // The user has seen a finished search's choice, and another search might end in another.

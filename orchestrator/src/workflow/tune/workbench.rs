@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use twinprof_analysis::analysis::{CONFIDENCE, Measured, OutputCheck, PairedChange, hot_crates};
+use twinprof_analysis::analysis::{CONFIDENCE, Measured, OutputCheck, PairedChange, Verdict, hot_crates};
 use twinprof_measure::capture::backend::{Backend, Loaded};
 use twinprof_measure::capture::record::record;
 use twinprof_measure::capture::settings::Settings;
@@ -31,6 +31,9 @@ const FOR_EACH_VARIANT: f64 = 0.025;
 /// A run hangs once it has taken this many times the base's, and this long more.
 const HANG: (u32, Duration) = (20, Duration::from_secs(5));
 
+/// On another back end, a loss this large refuses a choice even if it is not proved.
+const MAY_BE_SLOWER: f64 = 0.02;
+
 pub struct Builds<'a> {
     request: &'a Request,
     began: Instant,
@@ -39,6 +42,8 @@ pub struct Builds<'a> {
     /// Says what the sizes are of.
     pub ships: Option<String>,
     base: Loaded,
+    /// The other back ends on which a choice must not be slower.
+    others: Vec<&'static dyn Backend>,
     pub base_size: Compressed,
     /// The base gives the same output in each run, and not an empty one.
     pub has_output: bool,
@@ -55,10 +60,10 @@ impl<'a> Builds<'a> {
     pub fn new(
         request: &'a Request,
         library: Option<Workload>,
-        backend: &'static dyn Backend,
+        backends: &[&'static dyn Backend],
         began: Instant,
     ) -> Result<Self> {
-        let workload = &request.workload;
+        let (workload, backend) = (&request.workload, backends[0]);
         let prepared = prepare_on(
             &Source::working_tree(workload.clone()),
             backend,
@@ -93,6 +98,7 @@ impl<'a> Builds<'a> {
             work,
             seen: vec![base.runnable.shipped()?],
             base,
+            others: backends[1..].to_vec(),
             built: Vec::new(),
             hot_packages: None,
         })
@@ -104,7 +110,7 @@ impl<'a> Builds<'a> {
         format!("{} {} {}", self.seen[0].hex(), workload.name, workload.work_flags())
     }
 
-    fn warm_up(&self, variant: &Loaded, uses_layouts: bool) -> Result<PairTimer> {
+    fn warm_up(&self, sides: [&Loaded; 2], uses_layouts: bool) -> Result<PairTimer> {
         let seed = uses_layouts.then(|| fastrand::u32(..));
         let options = timing::Options {
             core: self.request.core,
@@ -113,7 +119,7 @@ impl<'a> Builds<'a> {
             confidence: CONFIDENCE,
         };
         PairTimer::warm_up(
-            [&self.base, variant],
+            sides,
             ["your build", "the variant"].map(str::to_owned),
             options,
         )
@@ -135,7 +141,7 @@ impl<'a> Builds<'a> {
         self.seen.push(code);
         let (size, mut timer) = (
             size(&variant, &prepared.workload, self.library.as_ref())?,
-            self.warm_up(&variant, false)?,
+            self.warm_up([&self.base, &variant], false)?,
         );
         if size.brotli < timed_under {
             timer.run([&self.base, &variant], self.request.time.mul_f64(FOR_EACH_VARIANT))?;
@@ -150,6 +156,27 @@ impl<'a> Builds<'a> {
         }))
     }
 
+    fn ensure_no_slower(&self, backend: &'static dyn Backend, variation: &Variation, allowed: Duration) -> Result<()> {
+        let load = |workload: Workload| {
+            let prepared = prepare_on(&Source::working_tree(workload), backend, CountAllocations::Nowhere)?;
+            self.work.load(&prepared, backend.name())
+        };
+        let workload = &self.request.workload;
+        let sides = [&load(workload.clone())?, &load(workload.varied(variation))?];
+        let mut timer = self.warm_up(sides, true)?;
+        timer.run(sides, allowed)?;
+        let time = timer.timed().context("too few pairs ran")?.time;
+        ensure!(
+            time.verdict != Verdict::Worse && time.change < MAY_BE_SLOWER,
+            "it takes {:.1}% longer on {}", 100.0 * time.change, backend.name()
+        );
+        ensure!(
+            self.request.output_may_differ || !self.has_output || timer.output() == OutputCheck::Same,
+            "its output differs on {}", backend.name()
+        );
+        Ok(())
+    }
+
     fn time_again(
         &self,
         variation: &Variation,
@@ -157,7 +184,11 @@ impl<'a> Builds<'a> {
     ) -> Result<(PairedChange, Vec<Caveat>)> {
         let (_, variant) =
             self.built.iter().find(|(tried, _)| tried == variation).expect("it was tried");
-        let mut timer = self.warm_up(variant, true)?;
+        let allowed = allowed / (1 + self.others.len() as u32);
+        for &backend in &self.others {
+            self.ensure_no_slower(backend, variation, allowed)?;
+        }
+        let mut timer = self.warm_up([&self.base, variant], true)?;
         // Making layouts may take as long again as the pairs do.
         let allowed =
             if variant.backend.capabilities().has_layouts { allowed / 2 } else { allowed };

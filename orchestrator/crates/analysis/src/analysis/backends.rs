@@ -51,6 +51,9 @@ pub struct BackendRow {
     pub times: Vec<i64>,
     /// The extra time on each back end after the baseline.
     pub extras: Vec<Extra>,
+    /// The one of three or more back ends on which it is proved much slower than on each other, and
+    /// the least of those ratios.
+    pub slow_alone: Option<(BackendName, f64)>,
 }
 
 /// A function on one back end against the same function on the baseline.
@@ -91,7 +94,9 @@ pub fn time_ratio(baseline: i64, time: i64) -> Option<f64> {
 /// Compares two or more profiles, of which the first is the baseline.
 pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Backends<'a>> {
     let names = checked_names(profiles, view)?;
-    let shared_view = view.shared_by(profiles);
+    let mut shared_view = view.shared_by(profiles);
+    // An engine that cannot tell inlined functions is compared at the level that it can tell.
+    shared_view.physical_only |= profiles.iter().flat_map(|profile| &profile.facts).any(|facts| facts.has_physical_samples);
     let mut scoped = Vec::from_iter(profiles.iter().map(|p| ScopedProfile::new(p, &shared_view)));
     align::align(&mut scoped);
     let sides = Vec::from_iter(scoped.iter().map(|scoped| scoped.attribute(&Metric::CPU)));
@@ -103,6 +108,7 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
         name: name.to_string(),
         times: (0..sides.len()).map(|side| charged(side, *name)).collect(),
         extras: Vec::new(),
+        slow_alone: None,
     }));
     let (evidence, nothing) =
         (Vec::from_iter(scoped.iter().map(causes::evidence)), Default::default());
@@ -119,8 +125,16 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
             row.extras.push(Extra { cause, ..extra });
         }
     }
+    if sides.len() > 2 {
+        mark_slow_alone(&mut functions, &names, profiles, &sides);
+    }
     functions.retain(|row| row.times.iter().any(|time| *time != 0));
-    functions.sort_by_key(|row| Reverse(row.extras.iter().map(|extra| extra.time).max()));
+    // Among several engines, the first is no better a baseline than the others.
+    let has_baseline = names[0] == BackendName::NATIVE || names.len() == 2;
+    functions.sort_by_key(|row| {
+        let spread = row.times.iter().max().zip(row.times.iter().min()).map(|(most, least)| most - least);
+        Reverse(if has_baseline { row.extras.iter().map(|extra| extra.time).max() } else { spread })
+    });
 
     let facts = || profiles.iter().filter_map(|profile| profile.facts.as_ref());
     let mut found = Vec::from_iter(caveats::between_backends(facts()));
@@ -145,6 +159,25 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
         functions,
         caveats: found,
     })
+}
+
+fn mark_slow_alone(functions: &mut [BackendRow], names: &[BackendName], profiles: &[&Profile], sides: &[Attribution]) {
+    for (slow, &name) in names.iter().enumerate() {
+        let against = |other: usize| {
+            let calibration = Calibration::of([profiles[other], profiles[slow]]);
+            extras(name, [&sides[other], &sides[slow]], functions, &calibration)
+        };
+        let all: Vec<_> = (0..names.len()).filter(|other| *other != slow).map(against).collect();
+        for (index, row) in functions.iter_mut().enumerate() {
+            let ratio = |extras: &Vec<Extra>| {
+                let Extra { proof, ratio, .. } = extras[index];
+                ratio.filter(|ratio| proof == Proof::Proved && *ratio >= MUCH_SLOWER)
+            };
+            let ratios: Option<Vec<f64>> = all.iter().map(ratio).collect();
+            let least = ratios.and_then(|ratios| ratios.into_iter().reduce(f64::min));
+            row.slow_alone = row.slow_alone.or(least.map(|ratio| (name, ratio)));
+        }
+    }
 }
 
 /// Checks that the profiles can be compared, and names their back ends. Other tools' files do not

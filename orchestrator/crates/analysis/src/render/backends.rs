@@ -1,7 +1,7 @@
 //! What `backends` says.
 
 use indexmap::IndexSet;
-use twinprof_model::profile::Metric;
+use twinprof_model::profile::{BackendName, Metric};
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{helper_name, shorten};
@@ -96,7 +96,7 @@ fn table(backends: &Backends) -> Table {
             Cell::Function(name),
             &function.times,
             function.extras[0].ratio,
-            remarks(function),
+            function.slow_alone.map(alone).into_iter().chain(remarks(function)).collect(),
         ));
     }
     let rest = &backends.rest;
@@ -116,9 +116,13 @@ fn table(backends: &Backends) -> Table {
     Table::new(columns, rows)
 }
 
+fn alone((backend, ratio): (BackendName, f64)) -> String {
+    format!("{ratio:.1}× on {backend} alone")
+}
+
 fn remarks(row: &BackendRow) -> Vec<String> {
     let mut proved = Vec::from_iter(row.extras.iter().filter(|e| e.proof == Proof::Proved));
-    if proved.is_empty() {
+    if proved.is_empty() && row.slow_alone.is_none() {
         let is_unplaced = row.extras.iter().any(|extra| extra.proof == Proof::Unplaced);
         let why = if is_unplaced { "see the caveats" } else { "record more runs" };
         return vec![format!("not proved: {why}")];
@@ -137,6 +141,9 @@ fn remarks(row: &BackendRow) -> Vec<String> {
             (Some(cause), _) => cause.description().to_owned(),
         }
     };
+    if let Some((backend, _)) = row.slow_alone {
+        return proved.into_iter().filter(|extra| extra.backend == backend).map(largest_part).collect();
+    }
     let first = largest_part(proved[0]);
     if proved.len() == row.extras.len()
         && proved.iter().all(|e| e.time > 0 && largest_part(e) == first)

@@ -53,6 +53,7 @@ pub fn decode(source: impl Read, path: Option<&Path>) -> Result<Profile> {
             let json = input.into_bytes()?;
             match detect::json_format(&json)? {
                 JsonFormat::Firefox => firefox::read(&json, path),
+                JsonFormat::Gecko => firefox::gecko::read(&json),
                 JsonFormat::CpuProfile => cpuprofile::read(&json),
                 JsonFormat::ChromeTrace => chrome_trace::read(&json[..]),
                 JsonFormat::Speedscope => speedscope::read(&json),

@@ -1,6 +1,9 @@
 //! A folder for each back end that starts another program, and what the wasm engines share.
 
 mod javascript;
+pub mod chromium;
+pub mod firefox;
+pub mod jsc;
 pub mod native;
 pub mod v8;
 pub mod wasm_build;

@@ -41,6 +41,8 @@ pub struct Capabilities {
 pub enum Role {
     /// The back ends that `both` means, and on which a new budget gets its ceilings.
     Both,
+    /// The back ends that `browsers` means. They start slowly, so `all` leaves them out.
+    Browsers,
     /// Where `bisect` and `scale` count, and which of two that run the same code counts for both.
     Counting,
     Tuning,
@@ -53,6 +55,10 @@ pub enum Role {
 impl Capabilities {
     pub fn rank(&self, role: Role) -> Option<u8> {
         self.roles.iter().find(|(own, _)| *own == role).map(|(_, rank)| *rank)
+    }
+
+    pub fn counts(&self) -> bool {
+        self.rank(Role::Counting).is_some()
     }
 
     /// Whether counting costs so much that a long run is counted only if the user asks.
@@ -178,6 +184,8 @@ pub struct Run {
     pub sync_span: Option<usize>,
     /// The workload's CPU time on other threads and in child processes.
     pub parallel_cpu_ns: u64,
+    /// The engine has no CPU clock, so its runs cannot share a core.
+    pub has_only_wall_time: bool,
     /// The lines in which a suite answers its plan.
     pub reports: Vec<String>,
 }

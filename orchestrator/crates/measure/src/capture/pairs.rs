@@ -49,6 +49,10 @@ impl PairedRuns {
         self.warm_ups.each_ref().map(|run| &run.facts)
     }
 
+    pub fn has_only_wall_time(&self) -> bool {
+        self.warm_ups[0].has_only_wall_time
+    }
+
     pub fn has_threads_or_waits(&self) -> bool {
         self.warm_ups.iter().any(|run| has_threads(run) || waits(&run.facts))
     }

@@ -73,6 +73,9 @@ pub struct Facts {
     pub artifact_path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_call: Option<FirstCall>,
+    /// The engine's samples tell only which function ran, so inlined ones count as their callers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_physical_samples: bool,
 }
 
 /// The first release stored no list of exact metrics. It counted whichever of these a capture has.

@@ -41,7 +41,7 @@ impl JsonSchema for BackendTimes {
         json_schema!({
             "description": "A time under the name of each of `backends`.",
             "type": "object",
-            "patternProperties": {"^(native|wasm|v8)$": {"type": "integer"}},
+            "patternProperties": {"^(native|wasm|v8|chromium|firefox|jsc)$": {"type": "integer"}},
         })
     }
 }
@@ -55,6 +55,8 @@ struct BackendRow {
     compared: Extra,
     /// For each back end but the baseline.
     against_baseline: IndexMap<BackendName, Extra>,
+    /// The one of three or more back ends on which it is proved much slower than on each other.
+    slow_only_on: Option<BackendName>,
 }
 
 /// A function on one back end against the same function on the baseline.
@@ -92,6 +94,7 @@ impl From<&analysis::Backends<'_>> for Backends {
         let row = |row: &analysis::BackendRow| BackendRow {
             name: row.name.clone(),
             times: times(&row.times),
+            slow_only_on: row.slow_alone.map(|(backend, _)| backend),
             compared: (&row.extras[compared]).into(),
             against_baseline: row
                 .extras

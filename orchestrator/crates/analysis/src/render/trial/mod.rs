@@ -106,7 +106,7 @@ fn method(trial: &Trial) -> Vec<String> {
             Pairing::SharingCore(core) => format!("CPU time, pairs sharing core {core}"),
             Pairing::Sequential => "CPU time, sequential pairs".to_owned(),
             Pairing::ByWallTime => {
-                "Wall time, sequential pairs, since the workload uses threads or waits".to_owned()
+                "Wall time, sequential pairs, as for a page or a workload that uses threads or waits".to_owned()
             }
             Pairing::ByOwnClock => "Wall time, sequential pairs, for short batches".to_owned(),
         });

@@ -1,5 +1,6 @@
-//! The Firefox Profiler's processed format, which samply writes too.
+//! The Firefox Profiler's processed format, which samply writes too, and Firefox's own raw one.
 
+pub mod gecko;
 mod read;
 mod sidecar;
 mod stacks;

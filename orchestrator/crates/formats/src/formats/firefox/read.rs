@@ -38,7 +38,7 @@ pub fn read(json: &[u8], path: Option<&Path>) -> Result<Profile> {
             )?;
             // Weights include the time that a thread was idle, and CPU deltas do not.
             if let Some(delta) = samples.cpu.number(row).filter(|delta| *delta != 0.0) {
-                let (metric, used) = match nanoseconds_in_cpu_unit(&file) {
+                let (metric, used) = match file.meta.nanoseconds_in_cpu_unit() {
                     Some(unit_ns) => {
                         (tally.metric("cpu", "nanoseconds"), (delta * unit_ns).round())
                     }
@@ -74,14 +74,7 @@ fn weight_metric(file: &File, samples: &Samples, tally: &mut Tally) -> MetricId 
     }
 }
 
-/// Returns the nanoseconds in one unit of CPU time, or `None` for Windows, which counts cycles.
-fn nanoseconds_in_cpu_unit(file: &File) -> Option<f64> {
-    match file.meta.sample_units.cpu.as_deref() {
-        Some("ns") => Some(1.0),
-        Some("µs" | "μs" | "us") | None => Some(1e3),
-        Some(_) => None,
-    }
-}
+
 
 /// What samply saw of one process while it was on a core. Times are on the file's own clock.
 #[derive(Default)]
@@ -108,7 +101,7 @@ pub fn read_process(json: &[u8], pid: u32, builder: &mut ProfileBuilder) -> Resu
     let threads: Vec<&Thread> = file.threads.iter().filter(is_ours).collect();
     let tables = Vec::from_iter(threads.iter().map(|thread| file.tables(thread)));
     let names = Names::find(&tables, None)?;
-    let each_ns = nanoseconds_in_cpu_unit(&file).context("it has no CPU times")?;
+    let each_ns = file.meta.nanoseconds_in_cpu_unit().context("it has no CPU times")?;
 
     let mut process = Process::default();
     for (thread, tables) in threads.into_iter().zip(tables) {

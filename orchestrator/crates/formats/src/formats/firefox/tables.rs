@@ -63,6 +63,17 @@ pub struct Meta {
     pub twinprof_weight: Option<(String, String)>,
 }
 
+impl Meta {
+    /// Returns the nanoseconds in one unit of CPU time, or `None` for Windows, which counts cycles.
+    pub fn nanoseconds_in_cpu_unit(&self) -> Option<f64> {
+        match self.sample_units.cpu.as_deref() {
+            Some("ns") => Some(1.0),
+            Some("µs" | "μs" | "us") | None => Some(1e3),
+            Some(_) => None,
+        }
+    }
+}
+
 #[derive(Default, Deserialize)]
 pub struct SampleUnits {
     #[serde(rename = "threadCPUDelta")]
@@ -168,12 +179,7 @@ impl File {
             threads.len() <= MAX_THREADS,
             "it has more than the limit of {MAX_THREADS} threads"
         );
-        let Some(version) = meta.preprocessed_profile_version else {
-            bail!(
-                "it has no meta.preprocessedProfileVersion. If it is a raw Gecko profile, open it \
-                 at profiler.firefox.com and download it from there"
-            )
-        };
+        let version = meta.preprocessed_profile_version.context("it has no meta.preprocessedProfileVersion")?;
         ensure!(
             (1..=NEWEST_VERSION).contains(&version),
             "it is in version {version} of the Firefox Profiler's format, and this twinprof reads \

@@ -10,7 +10,7 @@ use crate::backends::wasm_stack::{self, is_panic_machinery};
 use crate::capture::launcher::EXITED_EARLY;
 use crate::project::invocation::Invocation;
 
-/// The engine's word for the trap that ends a panic.
+/// Each engine's words for the trap that ends a panic begin with this.
 const UNREACHABLE: &str = "unreachable";
 const BROWSER_GLOBALS: [&str; 24] = [
     "window",
@@ -79,7 +79,7 @@ impl FailureReport<'_> {
                 "failed: its memory grew past the limit of {} MiB; if it needs more, raise --max-memory",
                 self.invocation.max_memory_bytes >> 20
             ),
-            Cause::Trap { text } if text == UNREACHABLE => {
+            Cause::Trap { text } if text.to_lowercase().starts_with(UNREACHABLE) => {
                 if self.failure.message.is_some()
                     || frames.iter().any(|(name, _)| is_panic_machinery(name))
                 {
@@ -167,7 +167,7 @@ fn is_browsers(name: &str) -> bool {
 
 fn missing_global(name: &str) -> String {
     format!(
-        "needs the browser's `{name}`, which this runtime lacks. Keep that call out of the script, or have \
+        "needs the browser's `{name}`, which this runtime lacks. Run it on the back end chromium or firefox, or have \
          the script set a stand-in as globalThis.{name}"
     )
 }

@@ -16,8 +16,8 @@ pub struct HostPlan<'a> {
     /// Whether loading the package is part of the one run.
     pub is_cold: bool,
     pub size_factor: f64,
-    pub counting: Option<CountingPlan>,
-    pub diagnosis: Option<DiagnosisPlan>,
+    pub counting: Option<&'a CountingPlan>,
+    pub diagnosis: Option<&'a DiagnosisPlan>,
 }
 
 #[derive(Clone, Serialize)]
@@ -117,7 +117,11 @@ pub struct HostReport {
     /// The last global that a package looked for in vain. Only a diagnosis watches for that.
     pub missing_global: Option<String>,
     pub stubbed_imports: Vec<String>,
+    #[serde(default)]
     pub clock_marks_us: Vec<u64>,
+    /// The host has no CPU clock, and gives the wall's time for it.
+    #[serde(default)]
+    pub has_only_wall_time: bool,
     /// The times before the first run, which has no time here.
     pub loading: twinprof_model::profile::FirstCall,
 }

@@ -20,9 +20,10 @@ import { WASI } from "node:wasi";
 
 import { Stop } from "../javascript/host/failure.mjs";
 import { Session } from "../javascript/host/run.mjs";
+import { framesOf } from "../javascript/host/stack.mjs";
 
 /** @import { Host } from "../javascript/host/run.mjs" */
-/** @import { Frame, Plan } from "../javascript/host/wire.mjs" */
+/** @import { Plan } from "../javascript/host/wire.mjs" */
 
 /** @type {Plan} */
 const plan = JSON.parse(readFileSync(process.argv[2], "utf8"));
@@ -36,7 +37,7 @@ const host = {
   cpuNs,
   inspect,
   importFile,
-  frames: (stack) => stack.split("\n").flatMap(frame),
+  frames: (stack) => framesOf(stack, "file://"),
   pause: setImmediate,
   collectGarbage: () => globalThis.gc?.(),
   records: (run) => writerTo(recordsOf(run)),
@@ -126,18 +127,6 @@ async function importFile(file) {
     }
     throw thrown;
   }
-}
-
-/**
- * @param {string} line A line of a stack trace.
- * @returns {Frame[]}
- */
-function frame(line) {
-  const wasm = /^ +at .*wasm-function\[(\d+)\]:(0x[\da-f]+)\)?$/.exec(line);
-  if (wasm) return [{ kind: "wasm", function: Number(wasm[1]), offset: Number(wasm[2]) }];
-  const js = /^ +at (?:async )?(?:(.*?) \()?file:\/\/(.*):(\d+):\d+\)?$/.exec(line);
-  if (!js) return [];
-  return [{ kind: "js", name: js[1] ?? "", file: decodeURIComponent(js[2]), line: Number(js[3]) }];
 }
 
 /** V8 prints its code to stdout, and what a script prints must not be mixed in. */

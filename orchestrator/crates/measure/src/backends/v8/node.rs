@@ -6,6 +6,7 @@ use std::process::Command;
 use serde::Deserialize;
 use twinprof_model::system::process::{self, QUICK_PROBE};
 
+use crate::backends::javascript::programs::Unusable;
 use crate::project::engine_options::{EngineOption, OptionValue};
 use crate::project::invocation::Invocation;
 
@@ -24,17 +25,9 @@ pub const OPTION: EngineOption = EngineOption {
     is_for_recording: false,
 };
 
-/// Why there is no Node to use.
-#[derive(Debug)]
-pub struct Unusable(pub String);
-
-impl std::fmt::Display for Unusable {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}. {REMEDY}", self.0)
-    }
+fn unusable(cause: String) -> Unusable {
+    Unusable { cause, remedy: REMEDY }
 }
-
-impl std::error::Error for Unusable {}
 
 #[derive(Clone, Deserialize)]
 pub struct Node {
@@ -60,12 +53,12 @@ impl Node {
         let mut command = Command::new(program);
         command.env_remove("NODE_OPTIONS").args(["-p", question]);
         let answer = process::probe(&mut command, QUICK_PROBE).map_err(|error| {
-            Unusable(format!("v8 needs Node.js, and cannot run {shown}: {error}"))
+            unusable(format!("v8 needs Node.js, and cannot run {shown}: {error}"))
         })?;
         let mut node: Self = serde_json::from_slice(&answer.stdout)
-            .map_err(|_| Unusable(format!("{shown} does not answer as Node.js does")))?;
+            .map_err(|_| unusable(format!("{shown} does not answer as Node.js does")))?;
         if node.major() < OLDEST {
-            return Err(Unusable(format!("Node {} is too old for v8", node.version)));
+            return Err(unusable(format!("Node {} is too old for v8", node.version)));
         }
         if let Some(given) = given {
             node.path = given.to_owned();
@@ -83,7 +76,7 @@ impl Node {
         self.version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
     }
 
-    pub fn name(&self) -> String {
+    pub fn description(&self) -> String {
         let v8 = Vec::from_iter(self.v8.split('.').take(2)).join(".");
         format!("V8 {v8} (Node {})", self.version)
     }

@@ -35,7 +35,7 @@ pub const TABLES: &str = "[headers and tables]";
 /// In a component, the code that converts between its core modules and their imports and exports.
 pub const ADAPTER: &str = "[adapter]";
 /// The names under which stored captures hold work that an engine does itself, such as compiling.
-pub const ENGINE_PATTERNS: [&str; 2] = ["[v8]", "[v8 *"];
+pub const ENGINE_PATTERNS: [&str; 4] = ["[v8]", "[v8 *", "[engine]", "[engine *"];
 /// Joins the names of identical functions that the optimizer merged into one.
 pub const ALIAS_SEPARATOR: &str = " | ";
 

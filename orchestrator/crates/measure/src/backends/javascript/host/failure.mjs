@@ -46,5 +46,6 @@ function causeOf(thrown, host) {
  */
 export function missingGlobal(thrown) {
   if (!(thrown instanceof ReferenceError)) return undefined;
-  return /^(\S+) is not defined$/.exec(thrown.message)?.[1];
+  const found = /^(\S+) is not defined$|^Can't find variable: (\S+)$/.exec(thrown.message);
+  return found?.[1] ?? found?.[2];
 }

@@ -64,3 +64,30 @@ export function scaledSize(send, usual, factor) {
   send(Kind.SIZE, new Uint8Array(BigUint64Array.of(BigInt(Math.round(usual))).buffer));
   return factor === 1 ? usual : Math.round(usual * factor);
 }
+
+/** Gathers the bytes of named files, for a host that cannot write while it runs. */
+export class Buffers {
+  /** @type {Map<string, {bytes: Uint8Array, length: number}>} */
+  #files = new Map();
+
+  /**
+   * @param {string} name
+   * @param {Uint8Array} more
+   */
+  append(name, more) {
+    const file = this.#files.get(name) ?? { bytes: new Uint8Array(4096), length: 0 };
+    this.#files.set(name, file);
+    if (file.length + more.length > file.bytes.length) {
+      const larger = new Uint8Array(2 * (file.length + more.length));
+      larger.set(file.bytes);
+      file.bytes = larger;
+    }
+    file.bytes.set(more, file.length);
+    file.length += more.length;
+  }
+
+  /** @returns {[string, Uint8Array<ArrayBuffer>][]} */
+  entries() {
+    return [...this.#files].map(([name, { bytes, length }]) => [name, bytes.slice(0, length)]);
+  }
+}

@@ -25,7 +25,7 @@ import { Kind, NOTHING, framed, textOf, utf8 } from "./records.mjs";
  * @property {(run: number) => Write} records
  * @property {(run: number, bytes: Uint8Array) => void} addOutput
  * @property {(program: ModulePlan, variables: Record<string, string>, run: number) => Wasi} openWasi
- * @property {(plan: CountingPlan) => Channel} openCounting
+ * @property {(plan: CountingPlan) => Channel} [openCounting]
  * @property {(report: Report) => void} finish
  */
 
@@ -73,7 +73,9 @@ export class Session {
   constructor(plan, host) {
     this.#plan = plan;
     this.#host = host;
-    if (plan.counting) this.#counter = new Counter(plan.counting, host.openCounting(plan.counting));
+    if (plan.counting && host.openCounting) {
+      this.#counter = new Counter(plan.counting, host.openCounting(plan.counting));
+    }
     if (plan.diagnosis) this.#diagnosis = new Diagnosis(plan.diagnosis);
   }
 

@@ -1,4 +1,4 @@
-//! An artifact that is loaded for V8: its module as it ships, and as it is profiled.
+//! An artifact that is loaded for an engine: its module as it ships, and as it is profiled.
 
 use std::fs;
 use std::path::Path;
@@ -8,18 +8,16 @@ use anyhow::{Context, Result};
 use twinprof_formats::symbols::WasmSymbols;
 use twinprof_model::system::failure::run_failure;
 
-use super::node::Node;
-use super::runner::{Purpose, Runner, Session};
-use crate::backends::javascript::after_linking::{MODULE, PROFILED, SHIPPED};
-use crate::backends::javascript::failure::FailureReport;
-use crate::backends::javascript::js_names::GLUE_FILE;
-use crate::backends::javascript::outline::Outline;
-use crate::backends::javascript::panic_probe;
-use crate::backends::javascript::wire::{Cause, Driver, Frame, HostReport, Program};
-use crate::backends::v8::tier::Tier;
+use super::runner::{Purpose, Runner, Runtime, Session};
+use super::after_linking::{MODULE, PROFILED, SHIPPED};
+use super::failure::FailureReport;
+use super::js_names::GLUE_FILE;
+use super::outline::Outline;
+use super::panic_probe;
+use super::wire::{Cause, Driver, Frame, HostReport, Program};
 use crate::backends::wasm_build;
 use crate::capture::backend::Unsupported;
-use crate::capture::launcher::{self, Plan, RunReport};
+use crate::capture::launcher::{Plan, RunReport};
 use crate::instrument::Prepared;
 use crate::project::artifact::Artifact;
 use crate::project::files_in;
@@ -46,9 +44,9 @@ pub struct Finished {
 }
 
 impl LoadedModule {
-    pub fn new(artifact: Rc<Artifact>, node: Node) -> Result<Self> {
+    pub fn new(artifact: Rc<Artifact>, runtime: Rc<dyn Runtime>) -> Result<Self> {
         let invocation = artifact.invocation.clone();
-        let runner = Runner::new(node, invocation)?;
+        let runner = Runner::new(runtime, invocation)?;
         if let Some(script) = &runner.invocation.script {
             // The glue may import npm packages, which Node looks for in the folders above it.
             let mut packages = script.ancestors().map(|folder| folder.join("node_modules"));
@@ -80,13 +78,12 @@ impl LoadedModule {
     }
 
     pub fn engine(&self) -> String {
-        if self.runner.invocation.is_cold {
-            return format!("{}, first call", self.runner.node.name());
-        }
-        format!("{}, {}", self.runner.node.name(), Tier::of(&self.runner.invocation).name())
+        let Runner { runtime, invocation, .. } = &self.runner;
+        let method = if invocation.is_cold { "first call" } else { runtime.method(invocation) };
+        format!("{}, {method}", runtime.name())
     }
 
-    /// Runs one Node process. `bytes` is the program's module, if it can name a failure's frames.
+    /// Runs one process or page. `bytes` is the program's module, if it can name a failure's frames.
     pub fn run(
         &self,
         program: &Program,
@@ -95,7 +92,7 @@ impl LoadedModule {
         core: Option<usize>,
     ) -> Result<Finished> {
         let (session, plan) = self.runner.prepare(program, purpose)?;
-        self.finish(session, launcher::run_once(&Plan { core, ..plan })?, bytes)
+        self.finish(session, self.runner.run(Plan { core, ..plan })?, bytes)
     }
 
     pub fn finish(
@@ -120,7 +117,7 @@ impl LoadedModule {
             return Err(error);
         }
         if let Cause::Unloadable { text } = &failure.cause {
-            let why = format!("{} cannot run this module: {text}", self.runner.node.name());
+            let why = format!("{} cannot run this module: {text}", self.runner.runtime.name());
             return Err(run_failure!("{why}").context(Unsupported));
         }
         let last_words = process.last_words(failure.message.as_deref());
@@ -142,7 +139,7 @@ impl LoadedModule {
         let (probed, diagnosis) = panic_probe::add(bytes, &outline, &symbols)?;
         let program = self.profiled().with_module(&probed, "probed.wasm", &self.runner).ok()?;
         let (session, plan) = self.runner.prepare(&program, Purpose::Diagnosis(diagnosis)).ok()?;
-        let process = launcher::run_once(&plan).ok()?;
+        let process = self.runner.run(plan).ok()?;
         let HostReport { failure, missing_global, .. } = session.report(&process).ok()?;
 
         let (mut failure, moved) = (failure?, Outline::new(&probed).ok()?);
@@ -168,7 +165,7 @@ impl LoadedModule {
 }
 
 impl Variant {
-    /// Copies a module for Node to run. `folder` has the glue, if there is a script.
+    /// Copies a module for the engine to run. `folder` has the glue, if there is a script.
     pub fn new(bytes: Vec<u8>, folder: &Path, runner: &Runner) -> Result<Self> {
         let copy = runner.scratch.path().join(folder.file_name().unwrap_or_default());
         fs::create_dir_all(&copy)?;

@@ -4,25 +4,25 @@ use std::fs;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use twinprof_formats::symbols::stripped;
 use twinprof_model::profile::{ProfileBuilder, Sampler};
 use twinprof_model::system::digest::Hasher;
 
 use super::loaded::{Finished, LoadedModule, javascript_in};
-use super::recorder::V8Recorder;
+use super::recorder::EngineRecorder;
 use super::runner::Purpose;
-use crate::backends::javascript::after_linking::SHIPPED;
-use crate::backends::javascript::counting;
+use super::after_linking::SHIPPED;
+use super::counting;
 use crate::capture::backend::{PreparedRun, Recorder, Run, Runnable};
-use crate::capture::launcher::{Plan, Start};
+use crate::capture::launcher::{Plan, RunReport, Start};
 use crate::capture::settings::Settings;
 use crate::instrument::{self, CountRequest, Counted};
 use crate::project::artifact::Artifact;
 
 pub const SAMPLERS: [Sampler; 2] = [Sampler::Timer, Sampler::None];
 
-/// The time that `resources` skips. Node takes a tenth of it to start, and then compiles and grows
+/// The time that `resources` skips. An engine takes a tenth of it to start, and then compiles and grows
 /// its heap for a while.
 const START_UP: Duration = Duration::from_secs(1);
 
@@ -40,7 +40,7 @@ impl Runnable for LoadedModule {
     }
 
     fn reload(&self, artifact: &Rc<Artifact>) -> Option<Box<dyn Runnable>> {
-        let mut again = Self::new(Rc::clone(artifact), self.runner.node.clone()).ok()?;
+        let mut again = Self::new(Rc::clone(artifact), Rc::clone(&self.runner.runtime)).ok()?;
         again.for_counts = Rc::clone(&self.for_counts);
         Some(Box::new(again))
     }
@@ -48,11 +48,12 @@ impl Runnable for LoadedModule {
     fn prepare(&self, sync_span: Option<usize>) -> Result<PreparedRun<'_>> {
         let (session, plan) = self.runner.prepare(&self.shipped.program, Purpose::Timed)?;
         let finish = move |process| {
-            let Finished { session, process, .. } =
+            let Finished { session, process, report } =
                 self.finish(session, process, Some(&self.shipped.bytes))?;
             let sync_span = Some(process.timeline.span_after_setup());
             let facts = session.facts(&process)?;
-            Ok(Run { facts, sync_span, parallel_cpu_ns: 0, reports: process.outcome.reports })
+            let (has_only_wall_time, reports) = (report.has_only_wall_time, process.outcome.reports);
+Ok(Run { facts, sync_span, parallel_cpu_ns: 0, has_only_wall_time, reports })
         };
         // The unmeasured runs send the launcher no records, so they are over when it holds this
         // one.
@@ -71,9 +72,13 @@ impl Runnable for LoadedModule {
         Ok((PreparedRun { plan, finish: Box::new(finish) }, START_UP))
     }
 
+    fn launch(&self, plans: Vec<Plan>) -> Result<Vec<RunReport>> {
+ self.runner.runtime.launch(plans)
+ }
+
     fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
         let sampler = settings.sampler_among(&SAMPLERS).unwrap_or(Sampler::Timer);
-        Ok(Box::new(V8Recorder::new(self, sampler, settings.core)?))
+        Ok(Box::new(EngineRecorder::new(self, sampler, settings.core)?))
     }
 
     fn count(
@@ -91,9 +96,7 @@ impl Runnable for LoadedModule {
             request,
             builder,
             |rewritten, plan| {
-                if let Some(why) = self.runner.node.why_it_cannot_count() {
-                    bail!("{why}. {}", super::node::REMEDY);
-                }
+                self.runner.runtime.can_count()?;
                 let program = build.with_module(rewritten, "counting.wasm", &self.runner)?;
                 let run =
                     |for_host| self.run(&program, None, Purpose::Counted(for_host), settings.core);
