@@ -28,6 +28,10 @@ in
   stdenv.hostPlatform.isLinux = linux;
   actionlint = drv "actionlint";
   binaryen = drv "binaryen";
+  chromium = if linux then drv "chromium" else throw "Chromium is Linux-only";
+  firefox-esr = drv "firefox-esr";
+  webkitgtk_4_1 = if linux then drv "webkitgtk" else throw "WebKitGTK is taken only on Linux";
+  writeShellScriptBin = name: text: builtins.seq text (drv name);
   git = drv "git";
   just = drv "just";
   makeWrapper = drv "make-wrapper";

@@ -18,7 +18,8 @@ pub fn one_or_browsers() -> impl TypedValueParser<Value = BackendChoice> {
 }
 
 fn one_or(groups: &[BackendChoice]) -> impl TypedValueParser<Value = BackendChoice> + use<> {
-    let choices = backends::names().into_iter().map(BackendChoice::One).chain(groups.iter().copied());
+    let choices =
+        backends::names().into_iter().map(BackendChoice::One).chain(groups.iter().copied());
     let by_word: indexmap::IndexMap<_, _> = choices.map(|choice| (choice.word(), choice)).collect();
     PossibleValuesParser::new(by_word.keys()).map(move |word| by_word[&*word])
 }

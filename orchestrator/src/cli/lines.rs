@@ -7,6 +7,7 @@ use super::build_flags::BuildFlags;
 use super::view_flags::ViewFlags;
 use crate::workflow::lines::{add_machine_code, annotate};
 use crate::workflow::open::open;
+use crate::workflow::why;
 
 /// Show a function's source, with each line's time and exact instructions
 #[derive(clap::Args)]
@@ -29,7 +30,8 @@ pub fn run(flags: Flags) -> Result<()> {
     let facts = stored.first().and_then(|stored| stored.profile.facts.as_ref());
     let next = facts
         .map(|facts| format!("ab{}  # after an edit", BuildFlags::recorded_in(&facts.command)));
-    let mut lines = annotate(&stored, &flags.function, &flags.view.view()?)?;
+    let mut lines =
+        annotate(&stored, &flags.function, &flags.view.view()?, &why::of_stored(&stored))?;
     if flags.asm {
         add_machine_code(&mut lines);
     }

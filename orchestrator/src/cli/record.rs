@@ -11,6 +11,7 @@ use twinprof_measure::project::captures::Capture;
 use twinprof_measure::project::engine_options::RecordingOptions;
 use twinprof_measure::project::machine;
 use twinprof_measure::project::recipe::Platform;
+use twinprof_model::profile::Sampler;
 use twinprof_model::system::cores::Cores;
 use twinprof_platform::{Os, System};
 
@@ -76,6 +77,10 @@ pub fn run(flags: Flags) -> Result<()> {
     // A bad configuration should be known before the wait.
     output.view()?;
 
+    let backend = Some(flags.backends.word()).filter(|word| *word != "both");
+    let backend = backend.map_or(String::new(), |word| format!(" --backend {word}"));
+    let why = (flags.sampler.0 != Some(Sampler::None))
+        .then_some(format!("twinprof why{backend}{}", flags.build.as_typed()?));
     let recorded = record(Request {
         settings: Settings {
             sampler: flags.sampler.0,
@@ -100,6 +105,7 @@ pub fn run(flags: Flags) -> Result<()> {
     let view = View { top: Some(BACKEND_ROWS), ..view };
     summaries.backends = native_first(&recorded).and_then(|all| compare_backends(&all, &view)).ok();
     summaries.backends.take_if(|compared| compared.functions.is_empty());
+    summaries.why = why;
     super::summary::print(summaries, &capture, &output)
 }
 

@@ -24,6 +24,9 @@ pub struct Flags {
     /// How many functions the write-up lists; 0 is all
     #[arg(long, value_name = "N", default_value_t = DEFAULT_TOP)]
     top: usize,
+    /// Keep the text of your source out of the page
+    #[arg(long)]
+    no_source: bool,
     #[command(flatten)]
     scope: ScopeFlags,
 }
@@ -36,6 +39,7 @@ pub fn run(flags: Flags) -> Result<()> {
         part: flags.scope.part.part(),
         view: flags.scope.view(flags.top)?,
         output: &flags.output.unwrap_or_else(|| store().with_file_name("report.html")),
+        has_source: !flags.no_source,
         command: &super::arguments(),
     })
 }

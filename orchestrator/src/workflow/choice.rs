@@ -135,7 +135,9 @@ impl BackendChoice {
             Self::One(name) => all.filter(|backend| backend.name() == name).collect(),
             Self::Both => best_ranked(Role::Both, all),
             Self::Browsers => best_ranked(Role::Browsers, all),
-            Self::All => all.filter(|backend| backend.capabilities().rank(Role::Browsers).is_none()).collect(),
+            Self::All => all
+                .filter(|backend| backend.capabilities().rank(Role::Browsers).is_none())
+                .collect(),
         }
     }
 
@@ -162,7 +164,9 @@ impl BackendChoice {
                 vec![backend]
             }
             Self::Both => best_ranked(Role::Both, able_to_run(workload)),
-            Self::All | Self::Browsers => self.members().into_iter().filter(|backend| can_serve(*backend, workload)).collect(),
+            Self::All | Self::Browsers => {
+                self.members().into_iter().filter(|backend| can_serve(*backend, workload)).collect()
+            }
         };
         capable.first().with_context(|| format!("no back end can run {}", workload.name))?;
         let mut chosen = Chosen::default();

@@ -4,14 +4,24 @@ use anyhow::Result;
 use twinprof_analysis::analysis::{Advice, Lines, View, lines};
 use twinprof_measure::project::source_text::SourceReader;
 use twinprof_model::profile::CaveatKind;
-use twinprof_model::profile::Metric;
 
 use super::open::{Stored, build_of};
 
-pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Result<Lines<'a>> {
+pub fn annotate<'a>(
+    stored: &'a [Stored],
+    part_of_name: &str,
+    view: &View,
+    advice: &Advice,
+) -> Result<Lines<'a>> {
     let profiles = view
         .having_metric(stored.iter().map(|stored| &stored.profile).collect(), |profile| profile)?;
     let mut lines = lines(&profiles, part_of_name, view)?;
+    lines.findings = advice
+        .findings
+        .iter()
+        .filter(|finding| finding.site.is_in(&lines.function))
+        .cloned()
+        .collect();
     let reader = SourceReader::of(&std::env::current_dir()?);
     for file in lines.files.iter_mut().filter(|file| !file.path.is_empty()) {
         let digests =
@@ -20,13 +30,6 @@ pub fn annotate<'a>(stored: &'a [Stored], part_of_name: &str, view: &View) -> Re
         file.text = text;
         lines.caveats.extend(problem);
     }
-    let mut advice = Advice::default();
-    for profile in profiles.into_iter().filter(|profile| profile.facts.is_some()) {
-        let counted = profile.total(&Metric::INSTRUCTIONS).map(|_| profile);
-        advice.add(&super::why::observe(profile.selection.phase.as_deref(), profile, counted));
-    }
-    advice.findings.retain(|finding| finding.site.function == lines.function);
-    lines.findings = advice.findings;
     Ok(lines)
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use indexmap::IndexSet;
 use twinprof_analysis::analysis::{
     self, GraphLimits, Scope, View, compare_backends, graph, labels_of, select, summarize,
 };
@@ -16,8 +17,8 @@ use twinprof_platform::{Os, System};
 
 use super::open::{Part, Stored, native_first, open, open_both, pair};
 use super::outputs::write_one;
-use super::size;
 use super::summarize::summaries;
+use super::{lines, size, why};
 
 const SVG_NODES: usize = 4000;
 /// What all the views of a page may hold together. With these it stays under 2 MB.
@@ -26,6 +27,9 @@ const PAGE_CALLS: usize = 10_000;
 const PAGE_FUNCTIONS: usize = 5_000;
 const MOST_ROWS: usize = 1000;
 const MOST_PHASES: usize = 12;
+const WITH_LINES: usize = 20;
+const WITH_MACHINE_CODE: usize = 4;
+const MOST_INSTRUCTIONS: usize = 600;
 
 enum Kind {
     Html,
@@ -40,10 +44,14 @@ pub struct Request<'a> {
     pub part: Part,
     pub view: View,
     pub output: &'a Path,
+    /// Whether a page may hold the text of the source.
+    pub has_source: bool,
     pub command: &'a [String],
 }
 
-pub fn report(Request { capture, later, part, view, output, command }: Request) -> Result<()> {
+pub fn report(
+    Request { capture, later, part, view, output, has_source, command }: Request,
+) -> Result<()> {
     let kind = match output
         .extension()
         .map(|extension| extension.to_string_lossy().to_lowercase())
@@ -106,7 +114,15 @@ pub fn report(Request { capture, later, part, view, output, command }: Request) 
     };
     let text = match kind {
         Kind::Markdown => render::write_up(&described()?),
-        Kind::Html => page(&sides, &view)?.finish(&described()?),
+        Kind::Html => {
+            let mut page = page(&sides, &view)?;
+            if add_details(&mut page, &stored, &view, has_source)? {
+                say(
+                    "The page holds the source of the costliest functions; --no-source leaves it out.",
+                );
+            }
+            page.finish(&described()?)
+        }
         Kind::Svg => {
             let graphs = sides.iter().map(|&(profile, before)| {
                 graph(profile, before, &view, GraphLimits { nodes: SVG_NODES, calls: 0 })
@@ -177,6 +193,40 @@ fn page(sides: &[(&Profile, Option<&Profile>)], view: &View) -> Result<HtmlPage>
         }
     }
     Ok(page)
+}
+
+/// Adds what `lines --asm` shows of the costliest functions, and says whether that has any source.
+fn add_details(
+    page: &mut HtmlPage,
+    stored: &[Stored],
+    view: &View,
+    has_source: bool,
+) -> Result<bool> {
+    let (view, advice) =
+        (View { top: Some(WITH_LINES), metric: None, ..view.clone() }, why::of_stored(stored));
+    let mut costliest = Vec::new();
+    // Another tool's file may name any source, and has no build to disassemble.
+    for Stored { profile, .. } in stored.iter().filter(|stored| stored.profile.facts.is_some()) {
+        costliest
+            .extend(summarize(profile, &view)?.rows.into_iter().map(|row| row.name).enumerate());
+    }
+    costliest.sort();
+    let names: IndexSet<String> = costliest.into_iter().map(|(_, name)| name).collect();
+    let mut shows_source = false;
+    for (rank, name) in names.iter().take(WITH_LINES).enumerate() {
+        let Ok(mut found) = lines::annotate(stored, name, &view, &advice) else { continue };
+        if rank < WITH_MACHINE_CODE {
+            lines::add_machine_code(&mut found);
+            found.machine_code.retain(|code| code.instructions.len() <= MOST_INSTRUCTIONS);
+            found.machine_code.truncate(stored.len());
+        }
+        for file in &mut found.files {
+            file.text.take_if(|_| !has_source);
+            shows_source |= file.text.is_some();
+        }
+        page.add_details(&found);
+    }
+    Ok(shows_source)
 }
 
 fn rows_left_out() -> Caveat {

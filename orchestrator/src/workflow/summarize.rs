@@ -22,5 +22,6 @@ pub fn summaries<'a>(
         is_brief: false,
         backends: None,
         next_for: None,
+        why: None,
     })
 }

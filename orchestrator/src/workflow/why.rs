@@ -17,7 +17,7 @@ use twinprof_model::system::failure::{brief, run_failure};
 use twinprof_model::system::step;
 
 use super::choice::{BackendChoice, left_out};
-use super::open::build_of;
+use super::open::{Stored, build_of};
 use super::prepare::{CountAllocations, Pattern, Prepared, prepare};
 
 /// A case is sampled for this long, at a rate that makes a share of 2% some twenty samples.
@@ -162,8 +162,29 @@ fn sample(benchmark: &Benchmark) -> Result<(Profile, f64)> {
     Ok((timed, run_ns))
 }
 
+/// Returns what stored captures show, with no further run.
+pub fn of_stored(stored: &[Stored]) -> Advice {
+    let mut advice = Advice::default();
+    let profiles = stored.iter().map(|stored| &stored.profile);
+    for profile in profiles.filter(|profile| profile.facts.is_some()) {
+        let counted = profile.total(&Metric::INSTRUCTIONS).map(|_| profile);
+        advice.add(&observe(profile.selection.phase.as_deref(), profile, counted));
+    }
+    advice
+}
+
+/// Returns the findings of the base that the other side no longer has.
+pub fn removed(sides: &[Benchmark; 2]) -> Result<Vec<Finding>> {
+    let [mut before, mut after] = <[Advice; 2]>::default();
+    examine(&sides[..1], &mut before)?;
+    if !before.findings.is_empty() {
+        examine(&sides[1..], &mut after)?;
+    }
+    Ok(before.removed_in(&after))
+}
+
 /// Adds the machine code of the hot functions, for as long as the build that ran is kept.
-pub fn observe<'a>(
+fn observe<'a>(
     case: Option<&'a str>,
     timed: &'a Profile,
     counted: Option<&'a Profile>,

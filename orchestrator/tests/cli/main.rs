@@ -6,8 +6,10 @@
 mod ab;
 mod any_module;
 mod as_cargo_does;
+mod attribution;
 mod benches;
 mod blame;
+mod browsers;
 mod budgets;
 mod cargo_projects;
 mod components;
@@ -27,6 +29,7 @@ mod layers;
 mod native_counts;
 mod native_samplers;
 mod packages;
+mod planted;
 mod processes;
 mod released;
 mod reports;

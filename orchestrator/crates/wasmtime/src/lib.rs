@@ -182,7 +182,7 @@ impl Runnable for Module {
             let finished = Runner::finish(&exchange, process, None)?;
             let sync_span = Some(finished.report.timeline.span_after_setup());
             let reports = finished.report.outcome.reports;
-            Ok(Run { facts: finished.facts, sync_span, parallel_cpu_ns: 0, reports })
+            Ok(Run { facts: finished.facts, sync_span, reports, ..Run::default() })
         };
         Ok(PreparedRun { plan, finish: Box::new(finish) })
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use twinprof_analysis::analysis::{
-    self, BackendTrial, Evidence, FunctionChanges, Outcome, WORK, WorkChanges,
+    self, BackendTrial, Evidence, FunctionChanges, Outcome, Verdict, WORK, WorkChanges,
 };
 use twinprof_measure::capture::backend::Loaded;
 use twinprof_measure::capture::benchmark::{
@@ -141,6 +141,11 @@ impl Comparison {
         let timed = self.timer().and_then(PairTimer::timed);
         self.work().is_some_and(WorkChanges::has_moved)
             || timed.is_some_and(|timed| Outcome::is_suspicious(&timed))
+    }
+
+    pub fn is_a_win(&self) -> bool {
+        let timed = self.timer().and_then(PairTimer::timed);
+        timed.is_some_and(|timed| timed.time.verdict == Verdict::Better) && !self.is_same_work()
     }
 
     pub fn wants_time(&self) -> bool {

@@ -34,6 +34,8 @@ const FIRST_RUNS: f64 = 2.0 * 4.0 * 2.0;
 const FOR_SUSPECTS: f64 = 0.8;
 /// Up to so many comparisons never get more than the time that was given, but for their first pairs.
 const FEW: usize = 4;
+/// Saying which findings a win removed takes a few seconds, so only the first wins get that.
+const WINS_LOOKED_INTO: usize = 3;
 
 pub struct Request<'a> {
     pub backends: BackendChoice,
@@ -122,10 +124,16 @@ pub fn ab(request: &Request, sources: &[[Source; 2]]) -> Result<Trial> {
     };
     measure(&mut comparisons, options, request.time, &mut trial.caveats);
 
+    let mut looked_into = 0;
     for Row { bench, case, backends } in rows {
         let mut benchmark = BenchmarkTrial { bench, case, ..BenchmarkTrial::default() };
         let is_counted =
             backends.iter().any(|(_, on)| on.as_ref().is_ok_and(Comparison::has_counts));
+        let win = backends.iter().flat_map(|(_, on)| on).find(|comparison| comparison.is_a_win());
+        if let Some(win) = win.filter(|_| looked_into < WINS_LOOKED_INTO) {
+            looked_into += 1;
+            benchmark.removed = super::why::removed(&win.sides).unwrap_or_default();
+        }
         for (backend, comparison) in backends {
             benchmark.backends.push(match comparison {
                 Ok(comparison) => {

@@ -44,7 +44,10 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     )?;
     let Chosen { backends, caveats: left_out } = match request.backends {
         Some(choice) => choice.for_workload(workload, &Settings::default())?,
-        None => Chosen { backends: vec![one_backend(None, Role::Tuning, workload)?], caveats: Vec::new() },
+        None => Chosen {
+            backends: vec![one_backend(None, Role::Tuning, workload)?],
+            caveats: Vec::new(),
+        },
     };
     let backend = backends[0];
     let recipe = backend.recipe(workload)?;

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use twinprof_analysis::analysis::{CONFIDENCE, Measured, OutputCheck, PairedChange, Verdict, hot_crates};
+use twinprof_analysis::analysis::{
+    CONFIDENCE, Measured, OutputCheck, PairedChange, Verdict, hot_crates,
+};
 use twinprof_measure::capture::backend::{Backend, Loaded};
 use twinprof_measure::capture::record::record;
 use twinprof_measure::capture::settings::Settings;
@@ -118,11 +120,7 @@ impl<'a> Builds<'a> {
             is_clocked: false,
             confidence: CONFIDENCE,
         };
-        PairTimer::warm_up(
-            sides,
-            ["your build", "the variant"].map(str::to_owned),
-            options,
-        )
+        PairTimer::warm_up(sides, ["your build", "the variant"].map(str::to_owned), options)
     }
 
     fn measure(&mut self, variation: &Variation, timed_under: u64) -> Result<Option<Measured>> {
@@ -156,9 +154,15 @@ impl<'a> Builds<'a> {
         }))
     }
 
-    fn ensure_no_slower(&self, backend: &'static dyn Backend, variation: &Variation, allowed: Duration) -> Result<()> {
+    fn ensure_no_slower(
+        &self,
+        backend: &'static dyn Backend,
+        variation: &Variation,
+        allowed: Duration,
+    ) -> Result<()> {
         let load = |workload: Workload| {
-            let prepared = prepare_on(&Source::working_tree(workload), backend, CountAllocations::Nowhere)?;
+            let prepared =
+                prepare_on(&Source::working_tree(workload), backend, CountAllocations::Nowhere)?;
             self.work.load(&prepared, backend.name())
         };
         let workload = &self.request.workload;
@@ -168,11 +172,16 @@ impl<'a> Builds<'a> {
         let time = timer.timed().context("too few pairs ran")?.time;
         ensure!(
             time.verdict != Verdict::Worse && time.change < MAY_BE_SLOWER,
-            "it takes {:.1}% longer on {}", 100.0 * time.change, backend.name()
+            "it takes {:.1}% longer on {}",
+            100.0 * time.change,
+            backend.name()
         );
         ensure!(
-            self.request.output_may_differ || !self.has_output || timer.output() == OutputCheck::Same,
-            "its output differs on {}", backend.name()
+            self.request.output_may_differ
+                || !self.has_output
+                || timer.output() == OutputCheck::Same,
+            "its output differs on {}",
+            backend.name()
         );
         Ok(())
     }

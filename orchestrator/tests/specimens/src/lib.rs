@@ -6,6 +6,7 @@ pub mod growth;
 pub mod interpreter;
 pub mod named;
 pub mod parts;
+pub mod waste;
 
 use std::hint::black_box;
 

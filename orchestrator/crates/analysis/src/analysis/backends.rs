@@ -18,7 +18,7 @@ use super::noise::Calibration;
 use super::scoped::ScopedProfile;
 use super::unplaced::NOTABLE_SHARE;
 use super::verdict::{RowPair, judge};
-use super::{View, caveats};
+use super::{Advice, Finding, Observed, View, caveats};
 
 pub const OWN_CODE: &str = "its own code";
 /// A ratio nearer to 1 than this claims no difference.
@@ -67,6 +67,8 @@ pub struct Extra {
     pub parts: Vec<ExtraPart>,
     /// The likely cause, given only where the function is proved to be much slower.
     pub cause: Option<Cause>,
+    /// The finding that covers the most of the function on that back end, where it is much slower.
+    pub finding: Option<Finding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -96,7 +98,8 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
     let names = checked_names(profiles, view)?;
     let mut shared_view = view.shared_by(profiles);
     // An engine that cannot tell inlined functions is compared at the level that it can tell.
-    shared_view.physical_only |= profiles.iter().flat_map(|profile| &profile.facts).any(|facts| facts.has_physical_samples);
+    shared_view.physical_only |=
+        profiles.iter().flat_map(|profile| &profile.facts).any(|facts| facts.has_physical_samples);
     let mut scoped = Vec::from_iter(profiles.iter().map(|p| ScopedProfile::new(p, &shared_view)));
     align::align(&mut scoped);
     let sides = Vec::from_iter(scoped.iter().map(|scoped| scoped.attribute(&Metric::CPU)));
@@ -115,6 +118,9 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
     for other in 1..sides.len() {
         let calibration = Calibration::of([profiles[0], profiles[other]]);
         let extras = extras(names[other], [&sides[0], &sides[other]], &functions, &calibration);
+        let (timed, mut advice) = (profiles[other], Advice::default());
+        let counted = timed.total(&Metric::INSTRUCTIONS).map(|_| timed);
+        advice.add(&Observed { case: None, timed, counted, listings: Vec::new() });
         for (row, extra) in functions.iter_mut().zip(extras) {
             let is_much_slower = row.times[other] as f64 >= MUCH_SLOWER * row.times[0] as f64;
             let cause = (extra.proof == Proof::Proved && is_much_slower).then(|| {
@@ -122,7 +128,15 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
                     [0, other].map(|side| evidence[side].get(&*row.name).unwrap_or(&nothing));
                 causes::cause(both, causes::operations(&scoped[other]))
             });
-            row.extras.push(Extra { cause, ..extra });
+            let explains = |found: &&Finding| {
+                let time =
+                    found.sightings[0].share.unwrap_or(0.0) * sides[other].total.value as f64;
+                cause.is_some()
+                    && found.site.is_in(&row.name)
+                    && time >= causes::LEAST_PART * extra.time as f64
+            };
+            let finding = advice.findings.iter().find(explains).cloned();
+            row.extras.push(Extra { cause, finding, ..extra });
         }
     }
     if sides.len() > 2 {
@@ -132,7 +146,8 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
     // Among several engines, the first is no better a baseline than the others.
     let has_baseline = names[0] == BackendName::NATIVE || names.len() == 2;
     functions.sort_by_key(|row| {
-        let spread = row.times.iter().max().zip(row.times.iter().min()).map(|(most, least)| most - least);
+        let spread =
+            row.times.iter().max().zip(row.times.iter().min()).map(|(most, least)| most - least);
         Reverse(if has_baseline { row.extras.iter().map(|extra| extra.time).max() } else { spread })
     });
 
@@ -161,7 +176,12 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
     })
 }
 
-fn mark_slow_alone(functions: &mut [BackendRow], names: &[BackendName], profiles: &[&Profile], sides: &[Attribution]) {
+fn mark_slow_alone(
+    functions: &mut [BackendRow],
+    names: &[BackendName],
+    profiles: &[&Profile],
+    sides: &[Attribution],
+) {
     for (slow, &name) in names.iter().enumerate() {
         let against = |other: usize| {
             let calibration = Calibration::of([profiles[other], profiles[slow]]);
@@ -248,6 +268,7 @@ fn extras(
             proof,
             parts: extra_parts(rows, sides, extra.signum()),
             cause: None,
+            finding: None,
         });
     }
     extras

@@ -35,6 +35,7 @@ struct Claim {
     change: &'static str,
 }
 
+#[derive(Clone)]
 pub struct Finding {
     pub kind: &'static str,
     pub title: &'static str,
@@ -46,6 +47,7 @@ pub struct Finding {
     pub source: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Sighting {
     pub case: Option<String>,
     pub backend: BackendName,
@@ -148,6 +150,24 @@ impl Advice {
             }
         }
         known.sightings.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    }
+
+    /// Returns the findings that `after` lacks. One that has only moved to another function, or
+    /// whose evidence is missing there, is not removed.
+    pub fn removed_in(self, after: &Self) -> Vec<Finding> {
+        let of_kind = |advice: &Self, kind| -> f64 {
+            advice.findings.iter().filter(|found| found.kind == kind).map(Finding::weight).sum()
+        };
+        let is_removed = |found: &&Finding| {
+            let remains = |other: &Finding| {
+                other.kind == found.kind && other.site.function == found.site.function
+            };
+            found.weight() >= 2.0 * LEAST_SHARE
+                && !after.findings.iter().any(remains)
+                && of_kind(after, found.kind) < of_kind(&self, found.kind) - found.weight() / 2.0
+        };
+        let is_comparable = !after.coverage.is_empty() && after.caveats.len() <= self.caveats.len();
+        self.findings.iter().filter(|_| is_comparable).filter(is_removed).cloned().collect()
     }
 
     pub fn cut_to(&mut self, top: usize) {

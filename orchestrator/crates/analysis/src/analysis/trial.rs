@@ -54,6 +54,8 @@ pub struct BenchmarkTrial {
     pub case: Option<String>,
     pub namespace: Vec<String>,
     pub backends: Vec<BackendTrial>,
+    /// What `why` finds on the base and no longer on the other side. Only a win is looked into.
+    pub removed: Vec<super::Finding>,
 }
 
 pub struct BackendTrial {

@@ -134,7 +134,10 @@ fn remarks(row: &BackendRow) -> Vec<String> {
         let part = extra.parts.first();
         match (extra.cause, part.map(part_name).unwrap_or_default()) {
             (None, place) => place,
-            (Some(Cause::Unknown), place) => format!("unknown, in {place}"),
+            (Some(Cause::Unknown), place) => match &extra.finding {
+                Some(finding) => finding.title.to_owned(),
+                None => format!("unknown, in {place}"),
+            },
             (Some(cause), place) if part.is_some_and(|part| part.helper.is_some()) => {
                 format!("{} ({place})", cause.description())
             }
@@ -142,7 +145,11 @@ fn remarks(row: &BackendRow) -> Vec<String> {
         }
     };
     if let Some((backend, _)) = row.slow_alone {
-        return proved.into_iter().filter(|extra| extra.backend == backend).map(largest_part).collect();
+        return proved
+            .into_iter()
+            .filter(|extra| extra.backend == backend)
+            .map(largest_part)
+            .collect();
     }
     let first = largest_part(proved[0]);
     if proved.len() == row.extras.len()

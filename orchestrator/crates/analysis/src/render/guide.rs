@@ -11,7 +11,7 @@ const STEPS: [GuideStep; 6] = [
     GuideStep {
         title: "Fix the workload",
         text: "One input, the same work and the same output in every run, for 0.1 to 1 s. Call your library from \
-               `run` in twinprof/workload/src/main.rs, and return the result. With criterion or divan \
+               `run` in twinprof/workload/src/main.rs, and return the result. With \
                benchmarks, skip `init` and add `--bench B --case C` to record, budget and ab; `twinprof benches` names \
                them. For a wasm-bindgen package, add `--script FILE.mjs` instead.",
         commands: &["twinprof init"],
@@ -23,8 +23,9 @@ const STEPS: [GuideStep; 6] = [
     },
     GuideStep {
         title: "Read",
-        text: "Take the function with the most charged cost. Read each caveat (!) first, and look up what has been tried.",
+        text: "`why` says what to change. Where it has nothing, take the function with the most charged cost. Read each caveat (!) first, and look up what has been tried.",
         commands: &[
+            "twinprof why",
             "twinprof summary before --backend wasm",
             "twinprof callers before FUNCTION",
             "twinprof lines before FUNCTION",

@@ -72,6 +72,8 @@ pub struct Summaries<'a> {
     pub is_brief: bool,
     /// The capture, if commands to run next should be suggested.
     pub next_for: Option<String>,
+    /// The command that says what to change in the workload that was just recorded.
+    pub why: Option<String>,
 }
 
 /// A result, with the flags to append to the command that it suggests.

@@ -99,7 +99,9 @@ fn next_steps(summaries: &Summaries, capture: &str) -> Option<Block> {
         summary.metrics.iter().any(|(metric, _)| **metric == Metric::ALLOC_OBJECTS);
     let allocations = (has_allocations && *summary.metric == Metric::CPU)
         .then(|| format!("twinprof summary {capture} --metric alloc_objects"));
-    let steps = Vec::from_iter([whole, allocations, closer, compare].into_iter().flatten());
+    let steps = Vec::from_iter(
+        [summaries.why.clone(), whole, allocations, closer, compare].into_iter().flatten(),
+    );
     (!steps.is_empty()).then_some(Block::Next(steps))
 }
 

@@ -1,5 +1,6 @@
 //! Fits a table into a terminal's width.
 
+use twinprof_model::profile::names::ALIAS_SEPARATOR;
 use twinprof_model::system::terminal::{BOLD, FAINT, Look};
 use twinprof_model::system::text::{printable, within};
 use unicode_width::UnicodeWidthStr;
@@ -9,7 +10,7 @@ use super::text_line::{INDENT, paint_verdicts, wrap};
 
 const GAP: &str = "  ";
 /// Long names give way to remarks down to this width, and to numbers down to the next.
-const ROOMY_NAME: usize = 32;
+const ROOMY_NAME: usize = 44;
 const NARROWEST_NAME: usize = 20;
 const ROOM_FOR_REMARKS: usize = 30;
 /// Remarks in less room than this say nothing, and their title would be cut.
@@ -54,22 +55,56 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
         return records(table, look);
     }
 
-    let line = |(number, row): (usize, &&Vec<Cell>)| {
+    let names: Vec<String> =
+        table.rows.iter().filter_map(|row| Some(row.get(name?)?.text())).collect();
+    let lines = |(number, row): (usize, &&Vec<Cell>)| {
+        let mut own_line = None;
         let cells = row.iter().zip(columns).zip(&widths).filter(|(_, room)| **room > 0);
         let cells = cells.map(|((cell, column), &room)| {
-            let text = fit(cell, room);
+            let is_title = has_titles && number == 0;
+            let mut text = match cell {
+                Cell::Function(name) => {
+                    without_leading_modules(&printable(name), room, &names).to_owned()
+                }
+                _ if column.role == Role::Name && !is_title => printable(&cell.text()),
+                _ => fit(cell, room),
+            };
+            // A name is never cut, since it could then be neither told from others nor pasted.
+            if text.width() > room {
+                own_line = Some(format!("{INDENT}{}", std::mem::take(&mut text)));
+            }
             let padding = " ".repeat(room.saturating_sub(text.width()));
             let text = match cell {
-                _ if has_titles && number == 0 => look.paint(&text, FAINT),
+                _ if is_title => look.paint(&text, FAINT),
                 Cell::Text(_) if column.role != Role::Name => paint_verdicts(&text, None, look),
                 Cell::Remarks(_) => look.paint(&text, FAINT),
                 _ => text,
             };
             if column.role.is_number() { padding + &text } else { text + &padding }
         });
-        format!("{INDENT}{}", Vec::from_iter(cells).join(GAP)).trim_end().to_owned()
+        let line = format!("{INDENT}{}", Vec::from_iter(cells).join(GAP)).trim_end().to_owned();
+        // The name goes on the side of the row on which its column is.
+        let (above, below) = if name == Some(0) { (own_line, None) } else { (None, own_line) };
+        above.into_iter().chain([line]).chain(below)
     };
-    rows.iter().enumerate().map(line).collect()
+    rows.iter().enumerate().flat_map(lines).collect()
+}
+
+/// Drops modules from the start of a path until it fits, for as long as no other of `names` ends
+/// the same. The function and its type or module always stay.
+fn without_leading_modules<'a>(name: &'a str, room: usize, names: &[String]) -> &'a str {
+    let is_module = |part: &str| part.chars().all(|sign| sign.is_alphanumeric() || sign == '_');
+    let mut short = name;
+    while let Some((first, rest)) = short.split_once("::")
+        && short.width() > room
+        && is_module(first)
+        && !name.contains(ALIAS_SEPARATOR)
+        && rest.split("::{").next().is_some_and(|path| path.contains("::"))
+        && names.iter().filter(|other| other.ends_with(rest)).count() <= 1
+    {
+        short = rest;
+    }
+    short
 }
 
 /// Lays out a table whose figures do not fit side by side, with a few lines for each row.
@@ -82,7 +117,7 @@ fn records(Table { columns, rows }: &Table, look: Look) -> Vec<String> {
             format!("{} {}", column.title, cell.text().trim()).trim().to_owned()
         }));
         let room = look.width - 2 * INDENT.len();
-        let title = without_middle(&row.get(name).map(Cell::text).unwrap_or_default(), room);
+        let title = printable(&row.get(name).map(Cell::text).unwrap_or_default());
         let lines = wrap(others.iter().map(String::as_str), " · ", ["", ""], room);
         let lines = lines.iter().flat_map(|line| wrap(line.split(' '), " ", ["", ""], room));
         let lines =
@@ -119,4 +154,34 @@ pub fn without_middle(text: &str, room: usize) -> String {
     let head = room.saturating_sub(1) * 2 / 5;
     let tail = within(text.chars().rev(), room.saturating_sub(head + 1));
     within(text.chars(), head).into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_name_loses_modules_or_gets_a_line_and_is_never_cut() {
+        let names = [
+            "simd::avx2::runtime::Matcher::match_header_value",
+            "left::deep::inside::same::unique_name",
+            "right::deep::inside::same::unique_name",
+        ];
+        let rows = names.map(|name| vec![Cell::Function(name.to_owned()), "1234567890".into()]);
+        let table = Table::new([("", Role::Name), ("", Role::Number)], rows);
+        let lines = lines(&table, Look { width: 44, ..Look::PLAIN });
+        let words: Vec<Vec<&str>> =
+            lines.iter().map(|line| line.split_whitespace().collect()).collect();
+        let figure = "1234567890";
+        assert_eq!(
+            words,
+            [
+                &["Matcher::match_header_value", figure][..],
+                &[names[1]],
+                &[figure],
+                &[names[2]],
+                &[figure]
+            ]
+        );
+    }
 }

@@ -6,7 +6,7 @@ use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{file_and_line, shorten};
 use super::numbers::plural;
 use super::{Page, json, with_caveats};
-use crate::analysis::{Advice, Finding, Site};
+use crate::analysis::{Advice, BenchmarkTrial, Finding, Site};
 
 const HOTTEST_LINES: usize = 5;
 
@@ -124,4 +124,20 @@ fn unexplained(advice: &Advice, cases: usize) -> Option<String> {
             parts.join(" and ")
         )
     })
+}
+
+/// Names the findings that an edit removed.
+pub fn removed(benchmarks: &[BenchmarkTrial]) -> Option<Block> {
+    let lines = benchmarks.iter().flat_map(|benchmark| {
+        benchmark.removed.iter().map(|Finding { title, site, .. }| {
+            let (first, rest) = title.split_at(1);
+            format!(
+                "Gone: {}{rest}, in {}.",
+                first.to_lowercase(),
+                function_of(site, &benchmark.namespace)
+            )
+        })
+    });
+    let lines: IndexSet<String> = lines.collect();
+    (!lines.is_empty()).then(|| Block::Lines(lines.into_iter().collect()))
 }

@@ -89,7 +89,11 @@ pub fn json_format(json: &[u8]) -> Result<JsonFormat> {
         Keys { trace_events: Some(_), .. } => JsonFormat::ChromeTrace,
         Keys { profiles: Some(_), .. } => JsonFormat::Speedscope,
         Keys { nodes: Some(_), .. } | Keys { head: Some(_), .. } => JsonFormat::CpuProfile,
-        Keys { meta: Some(meta), .. } if meta["preprocessedProfileVersion"].is_null() && meta["version"].is_u64() => JsonFormat::Gecko,
+        Keys { meta: Some(meta), .. }
+            if meta["preprocessedProfileVersion"].is_null() && meta["version"].is_u64() =>
+        {
+            JsonFormat::Gecko
+        }
         Keys { meta: Some(_), .. } => JsonFormat::Firefox,
         Keys { string_table: Some(_), .. } => {
             bail!("it holds samply's symbols, not a profile; name the profile beside it")

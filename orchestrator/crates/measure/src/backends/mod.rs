@@ -1,8 +1,8 @@
 //! A folder for each back end that starts another program, and what the wasm engines share.
 
-mod javascript;
 pub mod chromium;
 pub mod firefox;
+mod javascript;
 pub mod jsc;
 pub mod native;
 pub mod v8;

@@ -8,7 +8,7 @@ use crate::analysis::buckets::{self, matches_any};
 use crate::analysis::scoped::{Part, ScopedProfile};
 
 /// A cause must account for this much of the extra time.
-const LEAST_PART: f64 = 1.0 / 3.0;
+pub const LEAST_PART: f64 = 1.0 / 3.0;
 /// SIMD must be at least this share of the baseline's time for its absence to be the cause.
 const LEAST_SIMD: f64 = 0.25;
 

@@ -80,6 +80,12 @@ pub fn physical_leaf(profile: &Profile, stack: StackId) -> Option<Frame> {
     profile.locations()[profile.stack(stack).first()?.index()].last().copied()
 }
 
+impl Site {
+    pub fn is_in(&self, function: &str) -> bool {
+        self.function == outside_closures(function)
+    }
+}
+
 impl Covered {
     pub fn add(&mut self, site: Site, stack: StackId, value: i64) {
         *self.stacks.entry(stack).or_default() += value;

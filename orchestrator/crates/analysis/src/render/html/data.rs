@@ -29,6 +29,8 @@ pub struct PageViews {
     names: IndexSet<String>,
     kinds: IndexSet<String>,
     views: Vec<PageView>,
+    /// The lines, machine code and findings of the costliest functions.
+    pub details: Vec<json::Lines>,
 }
 
 /// One setting of the page's switches.

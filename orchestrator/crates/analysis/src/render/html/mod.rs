@@ -7,8 +7,8 @@ pub use data::PageData;
 use data::PageViews;
 pub use plots::plots;
 
-use super::{Report, markup};
-use crate::analysis::{Graph, Summary};
+use super::{Page, Report, markup};
+use crate::analysis::{Graph, Lines, Summary};
 
 /// The page's JavaScript modules. Each imports only those before it.
 const MODULES: [&str; 18] = [
@@ -40,6 +40,10 @@ impl HtmlPage {
     /// Adds the view for one setting of the page's switches. The page opens on the first view.
     pub fn add_view(&mut self, summary: &Summary, graph: &Graph) {
         self.0.add(summary, graph);
+    }
+
+    pub fn add_details(&mut self, lines: &Lines) {
+        self.0.details.push(lines.json());
     }
 
     pub fn finish(self, report: &Report) -> String {

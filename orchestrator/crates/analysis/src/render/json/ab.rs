@@ -57,6 +57,8 @@ struct AboutTrial {
     confidence: f64,
     /// Given to `--seed`, it repeats the layouts.
     seed: Option<u32>,
+    /// What `why` finds on the base and no longer on the other side, for the first few wins.
+    removed_findings: Vec<super::why::Advised>,
     caveats: Vec<Caveat>,
 }
 
@@ -159,6 +161,12 @@ impl AbOutput {
                 && trial.outcomes().all(|(_, on)| !matches!(on.outcome, Outcome::NotMeasured(_))),
             results_checked: trial.unchecked() == 0,
             changed_inputs: trial.changed_inputs.clone(),
+            removed_findings: trial
+                .benchmarks
+                .iter()
+                .flat_map(|benchmark| &benchmark.removed)
+                .map(Into::into)
+                .collect(),
             confidence: trial.confidence,
             seed: trial.seed,
             caveats: caveats(&trial.all_caveats()),

@@ -74,6 +74,8 @@ struct Extra {
     /// The cause, in words.
     why: Option<&'static str>,
     remedy: Option<&'static str>,
+    /// What `why` finds in the function on that back end, if it covers a third of the extra.
+    finding: Option<super::why::Advised>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -122,14 +124,16 @@ impl From<&analysis::Extra> for Extra {
             helper: part.helper.clone(),
             extra: part.time,
         };
+        let instead = extra.finding.as_ref().filter(|_| extra.cause == Some(Cause::Unknown));
         Self {
             extra: extra.time,
             ratio: extra.ratio.map(|ratio| (ratio * 1e3).round() / 1e3),
             within_noise: extra.proof != Proof::Proved,
             parts: extra.parts.iter().map(part).collect(),
             cause: extra.cause,
-            why: extra.cause.map(Cause::description),
-            remedy: extra.cause.and_then(Cause::remedy),
+            why: instead.map(|found| found.title).or(extra.cause.map(Cause::description)),
+            remedy: instead.map(|found| found.change).or(extra.cause.and_then(Cause::remedy)),
+            finding: extra.finding.as_ref().map(Into::into),
         }
     }
 }

@@ -11,7 +11,9 @@ use super::benches::reasons;
 use super::document::{Block, Document};
 use super::numbers::plural;
 use super::{Page, json, machine, with_caveats};
-use crate::analysis::{BackendTrial, Gate, Outcome, OutputCheck, Pairing, Trial, Verdict};
+use crate::analysis::{
+    BackendTrial, CONFIDENCE, Gate, Outcome, OutputCheck, Pairing, Trial, Verdict,
+};
 
 const NAMED_INPUTS: usize = 3;
 
@@ -26,6 +28,7 @@ impl Page for Trial {
         } else {
             body.extend(self.benchmarks.iter().take(1).flat_map(|only| details::of(self, only)));
         }
+        body.extend(super::why::removed(&self.benchmarks).filter(|_| !self.is_void()));
         body.extend(failures(self));
         let has_times = self.outcomes().any(|(_, on)| on.timed().is_some());
         body.extend(has_times.then(|| Block::List(method(self))));
@@ -110,7 +113,7 @@ fn method(trial: &Trial) -> Vec<String> {
             }
             Pairing::ByOwnClock => "Wall time, sequential pairs, for short batches".to_owned(),
         });
-    let corrected = trial.is_by_case.then(|| {
+    let corrected = (trial.is_by_case || trial.confidence > CONFIDENCE).then(|| {
         format!(
             "each interval at {:.3}%, so that all hold together at 99%",
             100.0 * trial.confidence

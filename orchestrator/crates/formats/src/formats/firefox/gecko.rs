@@ -82,14 +82,19 @@ impl Thread {
     /// Returns when a page first called `performance.mark` with this name.
     pub fn time_of_mark(&self, name: &str) -> Option<f64> {
         let table = &self.markers;
-        let is_mark = |row: &&Vec<Value>| table.field(row, "data").is_some_and(|data| data["name"] == name);
+        let is_mark =
+            |row: &&Vec<Value>| table.field(row, "data").is_some_and(|data| data["name"] == name);
         table.field(table.data.iter().find(is_mark)?, "startTime")?.as_f64()
     }
 
     /// Lists the function of each frame.
     pub fn locations(&self) -> impl Iterator<Item = Location<'_>> {
-        let text = |row: &Vec<Value>| self.string_table.get(self.frame_table.index(row, "location")?);
-        self.frame_table.data.iter().map(move |row| Location::parse(text(row).map_or("", String::as_str)))
+        let text =
+            |row: &Vec<Value>| self.string_table.get(self.frame_table.index(row, "location")?);
+        self.frame_table
+            .data
+            .iter()
+            .map(move |row| Location::parse(text(row).map_or("", String::as_str)))
     }
 
     /// Lists the indexes of a stack's frames, leaf first.
@@ -97,7 +102,9 @@ impl Thread {
         let (table, mut frames, mut next) = (&self.stack_table, Vec::new(), leaf);
         while let Some(stack) = next {
             let row = table.data.get(stack).with_context(|| format!("stack {stack} is missing"))?;
-            frames.push(table.index(row, "frame").with_context(|| format!("stack {stack} has no frame"))?);
+            frames.push(
+                table.index(row, "frame").with_context(|| format!("stack {stack} has no frame"))?,
+            );
             ensure_shallow(frames.len())?;
             next = table.index(row, "prefix");
             ensure!(next < Some(stack), "stack {stack} comes before its caller");
@@ -111,10 +118,14 @@ impl<'a> Location<'a> {
     fn parse(text: &'a str) -> Self {
         let number = |digits: &str| digits.parse::<u32>().ok();
         let with_source = text.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
-        let text = with_source.filter(|(before, source)| before.contains(':') && number(source).is_some()).map_or(text, |(before, _)| before);
+        let text = with_source
+            .filter(|(before, source)| before.contains(':') && number(source).is_some())
+            .map_or(text, |(before, _)| before);
         let placed = text.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
         let (name, place) = placed.unwrap_or((names::ANONYMOUS, text));
-        let cut = |place: &'a str| place.rsplit_once(':').and_then(|(rest, last)| Some((rest, number(last)?)));
+        let cut = |place: &'a str| {
+            place.rsplit_once(':').and_then(|(rest, last)| Some((rest, number(last)?)))
+        };
         match cut(place).map(|(rest, _)| (rest, cut(rest))) {
             Some((_, Some((url, line)))) => Self { name, url, line },
             Some((url, None)) if placed.is_some() => Self { name, url, line: 0 },
@@ -128,12 +139,15 @@ pub fn read(json: &[u8]) -> Result<Profile> {
     let unit_ns = root.meta.nanoseconds_in_cpu_unit();
     let (mut tally, mut default) = (Tally::default(), None);
     for thread in root.threads() {
-        let name = Vec::from_iter([&thread.process_name, &thread.name].into_iter().flatten().map(String::as_str));
+        let name = Vec::from_iter(
+            [&thread.process_name, &thread.name].into_iter().flatten().map(String::as_str),
+        );
         let labels = tally.thread(Some(&name.join(": ")));
         let add = |Location { name, url, line }| {
             // A wasm function's name follows that of its module.
             let name = name.split_once(".wasm.").map_or(name, |(_, function)| function);
-            let function = Function { file: url.to_owned(), start_line: line, ..Function::named(name) };
+            let function =
+                Function { file: url.to_owned(), start_line: line, ..Function::named(name) };
             let function = tally.builder.function(&function);
             // Without its symbols, an address would hide the function that it is in.
             (!name.starts_with("0x")).then(|| tally.builder.location(&[Frame::new(function, 0)]))
@@ -144,7 +158,8 @@ pub fn read(json: &[u8]) -> Result<Profile> {
                 locations.get(frame).copied().with_context(|| format!("frame {frame} is missing"))
             });
             let stack: Vec<_> = frames.filter_map(Result::transpose).collect::<Result<_>>()?;
-            let (stack, samples) = (tally.sample(&stack, labels)?, tally.metric("samples", "count"));
+            let (stack, samples) =
+                (tally.sample(&stack, labels)?, tally.metric("samples", "count"));
             tally.add(stack, samples, Amount::whole(1), 1)?;
             default.get_or_insert(samples);
             // The samples include the time that a thread was idle, and CPU time does not.
@@ -167,7 +182,10 @@ mod tests {
             let Location { name, url, line } = Location::parse(text);
             (name, url, line)
         };
-        assert_eq!(parsed("caller (http://a:80/b.js:4:101)[10]"), ("caller", "http://a:80/b.js", 4));
+        assert_eq!(
+            parsed("caller (http://a:80/b.js:4:101)[10]"),
+            ("caller", "http://a:80/b.js", 4)
+        );
         assert_eq!(parsed("http://a/b.js:7:1"), (names::ANONYMOUS, "http://a/b.js", 7));
         assert_eq!(parsed("m.f (http://a/m.wasm:117)"), ("m.f", "http://a/m.wasm", 0));
         assert_eq!(parsed("entry (in wasm)"), ("entry (in wasm)", "", 0));
@@ -182,10 +200,14 @@ mod tests {
             "stackTable": {"schema": {"prefix": 0, "frame": 1}, "data": [[null, 0], [0, 1], [1, 2]]},
             "samples": {"schema": {"stack": 0, "time": 1, "threadCPUDelta": 2}, "data": [[2, 1, 700], [0, 2], [2, 3, 300]]}}]}]}"#[..], None).unwrap();
         let named = |(stack, time)| {
-            let names: Vec<_> = profile.frames(stack).map(|frame| &*profile.function(frame.function).name).collect();
+            let names: Vec<_> = profile
+                .frames(stack)
+                .map(|frame| &*profile.function(frame.function).name)
+                .collect();
             (names, time)
         };
-        let stacks = profile.weighted_stacks(profile.default_metric()).filter(|(_, time)| *time > 0);
+        let stacks =
+            profile.weighted_stacks(profile.default_metric()).filter(|(_, time)| *time > 0);
         assert_eq!(stacks.map(named).collect::<Vec<_>>(), [(vec!["hot", "main"], 1000)]);
     }
 }

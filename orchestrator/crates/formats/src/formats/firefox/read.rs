@@ -74,8 +74,6 @@ fn weight_metric(file: &File, samples: &Samples, tally: &mut Tally) -> MetricId 
     }
 }
 
-
-
 /// What samply saw of one process while it was on a core. Times are on the file's own clock.
 #[derive(Default)]
 pub struct Process {

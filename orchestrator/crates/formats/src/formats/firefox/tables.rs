@@ -1,6 +1,6 @@
 //! The parts of the Firefox Profiler's processed format that twinprof reads, in all their layouts.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -179,7 +179,9 @@ impl File {
             threads.len() <= MAX_THREADS,
             "it has more than the limit of {MAX_THREADS} threads"
         );
-        let version = meta.preprocessed_profile_version.context("it has no meta.preprocessedProfileVersion")?;
+        let version = meta
+            .preprocessed_profile_version
+            .context("it has no meta.preprocessedProfileVersion")?;
         ensure!(
             (1..=NEWEST_VERSION).contains(&version),
             "it is in version {version} of the Firefox Profiler's format, and this twinprof reads \

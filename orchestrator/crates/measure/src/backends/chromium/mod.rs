@@ -23,7 +23,10 @@ const KIND: Kind = Kind {
     search: Search {
         option: OPTION,
         places: &[
-            "chromium", "chromium-browser", "google-chrome", "google-chrome-stable",
+            "chromium",
+            "chromium-browser",
+            "google-chrome",
+            "google-chrome-stable",
             "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
             "/Applications/Chromium.app/Contents/MacOS/Chromium",
         ],
@@ -59,7 +62,8 @@ const FLAGS: [&str; 13] = [
 ];
 
 fn configure(command: &mut Command, start: &Start) -> Result<()> {
-    let with_path = |flag: &str, path| OsString::from_iter([flag.as_ref(), std::path::Path::as_os_str(path)]);
+    let with_path =
+        |flag: &str, path| OsString::from_iter([flag.as_ref(), std::path::Path::as_os_str(path)]);
     command.args(FLAGS).arg(with_path("--user-data-dir=", start.profile));
     command.arg(format!("--proxy-server=127.0.0.1:{}", start.proxy_port));
     // Chromium's sandbox does not start as root.
@@ -72,7 +76,10 @@ fn configure(command: &mut Command, start: &Start) -> Result<()> {
             "--trace-startup-duration=0",
         ]);
         command.arg(with_path("--trace-startup-file=", file));
-        command.arg(format!("--js-flags=--no-wasm-inlining --cpu-profiler-sampling-interval={}", 1_000_000 / hz));
+        command.arg(format!(
+            "--js-flags=--no-wasm-inlining --cpu-profiler-sampling-interval={}",
+            1_000_000 / hz
+        ));
     }
     command.arg(start.url);
     Ok(())

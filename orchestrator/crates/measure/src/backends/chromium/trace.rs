@@ -66,13 +66,19 @@ pub fn read(file: BufReader<File>) -> Result<Vec<Tick>> {
     let mut events = serde_json::from_reader::<_, Trace>(file)?.trace_events;
     events.sort_by(|a, b| a.ts.total_cmp(&b.ts));
     let mark = events.iter().find(|event| event.name == MARK).context("the trace has no mark")?;
-    let of_page = |name| events.iter().filter(move |event| event.name == name && event.pid == mark.pid);
-    let start = of_page("Profile").find(|event| event.tid == mark.tid).context("the trace has no profile")?;
+    let of_page =
+        |name| events.iter().filter(move |event| event.name == name && event.pid == mark.pid);
+    let start = of_page("Profile")
+        .find(|event| event.tid == mark.tid)
+        .context("the trace has no profile")?;
     let mut time_us = start.args["data"]["startTime"].as_f64().unwrap_or(start.ts);
     let (mut nodes, mut ticks) = (HashMap::new(), Vec::new());
     for event in of_page("ProfileChunk").filter(|event| event.id == start.id) {
         let Chunk { cpu_profile, time_deltas } = Chunk::deserialize(&event.args["data"])?;
-        let named = cpu_profile.nodes.into_iter().map(|node| (node.id, (Rc::new(frame(&node.call_frame)), node.parent)));
+        let named = cpu_profile
+            .nodes
+            .into_iter()
+            .map(|node| (node.id, (Rc::new(frame(&node.call_frame)), node.parent)));
         nodes.extend(named);
         for (leaf, delta_us) in cpu_profile.samples.iter().zip(time_deltas) {
             time_us += delta_us;
@@ -91,6 +97,7 @@ fn frame(CallFrame { function_name, url, line_number }: &CallFrame) -> Frame {
         "(garbage collector)" => Frame::CollectingGarbage,
         "(idle)" => Frame::Engine("idle".to_owned()),
         "(program)" => Frame::Engine(String::new()),
-        name => Frame::of_wasm(name, None).unwrap_or_else(|| js_frame(name, url, (line_number + 1) as u32)),
+        name => Frame::of_wasm(name, None)
+            .unwrap_or_else(|| js_frame(name, url, (line_number + 1) as u32)),
     }
 }

@@ -42,14 +42,17 @@ const PROFILER_ENTRIES: u32 = 1 << 26;
 
 fn configure(command: &mut Command, start: &Start) -> Result<()> {
     let mut settings = include_str!("user.prefs").to_owned();
-    let mut set = |name: &str, value: &str| settings += &format!("user_pref(\"{name}\", {value});\n");
+    let mut set =
+        |name: &str, value: &str| settings += &format!("user_pref(\"{name}\", {value});\n");
     set("network.proxy.http_port", &start.proxy_port.to_string());
     set("network.proxy.ssl_port", &start.proxy_port.to_string());
     if let Some((hz, file)) = start.sampling {
         set("javascript.options.wasm_direct_inlining", "false");
         set("javascript.options.wasm_call_ref_inlining", "false");
         command.env("MOZ_PROFILER_STARTUP", "1").env("MOZ_PROFILER_SHUTDOWN", file);
-        command.env("MOZ_PROFILER_STARTUP_FEATURES", "js").env("MOZ_PROFILER_STARTUP_FILTERS", "GeckoMain");
+        command
+            .env("MOZ_PROFILER_STARTUP_FEATURES", "js")
+            .env("MOZ_PROFILER_STARTUP_FILTERS", "GeckoMain");
         command.env("MOZ_PROFILER_STARTUP_INTERVAL", (1e3 / f64::from(hz)).to_string());
         command.env("MOZ_PROFILER_STARTUP_ENTRIES", PROFILER_ENTRIES.to_string());
     }
@@ -61,12 +64,17 @@ fn configure(command: &mut Command, start: &Start) -> Result<()> {
 
 fn read_ticks(file: BufReader<File>) -> Result<Vec<Tick>> {
     let process: Process = serde_json::from_reader(file)?;
-    let marked = process.threads().into_iter().find_map(|thread| Some((thread, thread.time_of_mark(MARK)?)));
+    let marked =
+        process.threads().into_iter().find_map(|thread| Some((thread, thread.time_of_mark(MARK)?)));
     let (thread, mark_ms) = marked.context("no thread has the mark")?;
     let frames: Vec<_> = thread.locations().map(|location| frame(&location).map(Rc::new)).collect();
     let tick = |sample: twinprof_formats::formats::firefox::gecko::Sample| {
-        let stack = thread.stack(sample.stack)?.into_iter().filter_map(|index| frames.get(index)?.clone());
-        Ok(Tick { after_mark_ns: (1e6 * (sample.time_ms - mark_ms)) as i64, frames: stack.collect() })
+        let stack =
+            thread.stack(sample.stack)?.into_iter().filter_map(|index| frames.get(index)?.clone());
+        Ok(Tick {
+            after_mark_ns: (1e6 * (sample.time_ms - mark_ms)) as i64,
+            frames: stack.collect(),
+        })
     };
     thread.samples().map(tick).collect()
 }
@@ -77,7 +85,9 @@ fn frame(Location { name, url, line }: &Location) -> Option<Frame> {
     Frame::of_wasm(name, None).or_else(|| match *name {
         _ if EVENT_LOOP.iter().any(|start| name.starts_with(start)) => None,
         "PollWrapper" => Some(Frame::Engine("idle".to_owned())),
-        _ if name.contains("GCRuntime") || name.contains("Nursery::collect") => Some(Frame::CollectingGarbage),
+        _ if name.contains("GCRuntime") || name.contains("Nursery::collect") => {
+            Some(Frame::CollectingGarbage)
+        }
         _ => Some(js_frame(name, url, *line)),
     })
 }

@@ -63,7 +63,8 @@ impl Backend for JavaScriptEngine {
         };
         ensure!(
             !is_a_component,
-            "{} runs no components; use the back end wasm, or --target wasm32-wasip1", self.name()
+            "{} runs no components; use the back end wasm, or --target wasm32-wasip1",
+            self.name()
         );
         (self.find)(&workload.invocation)?;
         Ok(())
@@ -128,14 +129,20 @@ impl Backend for JavaScriptEngine {
     fn examine(&self) -> Vec<Finding> {
         let runtime = match (self.find)(&Invocation::default()) {
             Ok(runtime) => runtime,
-            Err(Unusable { cause, remedy }) => return vec![Finding::gap(self.name(), cause, remedy)],
+            Err(Unusable { cause, remedy }) => {
+                return vec![Finding::gap(self.name(), cause, remedy)];
+            }
         };
         let works = format!("records in {}", runtime.name());
         let lack = runtime.can_count().err().filter(|_| self.capabilities.counts());
         vec![match (can_sample(runtime), lack) {
             (Ok(true), None) => Finding::fine(self.name(), works),
-            (Ok(true), Some(lack)) => Finding::gap(self.name(), works + ", without exact counts", lack),
-            (Ok(false), _) => Finding::gap(self.name(), works + ", without usable samples", self.known_good),
+            (Ok(true), Some(lack)) => {
+                Finding::gap(self.name(), works + ", without exact counts", lack)
+            }
+            (Ok(false), _) => {
+                Finding::gap(self.name(), works + ", without usable samples", self.known_good)
+            }
             (Err(error), _) => Finding::gap(self.name(), format!("{error:#}"), self.known_good),
         }]
     }

@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 use twinprof_formats::symbols::WasmSymbols;
 use twinprof_model::system::failure::run_failure;
 
-use super::runner::{Purpose, Runner, Runtime, Session};
 use super::after_linking::{MODULE, PROFILED, SHIPPED};
 use super::failure::FailureReport;
 use super::js_names::GLUE_FILE;
 use super::outline::Outline;
 use super::panic_probe;
+use super::runner::{Purpose, Runner, Runtime, Session};
 use super::wire::{Cause, Driver, Frame, HostReport, Program};
 use crate::backends::wasm_build;
 use crate::capture::backend::Unsupported;

@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use twinprof_formats::symbols::WasmSymbols;
 use twinprof_model::profile::{
-    Caveat, CaveatKind, Facts, FirstCall, Labels, LocationId, ProfileBuilder, RunFacts, Sampler, names,
+    Caveat, CaveatKind, Facts, FirstCall, Labels, LocationId, ProfileBuilder, RunFacts, Sampler,
+    names,
 };
 
 use super::loaded::{Finished, LoadedModule, Variant};
@@ -42,7 +43,16 @@ impl<'a> EngineRecorder<'a> {
     pub fn new(loaded: &'a LoadedModule, sampler: Sampler, core: Option<usize>) -> Result<Self> {
         let symbols = WasmSymbols::new(&loaded.profiled().bytes)?;
         let (stubbed_imports, sampled_runs, latest, first_call) = Default::default();
-        Ok(Self { loaded, sampler, core, symbols, stubbed_imports, sampled_runs, latest, first_call })
+        Ok(Self {
+            loaded,
+            sampler,
+            core,
+            symbols,
+            stubbed_imports,
+            sampled_runs,
+            latest,
+            first_call,
+        })
     }
 
     fn run(&self, build: &Variant, purpose: Purpose) -> Result<Finished> {
@@ -53,7 +63,8 @@ impl<'a> EngineRecorder<'a> {
         let (runner, profiled) = (&self.loaded.runner, self.loaded.profiled());
         let Finished { session, process, .. } = run_sampled(runner, profiled, hz, runs, self.core)?;
         let finished = self.loaded.finish(session, process, None)?;
-        let (sampled, facts) = read_samples(runner, profiled, &finished, runs, &mut self.symbols, builder)?;
+        let (sampled, facts) =
+            read_samples(runner, profiled, &finished, runs, &mut self.symbols, builder)?;
         self.sampled_runs.extend(facts);
         self.latest = sampled;
         Ok(())
@@ -224,8 +235,13 @@ fn add_phase(
     }
 }
 
-
-fn run_sampled(runner: &Runner, build: &Variant, hz: u32, runs: u32, core: Option<usize>) -> Result<Finished> {
+fn run_sampled(
+    runner: &Runner,
+    build: &Variant,
+    hz: u32,
+    runs: u32,
+    core: Option<usize>,
+) -> Result<Finished> {
     let program = match runner.runtime.module_for_samples(&build.bytes)? {
         Some(module) => build.with_module(&module, "sampled.wasm", runner)?,
         None => build.program.clone(),

@@ -9,11 +9,11 @@ use twinprof_formats::symbols::stripped;
 use twinprof_model::profile::{ProfileBuilder, Sampler};
 use twinprof_model::system::digest::Hasher;
 
+use super::after_linking::SHIPPED;
+use super::counting;
 use super::loaded::{Finished, LoadedModule, javascript_in};
 use super::recorder::EngineRecorder;
 use super::runner::Purpose;
-use super::after_linking::SHIPPED;
-use super::counting;
 use crate::capture::backend::{PreparedRun, Recorder, Run, Runnable};
 use crate::capture::launcher::{Plan, RunReport, Start};
 use crate::capture::settings::Settings;
@@ -52,8 +52,9 @@ impl Runnable for LoadedModule {
                 self.finish(session, process, Some(&self.shipped.bytes))?;
             let sync_span = Some(process.timeline.span_after_setup());
             let facts = session.facts(&process)?;
-            let (has_only_wall_time, reports) = (report.has_only_wall_time, process.outcome.reports);
-Ok(Run { facts, sync_span, parallel_cpu_ns: 0, has_only_wall_time, reports })
+            let (has_only_wall_time, reports) =
+                (report.has_only_wall_time, process.outcome.reports);
+            Ok(Run { facts, sync_span, parallel_cpu_ns: 0, has_only_wall_time, reports })
         };
         // The unmeasured runs send the launcher no records, so they are over when it holds this
         // one.
@@ -73,8 +74,8 @@ Ok(Run { facts, sync_span, parallel_cpu_ns: 0, has_only_wall_time, reports })
     }
 
     fn launch(&self, plans: Vec<Plan>) -> Result<Vec<RunReport>> {
- self.runner.runtime.launch(plans)
- }
+        self.runner.runtime.launch(plans)
+    }
 
     fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {
         let sampler = settings.sampler_among(&SAMPLERS).unwrap_or(Sampler::Timer);

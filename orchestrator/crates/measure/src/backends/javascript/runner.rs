@@ -97,7 +97,10 @@ pub enum Purpose {
     Timed,
     /// Runs without end, none of which is measured.
     Repeated,
-    Sampled { hz: u32, runs: u32 },
+    Sampled {
+        hz: u32,
+        runs: u32,
+    },
     Counted(CountingPlan),
     Diagnosis(DiagnosisPlan),
 }
@@ -124,7 +127,8 @@ impl Runner {
 
     pub fn prepare(&self, program: &Program, purpose: Purpose) -> Result<(Session, Plan)> {
         let invocation = &self.invocation;
-        let is_cold = invocation.is_cold && matches!(purpose, Purpose::Timed | Purpose::Sampled { .. });
+        let is_cold =
+            invocation.is_cold && matches!(purpose, Purpose::Timed | Purpose::Sampled { .. });
         let session = Session { folder: Scratch::new()?, is_cold };
         let is_package = matches!(program.driver, Driver::Package { .. });
         let mut host = HostPlan {
@@ -181,8 +185,6 @@ impl Session {
         })
     }
 
-
-
     /// Returns the facts of the process's one measured run.
     pub fn facts(&self, process: &RunReport) -> Result<RunFacts> {
         self.facts_of(1, process, &process.timeline, &process.outcome)
@@ -210,7 +212,8 @@ impl Session {
 
 /// Reads the records that a run left in a session's folder, where it sent the launcher none.
 pub fn transcript(folder: &Path, run: u32) -> Result<(Timeline, Outcome)> {
-    let records = File::open(folder.join(format!("records-{run}"))).context("the engine left no records of a run")?;
+    let records = File::open(folder.join(format!("records-{run}")))
+        .context("the engine left no records of a run")?;
     let transcript = Transcript::new(Reading::default(), None).read(BufReader::new(records));
     Ok(transcript.finish(Reading::default()))
 }

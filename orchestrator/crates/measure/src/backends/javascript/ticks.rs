@@ -37,7 +37,8 @@ pub enum Frame {
 impl Frame {
     /// Finds a function of the sampled module in whatever an engine makes of its name.
     pub fn of_wasm(name: &str, offset: Option<u32>) -> Option<Self> {
-        let digits = name.split_once(NUMBERED)?.1.split(|sign: char| !sign.is_ascii_digit()).next()?;
+        let digits =
+            name.split_once(NUMBERED)?.1.split(|sign: char| !sign.is_ascii_digit()).next()?;
         Some(Self::Wasm(digits.parse().ok()?, offset))
     }
 
@@ -56,7 +57,9 @@ pub fn numbered(module: &[u8]) -> Result<Vec<u8>> {
     let mut copy = Module::new();
     for payload in Parser::new(0).parse_all(module) {
         let payload = payload?;
-        if let Some((id, range)) = payload.as_section().filter(|_| !matches!(payload, Payload::CustomSection(_))) {
+        if let Some((id, range)) =
+            payload.as_section().filter(|_| !matches!(payload, Payload::CustomSection(_)))
+        {
             copy.section(&RawSection { id, data: &module[range] });
         }
     }
@@ -71,21 +74,31 @@ pub fn numbered(module: &[u8]) -> Result<Vec<u8>> {
 
 /// Sorts the ticks into the runs' phases. No ticks at all mean that they could not be read.
 pub fn resolve(ticks: &[Tick], sampling: &mut Sampling) -> Sampled {
-    let is_placed = |tick: &Tick| tick.frames.iter().any(|frame| matches!(**frame, Frame::Wasm(_, Some(_))));
-    let mut resolver = Resolver { is_physical: !ticks.iter().any(is_placed), calls: FxHashMap::default() };
+    let is_placed =
+        |tick: &Tick| tick.frames.iter().any(|frame| matches!(**frame, Frame::Wasm(_, Some(_))));
+    let mut resolver =
+        Resolver { is_physical: !ticks.iter().any(is_placed), calls: FxHashMap::default() };
     let mark_ns = sampling.clock_marks_us.first().map_or(0, |mark| 1000 * mark);
     let mut by_run = Vec::new();
     for timeline in sampling.timelines {
         let mut by_phase = ByPhase::new();
         for tick in ticks {
-            if let Some(span) = timeline.span_at(mark_ns.saturating_add_signed(tick.after_mark_ns)) {
-                by_phase.entry(span.phase.clone()).or_default().push(resolver.stack(&tick.frames, sampling));
+            if let Some(span) = timeline.span_at(mark_ns.saturating_add_signed(tick.after_mark_ns))
+            {
+                by_phase
+                    .entry(span.phase.clone())
+                    .or_default()
+                    .push(resolver.stack(&tick.frames, sampling));
             }
         }
         by_run.push(by_phase);
     }
     let caveat = if ticks.is_empty() {
-        Some(CaveatKind::UnreadableLog.says("This engine's samples are not as expected, so there are times and no profile."))
+        Some(
+            CaveatKind::UnreadableLog.says(
+                "This engine's samples are not as expected, so there are times and no profile.",
+            ),
+        )
     } else {
         resolver.is_physical.then(|| {
             CaveatKind::PhysicalFunctions
@@ -108,23 +121,37 @@ impl Resolver {
             return vec![sampling.builder.named_location(&work_of(frames))];
         };
         let mut stack = Vec::new();
-        stack.extend((innermost > 0).then(|| sampling.builder.named_location(&work_of(&frames[..innermost]))));
+        stack.extend(
+            (innermost > 0)
+                .then(|| sampling.builder.named_location(&work_of(&frames[..innermost]))),
+        );
         let mut callee = None;
         for frame in frames[innermost..].iter().filter(|frame| frame.is_workloads()) {
             let (chain, offset) = match &**frame {
                 &Frame::Wasm(function, in_body) => {
-                    let start = sampling.outline.body(function).map(|body| body.range().start as u32);
+                    let start =
+                        sampling.outline.body(function).map(|body| body.range().start as u32);
                     let offset = in_body.zip(start).map(|(in_body, start)| start + in_body);
-                    let offset = offset.or_else(|| self.only_call(function, callee?, sampling.outline));
+                    let offset =
+                        offset.or_else(|| self.only_call(function, callee?, sampling.outline));
                     callee = Some(function);
                     match offset {
                         Some(offset) => (sampling.symbols.frames(function, Some(offset)), offset),
-                        None => (vec![SourceFrame { line: 0, ..sampling.symbols.physical(function) }], 0),
+                        None => (
+                            vec![SourceFrame { line: 0, ..sampling.symbols.physical(function) }],
+                            0,
+                        ),
                     }
                 }
                 Frame::Js(name, place) => {
                     callee = None;
-                    (vec![SourceFrame::new(js_names::defined_at(name, Author::of(place), place).into(), 0)], 0)
+                    (
+                        vec![SourceFrame::new(
+                            js_names::defined_at(name, Author::of(place), place).into(),
+                            0,
+                        )],
+                        0,
+                    )
                 }
                 _ => continue,
             };
@@ -137,7 +164,8 @@ impl Resolver {
     /// callees' time.
     fn only_call(&mut self, caller: u32, callee: u32, outline: &Outline) -> Option<u32> {
         let find = || {
-            let operators = operators::read(outline.body(caller).filter(|_| !self.is_physical)?).ok()?;
+            let operators =
+                operators::read(outline.body(caller).filter(|_| !self.is_physical)?).ok()?;
             let mut calls = operators.iter().filter(|operator| operator.kind == Kind::Call(callee));
             calls.next().filter(|_| calls.next().is_none()).map(|call| call.offset)
         };

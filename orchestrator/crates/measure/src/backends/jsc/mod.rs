@@ -32,7 +32,11 @@ const OPTION: EngineOption = EngineOption {
 
 const SEARCH: Search = Search {
     option: OPTION,
-    places: &["jsc", "/System/Library/Frameworks/JavaScriptCore.framework/Versions/Current/Helpers/jsc"],
+    places: &[
+        "jsc",
+        "/usr/libexec/webkit2gtk-4.1/jsc",
+        "/System/Library/Frameworks/JavaScriptCore.framework/Versions/Current/Helpers/jsc",
+    ],
     remedy: "Install JavaScriptCore's shell (Debian: `apt install libjavascriptcoregtk-4.0-bin`), or give --jsc-path",
 };
 
@@ -51,15 +55,31 @@ fn find(invocation: &Invocation) -> Result<Rc<dyn Runtime>, Unusable> {
     let program = SEARCH.find(invocation)?;
     let mut command = Command::new(&program);
     command.args(["-e", "print(typeof writeFile)"]).env("LD_DEBUG", "libs");
-    let answer = process::probe(&mut command, QUICK_PROBE).ok().filter(|answer| answer.stdout == b"function\n");
-    let answer = answer.ok_or_else(|| SEARCH.unusable(format!("{} does not answer as JavaScriptCore's shell does", program.display())))?;
+    let answer = process::probe(&mut command, QUICK_PROBE)
+        .ok()
+        .filter(|answer| answer.stdout == b"function\n");
+    let answer = answer.ok_or_else(|| {
+        SEARCH.unusable(format!(
+            "{} does not answer as JavaScriptCore's shell does",
+            program.display()
+        ))
+    })?;
     // The shell tells no version. Its library's file has one, and on macOS it comes with the system.
     let loaded = String::from_utf8_lossy(&answer.stderr);
-    let mut libraries = loaded.lines().filter_map(|line| Some(line.split_once("calling init: ")?.1));
+    let mut libraries =
+        loaded.lines().filter_map(|line| Some(line.split_once("calling init: ")?.1));
     let library = libraries.find(|path| path.to_lowercase().contains("libjavascriptcore"));
-    let version = library.and_then(|path| Some(Path::new(path).canonicalize().ok()?.file_name()?.display().to_string()));
-    let of_system = || process::answer(Command::new("sw_vers").arg("-productVersion")).map(|version| format!("macOS {version}"));
-    Ok(Rc::new(Shell { program, version: version.or_else(of_system).unwrap_or("version unknown".to_owned()) }))
+    let version = library.and_then(|path| {
+        Some(Path::new(path).canonicalize().ok()?.file_name()?.display().to_string())
+    });
+    let of_system = || {
+        process::answer(Command::new("sw_vers").arg("-productVersion"))
+            .map(|version| format!("macOS {version}"))
+    };
+    Ok(Rc::new(Shell {
+        program,
+        version: version.or_else(of_system).unwrap_or("version unknown".to_owned()),
+    }))
 }
 
 impl Runtime for Shell {
@@ -81,7 +101,13 @@ impl Runtime for Shell {
         let host = runner.host_file(HOST_FILES[0].0);
         plan.program = "/bin/sh".into();
         plan.arguments = ["-c", &script, "sh"].map(OsString::from).into();
-        plan.arguments.extend([self.program.clone().into(), "-m".into(), host.into(), "--".into(), session.plan().into()]);
+        plan.arguments.extend([
+            self.program.clone().into(),
+            "-m".into(),
+            host.into(),
+            "--".into(),
+            session.plan().into(),
+        ]);
         // An unknown option is ignored as a variable, and fatal as a flag. `$vm` has the CPU clock.
         plan.set("JSC_useDollarVM", "1");
         if let Purpose::Sampled { hz, .. } = purpose {
@@ -92,6 +118,9 @@ impl Runtime for Shell {
     }
 
     fn read_samples(&self, folder: &Path, sampling: &mut Sampling) -> Result<Sampled> {
-        Ok(ticks::resolve(&samples::read(&folder.join("samples.json")).unwrap_or_default(), sampling))
+        Ok(ticks::resolve(
+            &samples::read(&folder.join("samples.json")).unwrap_or_default(),
+            sampling,
+        ))
     }
 }

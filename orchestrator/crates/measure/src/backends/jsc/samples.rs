@@ -44,12 +44,16 @@ struct Source {
 
 pub fn read(file: &Path) -> Result<Vec<Tick>> {
     let Samples { traces, sources } = read_json(file)?;
-    let mut marked = traces.iter().filter(|trace| trace.frames.iter().any(|frame| frame.name == CLOCK_MARK));
+    let mut marked =
+        traces.iter().filter(|trace| trace.frames.iter().any(|frame| frame.name == CLOCK_MARK));
     let first = marked.next().context("no sample is in the mark")?;
     let mark = (first.timestamp + marked.next_back().unwrap_or(first).timestamp) / 2.0;
     let frame = |SampledFrame { name, source, location, line }: &SampledFrame| {
-        let offset = location.rsplit_once(":0x").and_then(|(_, digits)| u32::from_str_radix(digits, 16).ok());
-        let file = sources.iter().find(|known| known.id == *source).and_then(|known| known.url.as_ref());
+        let offset = location
+            .rsplit_once(":0x")
+            .and_then(|(_, digits)| u32::from_str_radix(digits, 16).ok());
+        let file =
+            sources.iter().find(|known| known.id == *source).and_then(|known| known.url.as_ref());
         Rc::new(Frame::of_wasm(name, offset).unwrap_or_else(|| match file {
             Some(file) => Frame::Js(name.clone(), format!("{file}:{line}:0")),
             None => Frame::Engine(name.clone()),

@@ -164,6 +164,7 @@ impl Runnable for Executable {
             let (facts, span) = (report.native_facts(), report.timeline.span_after_setup());
             let has_records = facts.start_up_ns.is_some() || span > 0;
             Ok(Run {
+                has_only_wall_time: false,
                 facts,
                 sync_span: has_records.then_some(span),
                 parallel_cpu_ns: report.usage.children_cpu_ns + report.usage.other_threads_cpu_ns,

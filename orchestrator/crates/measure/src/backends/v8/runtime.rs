@@ -130,4 +130,3 @@ fn limit_flags(memory_bytes: u64) -> [OsString; 2] {
     ]
     .map(OsString::from)
 }
-

@@ -46,7 +46,8 @@ pub fn read(folder: &Path, sampling: &mut Sampling) -> Sampled {
         lost_share: log.lost_share(),
         ..Tally::default()
     };
-    let mut resolver = Resolver::new(sampling.outline, sampling.symbols, &listing, sampling.has_glue);
+    let mut resolver =
+        Resolver::new(sampling.outline, sampling.symbols, &listing, sampling.has_glue);
     let mut by_run = Vec::new();
     for timeline in sampling.timelines {
         let ticks = log.ticks.iter().filter_map(|tick| Some((log_start_ns? + tick.at_ns, tick)));
@@ -56,43 +57,43 @@ pub fn read(folder: &Path, sampling: &mut Sampling) -> Sampled {
 }
 
 fn caveats(tally: Tally) -> Vec<Caveat> {
-        let mut notes = Vec::new();
-        let Tally { all, physical, estimated, log_was_unreadable, lost_share } = tally;
-        let percent = |part: usize| {
-            let share = part as f64 / all as f64;
-            (share >= NOTABLE_SHARE).then_some(100.0 * share)
-        };
-        if log_was_unreadable {
-            let message = format!(
-                "This V8's log of samples is not as expected, so there are times and no profile. {KNOWN_GOOD}."
-            );
-            notes.push(CaveatKind::UnreadableLog.says(message));
-        }
-        if lost_share >= NOTABLE_LOSS {
-            let message = format!(
-                "V8 dropped the samples of {:.0}% of the time. The others stand for it too, so each \
+    let mut notes = Vec::new();
+    let Tally { all, physical, estimated, log_was_unreadable, lost_share } = tally;
+    let percent = |part: usize| {
+        let share = part as f64 / all as f64;
+        (share >= NOTABLE_SHARE).then_some(100.0 * share)
+    };
+    if log_was_unreadable {
+        let message = format!(
+            "This V8's log of samples is not as expected, so there are times and no profile. {KNOWN_GOOD}."
+        );
+        notes.push(CaveatKind::UnreadableLog.says(message));
+    }
+    if lost_share >= NOTABLE_LOSS {
+        let message = format!(
+            "V8 dropped the samples of {:.0}% of the time. The others stand for it too, so each \
                  share may be off by that much. Record with a lower --hz.",
-                100.0 * lost_share
-            );
-            notes.push(CaveatKind::LostSamples.says(message));
-        }
-        if let Some(percent) = percent(physical) {
-            let message = format!(
-                "This V8 did not list its code as expected, so {percent:.0}% of the samples show \
+            100.0 * lost_share
+        );
+        notes.push(CaveatKind::LostSamples.says(message));
+    }
+    if let Some(percent) = percent(physical) {
+        let message = format!(
+            "This V8 did not list its code as expected, so {percent:.0}% of the samples show \
                  physical functions: inlined ones count as their callers, and lines are unknown. \
                  {KNOWN_GOOD}."
-            );
-            notes.push(CaveatKind::PhysicalFunctions.says(message));
-        }
-        if let Some(percent) = percent(estimated) {
-            let message = format!(
-                "{percent:.0}% of the samples fell in long stretches of arithmetic, for which V8 keeps \
+        );
+        notes.push(CaveatKind::PhysicalFunctions.says(message));
+    }
+    if let Some(percent) = percent(estimated) {
+        let message = format!(
+            "{percent:.0}% of the samples fell in long stretches of arithmetic, for which V8 keeps \
                  no source positions. They are divided among the functions inlined there by \
                  interpolation; --metric instructions is exact."
-            );
-            notes.push(CaveatKind::InterpolatedSamples.says(message));
-        }
-notes
+        );
+        notes.push(CaveatKind::InterpolatedSamples.says(message));
+    }
+    notes
 }
 
 fn stacks_by_phase<'t>(
@@ -133,11 +134,10 @@ fn stacks_by_phase<'t>(
         };
         if !stack.is_waiting {
             tally.all += 1;
-tally.physical += usize::from(stack.is_physical);
-tally.estimated += usize::from(stack.is_estimated);
-by_phase.entry(span.phase.clone()).or_default().push(stack.locations);
+            tally.physical += usize::from(stack.is_physical);
+            tally.estimated += usize::from(stack.is_estimated);
+            by_phase.entry(span.phase.clone()).or_default().push(stack.locations);
         }
     }
     by_phase
 }
-

@@ -21,7 +21,8 @@ export async function run(plan, root) {
     root + path.split("/").map(encodeURIComponent).join("/");
   const wallNs = () => BigInt(Math.round(performance.now() * 1e6));
   /** @type {(name: string, number: number, bytes: Uint8Array) => void} */
-  const keep = (name, number, bytes) => void (number > 0 && buffers.append(`${name}-${number}`, bytes));
+  const keep = (name, number, bytes) =>
+    void (number > 0 && buffers.append(`${name}-${number}`, bytes));
   /** @type {Host["addOutput"]} */
   const addOutput = (number, bytes) => keep("output", number, bytes);
   const printError = (/** @type {string} */ text) => buffers.append("console", utf8(text));

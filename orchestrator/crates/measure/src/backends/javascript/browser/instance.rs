@@ -63,7 +63,10 @@ impl Instance {
         let (profile, url) = (home.file("profile"), format!("{}page.html", server.root));
         fs::create_dir(&profile)?;
         let mut command = Command::new(program);
-        configure(&mut command, &Start { profile: &profile, url: &url, proxy_port: server.address.port(), sampling })?;
+        configure(
+            &mut command,
+            &Start { profile: &profile, url: &url, proxy_port: server.address.port(), sampling },
+        )?;
         // A browser also writes caches and crash reports outside its profile.
         for variable in ["HOME", "TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
             command.env(variable, home.path());
@@ -73,7 +76,12 @@ impl Instance {
             .with_context(|| format!("cannot start {}", program.display()))?;
         let mut instance = Self { process, _guard, server, waiting: None, home };
         if instance.serve(None, PATIENCE)? == Ending::TimedOut {
-            bail!("{} opened no page in {} s\n{}", program.display(), PATIENCE.as_secs(), instance.last_words());
+            bail!(
+                "{} opened no page in {} s\n{}",
+                program.display(),
+                PATIENCE.as_secs(),
+                instance.last_words()
+            );
         }
         Ok(instance)
     }
@@ -81,8 +89,12 @@ impl Instance {
     /// After an error or a time-out, the instance can make no other visit.
     pub fn visit(&mut self, visit: &Visit) -> Result<Ending> {
         let files = format!("{}{FILES}", self.server.root);
-        let host = percent_encoding::percent_encode(visit.host.as_os_str().as_encoded_bytes(), percent_encoding::NON_ALPHANUMERIC);
-        let host = files.clone() + &host.to_string().replace("%2F", "/").replace("%2D", "-").replace("%2E", ".");
+        let host = percent_encoding::percent_encode(
+            visit.host.as_os_str().as_encoded_bytes(),
+            percent_encoding::NON_ALPHANUMERIC,
+        );
+        let host = files.clone()
+            + &host.to_string().replace("%2F", "/").replace("%2D", "-").replace("%2E", ".");
         let job = json!({"host": host, "files": files, "plan": read_json::<serde_json::Value>(visit.plan)?});
         self.waiting.take().context("the browser has no page")?.answer(job.to_string().as_bytes());
         self.serve(Some(visit), visit.timeout)
@@ -91,10 +103,17 @@ impl Instance {
     /// Answers the page until it has been loaded anew, so that nothing else is timed beside that.
     fn serve(&mut self, visit: Option<&Visit>, timeout: Duration) -> Result<Ending> {
         let (started, mut lifeline, mut has_reported) = (Instant::now(), None::<Request>, false);
-        while started.elapsed() < if has_reported { timeout.saturating_add(PATIENCE) } else { timeout } {
+        while started.elapsed()
+            < if has_reported { timeout.saturating_add(PATIENCE) } else { timeout }
+        {
             let Ok(request) = self.server.requests.recv_timeout(CHECK_EVERY) else {
-                if self.has_ended() || !has_reported && lifeline.as_ref().is_some_and(Request::is_abandoned) {
-                    return Err(run_failure!("the browser or its page crashed\n{}", self.last_words()));
+                if self.has_ended()
+                    || !has_reported && lifeline.as_ref().is_some_and(Request::is_abandoned)
+                {
+                    return Err(run_failure!(
+                        "the browser or its page crashed\n{}",
+                        self.last_words()
+                    ));
                 }
                 continue;
             };
@@ -124,7 +143,9 @@ impl Instance {
         let started = Instant::now();
         while !self.has_ended() {
             if started.elapsed() > PATIENCE {
-                bail!("the browser did not end, and so wrote no samples; `--sampler none` only times");
+                bail!(
+                    "the browser did not end, and so wrote no samples; `--sampler none` only times"
+                );
             }
             std::thread::sleep(CHECK_EVERY / 10);
         }

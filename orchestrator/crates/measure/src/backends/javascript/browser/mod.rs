@@ -60,10 +60,17 @@ impl Kind {
         }
         let answer = process::answer(Command::new(&program).arg("--version")).unwrap_or_default();
         let words: Vec<&str> = answer.split_whitespace().collect();
-        let number = words.iter().position(|word| word.starts_with(|sign: char| sign.is_ascii_digit()));
-        let no_browser = || self.search.unusable(format!("{} does not tell its version", program.display()));
+        let number =
+            words.iter().position(|word| word.starts_with(|sign: char| sign.is_ascii_digit()));
+        let no_browser =
+            || self.search.unusable(format!("{} does not tell its version", program.display()));
         let version = words[..=number.ok_or_else(no_browser)?].join(" ");
-        let browser = Rc::new(Browser { kind: self, program: program.clone(), version, instance: RefCell::default() });
+        let browser = Rc::new(Browser {
+            kind: self,
+            program: program.clone(),
+            version,
+            instance: RefCell::default(),
+        });
         IN_USE.with_borrow_mut(|browsers| browsers.insert(program, Rc::downgrade(&browser)));
         Ok(browser)
     }
@@ -85,7 +92,8 @@ impl Runtime for Browser {
     /// The plan's program is the host. Its arguments are the host's plan, and the folders to serve.
     fn complete(&self, plan: &mut Plan, runner: &Runner, session: &Session, purpose: &Purpose) {
         let Invocation { script, folder, preopens, .. } = &runner.invocation;
-        let of_script = script.iter().flat_map(|script| script.parent().into_iter().chain([&**folder]));
+        let of_script =
+            script.iter().flat_map(|script| script.parent().into_iter().chain([&**folder]));
         let folders = of_script.chain(preopens.iter().map(|preopen| &*preopen.host));
         plan.program = runner.host_file(HOST.0).into();
         plan.arguments = vec![session.plan().into(), runner.scratch.path().into()];
@@ -108,9 +116,13 @@ impl Runtime for Browser {
 
     /// A sampler runs from a browser's start to its end, so this takes a browser of its own.
     fn launch_sampled(&self, plan: Plan) -> Result<RunReport> {
-        let hz = plan.variable(HZ).and_then(|hz| hz.to_str()?.parse().ok()).context("the plan has no rate")?;
+        let hz = plan
+            .variable(HZ)
+            .and_then(|hz| hz.to_str()?.parse().ok())
+            .context("the plan has no rate")?;
         let samples = Path::new(&plan.arguments[0]).with_file_name(SAMPLES);
-        let mut instance = Instance::start(&self.program, self.kind.configure, Some((hz, &samples)))?;
+        let mut instance =
+            Instance::start(&self.program, self.kind.configure, Some((hz, &samples)))?;
         let report = visit(&mut instance, &plan)?;
         if report.ending != Ending::TimedOut {
             instance.close()?;
@@ -126,11 +138,19 @@ impl Runtime for Browser {
 }
 
 fn visit(instance: &mut Instance, plan: &Plan) -> Result<RunReport> {
-    ensure!(plan.followed_from.is_none(), "a page's resources cannot be followed; use the back end v8");
+    ensure!(
+        plan.followed_from.is_none(),
+        "a page's resources cannot be followed; use the back end v8"
+    );
     ensure!(plan.core.is_none(), "a browser cannot be kept on one core; leave out --pin");
     let paths: Vec<PathBuf> = plan.arguments.iter().map(Into::into).collect();
     let (host, folder) = (plan.program.as_ref(), paths[0].with_file_name(""));
-    let ending = instance.visit(&Visit { host, plan: &paths[0], folders: &paths[1..], timeout: plan.timeout })?;
+    let ending = instance.visit(&Visit {
+        host,
+        plan: &paths[0],
+        folders: &paths[1..],
+        timeout: plan.timeout,
+    })?;
     let (timeline, outcome) = transcript(&folder, 1).unwrap_or_default();
     let stderr_tail = fs::read_to_string(folder.join("console")).unwrap_or_default();
     Ok(RunReport { ending, timeline, outcome, stderr_tail, ..RunReport::default() })
@@ -139,7 +159,9 @@ fn visit(instance: &mut Instance, plan: &Plan) -> Result<RunReport> {
 /// Makes the frame of a function at a URL, or of the engine's own if the server did not serve that.
 pub fn js_frame(name: &str, url: &str, line: u32) -> Frame {
     match url.split_once(&format!("/{}/", server::FILES)) {
-        Some((_, path)) => Frame::Js(name.to_owned(), format!("/{}:{line}:0", server::decoded(path))),
+        Some((_, path)) => {
+            Frame::Js(name.to_owned(), format!("/{}:{line}:0", server::decoded(path)))
+        }
         None => Frame::Engine(name.to_owned()),
     }
 }

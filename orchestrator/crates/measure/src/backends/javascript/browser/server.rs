@@ -36,14 +36,23 @@ pub struct Request {
 impl Server {
     pub fn start() -> Result<Self> {
         let mut secret = [0; 16];
-        getrandom::fill(&mut secret).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
+        getrandom::fill(&mut secret)
+            .map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
         let secret = format!("/{:032x}/", u128::from_le_bytes(secret));
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
+        let listener =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
         let ((sender, requests), address) = (channel(), listener.local_addr()?);
-        let server = Self { address, root: format!("http://{address}{secret}"), requests, has_stopped: Arc::default() };
+        let server = Self {
+            address,
+            root: format!("http://{address}{secret}"),
+            requests,
+            has_stopped: Arc::default(),
+        };
         let has_stopped = Arc::clone(&server.has_stopped);
         std::thread::spawn(move || {
-            for stream in listener.incoming().take_while(|_| !has_stopped.load(Ordering::SeqCst)).flatten() {
+            for stream in
+                listener.incoming().take_while(|_| !has_stopped.load(Ordering::SeqCst)).flatten()
+            {
                 let (secret, sender) = (secret.clone(), sender.clone());
                 std::thread::spawn(move || receive(stream, &secret, &sender));
             }
@@ -71,15 +80,19 @@ fn receive(stream: TcpStream, secret: &str, requests: &Sender<Request>) -> Optio
     let mut headers = [httparse::EMPTY_HEADER; 64];
     let mut parsed = httparse::Request::new(&mut headers);
     parsed.parse(&head).ok()?;
-    let mut request = Request { path: String::new(), query: String::new(), body: Vec::new(), stream };
+    let mut request =
+        Request { path: String::new(), query: String::new(), body: Vec::new(), stream };
     let Some(target) = parsed.path?.strip_prefix(secret) else {
         request.refuse();
         return None;
     };
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     (request.path, request.query) = (decoded(path), query.to_owned());
-    let length = parsed.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
-    reader.set_limit(length.and_then(|header| str::from_utf8(header.value).ok()?.parse().ok()).unwrap_or(0));
+    let length =
+        parsed.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
+    reader.set_limit(
+        length.and_then(|header| str::from_utf8(header.value).ok()?.parse().ok()).unwrap_or(0),
+    );
     reader.read_to_end(&mut request.body).ok()?;
     requests.send(request).ok()
 }
@@ -92,7 +105,10 @@ impl Request {
     /// Answers with the type that the path's extension gives. A page that has gone needs no answer.
     pub fn answer(mut self, body: &[u8]) {
         let kind = mime_guess::from_path(&self.path).first_or_octet_stream();
-        let head = format!("HTTP/1.1 200 OK\r\n{HEADERS}Content-Type: {kind}\r\nContent-Length: {}\r\n\r\n", body.len());
+        let head = format!(
+            "HTTP/1.1 200 OK\r\n{HEADERS}Content-Type: {kind}\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
         let _ = self.stream.write_all(&[head.as_bytes(), body].concat());
     }
 
@@ -110,7 +126,9 @@ impl Request {
     pub fn answer_from(self, folders: &[PathBuf]) {
         let path = Path::new(self.path.strip_prefix(FILES).unwrap_or_default());
         let is_plain = |part: Component| matches!(part, Component::Normal(name) if !name.as_encoded_bytes().starts_with(b"."));
-        let is_in = |folder: &PathBuf| path.strip_prefix(folder).is_ok_and(|inside| inside.components().all(is_plain));
+        let is_in = |folder: &PathBuf| {
+            path.strip_prefix(folder).is_ok_and(|inside| inside.components().all(is_plain))
+        };
         match (path.is_file() && folders.iter().any(is_in)).then(|| std::fs::read(path)) {
             Some(Ok(bytes)) if self.query == "padded" => self.answer(&[b" ", &bytes[..]].concat()),
             Some(Ok(bytes)) => self.answer(&bytes),
@@ -135,7 +153,8 @@ mod tests {
         let secret = server.root.strip_prefix(&format!("http://{}", server.address)).unwrap();
         let is_served = |folder: &str, file: &str| {
             let mut stream = TcpStream::connect(server.address).unwrap();
-            write!(stream, "GET {folder}{FILES}{}/{file} HTTP/1.1\r\n\r\n", outer.path().display()).unwrap();
+            write!(stream, "GET {folder}{FILES}{}/{file} HTTP/1.1\r\n\r\n", outer.path().display())
+                .unwrap();
             if folder == secret {
                 server.requests.recv().unwrap().answer_from(std::slice::from_ref(&own));
             }
