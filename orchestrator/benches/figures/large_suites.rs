@@ -1,9 +1,9 @@
 //! `ab --benches` on a suite of many cases, and native counts against a callgrind for each case.
 
 use std::process::Command;
-use std::time::Instant;
 
 use crate::repository::Repository;
+use crate::seconds;
 use crate::support::{Outcome, Report};
 
 /// Each case does `STEPS` steps, but for the eighth, which natively does `PLANTED` percent more.
@@ -36,16 +36,8 @@ fn with_cases(count: usize) -> Repository {
     repository
 }
 
-fn seconds(work: impl FnOnce()) -> f64 {
-    let began = Instant::now();
-    work();
-    began.elapsed().as_secs_f64()
-}
-
-/// `TWINPROF_BENCH_TRIALS` overrules how many trials a row has.
 fn verdicts(what: &str, edit: [&str; 2], trials: usize) {
-    let trials =
-        std::env::var("TWINPROF_BENCH_TRIALS").map_or(trials, |count| count.parse().unwrap());
+    let trials = crate::trials(trials);
     let repository = with_cases(50);
     repository.edit("src/lib.rs", edit[0], edit[1]);
     let (mut found, mut false_claims) = (0, 0);

@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod bisect;
+mod browsers;
+mod findings;
 mod footprint;
 mod large_suites;
 mod layouts;
@@ -9,6 +11,8 @@ mod native;
 mod overhead;
 mod paired;
 mod peers;
+#[path = "../../tests/cli/planted.rs"]
+mod planted;
 mod readers;
 #[allow(dead_code, reason = "shared with the tests, which use more of it")]
 #[path = "../../tests/cli/repository.rs"]
@@ -22,7 +26,7 @@ mod usage;
 mod v8;
 mod verdicts;
 
-const SECTIONS: [(&str, fn()); 26] = [
+const SECTIONS: [(&str, fn()); 32] = [
     ("overhead", overhead::measure),
     ("accuracy", accuracy::measure),
     ("verdicts", verdicts::measure),
@@ -45,6 +49,12 @@ const SECTIONS: [(&str, fn()); 26] = [
     ("cases-planted", large_suites::measure_planted),
     ("cases-counts", large_suites::measure_counts),
     ("cases-growth", large_suites::measure_growth),
+    ("why-gains", findings::measure_gains),
+    ("why-time", findings::measure_time),
+    ("browsers-accuracy", browsers::measure_accuracy),
+    ("browsers-planted", browsers::measure_planted),
+    ("browsers-unchanged", browsers::measure_unchanged),
+    ("browsers-plain", browsers::measure_plain),
     ("v8-accuracy", v8::measure_accuracy),
     ("v8-overhead", v8::measure_overhead),
     ("v8-planted", v8::measure_planted),
@@ -93,4 +103,15 @@ fn latest_artifact(file: &str) -> std::path::PathBuf {
 
 fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
+}
+
+fn seconds(work: impl FnOnce()) -> f64 {
+    let began = std::time::Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+/// `TWINPROF_BENCH_TRIALS` overrules how many trials a long section makes.
+fn trials(usual: usize) -> usize {
+    std::env::var("TWINPROF_BENCH_TRIALS").map_or(usual, |count| count.parse().unwrap())
 }

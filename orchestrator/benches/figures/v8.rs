@@ -103,7 +103,7 @@ pub fn measure_overhead() {
     }
 }
 
-fn build(workload: &str) -> std::path::PathBuf {
+pub fn build(workload: &str) -> std::path::PathBuf {
     let (package, triple) = (format!("{workload}-workload"), "wasm32-unknown-unknown");
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("plain-node");
     let mut cargo = Command::new("cargo");

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use twinprof_analysis::analysis::{Gate, Outcome, Trial, Verdict};
+use twinprof_analysis::render::{Format, Page};
 use twinprof_measure::project::budget_file::BudgetFile;
+use twinprof_measure::project::last_trial::{self, Tree};
 use twinprof_measure::project::ledger::Ledger;
 use twinprof_measure::project::machine;
 use twinprof_measure::project::source::Source;
@@ -157,6 +159,9 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     };
     let mut trial = ab(&request, &sources)?;
     trial.caveats.extend(left_out);
+    let tree = sources[0][1].is_working_tree().then(|| Tree::of(folder)).flatten();
+    // A folder that cannot be written costs the write-up, and not the verdict.
+    let is_stored = last_trial::store(trial.render(Format::Markdown), tree).is_ok();
 
     let can_lock_in = trial.gate() == Gate::Passes
         && !trial.has_budget
@@ -174,7 +179,9 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         false => record_command(&workloads[0]),
     };
     let next = (!trial.check_failed()).then(|| next + &typed);
-    flags.format.print(&trial, next.as_deref().as_slice())?;
+    let is_a_win = trial.gate() == Gate::Passes && trial.has_verdict(Verdict::Better);
+    let write_up = (is_stored && is_a_win).then_some("report ab -o pr.md");
+    flags.format.print(&trial, &Vec::from_iter(next.as_deref().into_iter().chain(write_up)))?;
     flags.note.map_or(Ok(()), |note| write_note(&trial, &note, folder))?;
     exit_code(&trial, flags.fail_on_worse)
 }

@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use twinprof_measure::project::captures::{Capture, store};
+use twinprof_measure::project::captures::{self, Capture, store};
 use twinprof_model::system::interrupt;
 
 use super::view_flags::{DEFAULT_TOP, ScopeFlags};
-use crate::workflow::report::{Request, report};
+use crate::workflow::report::{Request, report, report_last_trial};
+
+const LAST_TRIAL: &str = "ab";
 
 /// Write a page to explore, a write-up for a pull request, or a flame graph
 #[derive(clap::Args)]
 #[command(after_help = "Example: twinprof report before after -o report.html")]
 pub struct Flags {
-    /// A name, or a profile's path
+    /// A name, a profile's path, or `ab` for the result of the last `twinprof ab`
     #[arg(default_value = "latest")]
     capture: Capture,
     /// A later capture, to compare with the first
@@ -33,6 +35,10 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     interrupt::watch()?;
+    let is_captured = || captures::names().iter().any(|name| name == LAST_TRIAL);
+    if flags.capture.to_string() == LAST_TRIAL && flags.after.is_none() && !is_captured() {
+        return report_last_trial(&flags.output.unwrap_or_else(|| store().with_file_name("pr.md")));
+    }
     report(Request {
         capture: &flags.capture,
         later: flags.after.as_ref(),

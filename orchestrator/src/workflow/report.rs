@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use indexmap::IndexSet;
 use twinprof_analysis::analysis::{
     self, GraphLimits, Scope, View, compare_backends, graph, labels_of, select, summarize,
 };
 use twinprof_analysis::render::{self, HtmlPage, Report};
 use twinprof_measure::project::captures::Capture;
+use twinprof_measure::project::last_trial;
 use twinprof_model::profile::{Caveat, CaveatKind, Metric, Profile, Selection};
 use twinprof_model::system::say;
 use twinprof_model::system::text::shell_word;
@@ -37,6 +38,20 @@ enum Kind {
     Svg,
 }
 
+impl Kind {
+    fn of(output: &Path) -> Result<Self> {
+        Ok(match &*output.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+            "html" | "htm" => Self::Html,
+            "md" | "markdown" => Self::Markdown,
+            "svg" => Self::Svg,
+            _ => bail!(
+                "cannot tell what to write to {}; end its name in .html, .md or .svg",
+                output.display()
+            ),
+        })
+    }
+}
+
 pub struct Request<'a> {
     /// The capture to report on, which is the earlier one if `later` is given.
     pub capture: &'a Capture,
@@ -52,19 +67,7 @@ pub struct Request<'a> {
 pub fn report(
     Request { capture, later, part, view, output, has_source, command }: Request,
 ) -> Result<()> {
-    let kind = match output
-        .extension()
-        .map(|extension| extension.to_string_lossy().to_lowercase())
-        .as_deref()
-    {
-        Some("html" | "htm") => Kind::Html,
-        Some("md" | "markdown") => Kind::Markdown,
-        Some("svg") => Kind::Svg,
-        _ => bail!(
-            "cannot tell what to write to {}; end its name in .html, .md or .svg",
-            output.display()
-        ),
-    };
+    let kind = Kind::of(output)?;
     let [earlier, stored] = match later {
         Some(later) => open_both([capture, later], &part)?,
         None => [Vec::new(), open(capture, &part)?],
@@ -131,8 +134,21 @@ pub fn report(
         }
     };
     let inputs = Vec::from_iter(earlier.iter().chain(&stored).map(|stored: &Stored| &*stored.path));
-    write_one(output, &inputs, |out| Ok(out.write_all(text.as_bytes())?))?;
-    let next = match kind {
+    write(&text, output, &inputs)
+}
+
+/// Writes up the last `ab`, without measuring again.
+pub fn report_last_trial(output: &Path) -> Result<()> {
+    ensure!(
+        matches!(Kind::of(output)?, Kind::Markdown),
+        "the last `ab` is written up as Markdown; end the name in .md"
+    );
+    write(&last_trial::markdown()?, output, &[])
+}
+
+fn write(text: &str, output: &Path, inputs: &[&Path]) -> Result<()> {
+    write_one(output, inputs, |out| Ok(out.write_all(text.as_bytes())?))?;
+    let next = match Kind::of(output)? {
         Kind::Markdown => "gh pr comment --body-file",
         Kind::Html | Kind::Svg => Os::OPENER,
     };

@@ -107,7 +107,10 @@ fn each_export_keeps_what_removing_it_saves_and_the_users_line_is_named() {
     repository.sandbox.package("repo", "mylib", "[lib]\ncrate-type = [\"cdylib\"]\n");
     repository.write("src/font.ttf", &(0..9000).map(|n| n.to_string()).collect::<String>());
     let exports = [
-        ("count", r#"fn count(n: u32) -> usize { format!("{n}").len() }"#),
+        (
+            "count",
+            r#"fn count(n: u32) -> usize { static mut ZEROS: [u8; 50_000] = [0; 50_000]; format!("{n}{:p}", &raw mut ZEROS).len() }"#,
+        ),
         ("digits", r#"fn digits(n: f64) -> usize { format!("{n:.1}").len() }"#),
         ("glyph", r#"fn glyph(at: usize) -> u8 { include_bytes!("font.ttf")[at % 30_000] }"#),
     ];
@@ -147,7 +150,7 @@ fn each_export_keeps_what_removing_it_saves_and_the_users_line_is_named() {
     let length = repository.path(file).metadata().unwrap().len() as f64;
     assert_eq!(repository.json(&format!("size {file}")).number("bytes"), length);
     assert!(
-        (whole.number("download/bytes") / length - 1.0).abs() < 0.005,
+        (whole.number("download/bytes") / length - 1.0).abs() < 0.0005,
         "{length} {}",
         whole.at("download")
     );

@@ -49,10 +49,19 @@ fn lines_and_the_page_show_a_finding_and_ab_says_that_an_edit_removed_it() {
     let has = |page: String| ["hashed with SipHash", "seen.insert"].map(|text| page.contains(text));
     assert_eq!([has(page("")), has(page("--no-source"))], [[true, true], [true, false]]);
 
+    repository.run("report ab").failed(2, &["run `twinprof ab` first"]);
     planted::mend(&repository);
     let trial =
         repository.run("ab --bench kinds --case hashing --backend wasm --seconds 1").succeeded();
     assert!(trial.contains("Gone: keys are hashed with SipHash"), "{trial}");
+
+    // The write-up is of that very proof, and outlasts a commit but not an edit.
+    repository.commit();
+    repository.run("report ab -o pr.md").succeeded();
+    let write_up = std::fs::read_to_string(repository.path("pr.md")).unwrap();
+    assert!(write_up.starts_with("**FASTER") && write_up.contains("For the commit"), "{write_up}");
+    repository.write("src/twins.rs", "// Edited.");
+    repository.run("report ab -o pr.md").failed(2, &["have changed since"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use twinprof_measure::capture::backend::{
-    Backend, Capabilities, PreparedRun, Recorder, Run, Runnable, WarmUp,
+    Backend, Capabilities, PreparedRun, Recorder, Role, Run, Runnable, WarmUp,
 };
 use twinprof_measure::capture::launcher::{Ending, Plan, RunReport};
 use twinprof_measure::capture::samples::SampledRuns;
@@ -89,7 +89,7 @@ impl Backend for Fake {
             samplers: &[Sampler::Timer],
             has_layouts: true,
             counting_slowdown: 1,
-            roles: &[],
+            roles: &[(Role::Counting, u8::MAX)],
             options: &[],
         }
     }

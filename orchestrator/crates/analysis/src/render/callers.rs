@@ -79,11 +79,13 @@ fn table(
             Cell::Remarks(remarks),
         ]
     };
+    let reads_zero = |(_, value): &&(Link, i64)| percent(value.abs() as f64, found.value) == "0.0";
+    let (slight, shown): (Vec<_>, Vec<_>) = links.shown.iter().partition(reads_zero);
     let names = shorten(
-        links.shown.iter().map(|(link, _)| link.function.as_deref().unwrap_or_default()),
+        shown.iter().map(|(link, _)| link.function.as_deref().unwrap_or_default()),
         &found.namespace,
     );
-    let rows = links.shown.iter().zip(names).map(|((link, value), name)| {
+    let rows = shown.iter().zip(names).map(|((link, value), name)| {
         let (instead, remarks) = describe(link);
         let place = link.place.as_ref().map(|(file, line)| file_and_line(file, *line));
         row(
@@ -92,8 +94,10 @@ fn table(
             place.into_iter().chain(remarks).collect(),
         )
     });
-    let (more, value) = links.left_out;
-    let rest = (more > 0).then(|| row(value, format!("{more} more (--top 0)").into(), Vec::new()));
+    let more = links.left_out.0 + slight.len();
+    let value = links.left_out.1 + slight.iter().map(|(_, value)| value).sum::<i64>();
+    let why = if links.left_out.0 > 0 { " (--top 0)" } else { ", each under 0.05%" };
+    let rest = (more > 0).then(|| row(value, format!("{more} more{why}").into(), Vec::new()));
     Table::new(
         [
             ("of it", Role::Number),

@@ -18,6 +18,13 @@ pub struct Listed {
     pub facts: Result<Facts, String>,
 }
 
+fn result(result: &EntryResult) -> String {
+    match result.change_percent {
+        0.0 => format!("{} {}", result.what, result.verdict),
+        percent => format!("{} {} {}", result.what, change(percent / 100.0), result.verdict),
+    }
+}
+
 fn to_the_minute(date: &str) -> String {
     date.get(..16).unwrap_or(date).replace('T', " ")
 }
@@ -75,10 +82,6 @@ impl Page for [Entry] {
                 "No entry of the ledger matches. To add one: twinprof ab --note \"the idea\"",
             )];
         }
-        let result = |result: &EntryResult| match result.change_percent {
-            0.0 => format!("{} {}", result.what, result.verdict),
-            percent => format!("{} {} {}", result.what, change(percent / 100.0), result.verdict),
-        };
         let entry = |entry: &Entry| {
             let facts = [
                 to_the_minute(&entry.date),
@@ -102,6 +105,32 @@ impl Page for [Entry] {
             )
         };
         self.iter().map(entry).collect()
+    }
+
+    fn markdown(&self) -> Document {
+        let row = |entry: &Entry| {
+            let results = Vec::from_iter(entry.results.iter().map(result)).join(" · ");
+            let (date, revisions, functions) = (
+                to_the_minute(&entry.date),
+                entry.revisions.join(" → "),
+                entry.functions.join(", "),
+            );
+            let cells = [
+                date,
+                entry.verdict.clone(),
+                entry.note.clone(),
+                entry.workload.clone(),
+                revisions,
+                results,
+                functions,
+                entry.machine.cpu.clone().unwrap_or_default(),
+            ];
+            cells.map(Into::into).into()
+        };
+        let titles =
+            ["when (UTC)", "verdict", "idea", "workload", "revisions", "results", "in", "machine"];
+        let table = Table::new(titles.map(|title| (title, Role::Text)), self.iter().map(row));
+        if self.is_empty() { self.document() } else { vec![Block::Table(table)] }
     }
 
     fn json(&self) -> Self::Json {

@@ -106,6 +106,11 @@ pub trait Page {
 
     fn document(&self) -> Document;
 
+    /// Returns what Markdown shows, where that is laid out otherwise than text.
+    fn markdown(&self) -> Document {
+        self.document()
+    }
+
     fn json(&self) -> Self::Json;
 
     /// Renders the result. Only text uses `look`, and it ends with the commands in `next` unless
@@ -119,7 +124,7 @@ pub trait Page {
                 }
                 text::write(&document, look)
             }
-            Format::Markdown => markdown::write(&self.document()),
+            Format::Markdown => markdown::write(&self.markdown()),
             Format::Json => json::pretty(&self.json()) + "\n",
         }
     }

@@ -14,6 +14,7 @@ use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
 /// A function that spends more of its charge than this on its own code gets its hottest line.
 const MOSTLY_ITS_OWN: f64 = 0.6;
 const NOTABLY_COLD: f64 = 1.2;
+const SHOWN_PHASES: usize = 16;
 const SHOWN_BUCKETS: usize = 6;
 
 impl Page for Summaries<'_> {
@@ -139,10 +140,22 @@ pub fn facts(summary: &Summary) -> Vec<String> {
         Some(facts.build.workload.clone()),
         match Vec::from_iter(facts.build.iterations.values())[..] {
             [] => None,
-            [&count] => Some(plural(count as usize, "iteration")),
+            [&count] => {
+                // A pattern may have chosen the case, and then the workload's name lacks it.
+                let case = facts
+                    .build
+                    .iterations
+                    .keys()
+                    .find(|case| !facts.build.workload.ends_with(*case));
+                Some(
+                    plural(count as usize, "iteration")
+                        + &case.map_or(String::new(), |case| format!(" of {case}")),
+                )
+            }
             ref cases => Some(plural(cases.len(), "case")),
         },
         Some(format!("{} ({})", facts.backend, facts.sampler)),
+        facts.engine.clone(),
         facts.build.revision.as_ref().map(ToString::to_string),
         facts.build.ships.clone(),
         wall,
@@ -250,7 +263,7 @@ pub fn remarks(row: &SummaryRow, total: i64) -> Vec<String> {
 
 fn buckets(summary: &Summary) -> Option<Block> {
     let is_time = summary.metric.unit == Unit::Nanoseconds;
-    let parts = summary.buckets.iter().take(SHOWN_BUCKETS).map(|(name, value)| {
+    let parts = summary.buckets.iter().map(|(name, value)| {
         let share = format!("{name} {}%", percent(*value as f64, summary.total));
         if name == ALLOCATION && is_time {
             format!("{share} ({})", amount(*value as f64, summary.metric))
@@ -258,9 +271,11 @@ fn buckets(summary: &Summary) -> Option<Block> {
             share
         }
     });
+    let parts: Vec<String> = parts.filter(|part| !part.contains(" 0.0%")).collect();
+    let rest = more(parts.len(), SHOWN_BUCKETS);
     titled(
         "Other code, charged to its library callers",
-        parts.filter(|part| !part.contains(" 0.0%")),
+        parts.into_iter().take(SHOWN_BUCKETS).chain(rest),
     )
 }
 
@@ -268,9 +283,8 @@ fn threads(summary: &Summary) -> Option<Block> {
     let share = |(name, value): &(String, i64)| {
         format!("{name} {}%", percent(*value as f64, summary.total))
     };
-    let more = summary.threads.len().saturating_sub(SHOWN_BUCKETS);
     let shares = summary.threads.iter().take(SHOWN_BUCKETS).map(share);
-    titled("Threads (summary --thread)", shares.chain((more > 0).then(|| format!("{more} more"))))
+    titled("Threads (summary --thread)", shares.chain(more(summary.threads.len(), SHOWN_BUCKETS)))
 }
 
 fn runs(runs: &Runs) -> Option<Block> {
@@ -300,8 +314,12 @@ fn runs(runs: &Runs) -> Option<Block> {
         };
         timed("cold first run", cold) + " wall" + &aside
     });
-    let parts = (runs.phases.iter().take(SHOWN_BUCKETS))
+    let parts = (runs.phases.iter().take(SHOWN_PHASES))
         .map(|(name, wall_ns)| timed(&format!("phase {name}"), *wall_ns) + " wall")
+        .chain(
+            more(runs.phases.len(), SHOWN_PHASES)
+                .map(|more| format!("{more} phases, in --format json")),
+        )
         .chain(cold)
         .chain(start_up)
         .chain(process)
@@ -326,6 +344,11 @@ fn first_call(summary: &Summary) -> Option<Block> {
         .map(|(name, ns)| format!("{name} {}", time(*ns as f64)))
         .collect();
     Some(Block::line(format!("The first call: {} = {}", time(whole as f64), parts.join(" + "))))
+}
+
+/// Says how many items a cut list lacks.
+fn more(count: usize, shown: usize) -> Option<String> {
+    (count > shown).then(|| format!("{} more", count - shown))
 }
 
 fn titled(title: &str, mut items: impl Iterator<Item = String>) -> Option<Block> {

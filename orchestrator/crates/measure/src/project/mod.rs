@@ -17,6 +17,7 @@ pub mod git;
 pub mod history;
 mod inputs;
 pub mod invocation;
+pub mod last_trial;
 pub mod ledger;
 pub mod library;
 pub mod lock_file;

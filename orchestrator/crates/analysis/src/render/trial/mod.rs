@@ -38,6 +38,8 @@ impl Page for Trial {
         document.extend(with_caveats(&caveats, body));
         if self.is_by_case {
             document.extend(table::advice(self));
+            let line = table::for_the_commit(self).filter(|_| !self.is_void());
+            document.extend(line.map(|line| Block::line(format!("For the commit: {line}"))));
         } else if has_times && !self.is_void() {
             document
                 .push(Block::line(format!("For the commit: {}", details::for_the_commit(self))));
@@ -47,7 +49,11 @@ impl Page for Trial {
             .filter_map(|(_, on)| on.work()?.total(&Metric::INSTRUCTIONS))
             .any(|total| total.verdict == Verdict::Better);
         if has_less_work && self.has_budget && self.gate() == Gate::Passes {
-            document.push(Block::Next(vec!["twinprof budget tighten".to_owned()]));
+            document.push(Block::Next(
+                ["twinprof budget tighten", "twinprof report ab -o pr.md"]
+                    .map(str::to_owned)
+                    .into(),
+            ));
         }
         document
     }

@@ -132,3 +132,23 @@ pub fn advice(trial: &Trial) -> Option<Block> {
         ),
     ]))
 }
+
+/// Names the largest changes that are proved, if there are any.
+pub fn for_the_commit(trial: &Trial) -> Option<String> {
+    const NAMED: usize = 4;
+    let proved = trial.outcomes().filter(|(_, on)| on.verdict().is_some_and(Verdict::is_change));
+    let mut changes: Vec<_> = proved
+        .filter_map(|(benchmark, on)| {
+            Some((trial.label(benchmark), on.backend, on.timed()?.time.change))
+        })
+        .collect();
+    // A loss comes first, so that it is never among those that are left out.
+    changes
+        .sort_by(|(.., a), (.., b)| (*b > 0.0).cmp(&(*a > 0.0)).then(b.abs().total_cmp(&a.abs())));
+    let named = changes
+        .iter()
+        .take(NAMED)
+        .map(|(case, backend, change)| format!("{case} {:+.1}% on {backend}", 100.0 * change));
+    let more = (changes.len() > NAMED).then(|| format!("{} more", changes.len() - NAMED));
+    named.chain(more).reduce(|line, part| format!("{line}; {part}"))
+}

@@ -63,6 +63,10 @@ impl Table {
 }
 
 impl Process {
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        serde_json::from_slice(json).context("it is not a whole Gecko profile")
+    }
+
     /// Lists its threads, and those of its child processes.
     pub fn threads(&self) -> Vec<&Thread> {
         self.threads.iter().chain(self.processes.iter().flat_map(Self::threads)).collect()
@@ -135,7 +139,7 @@ impl<'a> Location<'a> {
 }
 
 pub fn read(json: &[u8]) -> Result<Profile> {
-    let root: Process = serde_json::from_slice(json).context("it is not a whole Gecko profile")?;
+    let root = Process::parse(json)?;
     let unit_ns = root.meta.nanoseconds_in_cpu_unit();
     let (mut tally, mut default) = (Tally::default(), None);
     for thread in root.threads() {

@@ -1,8 +1,6 @@
 //! Reads the samples of the page's thread from Chromium's trace.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::BufReader;
 use std::iter::successors;
 use std::rc::Rc;
 
@@ -62,8 +60,8 @@ struct CallFrame {
     line_number: i32,
 }
 
-pub fn read(file: BufReader<File>) -> Result<Vec<Tick>> {
-    let mut events = serde_json::from_reader::<_, Trace>(file)?.trace_events;
+pub fn read(json: &[u8]) -> Result<Vec<Tick>> {
+    let mut events = serde_json::from_slice::<Trace>(json)?.trace_events;
     events.sort_by(|a, b| a.ts.total_cmp(&b.ts));
     let mark = events.iter().find(|event| event.name == MARK).context("the trace has no mark")?;
     let of_page =
@@ -85,7 +83,7 @@ pub fn read(file: BufReader<File>) -> Result<Vec<Tick>> {
             let lineage = successors(nodes.get(leaf), |(_, parent)| nodes.get(parent.as_ref()?));
             // V8's root, which has no parent, is no function.
             let frames = lineage.take(nodes.len()).filter(|(_, parent)| parent.is_some());
-            let frames = frames.map(|(frame, _)| Rc::clone(frame)).collect();
+            let frames = Some(frames.map(|(frame, _)| Rc::clone(frame)).collect());
             ticks.push(Tick { after_mark_ns: (1e3 * (time_us - mark.ts)) as i64, frames });
         }
     }

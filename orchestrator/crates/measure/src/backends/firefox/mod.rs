@@ -1,12 +1,11 @@
 //! Runs a workload in Firefox.
 
-use std::fs::{self, File};
-use std::io::BufReader;
+use std::fs;
 use std::process::Command;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use twinprof_formats::formats::firefox::gecko::{Location, Process};
+use twinprof_formats::formats::firefox::gecko::{Location, Process, Sample};
 
 use super::javascript::backend::{JavaScriptEngine, of_a_browser};
 use super::javascript::browser::{Kind, MARK, Start, js_frame};
@@ -62,18 +61,18 @@ fn configure(command: &mut Command, start: &Start) -> Result<()> {
     Ok(())
 }
 
-fn read_ticks(file: BufReader<File>) -> Result<Vec<Tick>> {
-    let process: Process = serde_json::from_reader(file)?;
+fn read_ticks(json: &[u8]) -> Result<Vec<Tick>> {
+    let process = Process::parse(json)?;
     let marked =
         process.threads().into_iter().find_map(|thread| Some((thread, thread.time_of_mark(MARK)?)));
     let (thread, mark_ms) = marked.context("no thread has the mark")?;
     let frames: Vec<_> = thread.locations().map(|location| frame(&location).map(Rc::new)).collect();
-    let tick = |sample: twinprof_formats::formats::firefox::gecko::Sample| {
+    let tick = |sample: Sample| {
         let stack =
             thread.stack(sample.stack)?.into_iter().filter_map(|index| frames.get(index)?.clone());
         Ok(Tick {
             after_mark_ns: (1e6 * (sample.time_ms - mark_ms)) as i64,
-            frames: stack.collect(),
+            frames: Some(stack.collect()),
         })
     };
     thread.samples().map(tick).collect()

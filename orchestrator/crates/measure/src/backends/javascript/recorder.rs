@@ -229,9 +229,18 @@ fn add_phase(
     let time_of_first =
         |count: usize| (u128::from(cpu_ns) * count as u128 / stacks.len() as u128) as u64;
     for (index, stack) in stacks.iter().enumerate() {
-        let labels = Labels { run: Some(run), phase: phase.cloned(), thread: None };
-        let stack = samples.builder.stack(stack);
-        samples.add(stack, labels, time_of_first(index + 1) - time_of_first(index), 1);
+        let time = time_of_first(index + 1) - time_of_first(index);
+        if stack.is_empty() {
+            samples.add_unseen(names::NOT_SAMPLED, run, phase.cloned(), time);
+        } else {
+            let stack = samples.builder.stack(stack);
+            samples.add(
+                stack,
+                Labels { run: Some(run), phase: phase.cloned(), thread: None },
+                time,
+                1,
+            );
+        }
     }
 }
 

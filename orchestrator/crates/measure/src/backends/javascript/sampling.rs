@@ -18,7 +18,8 @@ pub struct Sampling<'a, 'm> {
     pub has_glue: bool,
 }
 
-/// The stacks that were seen in each phase of a run. A stack's leaf comes first.
+/// The stacks that were seen in each phase of a run. A stack's leaf comes first, and an empty one
+/// stands for a sample that the engine dropped.
 pub type ByPhase = IndexMap<Option<String>, Vec<Vec<LocationId>>>;
 
 #[derive(Default)]

@@ -20,8 +20,8 @@ const NUMBERED: &str = "twinprof_function_";
 pub struct Tick {
     /// The time since the host's mark.
     pub after_mark_ns: i64,
-    /// The stack, leaf first.
-    pub frames: Vec<Rc<Frame>>,
+    /// The stack, leaf first. `None` for a sample that the engine dropped.
+    pub frames: Option<Vec<Rc<Frame>>>,
 }
 
 pub enum Frame {
@@ -74,8 +74,9 @@ pub fn numbered(module: &[u8]) -> Result<Vec<u8>> {
 
 /// Sorts the ticks into the runs' phases. No ticks at all mean that they could not be read.
 pub fn resolve(ticks: &[Tick], sampling: &mut Sampling) -> Sampled {
-    let is_placed =
-        |tick: &Tick| tick.frames.iter().any(|frame| matches!(**frame, Frame::Wasm(_, Some(_))));
+    let is_placed = |tick: &Tick| {
+        tick.frames.iter().flatten().any(|frame| matches!(**frame, Frame::Wasm(_, Some(_))))
+    };
     let mut resolver =
         Resolver { is_physical: !ticks.iter().any(is_placed), calls: FxHashMap::default() };
     let mark_ns = sampling.clock_marks_us.first().map_or(0, |mark| 1000 * mark);
@@ -85,10 +86,8 @@ pub fn resolve(ticks: &[Tick], sampling: &mut Sampling) -> Sampled {
         for tick in ticks {
             if let Some(span) = timeline.span_at(mark_ns.saturating_add_signed(tick.after_mark_ns))
             {
-                by_phase
-                    .entry(span.phase.clone())
-                    .or_default()
-                    .push(resolver.stack(&tick.frames, sampling));
+                let stack = tick.frames.as_ref().map(|frames| resolver.stack(frames, sampling));
+                by_phase.entry(span.phase.clone()).or_default().push(stack.unwrap_or_default());
             }
         }
         by_run.push(by_phase);

@@ -61,7 +61,45 @@ pub fn read(file: &Path) -> Result<Vec<Tick>> {
     };
     let tick = |trace: &Trace| Tick {
         after_mark_ns: (1e9 * (trace.timestamp - mark)) as i64,
-        frames: trace.frames.iter().map(frame).collect(),
+        frames: Some(trace.frames.iter().map(frame).collect()),
     };
-    Ok(traces.iter().map(tick).collect())
+    Ok(with_dropped(traces.iter().map(tick).collect()))
+}
+
+/// Fills the gaps between ticks. The sampler drops a sample that falls in the engine's own code
+/// below wasm, such as a bulk copy, and that time must not go to the functions that were seen.
+fn with_dropped(mut ticks: Vec<Tick>) -> Vec<Tick> {
+    let gaps: Vec<(i64, i64)> = ticks
+        .windows(2)
+        .map(|pair| (pair[0].after_mark_ns, pair[1].after_mark_ns - pair[0].after_mark_ns))
+        .collect();
+    let mut lengths: Vec<i64> = gaps.iter().map(|(_, length)| *length).collect();
+    lengths.sort_unstable();
+    // The sampler varies its interval by a fifth, so a gap of one is under twice the shortest.
+    let Some(&short) = lengths.get(lengths.len() / 20) else { return ticks };
+    let usual = lengths[lengths.partition_point(|length| *length < 2 * short) / 2].max(1);
+    for (start, length) in gaps {
+        let steps = (length + usual / 3) / usual;
+        ticks.extend(
+            (1..steps)
+                .map(|step| Tick { after_mark_ns: start + length * step / steps, frames: None }),
+        );
+    }
+    ticks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_counts_as_the_samples_that_it_has_room_for() {
+        let times = [0, 90, 200, 310, 400, 900, 1020, 1220];
+        let ticks = times.map(|after_mark_ns| Tick { after_mark_ns, frames: Some(Vec::new()) });
+        let dropped = with_dropped(ticks.into()).into_iter().filter(|tick| tick.frames.is_none());
+        assert_eq!(
+            dropped.map(|tick| tick.after_mark_ns).collect::<Vec<_>>(),
+            [525, 650, 775, 1120]
+        );
+    }
 }

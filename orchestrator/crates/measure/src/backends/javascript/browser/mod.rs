@@ -7,8 +7,7 @@ mod server;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::BufReader;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::{Rc, Weak};
@@ -37,7 +36,7 @@ pub struct Kind {
     pub search: Search,
     pub configure: fn(&mut Command, &Start) -> Result<()>,
     /// Reads the samples of the thread that set the mark.
-    pub read_ticks: fn(BufReader<File>) -> Result<Vec<Tick>>,
+    pub read_ticks: fn(&[u8]) -> Result<Vec<Tick>>,
 }
 
 struct Browser {
@@ -131,8 +130,8 @@ impl Runtime for Browser {
     }
 
     fn read_samples(&self, folder: &Path, sampling: &mut Sampling) -> Result<Sampled> {
-        let file = File::open(folder.join(SAMPLES)).ok().map(BufReader::new);
-        let ticks = file.and_then(|file| (self.kind.read_ticks)(file).ok());
+        let file = fs::read(folder.join(SAMPLES)).ok();
+        let ticks = file.and_then(|file| (self.kind.read_ticks)(&file).ok());
         Ok(ticks::resolve(&ticks.unwrap_or_default(), sampling))
     }
 }
