@@ -56,7 +56,7 @@ export async function setSwitches(page, view) {
 }
 
 /** Reads the text back into a number, so as not to repeat the page's formatting. */
-function checkAmount(figure, value, unit, what) {
+export function checkAmount(figure, value, unit, what) {
   same(figure?.value, value, what);
   const [, digits, suffix] = /^(\S+) ?(.*)$/.exec(figure.amount);
   const number = Number(digits.replaceAll(",", ""));
@@ -134,6 +134,8 @@ export async function checkDiff(page, { comparisons }) {
     checkChange(totals[at], comparison.total, comparison, `the total of ${label}`);
 
     await choice.click();
+    const [backend, metric] = JSON.parse(await page.locator("#profile").getAttribute("data-view"));
+    same([backend, metric], [comparison.backend ?? backend, comparison.metric], "the graph's view");
     const rows = await allRows(page, "#diff-functions");
     const named = rows.filter((row) => row.name !== undefined);
     for (const [row, expected] of paired(named, comparison.functions)) {

@@ -5,13 +5,17 @@ import assert from "node:assert/strict";
 import { timed } from "./browser.js";
 import { allRows, checkPercent, read, same, setSwitches } from "./figures.js";
 
-const ROW_HEIGHT = 20;
+export const ROW_HEIGHT = 20;
 
-const asShown = (text) => text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
-const picture = (page) => page.locator("#flame-canvas").evaluate((canvas) => canvas.toDataURL());
+export const asShown = (text) => text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+export const picture = (page) =>
+  page.locator("#flame-canvas").evaluate((canvas) => canvas.toDataURL());
 
 export async function checkVerdict(page, data) {
   same(await page.locator("h1").textContent(), asShown(data.verdict[0]), "the headline");
+  // The caveats that are sought below are the first view's, and a comparison folds them.
+  await setSwitches(page, data.views[0]);
+  if (data.diff) await page.locator("#fold-title").click();
   const shown = await page.locator(".caveats li:visible").allTextContents();
   for (const { message } of [data.views[0], data.diff, data.backends].flatMap(
     (each) => each?.caveats ?? [],
@@ -21,6 +25,7 @@ export async function checkVerdict(page, data) {
       `no caveat says: ${message}`,
     );
   }
+  if (data.diff) await page.locator("#fold-title").click();
 }
 
 export async function checkSort(page, view) {
@@ -105,8 +110,8 @@ export async function checkSearch(page, { names }, { flame, functions }) {
   same(await page.locator("#matched").textContent(), "", "the matched share after Escape");
 }
 
-export async function checkCallers(page, { names }, { functions, calls }) {
-  if (functions.length === 0) return;
+export async function checkCallers(page, { names }, { functions, calls, metric }) {
+  if (functions.length === 0 || metric === "size") return;
   const isCalled = ([name]) => calls.some(([caller, callee]) => callee === name && caller !== name);
   const [chosen] = functions.find(isCalled) ?? functions[0];
 
@@ -168,6 +173,8 @@ export async function checkChangeColours(page, { diff, views, names }) {
     );
     if (!view) continue;
     await setSwitches(page, view);
+    const title = await page.locator("#diff-title").textContent();
+    assert.ok(title.includes(`${comparison.metric}:`), `the table did not follow: ${title}`);
     const toggle = page.locator("#differential");
     if ((await toggle.getAttribute("aria-pressed")) === "false") await toggle.click();
     await page.mouse.move(0, 0);
@@ -190,7 +197,7 @@ export async function checkChangeColours(page, { diff, views, names }) {
   console.log(`colours seen: ${[...seen].sort().join(" ")}`);
 }
 
-export async function checkAddress(page, { views }) {
+export async function checkAddress(page, { views }, openingView) {
   const state = async () => [
     await page.locator("#profile").getAttribute("data-view"),
     await page.locator("#flame").getAttribute("data-zoom"),
@@ -200,8 +207,7 @@ export async function checkAddress(page, { views }) {
   const url = page.url().split("#")[0];
   await page.goto(`${url}#backend=gone&zoom=1`);
   await page.reload();
-  const { backend, metric, phase, libraryOnly } = views[0];
-  const first = [JSON.stringify([backend, metric, phase, libraryOnly]), "0"];
+  const first = [openingView, "0"];
   same((await state()).slice(0, 2), first, "the view for an address that names none");
 
   await setSwitches(page, views.at(-1));

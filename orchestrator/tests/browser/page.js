@@ -10,7 +10,9 @@ import { readFileSync } from "node:fs";
 
 import { launch, openPage, step, timed } from "./browser.js";
 import { checkBackends, checkDiff, checkSummary, setSwitches } from "./figures.js";
+import * as details from "./details.js";
 import * as interactions from "./interactions.js";
+import * as sight from "./sight.js";
 
 async function checkPage(browser, path, expected, screenshot) {
   const { page, load, problems } = await openPage(browser, path);
@@ -26,8 +28,10 @@ async function checkPage(browser, path, expected, screenshot) {
 
   await check("open", () => timed(page, "open", load));
   const data = JSON.parse(await page.locator("#data").textContent());
-  await check("verdict", () => interactions.checkVerdict(page, data));
+  const openingView = await page.locator("#profile").getAttribute("data-view");
   if (screenshot) await page.screenshot({ path: screenshot });
+  if (data.diff) await check("first screen", () => sight.checkFirstScreen(page, data));
+  await check("verdict", () => interactions.checkVerdict(page, data));
 
   for (const summary of expected.summaries) {
     const { backend, metric, phase, libraryOnly } = summary;
@@ -44,9 +48,16 @@ async function checkPage(browser, path, expected, screenshot) {
   await check("zoom", () => interactions.checkZoom(page, view));
   await check("search", () => interactions.checkSearch(page, data, view));
   await check("callers", () => interactions.checkCallers(page, data, view));
+  await check("zoomed search", () => sight.checkZoomedSearch(page, data, view));
+  await check("typing", () => sight.checkTypingStaysPut(page));
+  await check("marks", () => sight.checkPickedIsMarked(page, view));
   await check("colours", () => interactions.checkColours(page, data, view));
   await check("changes", () => interactions.checkChangeColours(page, data));
-  await check("address", () => interactions.checkAddress(page, data));
+  await check("address", () => interactions.checkAddress(page, data, openingView));
+  await check("link", () => sight.checkLinkAndBack(page, view));
+  await check("details", () => details.checkDetails(page, data));
+  await check("sizes", () => details.checkSizeView(page, data));
+  await check("uncompared views", () => details.checkUncomparedView(page, data));
   await check("hostile names", () => interactions.checkHostileNames(page, data));
   await check("narrow window", () => interactions.checkNarrow(page));
 }

@@ -1,8 +1,8 @@
 // Who calls the selected function, and what it calls.
 
 import { report } from "./data.js";
-import { bar, byId, element, fill, functionName } from "./dom.js";
-import { plural } from "./format.js";
+import { bar, byId, command, element, fill, functionName } from "./dom.js";
+import { plural, shellWord } from "./format.js";
 import { shareOf } from "./functions.js";
 import { shortener } from "./names.js";
 
@@ -16,6 +16,7 @@ export const isInView = (view, name) =>
 /** @type {(view: View, selected: NameId | null, onSelect: (name: NameId) => void) => void} */
 export function showCalls(view, selected, onSelect) {
   if (selected === null) {
+    fill(byId("selected"), []);
     return void fill(byId("calls"), [element("p", { class: "empty" }, "No function is selected.")]);
   }
   const shorten = shortener(view.namespace);
@@ -46,9 +47,7 @@ export function showCalls(view, selected, onSelect) {
   const callers = view.calls.filter(([, callee]) => callee === selected);
   const callees = view.calls.filter(([caller]) => caller === selected);
   const row = view.functions.find(([name]) => name === selected);
-  const subject = element(
-    "div",
-    { id: "selected" },
+  fill(byId("selected"), [
     functionName(report.names[selected], report.names[selected]),
     row !== undefined &&
       element(
@@ -59,10 +58,14 @@ export function showCalls(view, selected, onSelect) {
         " · self ",
         shareOf(view, "self", row[1]),
       ),
-  );
+  ]);
+  if (view.metric === "size" && !report.isForeign) {
+    const advice = "Sizes have no call data. To see what keeps this in the build, run ";
+    const why = command(`twinprof size --why ${shellWord(report.names[selected])}`);
+    return void fill(byId("calls"), [element("p", { class: "note" }, advice, why)]);
+  }
   const leftOut = `${plural(view.callsLeftOut, "lighter call")} left out of this view.`;
   fill(byId("calls"), [
-    subject,
     element("h3", {}, "Called by"),
     edgeList(
       "called-by",

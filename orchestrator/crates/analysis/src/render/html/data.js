@@ -33,7 +33,13 @@
  * @property {Caveat[]} caveats
  */
 
-/** @typedef {{before: number, after: number, verdict: "better" | "worse" | "same" | "unclear"}} Change */
+/**
+ * @typedef {object} Change
+ * @property {number} before
+ * @property {number} after
+ * @property {"better" | "worse" | "same" | "unclear"} verdict
+ * @property {number} [margin] How far noise alone may move the difference.
+ */
 
 /**
  * @typedef {object} Comparison
@@ -69,6 +75,51 @@
  * @property {Caveat[]} caveats
  */
 
+/** @typedef {{backend: string | null, metric: string, unit: string, value: number}} LineColumn */
+/** @typedef {{line: number | null, text: string | null, values: number[], inferred?: number[]}} SourceLine */
+/** @typedef {{path: string, lines: SourceLine[]}} SourceFile */
+
+/**
+ * @typedef {object} Instruction
+ * @property {number} address
+ * @property {string} text
+ * @property {number | null} line
+ * @property {boolean} inferred
+ * @property {string | null} inlined The function that it was inlined from.
+ * @property {boolean} vector
+ * @property {number} cpu_ns
+ * @property {number | null} runs
+ */
+
+/**
+ * @typedef {object} MachineCode
+ * @property {string} backend
+ * @property {string} within The physical function that holds the instructions.
+ * @property {Instruction[]} instructions
+ * @property {{head: number, addresses: number[], turns: number | null}[]} loops
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} kind
+ * @property {string} file
+ * @property {number} line
+ * @property {string} backend The back end that the evidence is from.
+ * @property {Record<string, number | null>} shares The fraction of the time, by back end.
+ * @property {string} evidence
+ * @property {string} change
+ */
+
+/**
+ * @typedef {object} Details What `twinprof lines --asm` says of one function.
+ * @property {string} name
+ * @property {LineColumn[]} columns Each line has one value for each of these.
+ * @property {SourceFile[]} files
+ * @property {MachineCode[]} [machine_code]
+ * @property {Finding[]} findings
+ * @property {Caveat[]} caveats
+ */
+
 /**
  * @typedef {object} Report
  * @property {string} title
@@ -76,7 +127,8 @@
  * @property {boolean} isForeign Another tool made the profile.
  * @property {string[]} names
  * @property {string[]} kinds
- * @property {View[]} views The first is the default.
+ * @property {View[]} views The first has the phase and the frames that the report was asked for.
+ * @property {Details[]} details Only the costliest functions have them.
  * @property {Diff | null} diff
  * @property {Backends | null} backends
  */

@@ -1,19 +1,18 @@
-// Before and after: every total, and the functions of the chosen one.
+// Before and after: every total, and the functions of the one that the switches choose.
 
-import { followAddress, remember } from "./address.js";
-import { hasChanged } from "./changes.js";
+import { isInView } from "./callers.js";
+import { NEUTRAL_METRICS, comparisonOf, functionBehind, hasChanged, viewOf } from "./changes.js";
 import { report } from "./data.js";
 import { button, byId, element, figure, fill, functionName, setPressed } from "./dom.js";
+import { changeInWords } from "./flame-text.js";
 import { amount, plural, relativeChange, signed } from "./format.js";
 import { libraryShortener } from "./names.js";
 import { showTable } from "./table.js";
 
-/** @import { Change, Comparison, Diff } from "./data.js" */
+/** @import { Change, Comparison, Diff, NameId, View } from "./data.js" */
 /** @import { Column } from "./table.js" */
 /** @typedef {Change & {name: string, comparison: Comparison}} DiffRow */
 
-/** More of these is not worse in itself. */
-const NEUTRAL_METRICS = ["calls", "copied_bytes"];
 /** With one of these caveats, `unclear` may mean that no test could be made. */
 const UNTESTED_CODES = [
   "untested",
@@ -57,7 +56,11 @@ function changeColumns(isTested) {
       key: "change",
       title: "change",
       order: ({ before, after }) => after - before,
-      cell: ({ before, after, comparison }) => [signed(after - before, comparison.unit)],
+      cell: ({ before, after, margin, comparison }) => [
+        signed(after - before, comparison.unit),
+        margin !== undefined &&
+          element("span", { class: "where" }, `± ${amount(margin, comparison.unit)}`),
+      ],
     },
     {
       key: "relative",
@@ -81,8 +84,49 @@ const changeAttributes = (row) => ({
   class: hasChanged(row) ? "" : "quiet",
 });
 
-/** @type {(comparison: Comparison, isTested: boolean) => void} */
-function showComparison(comparison, isTested) {
+/**
+ * A function that the later capture lacks has nothing to select, so its name is not a button.
+ * @type {(name: string, view: View, onSelect: (name: NameId) => void) => HTMLElement}
+ */
+function comparedName(name, view, onSelect) {
+  const id = report.names.indexOf(name);
+  const onClick = isInView(view, id) ? () => onSelect(id) : undefined;
+  return functionName(name, libraryShortener()(name), onClick);
+}
+
+/** @type {(comparison: Comparison, view: View, onSelect: (name: NameId) => void) => void} */
+function showCause(comparison, view, onSelect) {
+  const label = comparisonLabel(comparison);
+  const cause = functionBehind(comparison);
+  if (!cause)
+    return void fill(byId("cause"), [`No function is shown to have changed in ${label}.`]);
+  const others = comparison.functions.filter(hasChanged).length - 1;
+  fill(byId("cause"), [
+    `${hasChanged(comparison.total) ? "Behind the" : "The largest"} change in ${label}: `,
+    comparedName(cause.name, view, onSelect),
+    ` ${changeInWords(cause, comparison.unit)}.`,
+    others > 0 && ` ${plural(others, "other function")} changed too.`,
+  ]);
+}
+
+/** @type {(diff: Diff) => boolean} */
+const wasTested = ({ caveats }) => !caveats.some(({ code }) => UNTESTED_CODES.includes(code));
+
+/** @type {(diff: Diff, view: View, onSelect: (name: NameId) => void) => void} */
+export function showComparison(diff, view, onSelect) {
+  const comparison = comparisonOf(view);
+  const chosen = comparison && comparisonLabel(comparison);
+  for (const choice of byId("diff-totals").querySelectorAll("button")) {
+    setPressed(choice, choice.dataset.comparison === chosen);
+  }
+  byId("diff-note").hidden = !comparison;
+  if (!comparison) {
+    const subject = view.phase === report.views[0].phase ? "metric" : "phase";
+    const absence = `This ${subject} was not compared: the view shows the later capture alone.`;
+    for (const id of ["cause", "diff-title"]) fill(byId(id), [absence]);
+    return void fill(byId("diff-functions"), []);
+  }
+  showCause(comparison, view, onSelect);
   const shorten = libraryShortener();
   const label = comparisonLabel(comparison);
   const rows = comparison.functions.map((row) => ({ ...row, comparison }));
@@ -97,11 +141,11 @@ function showComparison(comparison, isTested) {
     title: "function",
     isText: true,
     order: ({ name }) => shorten(name).toLowerCase(),
-    cell: (row) => [row === outside ? row.name : functionName(row.name, shorten(row.name))],
+    cell: (row) => [row === outside ? row.name : comparedName(row.name, view, onSelect)],
   };
   showTable(byId("diff-functions"), {
     label: `Functions before and after, ${label}`,
-    columns: [names, ...changeColumns(isTested)],
+    columns: [names, ...changeColumns(wasTested(diff))],
     rows,
     attributes: changeAttributes,
     sort: { key: "", isDescending: true },
@@ -111,29 +155,21 @@ function showComparison(comparison, isTested) {
     `${label}: ${changed === 0 ? "no function is" : plural(changed, "function")} shown to have changed.`,
     comparison.cost_moved && " The cost moved between functions: the total is flat.",
   ]);
-  for (const choice of byId("diff-totals").querySelectorAll("button")) {
-    setPressed(choice, choice.dataset.comparison === label);
-  }
 }
 
-/** @type {(diff: Diff) => void} */
-export function showDiff({ comparisons, caveats }) {
-  const isTested = !caveats.some(({ code }) => UNTESTED_CODES.includes(code));
+/** @type {(diff: Diff, onChoose: (view: View) => void) => void} */
+export function showTotals(diff, onChoose) {
+  const { comparisons, caveats } = diff;
+  const isTested = wasTested(diff);
   /** @type {Column<DiffRow>} */
   const choices = {
     key: "name",
     title: "total",
     isText: true,
-    cell: ({ name, comparison }) => [
-      button(
-        { "data-comparison": name },
-        () => {
-          remember({ compare: name });
-          showComparison(comparison, isTested);
-        },
-        name,
-      ),
-    ],
+    cell: ({ name, comparison }) => {
+      const view = viewOf(comparison);
+      return [view ? button({ "data-comparison": name }, () => onChoose(view), name) : name];
+    },
   };
   showTable(byId("diff-totals"), {
     label: "Totals before and after",
@@ -148,15 +184,12 @@ export function showDiff({ comparisons, caveats }) {
     sort: { key: "", isDescending: true },
     empty: "The two captures have no metric in common.",
   });
-  const first = comparisons.find((each) => each.functions.some(hasChanged)) ?? comparisons[0];
-  followAddress((address) => {
-    const named = comparisons.find((each) => comparisonLabel(each) === address.get("compare"));
-    if (first) showComparison(named ?? first, isTested);
-  });
   const reason = isTested ? "is within noise" : "is within noise or could not be tested";
   fill(byId("diff-note"), [
     `A function's figures are its ${report.views[0]?.libraryOnly ? "charged" : "self"} cost. `,
     `An unclear difference ${reason}: it is neither a win nor a loss.`,
+    caveats.some(({ code }) => code === "varying_counts") &&
+      " Each row is judged by its own variation (±) and not the total's, so a count that never varied gets a verdict for any change.",
   ]);
   byId("diff").hidden = byId("diff-link").hidden = false;
 }

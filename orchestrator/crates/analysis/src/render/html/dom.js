@@ -73,10 +73,14 @@ export function functionName(name, shown, onClick) {
     : element("span", attributes, ...children);
 }
 
+/** @type {(text: string) => HTMLElement} */
+export const command = (text) => element("code", {}, text);
+
+/** @type {(caveat: Caveat) => HTMLElement} */
+export const caveatItem = ({ code, message }) =>
+  element("li", { "data-code": code }, element("strong", {}, "Caveat"), " ", message);
+
 /** @type {(id: string, caveats: Caveat[]) => void} */
 export function showCaveats(id, caveats) {
-  const items = caveats.map(({ code, message }) =>
-    element("li", { "data-code": code }, element("strong", {}, "Caveat"), " ", message),
-  );
-  fill(byId(id), items);
+  fill(byId(id), caveats.map(caveatItem));
 }

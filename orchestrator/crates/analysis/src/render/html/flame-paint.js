@@ -11,6 +11,7 @@ import { printable } from "./format.js";
  * @property {Frame} zoom
  * @property {Frame | null} cursor
  * @property {((frame: Frame) => boolean) | null} isMatch Null when nothing is sought.
+ * @property {(frame: Frame) => boolean} isPicked
  * @property {(frame: Frame) => string} colour
  * @property {(frame: Frame) => string} label
  * @property {(frame: Frame) => string} mark Stays when the label is cut.
@@ -80,15 +81,20 @@ export function paintFlame(canvas, viewport, scene) {
     );
   }
 
-  if (!cursor) return;
-  const [left, right] = edgesOf(cursor, zoom, width).map(Math.round);
   pen.globalAlpha = 1;
-  const top = cursor.row * ROW_HEIGHT - scrollTop;
-  pen.lineWidth = 1.5;
-  // One outline stands out from the page, the other from the frame.
-  [ink, LABEL_COLOUR].forEach((colour, inset) => {
-    const size = Math.max(right - left - 1 - 3 * inset, 1);
-    pen.strokeStyle = colour;
-    pen.strokeRect(left + 1.5 * inset, top + 1.5 * inset, size, ROW_HEIGHT - 1 - 3 * inset);
-  });
+  /** @type {(frame: Frame, thickness: number) => void} */
+  const outline = (frame, thickness) => {
+    const [left, right] = edgesOf(frame, zoom, width).map(Math.round);
+    const top = frame.row * ROW_HEIGHT - scrollTop;
+    pen.lineWidth = thickness;
+    // One outline stands out from the page, the other from the frame.
+    [ink, LABEL_COLOUR].forEach((colour, step) => {
+      const inset = 1.5 * step;
+      const size = Math.max(right - left - 1 - 2 * inset, 1);
+      pen.strokeStyle = colour;
+      pen.strokeRect(left + inset, top + inset, size, ROW_HEIGHT - 1 - 2 * inset);
+    });
+  };
+  for (const frame of scene.shown.filter(scene.isPicked)) outline(frame, 2);
+  if (cursor) outline(cursor, 1);
 }

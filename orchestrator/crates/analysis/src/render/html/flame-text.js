@@ -4,13 +4,13 @@ import { hasChanged } from "./changes.js";
 import { changeColour, kindColour } from "./colours.js";
 import { report } from "./data.js";
 import { button, byId, element, figure, fill, swatch } from "./dom.js";
-import { amount, percent, relativeChange, signed } from "./format.js";
+import { amount, percent, plural, relativeChange, signed } from "./format.js";
 
 /** @import { Change, View } from "./data.js" */
 /** @import { Frame } from "./flame-tree.js" */
 
 /** @type {(change: Change, unit: string) => string} */
-function changeInWords(change, unit) {
+export function changeInWords(change, unit) {
   const { before, after, verdict } = change;
   if (!hasChanged(change)) return verdict === "same" ? "unchanged" : "not shown to have changed";
   return `${after > before ? "▲" : "▼"} ${signed(after - before, unit)} (${relativeChange(before, after)})`;
@@ -46,17 +46,25 @@ export function showFrameStatus(view, { name, kind, value }, change) {
   ]);
 }
 
-/** @type {(view: View, value: number | null) => void} */
-export function showMatched({ flame, unit, metric }, value) {
+/** @type {(view: View, zoom: Frame, value: number | null) => void} */
+export function showMatched({ flame, unit, metric }, zoom, value) {
   if (value === null) return void fill(byId("matched"), []);
-  const share = figure("matched", value, `${percent(value, flame.total)} (${amount(value, unit)})`);
+  const share = figure("matched", value, `${percent(value, zoom.value)} (${amount(value, unit)})`);
+  const whole = zoom.parent ? "the zoomed frame's" : "this view's";
   fill(byId("matched"), [
     "The highlighted frames, with all that they call, take ",
     // What was pruned may have matched too.
     flame.pruned !== null && "at least ",
     share,
-    ` of this view's ${amount(flame.total, unit)} (${metric}).`,
+    ` of ${whole} ${amount(zoom.value, unit)} (${metric}).`,
   ]);
+}
+
+/** @type {(name: string | null, frameCount: number) => void} */
+export function showPicked(name, frameCount) {
+  const where =
+    frameCount > 0 ? `is outlined in ${plural(frameCount, "frame")}` : "has no frame on show";
+  fill(byId("picked"), [name !== null && `${name} ${where}.`]);
 }
 
 /** @type {(frames: Frame[], onPick: (kind: string) => void) => void} */

@@ -7,7 +7,7 @@ import { report } from "./data.js";
 import { byId, setPressed } from "./dom.js";
 import { ROW_HEIGHT, edgesOf, paintFlame } from "./flame-paint.js";
 import { showChangeLegend, showFlameNote, showFrameStatus } from "./flame-text.js";
-import { showKindLegend, showMatched } from "./flame-text.js";
+import { showKindLegend, showMatched, showPicked } from "./flame-text.js";
 import { framesAround, layOut, matchedValue, neighbour, rowCount } from "./flame-tree.js";
 import { matcher, shortener } from "./names.js";
 
@@ -16,6 +16,8 @@ import { matcher, shortener } from "./names.js";
 /** @import { Frame } from "./flame-tree.js" */
 
 const SHORT_ROWS = 14;
+/** This many callers stay in sight above a restored zoom. */
+const CALLER_ROWS = 3;
 
 export class FlameGraph {
   viewport = byId("flame");
@@ -29,6 +31,8 @@ export class FlameGraph {
   query = "";
   /** @type {string | null} */
   soughtKind = null;
+  /** @type {NameId | null} The function whose frames are outlined. */
+  picked = null;
   /** @type {((frame: Frame) => boolean) | null} */
   isMatch = null;
   /** @type {boolean | null} Left open, it is on where something changed. */
@@ -51,7 +55,7 @@ export class FlameGraph {
     });
     byId("differential").addEventListener("click", () => {
       this.wantsDifferential = !this.isDifferential;
-      remember({ colour: this.wantsDifferential ? "change" : "kind" });
+      remember({ colour: this.wantsDifferential ? "change" : "kind", kind: null });
       this.explain();
       this.highlight(this.query, null);
     });
@@ -89,15 +93,18 @@ export class FlameGraph {
     this.viewport.style.setProperty("--short", `${SHORT_ROWS * ROW_HEIGHT}px`);
     byId("taller").hidden = rows <= SHORT_ROWS;
     this.explain();
-    this.reset(this.query);
+    this.reset(this.query, this.soughtKind);
   }
 
-  /** @param {string} query */
-  reset(query) {
+  /**
+   * @param {string} query
+   * @param {string | null} kind
+   */
+  reset(query, kind) {
     this.cursor = null;
     this.viewport.scrollTop = 0;
     this.zoomTo(this.frames[0]);
-    this.highlight(query, null);
+    this.highlight(query, kind);
   }
 
   /** @returns {void} */
@@ -108,28 +115,59 @@ export class FlameGraph {
     if (this.isDifferential) return showChangeLegend(this.view, this.largestChange);
     showKindLegend(this.frames, (kind) => {
       this.highlight(this.query, kind === this.soughtKind ? null : kind);
+      remember({ kind: this.soughtKind });
     });
   }
 
   /**
    * @param {string} query
-   * @param {string | null} kind
+   * @param {string | null} soughtKind
    */
-  highlight(query, kind) {
+  highlight(query, soughtKind) {
     this.query = query;
-    this.soughtKind = kind;
+    this.soughtKind = soughtKind;
+    const entries = [...byId("legend").querySelectorAll("button")];
+    // A kind that this view's legend lacks could not be turned off, so it highlights nothing here.
+    const kind = entries.some((entry) => entry.dataset.kind === soughtKind) ? soughtKind : null;
+    for (const entry of entries) setPressed(entry, entry.dataset.kind === kind);
     const matches = query ? report.names.map(matcher(query, shortener(this.view.namespace))) : null;
     /** @type {(frame: Frame) => boolean} */
     const isMatch = (frame) =>
-      frame.name !== null && (matches?.[frame.name] ?? true) && (kind ?? frame.kind) === frame.kind;
+      frame.name !== null &&
+      // The callers above a zoom are only context: most of their cost is not on show.
+      frame.row >= this.zoom.row &&
+      (matches?.[frame.name] ?? true) &&
+      (kind ?? frame.kind) === frame.kind;
     this.isMatch = query || kind !== null ? isMatch : null;
-    showMatched(this.view, this.isMatch && matchedValue(this.frames, isMatch));
-    for (const entry of byId("legend").querySelectorAll("button")) {
-      setPressed(entry, entry.dataset.kind === kind);
-    }
-    const found = this.isMatch ? this.shown.filter(isMatch) : [];
-    if (found.length > 0) this.reveal(found.reduce((a, b) => (b.width > a.width ? b : a)));
+    this.describeMarks();
+    if (this.isMatch) this.revealWidest(isMatch);
     this.paint();
+  }
+
+  /** @param {NameId | null} name */
+  pick(name) {
+    this.picked = name;
+    this.describeMarks();
+    // A click on a frame picks its function too, and must not scroll to another of its frames.
+    if (name !== this.zoom.name) this.revealWidest((frame) => this.isPicked(frame));
+    this.paint();
+  }
+
+  /**
+   * @param {Frame} frame
+   * @returns {boolean}
+   */
+  isPicked(frame) {
+    return this.picked !== null && frame.name === this.picked;
+  }
+
+  /** Says how much of what the zoom leaves on show is highlighted or outlined. */
+  describeMarks() {
+    const { view, frames, shown, zoom, isMatch, picked } = this;
+    const zoomed = frames.slice(zoom.index, zoom.end);
+    showMatched(view, zoom, isMatch && matchedValue(zoomed, isMatch));
+    const name = picked === null ? null : shortener(view.namespace)(report.names[picked]);
+    showPicked(name, shown.filter((frame) => this.isPicked(frame)).length);
   }
 
   /** @param {Frame} frame */
@@ -139,6 +177,17 @@ export class FlameGraph {
     this.viewport.dataset.zoom = String(frame.index);
     byId("flame-extent").style.height = `${rowCount(this.shown) * ROW_HEIGHT}px`;
     this.describe(frame);
+    this.describeMarks();
+  }
+
+  /**
+   * Zooms as an address says, with the frame near the top so that its callees are in sight too.
+   * @param {Frame} frame
+   */
+  restoreZoom(frame) {
+    this.zoomTo(frame);
+    if (frame.parent) this.viewport.scrollTop = (frame.row - CALLER_ROWS) * ROW_HEIGHT;
+    this.paint();
   }
 
   /** @param {Frame | null} frame */
@@ -169,6 +218,12 @@ export class FlameGraph {
     else return;
     event.preventDefault();
     this.reveal(this.cursor ?? from);
+  }
+
+  /** @param {(frame: Frame) => boolean} isWanted */
+  revealWidest(isWanted) {
+    const found = this.shown.filter(isWanted);
+    if (found.length > 0) this.reveal(found.reduce((a, b) => (b.width > a.width ? b : a)));
   }
 
   /** @param {Frame} frame */
@@ -204,6 +259,7 @@ export class FlameGraph {
       zoom,
       cursor,
       isMatch,
+      isPicked: (frame) => this.isPicked(frame),
       colour: (frame) =>
         isDifferential
           ? changeColour(this.changeOf(frame), largestChange)

@@ -63,6 +63,13 @@ export function relativeChange(before, after) {
 }
 
 /**
+ * Quotes a name so that a command with it can be pasted into a shell.
+ * @type {(text: string) => string}
+ */
+export const shellWord = (text) =>
+  /^[\w:.]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+
+/**
  * Control characters are invisible, and the directional ones would reorder the text around them.
  * @type {(text: string) => string}
  */

@@ -9,10 +9,7 @@ import { showTable } from "./table.js";
 
 /** @import { FunctionRow, NameId, View } from "./data.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Column, Sort } from "./table.js" */
-
-/** @type {Map<string, Sort>} Kept across views, by the column that sorts first. */
-const functionSorts = new Map();
+/** @import { Column } from "./table.js" */
 
 /** @type {(view: View, key: string, value: number) => HTMLElement} */
 export const shareOf = ({ total, unit }, key, value) =>
@@ -63,15 +60,12 @@ export function showFunctions(view, query, selected, onSelect) {
   const isMatch = matcher(query, shortener(view.namespace));
   const rows = view.functions.filter(([name]) => isMatch(report.names[name]));
   const columns = functionColumns(view, onSelect);
-  const { key } = columns[1];
-  const sort = functionSorts.get(key) ?? { key, isDescending: true };
-  functionSorts.set(key, sort);
   showTable(byId("functions"), {
     label: "Functions",
     columns,
     rows,
     attributes: ([name]) => ({ "data-id": name, "aria-current": name === selected() }),
-    sort,
+    sort: { key: columns[1].key, isDescending: true },
     empty: query ? `No function in this table matches “${query}”.` : "This view has no functions.",
   });
   fill(byId("total"), [

@@ -3,10 +3,13 @@
 import { followAddress, remember, write } from "./address.js";
 import { showBackends } from "./backends.js";
 import { isInView, showCalls } from "./callers.js";
+import { comparisonOf, functionBehind, openingView } from "./changes.js";
 import { report } from "./data.js";
-import { showDiff } from "./diff.js";
+import { holdsSource, showDetails } from "./details.js";
+import { showComparison, showTotals } from "./diff.js";
 import { byId, element, fill, setPressed, showCaveats } from "./dom.js";
 import { FlameGraph } from "./flame.js";
+import { plural } from "./format.js";
 import { markSelected, showFunctions } from "./functions.js";
 import { showSwitches, viewAt, viewInAddress } from "./switches.js";
 
@@ -25,16 +28,61 @@ const leadingCaveats = [
 const notYetSaid = (caveats) =>
   caveats.filter(({ message }) => !leadingCaveats.some((said) => said.message.endsWith(message)));
 
+/** @type {(id: string, sentences: string[]) => void} */
+function showSentences(id, sentences) {
+  fill(
+    byId(id),
+    sentences.map((sentence) => element("p", {}, sentence)),
+  );
+}
+
 /** @type {() => void} */
 function showVerdict() {
-  const [headline, ...rest] = report.verdict;
-  fill(byId("title"), [report.title]);
-  fill(byId("headline"), [headline]);
-  fill(
-    byId("verdict"),
-    rest.map((sentence) => element("p", {}, sentence)),
+  const { title, verdict, diff } = report;
+  fill(byId("title"), [title]);
+  fill(byId("headline"), [verdict[0]]);
+  byId("holds-source").hidden = !holdsSource;
+  if (!diff) {
+    showSentences("verdict", verdict.slice(1));
+    return showCaveats("caveats", leadingCaveats);
+  }
+  // A comparison says its gravest caveats, then its outcome, then its totals. Folding all that
+  // follows the outcome leaves the first screen to the graph.
+  const outcome = verdict.findIndex(
+    (sentence) => !diff.caveats.some(({ message }) => message.startsWith(sentence)),
   );
-  showCaveats("caveats", leadingCaveats);
+  showSentences("verdict", verdict.slice(1, outcome + 1));
+  showSentences("folded-totals", verdict.slice(outcome + 1));
+  const isFolded = (/** @type {Caveat} */ caveat) => diff.caveats.includes(caveat);
+  showCaveats("folded-caveats", leadingCaveats.filter(isFolded));
+  showCaveats(
+    "caveats",
+    leadingCaveats.filter((caveat) => !isFolded(caveat)),
+  );
+  byId("fold").append(byId("view-caveats"));
+  byId("fold").hidden = false;
+}
+
+/** @type {(view: View) => void} */
+function showViewCaveats(view) {
+  showCaveats("view-caveats", notYetSaid(view.caveats));
+  const count = byId("fold").querySelectorAll("li").length;
+  fill(byId("fold-title"), [
+    "Totals",
+    count > 0 && " and ",
+    count > 0 && element("strong", {}, plural(count, "caveat")),
+  ]);
+}
+
+/**
+ * Finds the function to show until the reader picks one: what changed, or else what costs most.
+ * @type {(view: View) => NameId | null}
+ */
+function leadingFunction(view) {
+  const comparison = comparisonOf(view);
+  const cause = comparison && functionBehind(comparison);
+  const name = cause ? report.names.indexOf(cause.name) : -1;
+  return isInView(view, name) ? name : (view.functions[0]?.[0] ?? null);
 }
 
 /** @type {(onChange: () => void) => void} */
@@ -57,9 +105,11 @@ function startTheme(onChange) {
 function startProfile() {
   const search = /** @type {HTMLInputElement} */ (byId("search"));
   let view = report.views[0];
+  /** @type {NameId | null} */
+  let leading = null;
   /** @type {NameId[]} The functions selected so far, with the current one last. */
   let trail = [];
-  const selected = () => trail.at(-1) ?? view.functions[0]?.[0] ?? null;
+  const selected = () => trail.at(-1) ?? leading;
   const query = () => search.value.trim();
   const flame = new FlameGraph((name, zoom) => {
     remember({
@@ -72,6 +122,9 @@ function startProfile() {
   /** @type {() => void} */
   function showSelection() {
     markSelected(selected());
+    flame.pick(trail.at(-1) ?? null);
+    showDetails(view, selected());
+    byId("callers").scrollTop = 0;
     showCalls(view, selected(), (name) => {
       select(name);
       // The button that had the focus is gone.
@@ -82,17 +135,23 @@ function startProfile() {
 
   /** @type {(name: NameId) => void} */
   function select(name) {
-    if (name !== selected()) trail.push(name);
+    if (name !== trail.at(-1)) trail.push(name);
     remember({ function: report.names[name] });
     showSelection();
   }
 
+  /** @type {(name: NameId) => void} */
+  function selectAndReveal(name) {
+    select(name);
+    byId("callers").scrollIntoView({ block: "nearest" });
+  }
+
   /** @type {() => void} */
   function showRows() {
-    showFunctions(view, query(), selected, (name) => {
-      select(name);
-      byId("callers").scrollIntoView({ block: "nearest" });
-    });
+    // A search shortens the table, and a page that got shorter would scroll under the reader.
+    const split = byId("split");
+    split.style.minHeight = query() ? `${Math.min(split.offsetHeight, 2 * innerHeight)}px` : "";
+    showFunctions(view, query(), selected, selectAndReveal);
   }
 
   /** @type {() => void} */
@@ -101,28 +160,39 @@ function startProfile() {
       search.value = "";
       showRows();
     }
-    flame.reset("");
-    remember({ search: null, zoom: null });
+    flame.reset("", null);
+    remember({ search: null, zoom: null, kind: null });
   }
 
   /** @type {(chosen: View) => void} */
   function showView(chosen) {
     view = chosen;
+    leading = leadingFunction(view);
     setSwitches(view);
     trail = trail.slice(-1).filter((name) => isInView(view, name));
     const { backend, metric, phase, libraryOnly } = view;
     byId("profile").dataset.view = JSON.stringify([backend, metric, phase, libraryOnly]);
     fill(byId("facts"), [view.facts.join(" · ")]);
-    showCaveats("view-caveats", notYetSaid(view.caveats));
+    showViewCaveats(view);
     flame.show(view);
+    if (report.diff) showComparison(report.diff, view, selectAndReveal);
     showRows();
     showSelection();
   }
 
-  const setSwitches = showSwitches((chosen) => {
+  /** @type {(chosen: View) => void} */
+  function chooseView(chosen) {
     remember({ ...viewInAddress(chosen), zoom: null });
     showView(chosen);
-  });
+  }
+
+  const setSwitches = showSwitches(chooseView);
+  if (report.diff) {
+    showTotals(report.diff, (chosen) => {
+      chooseView(chosen);
+      byId("diff").scrollIntoView();
+    });
+  }
   followAddress((address) => {
     const named = viewAt(address);
     if (!named) write(new URLSearchParams(), false);
@@ -130,15 +200,19 @@ function startProfile() {
     trail = name < 0 ? [] : [name];
     search.value = address.get("search") ?? "";
     flame.query = query();
+    flame.soughtKind = address.get("kind");
     flame.wantsDifferential = address.has("colour") ? address.get("colour") === "change" : null;
-    showView(named ?? report.views[0]);
+    const earlierZoom = flame.zoom.index;
+    showView(named ?? openingView());
     // A zoom is a place in one view's graph.
-    flame.zoomTo((named && flame.frames[Number(address.get("zoom"))]) ?? flame.frames[0]);
-    flame.paint();
+    const zoom = (named && flame.frames[Number(address.get("zoom"))]) ?? flame.frames[0];
+    flame.restoreZoom(zoom);
+    if (zoom.parent && zoom.index !== earlierZoom)
+      byId("flame").scrollIntoView({ block: "nearest" });
   });
   search.addEventListener("input", () => {
     remember({ search: query() || null }, false);
-    flame.highlight(query(), null);
+    flame.highlight(query(), flame.soughtKind);
     showRows();
   });
   byId("back").addEventListener("click", () => {
@@ -172,10 +246,11 @@ function start() {
       byId(link.getAttribute("href")?.slice(1) ?? "").scrollIntoView();
     });
   }
-  if (report.diff) showDiff(report.diff);
-  if (report.backends) {
-    showBackends(report.backends);
-    showCaveats("backends-caveats", notYetSaid(report.backends.caveats));
+  const { backends } = report;
+  if (backends) {
+    // The address holds the table's sort.
+    followAddress(() => showBackends(backends));
+    showCaveats("backends-caveats", notYetSaid(backends.caveats));
   }
 }
 

@@ -1,5 +1,6 @@
 // The switches that choose a view. Not every combination of them exists.
 
+import { openingView } from "./changes.js";
 import { report } from "./data.js";
 import { button, byId, element, fill, setPressed } from "./dom.js";
 
@@ -36,14 +37,14 @@ export const viewInAddress = ({ backend, metric, phase, libraryOnly }) => ({
 });
 
 /**
- * A key that the address lacks is as in the first view. Undefined if the page has no such view.
+ * A key that the address lacks is as in the opening view. Undefined if the page has no such view.
  * @type {(address: URLSearchParams) => View | undefined}
  */
 export function viewAt(address) {
-  const first = viewInAddress(report.views[0]);
+  const opening = viewInAddress(openingView());
   return report.views.find((view) =>
     Object.entries(viewInAddress(view)).every(
-      ([key, setting]) => setting === (address.get(key) ?? first[key]),
+      ([key, setting]) => setting === (address.get(key) ?? opening[key]),
     ),
   );
 }

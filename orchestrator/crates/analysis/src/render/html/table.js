@@ -1,5 +1,6 @@
 // A sortable table that shows its first rows, and the rest when asked.
 
+import { followAddress, remember } from "./address.js";
 import { button, element, fill } from "./dom.js";
 import { grouped } from "./format.js";
 
@@ -25,12 +26,24 @@ import { grouped } from "./format.js";
  * @property {Column<Row>[]} columns
  * @property {Row[]} rows
  * @property {(row: Row) => Attributes} attributes
- * @property {Sort} sort Updated in place, so that it outlives the table. An unknown key keeps the order.
+ * @property {Sort} sort The order until the reader chooses one. An unknown key keeps the rows' own.
  * @property {string} empty
  */
 
 const FIRST_ROWS = 20;
 const MORE_ROWS = 1000;
+
+/** The reader's sorts, such as `functions-sort=-self`. A sandboxed frame has no address to ask. */
+let chosenSorts = new URLSearchParams();
+followAddress((restored) => (chosenSorts = restored));
+
+/** @type {(addressKey: string, columns: {key: string}[]) => Sort | undefined} */
+function chosenSort(addressKey, columns) {
+  const chosen = chosenSorts.get(addressKey) ?? "";
+  const key = chosen.replace(/^-/, "");
+  const isKnown = columns.some((column) => column.key === key);
+  return isKnown ? { key, isDescending: chosen !== key } : undefined;
+}
 
 /**
  * @template Row
@@ -53,7 +66,9 @@ function sortedRows({ columns, rows, sort }) {
  * @returns {void}
  */
 export function showTable(host, spec) {
-  const { columns, rows, sort } = spec;
+  const { columns, rows } = spec;
+  const addressKey = `${host.id}-sort`;
+  const sort = chosenSort(addressKey, columns) ?? { ...spec.sort };
   if (rows.length === 0) return void fill(host, [element("p", { class: "empty" }, spec.empty)]);
   let limit = FIRST_ROWS;
 
@@ -71,6 +86,9 @@ export function showTable(host, spec) {
     const sortBy = () => {
       sort.isDescending = sort.key === key ? !sort.isDescending : !isText;
       sort.key = key;
+      const chosen = sort.isDescending ? `-${key}` : key;
+      chosenSorts.set(addressKey, chosen);
+      remember({ [addressKey]: chosen });
       refresh();
     };
     const attributes = { ...cellAttributes(column), scope: "col", title: hint };
@@ -89,7 +107,12 @@ export function showTable(host, spec) {
       if (key !== sort.key) headers[index].removeAttribute("aria-sort");
       else headers[index].setAttribute("aria-sort", sort.isDescending ? "descending" : "ascending");
     });
-    fill(body, sortedRows(spec).slice(0, limit).map(tableRow));
+    fill(
+      body,
+      sortedRows({ ...spec, sort })
+        .slice(0, limit)
+        .map(tableRow),
+    );
     const hidden = rows.length - limit;
     more.setAttribute("aria-expanded", String(hidden <= 0));
     if (hidden <= 0) more.textContent = `Show the first ${FIRST_ROWS}`;
