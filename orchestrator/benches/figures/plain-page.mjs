@@ -16,7 +16,9 @@ const [engine, file, runs] = process.argv.slice(2);
  * @param {number} count
  */
 async function time(bytes, count) {
-  const [module, times, warmUps] = [new WebAssembly.Module(bytes), [], 3];
+  const [module, warmUps] = [new WebAssembly.Module(bytes), 3];
+  /** @type {number[]} */
+  const times = [];
   for (let run = 0; run < warmUps + count; run++) {
     let total = 0;
     const record = (/** @type {number} */ kind) => {

@@ -234,7 +234,7 @@ fn add_details(
         if rank < WITH_MACHINE_CODE {
             lines::add_machine_code(&mut found);
             found.machine_code.retain(|code| code.instructions.len() <= MOST_INSTRUCTIONS);
-            found.machine_code.truncate(stored.len());
+            found.machine_code.dedup_by_key(|code| code.backend);
         }
         for file in &mut found.files {
             file.text.take_if(|_| !has_source);

@@ -1,5 +1,6 @@
 //! Chromium, Firefox and JavaScriptCore, each for real.
 
+use crate::repository::Repository;
 use crate::support::{Outcome, Report, Sandbox, repository};
 
 const SCRIPT: &str = "export default (pkg, { setup, phase }) => {
@@ -59,11 +60,11 @@ fn each_engine_gives_nodes_output_and_samples_in_the_library_without_setup() {
 #[test]
 #[ignore = "needs Chromium, Firefox, JavaScriptCore and the wasm32-wasip1 target"]
 fn a_suites_cases_run_in_each_engine_and_read_their_files() {
-    let sandbox = Sandbox::new();
-    sandbox.package(".", "reads", "");
-    sandbox.write("src/lib.rs", "");
-    sandbox.write("data.bin", [0xff, 0xfe, 0, 200]);
-    sandbox.write(
+    let repository = Repository::new(".");
+    repository.sandbox.package("repo", "reads", "");
+    repository.write("src/lib.rs", "");
+    repository.sandbox.write("repo/data.bin", [0xff, 0xfe, 0, 200]);
+    repository.write(
         "benches/b.rs",
         "#![feature(test)]\nextern crate test;\n#[bench] fn sum(b: &mut test::Bencher) {
         let bytes = std::fs::read(\"data.bin\").unwrap();
@@ -71,9 +72,9 @@ fn a_suites_cases_run_in_each_engine_and_read_their_files() {
         b.iter(|| (0..test::black_box(1000)).map(test::black_box).sum::<u32>());
     }",
     );
-    let table: Report = sandbox.json("benches --backend browsers");
+    let table: Report = repository.json("benches --backend browsers");
     for backend in ["chromium", "firefox", "jsc"] {
-        assert!(table.number(&format!("cases/0/nanoseconds/{backend}")) > 50.0, "{}", table.0);
+        assert!(table.number(&format!("cases/0/ns/{backend}")) > 50.0, "{}", table.0);
     }
 }
 

@@ -116,7 +116,7 @@ fn a_component_that_cannot_run_is_told_why() {
     record(&importing, "wasm").failed(2, &["imports acme:db/store@1.0.0", "wasi:cli/command"]);
     record(&TWO_MODULES.replace("(i32.const 0)", "(i32.const 1)"), "wasm")
         .failed(3, &["exit code 1"]);
-    record(TWO_MODULES, "v8").failed(2, &["V8 runs no components", "back end wasm"]);
+    record(TWO_MODULES, "v8").failed(2, &["v8 runs no components", "back end wasm"]);
     record(TWO_MODULES, "wasm --sampler fuel")
         .failed(2, &["core modules only", "--metric instructions"]);
     record(TWO_MODULES, "wasm --invoke run").failed(2, &["--invoke", "wasi:cli/run"]);

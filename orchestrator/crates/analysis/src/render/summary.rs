@@ -323,7 +323,10 @@ fn runs(runs: &Runs) -> Option<Block> {
         .chain(cold)
         .chain(start_up)
         .chain(process)
-        .chain([format!("peak memory {}", size(runs.peak_memory_bytes))])
+        .chain(
+            (runs.peak_memory_bytes > 0)
+                .then(|| format!("peak memory {}", size(runs.peak_memory_bytes))),
+        )
         .chain(runs.peak_live_bytes.map(|live| format!("peak live heap {}", size(live))))
         .chain(runs.pinned_core.map(|core| format!("pinned to core {core}")));
     titled("A run", parts)

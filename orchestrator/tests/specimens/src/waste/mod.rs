@@ -18,7 +18,10 @@ impl Default for Input {
         let numbers: Vec<u32> =
             (0..2000_u32).map(|n| n.wrapping_mul(2_654_435_761) >> 20).collect();
         let words: Vec<String> = numbers.iter().map(|n| format!("wörd{n}")).collect();
-        Self { text: words.join(" "), numbers, words, divisor: 1024 }
+        // Whole chunks leave the twin of `scalar_loop` no tail, which would be such a loop too.
+        let mut text = words.join(" ");
+        text += &" ".repeat(text.len().next_multiple_of(64) - text.len());
+        Self { text, numbers, words, divisor: 1024 }
     }
 }
 

@@ -223,8 +223,8 @@ fn varying_count(metric: &Metric, spread: i64, share: String) -> Caveat {
     let statement =
         format!("The count of {} is not exact: it varied by {spread} ({share}).", metric.name);
     CaveatKind::VaryingCounts.says(statement).with_remedy(
-        "Hash seeds, addresses or the timing of threads move it, so only larger changes get a \
-         verdict. Give hash maps a fixed hasher, such as BuildHasherDefault<DefaultHasher>, and \
+        "Hash seeds, addresses or the timing of threads move it, so a function's change gets a \
+         verdict only beyond that function's own spread. Give hash maps a fixed hasher, such as BuildHasherDefault<DefaultHasher>, and \
          random numbers a fixed seed, and keep the work on one thread.",
     )
 }

@@ -101,7 +101,7 @@
 
 /**
  * @typedef {object} Finding
- * @property {string} kind
+ * @property {string} title
  * @property {string} file
  * @property {number} line
  * @property {string} backend The back end that the evidence is from.

@@ -30,7 +30,7 @@ function listing(label, titles, rows) {
 const numberCell = (...children) => element("td", { class: "number" }, ...children);
 
 /** @type {(finding: Finding) => HTMLElement} */
-function findingItem({ kind, file, line, backend, shares, evidence, change }) {
+function findingItem({ title, file, line, backend, shares, evidence, change }) {
   const gains = Object.entries(shares).flatMap(([shownOn, share]) =>
     share === null ? [] : [`${Math.round(100 * share)}% on ${shownOn}`],
   );
@@ -39,7 +39,7 @@ function findingItem({ kind, file, line, backend, shares, evidence, change }) {
   return element(
     "li",
     {},
-    element("p", {}, element("strong", {}, kind.replace(/[_-]/g, " ")), ` · ${place} · ${gain}`),
+    element("p", {}, element("strong", {}, title), ` · ${place} · ${gain}`),
     element("p", { class: "evidence" }, `On ${backend}: ${evidence}`),
     element("p", { class: "remedy" }, change),
   );

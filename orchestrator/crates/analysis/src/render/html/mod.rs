@@ -11,7 +11,7 @@ use super::{Page, Report, markup};
 use crate::analysis::{Graph, Lines, Summary};
 
 /// The page's JavaScript modules. Each imports only those before it.
-const MODULES: [&str; 18] = [
+const MODULES: [&str; 19] = [
     include_str!("data.js"),
     include_str!("address.js"),
     include_str!("changes.js"),
@@ -26,6 +26,7 @@ const MODULES: [&str; 18] = [
     include_str!("flame.js"),
     include_str!("functions.js"),
     include_str!("callers.js"),
+    include_str!("details.js"),
     include_str!("diff.js"),
     include_str!("backends.js"),
     include_str!("switches.js"),

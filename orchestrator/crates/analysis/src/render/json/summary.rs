@@ -15,6 +15,8 @@ pub struct Summary {
     path: String,
     workload: Option<String>,
     backend: Option<BackendName>,
+    /// What ran the code, with its version, where that is not the processor.
+    engine: Option<String>,
     sampler: Option<Sampler>,
     #[serde(flatten)]
     measure: Measure,
@@ -133,6 +135,7 @@ impl Summary {
             cold_run: facts.and_then(|facts| facts.warm_up.clone()),
             sampled_runs: facts.map_or(Vec::new(), |facts| facts.sampled_runs.clone()),
             start_up_ns: summary.runs.as_ref().and_then(|runs| Some(runs.start_up_ns?.0)),
+            engine: summary.facts.and_then(|facts| facts.engine.clone()),
             first_call: facts.and_then(|facts| facts.first_call),
             pinned_core: facts.and_then(|facts| facts.pinned_core),
             peak_live_bytes: facts.and_then(|facts| facts.counting.peak_live_bytes),

@@ -22,6 +22,7 @@ pub struct Why {
 #[derive(Serialize, JsonSchema)]
 pub struct Advised {
     kind: String,
+    title: String,
     #[serde(flatten)]
     place: LibraryLine,
     case: Option<String>,
@@ -70,6 +71,7 @@ impl From<&Finding> for Advised {
         let largest = &finding.sightings[0];
         Self {
             kind: finding.kind.to_owned(),
+            title: finding.title.to_owned(),
             place: (&finding.site).into(),
             case: largest.case.clone(),
             backend: largest.backend,
