@@ -146,6 +146,7 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     };
     let others = side(&varied, flags.other.as_deref(), "other")?;
     let sources = Vec::from_iter(bases.into_iter().zip(others).map(<[Source; 2]>::from));
+    let tree = sources[0][1].is_working_tree().then(|| Tree::of(folder)).flatten();
     let request = Request {
         backends: flags.backend,
         share,
@@ -159,7 +160,6 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     };
     let mut trial = ab(&request, &sources)?;
     trial.caveats.extend(left_out);
-    let tree = sources[0][1].is_working_tree().then(|| Tree::of(folder)).flatten();
     // A folder that cannot be written costs the write-up, and not the verdict.
     let is_stored = last_trial::store(trial.render(Format::Markdown), tree).is_ok();
 

@@ -27,6 +27,7 @@ pub struct Chosen {
     pub backends: Vec<&'static dyn Backend>,
     /// One for each back end that is left out on this machine.
     pub caveats: Vec<Caveat>,
+    pub left_out: Vec<(BackendName, Failure)>,
 }
 
 impl Chosen {
@@ -35,6 +36,7 @@ impl Chosen {
         let caveat = left_out(backend, why);
         say(format_args!("! {caveat}"));
         self.caveats.push(caveat);
+        self.left_out.push((backend, why.clone()));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Samples and counts each benchmark, and gathers what those show is worth changing.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use twinprof_analysis::analysis::{Advice, Finding, Observed, not_counted};
 use twinprof_measure::capture::backend::Backend;
@@ -25,7 +25,12 @@ const CASE_RUN_NS: f64 = 250e6;
 const CASE_HZ: u32 = 3_999;
 /// A program is run until it has had this long, within the limit that follows.
 const PROGRAM_NS: f64 = 1e9;
+/// A run that is shorter may well get no sample.
+const LONG_ENOUGH_NS: f64 = 5e6;
 const MOST_RUNS: u32 = 10;
+
+const BEAR_ON_FINDINGS: [CaveatKind; 3] =
+    [CaveatKind::PhysicalFunctions, CaveatKind::ProfileNotOfShippedBytes, CaveatKind::NoDebugInfo];
 
 pub struct Request<'a> {
     pub workloads: Vec<Workload>,
@@ -76,9 +81,9 @@ pub fn why(request: &Request) -> Result<Advice> {
         let causes: String = advice.caveats.iter().map(|caveat| format!("\n! {caveat}")).collect();
         return Err(run_failure!("nothing could be run{causes}"));
     }
-    advice
-        .findings
-        .retain(|finding| request.function.is_none_or(|part| finding.site.function.contains(part)));
+    if let Some(part) = request.function {
+        advice.keep_only_in(part);
+    }
     add_source(&mut advice.findings)?;
     Ok(advice)
 }
@@ -86,14 +91,16 @@ pub fn why(request: &Request) -> Result<Advice> {
 /// Adds what benchmarks of one back end show. Cases are counted together, since that starts slowly.
 fn examine(benchmarks: &[Benchmark], advice: &mut Advice) -> Result<()> {
     let backend = benchmarks[0].backend();
-    let mut sampled = Vec::new();
+    let (capabilities, mut sampled) = (backend.capabilities(), Vec::new());
     for benchmark in benchmarks {
         let name = benchmark.case().map_or(&benchmark.facts().workload, |case| &case.name);
         step(format_args!("{name} · {} · sampling", backend.name()));
         match sample(benchmark) {
-            Ok((timed, run_ns)) => {
-                sampled.push((benchmark, timed, backend.capabilities().counts_by_default(run_ns)))
-            }
+            Ok((timed, run_ns)) => sampled.push((
+                benchmark,
+                timed,
+                capabilities.counts() && capabilities.counts_by_default(run_ns),
+            )),
             Err(error) if benchmark.case().is_none() => return Err(error),
             Err(error) => advice.caveats.push(
                 CaveatKind::CaseLeftOut
@@ -120,6 +127,9 @@ fn examine(benchmarks: &[Benchmark], advice: &mut Advice) -> Result<()> {
             Some(counted) => {
                 counted.map(|counted| counted.profile).map_err(|why| why.summary().to_owned())
             }
+            None if !capabilities.counts() => {
+                Err("nothing is counted there; `--backend v8` counts the same code".to_owned())
+            }
             None => Err("a run is too long to count; give it a smaller input".to_owned()),
         };
         if let Err(why) = &counted {
@@ -129,6 +139,12 @@ fn examine(benchmarks: &[Benchmark], advice: &mut Advice) -> Result<()> {
             );
             advice.caveats.push(not_counted(&what, why));
         }
+        let notes = timed
+            .facts
+            .iter()
+            .flat_map(|facts| &facts.notes)
+            .filter(|note| BEAR_ON_FINDINGS.contains(&note.kind));
+        advice.caveats.extend(notes.cloned().map(|note| note.about(backend.name())));
         advice.add(&observe(
             benchmark.case().map(|case| &*case.name),
             timed,
@@ -158,7 +174,11 @@ fn sample(benchmark: &Benchmark) -> Result<(Profile, f64)> {
         ..Settings::default()
     };
     let timed = record(&loaded.quiet(), CountRequest::default(), &settings)?;
-    timed.values(&Metric::CPU).context("it has no samples")?;
+    let is_too_short = benchmark.case().is_none() && run_ns < LONG_ENOUGH_NS;
+    ensure!(
+        timed.sample_count(&Metric::CPU) > Some(0) || is_too_short,
+        "the sampler gave no samples"
+    );
     Ok((timed, run_ns))
 }
 

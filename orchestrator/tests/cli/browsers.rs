@@ -109,4 +109,8 @@ fn a_missing_browser_is_left_out_of_the_group_and_is_an_error_where_it_is_named(
         SCRIPT,
     )
     .failed(2, &["Install Firefox"]);
+    let gate =
+        format!("ab --backend browsers --fail-on-worse --set lto=fat --seconds 0.1 {missing}");
+    let gated = run_script(&sandbox, &gate, "export default (pkg) => pkg.three_to_one(1, 1000);");
+    assert!(gated.code != Some(0) && gated.stdout.contains("NOT MEASURED"), "{}", gated.stdout);
 }

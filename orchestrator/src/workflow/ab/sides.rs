@@ -55,7 +55,9 @@ impl<'a> Sides<'a> {
         backends: BackendChoice,
         has_same_files: bool,
     ) -> Result<Self> {
-        let chosen = backends.for_workload(&sources[1].workload, &Settings::default())?;
+        let mut chosen = backends.for_workload(&sources[1].workload, &Settings::default())?;
+        // `all` means all that this machine has. `browsers` names three, and no gate passes without one.
+        chosen.left_out.retain(|_| backends == BackendChoice::Browsers);
         let prepare = |source: &Source| {
             prepare(source, &chosen.backends, CountAllocations::WhereCheap)
                 .with_context(|| format!("on the side of {source}"))
@@ -106,10 +108,15 @@ impl<'a> Sides<'a> {
         };
         let backends =
             self.chosen.backends.iter().map(|backend| (backend.name(), compare(backend.name())));
+        let missing = self
+            .chosen
+            .left_out
+            .iter()
+            .map(|(name, why)| (*name, Err(Outcome::NotMeasured(why.clone()))));
         Row {
             bench: self.sources[1].workload.bench_name().to_owned(),
             case: case.map(str::to_owned),
-            backends: backends.collect(),
+            backends: backends.chain(missing).collect(),
         }
     }
 

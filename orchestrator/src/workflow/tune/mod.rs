@@ -42,11 +42,11 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     let target = workload.cargo_target().context(
         "tune builds from source, and a module has none; try `twinprof ab --module FILE --set wasm-opt=-O3`",
     )?;
-    let Chosen { backends, caveats: left_out } = match request.backends {
+    let Chosen { backends, caveats: left_out, .. } = match request.backends {
         Some(choice) => choice.for_workload(workload, &Settings::default())?,
         None => Chosen {
             backends: vec![one_backend(None, Role::Tuning, workload)?],
-            caveats: Vec::new(),
+            ..Chosen::default()
         },
     };
     let backend = backends[0];

@@ -33,8 +33,8 @@ const FOR_EACH_VARIANT: f64 = 0.025;
 /// A run hangs once it has taken this many times the base's, and this long more.
 const HANG: (u32, Duration) = (20, Duration::from_secs(5));
 
-/// On another back end, a loss this large refuses a choice even if it is not proved.
-const MAY_BE_SLOWER: f64 = 0.02;
+/// On another back end, a choice is refused unless a loss this large is ruled out.
+const MAY_BE_SLOWER: f64 = 0.05;
 
 pub struct Builds<'a> {
     request: &'a Request,
@@ -171,9 +171,9 @@ impl<'a> Builds<'a> {
         timer.run(sides, allowed)?;
         let time = timer.timed().context("too few pairs ran")?.time;
         ensure!(
-            time.verdict != Verdict::Worse && time.change < MAY_BE_SLOWER,
-            "it takes {:.1}% longer on {}",
-            100.0 * time.change,
+            time.verdict != Verdict::Worse && time.interval[1] < MAY_BE_SLOWER,
+            "it may take up to {:.1}% longer on {}",
+            100.0 * time.interval[1],
             backend.name()
         );
         ensure!(

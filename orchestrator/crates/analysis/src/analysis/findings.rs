@@ -17,6 +17,8 @@ pub use evidence::{Observed, Site};
 
 /// A finding that covers less of the time than this is left out.
 const LEAST_SHARE: f64 = 0.02;
+/// With few samples and no counts, only a finding this large is more than chance.
+const LEAST_OF_FEW_SAMPLES: f64 = 0.25;
 const HOTTEST_LINES: usize = 5;
 
 /// One kind of waste. To add one, write a file in `kinds` and list it there.
@@ -55,6 +57,8 @@ pub struct Sighting {
     pub share: Option<f64>,
     /// The share of the time, or else of the instructions, by which findings are ranked.
     weight: f64,
+    /// Its place in the advice's coverage. Two suites may each have a case of one name.
+    run: usize,
     pub evidence: String,
 }
 
@@ -62,6 +66,7 @@ pub struct Sighting {
 pub struct Coverage {
     pub case: Option<String>,
     pub backend: BackendName,
+    is_counted: bool,
     /// The share of its time that no finding covers, if there are enough samples.
     pub unexplained: Option<f64>,
     /// The library's costliest lines, each with its share.
@@ -75,6 +80,8 @@ pub struct Advice {
     /// The largest share comes first.
     pub findings: Vec<Finding>,
     pub coverage: Vec<Coverage>,
+    /// The text that a function's name must hold, and how many findings are in other functions.
+    pub filter: Option<(String, usize)>,
     /// How many findings `--top` cut.
     pub left_out: usize,
     pub caveats: Vec<Caveat>,
@@ -86,6 +93,11 @@ impl Advice {
         let evidence = Evidence::new(observed);
         self.namespace.clone_from(&evidence.timed.namespace.modules);
         let (case, backend) = (observed.case.map(str::to_owned), evidence.backend);
+        let least = if evidence.is_sampled || observed.counted.is_some() {
+            LEAST_SHARE
+        } else {
+            LEAST_OF_FEW_SAMPLES
+        };
         let (mut taken, mut explained) = (HashSet::new(), 0.0);
         for kind in kinds::ALL {
             let mut claims = kind.claims(&evidence);
@@ -93,7 +105,7 @@ impl Advice {
             for mut claim in claims {
                 claim.covered.stacks.retain(|stack, _| !taken.contains(stack));
                 let weight = evidence.share_of(claim.covered.value());
-                let Some(site) = claim.covered.site().filter(|_| weight >= LEAST_SHARE) else {
+                let Some(site) = claim.covered.site().filter(|_| weight >= least) else {
                     continue;
                 };
                 taken.extend(claim.covered.stacks.keys().copied());
@@ -104,6 +116,7 @@ impl Advice {
                     backend,
                     share,
                     weight,
+                    run: self.coverage.len(),
                     evidence: claim.evidence,
                 };
                 let (title, change, sightings) = (claim.title, claim.change, vec![sighting]);
@@ -123,14 +136,20 @@ impl Advice {
         hottest.sort_by(|(_, a), (_, b)| b.total_cmp(a));
         hottest.truncate(HOTTEST_LINES);
         let unexplained = evidence.is_sampled.then(|| (1.0_f64 - explained).max(0.0));
-        self.coverage.push(Coverage { case, backend, unexplained, hottest });
+        self.coverage.push(Coverage {
+            case,
+            backend,
+            is_counted: observed.counted.is_some(),
+            unexplained,
+            hottest,
+        });
     }
 
-    /// One kind in one function is one thing to change, and its strongest sighting gives the line.
+    /// One claim in one function is one thing to change, and its strongest sighting gives the line.
     fn merge(&mut self, mut new: Finding) {
         let is_same = |known: &&mut Finding| {
-            (known.kind, &known.site.function, &known.site.file)
-                == (new.kind, &new.site.function, &new.site.file)
+            (known.title, &known.site.function, &known.site.file)
+                == (new.title, &new.site.function, &new.site.file)
         };
         let Some(known) = self.findings.iter_mut().find(is_same) else {
             return self.findings.push(new);
@@ -139,9 +158,8 @@ impl Advice {
             std::mem::swap(known, &mut new);
         }
         for sighting in new.sightings {
-            let place = (&sighting.case, sighting.backend);
             // Two loops of one function are two claims on one run.
-            match known.sightings.iter_mut().find(|known| (&known.case, known.backend) == place) {
+            match known.sightings.iter_mut().find(|known| known.run == sighting.run) {
                 Some(same) => {
                     same.weight += sighting.weight;
                     same.share = same.share.map(|_| same.weight);
@@ -166,8 +184,21 @@ impl Advice {
                 && !after.findings.iter().any(remains)
                 && of_kind(after, found.kind) < of_kind(&self, found.kind) - found.weight() / 2.0
         };
-        let is_comparable = !after.coverage.is_empty() && after.caveats.len() <= self.caveats.len();
+        let evidence = |advice: &Self| {
+            advice.coverage.first().map(|run| (run.is_counted, run.unexplained.is_some()))
+        };
+        let is_comparable =
+            evidence(&self) == evidence(after) && evidence(after) != Some((false, false));
         self.findings.iter().filter(|_| is_comparable).filter(is_removed).cloned().collect()
+    }
+
+    pub fn keep_only_in(&mut self, part_of_name: &str) {
+        let count = self.findings.len();
+        self.findings.retain(|finding| finding.site.function.contains(part_of_name));
+        for run in &mut self.coverage {
+            run.hottest.retain(|(site, _)| site.function.contains(part_of_name));
+        }
+        self.filter = Some((part_of_name.to_owned(), count - self.findings.len()));
     }
 
     pub fn cut_to(&mut self, top: usize) {

@@ -25,6 +25,9 @@ impl Page for Advice {
         } else {
             self.namespace.join(", ")
         };
+        let library = self.filter.as_ref().map_or(library.clone(), |(part, _)| {
+            format!("the functions of {library} whose names hold {part:?}")
+        });
         let verdict = match self.findings.len() + self.left_out {
             0 => format!("Nothing to suggest in {library}{from}."),
             count => format!("{} to change in {library}{from}.", plural(count, "thing")),
@@ -44,7 +47,13 @@ impl Page for Advice {
                 plural(self.left_out, "more finding")
             )
         });
-        let closing: Vec<String> = cut.into_iter().chain(unexplained(self, cases.len())).collect();
+        let elsewhere = self
+            .filter
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(_, count)| format!("Other functions have {}.", plural(*count, "finding")));
+        let closing: Vec<String> =
+            cut.into_iter().chain(elsewhere).chain(unexplained(self, cases.len())).collect();
         body.extend((!closing.is_empty()).then_some(Block::Lines(closing)));
         with_caveats(&self.caveats, body)
     }

@@ -194,6 +194,12 @@ impl<'a> Evidence<'a> {
     /// Spells how often something happens, as in `12 calls an iteration`.
     pub fn rate(&self, count: i64, what: &str) -> String {
         let each = amount(count as f64 / self.iterations.unwrap_or(1) as f64);
+        let what = match what.split_once(' ').unwrap_or((what, "")) {
+            (noun, rest) if each == "1" => {
+                format!("{} {rest}", noun.trim_end_matches('s')).trim_end().to_owned()
+            }
+            _ => what.to_owned(),
+        };
         format!(
             "{each} {what} {}",
             if self.iterations.is_some() { "an iteration" } else { "a run" }

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 
 use twinprof_model::profile::{BackendName, Instruction, Listing, StackId};
 
-use super::evidence::{Covered, Observed, amount, innermost_site, physical_leaf};
+use super::evidence::{Covered, Observed, amount, physical_leaf, site_of};
 use crate::analysis::loops::{Loop, loops};
 use crate::analysis::machine_code::RunsByAddress;
 pub use crate::analysis::machine_code::key;
-use crate::analysis::scoped::ScopedProfile;
+use crate::analysis::scoped::{Part, ScopedProfile};
 
 /// A way out of a loop is followed for so many instructions, to see where it leads.
 const EXIT_LENGTH: usize = 16;
+const NEARLY_ALL: f64 = 0.97;
+/// In a loop of more instructions than this, a few more or less are slight.
+pub const TIGHT: f64 = 30.0;
 
 pub struct HotLoop<'a> {
     /// The instructions that ran, each with how often.
@@ -84,13 +87,40 @@ pub fn find<'a>(
         for each in ran.iter().filter(|outer| !ran.iter().any(|inner| is_around(outer, inner))) {
             let own =
                 samples.iter().filter(|(index, ..)| each.members.binary_search(index).is_ok());
-            let own = own
-                .filter_map(|&(_, stack, time)| Some((innermost_site(timed, stack)?, stack, time)));
+            let own = in_owner(timed, own.map(|&(_, stack, time)| (stack, time)).collect());
             let is_wasm = facts.backend != BackendName::NATIVE;
-            found.push(describe(&listing.instructions, each, &runs, own.collect(), is_wasm));
+            found.push(describe(&listing.instructions, each, &runs, own, is_wasm));
         }
     }
     found
+}
+
+/// Gives each sample of a loop its line in the function that has the loop, which is the innermost
+/// that nearly all of them are in. A helper that is inlined into the body has no loop to change.
+fn in_owner(
+    timed: &ScopedProfile,
+    samples: Vec<(StackId, i64)>,
+) -> Vec<(super::Site, StackId, i64)> {
+    let sites = |stack| {
+        let listed = timed.frames(stack).filter(|(_, role)| role.part == Part::Listed);
+        listed.map(|(frame, role)| site_of(timed, frame, role.row))
+    };
+    let placed = |function: &str| -> Vec<_> {
+        let place = |&(stack, time)| {
+            Some((sites(stack).find(|site| site.function == function)?, stack, time))
+        };
+        samples.iter().filter_map(place).collect()
+    };
+    let total: i64 = samples.iter().map(|(_, time)| time).sum();
+    let heaviest = samples.iter().max_by_key(|(_, time)| *time);
+    let mut candidates = heaviest
+        .into_iter()
+        .flat_map(|(stack, _)| sites(*stack))
+        .map(|site| placed(&site.function));
+    let is_nearly_all = |own: &Vec<(_, _, i64)>| {
+        own.iter().map(|(.., time)| time).sum::<i64>() as f64 >= NEARLY_ALL * total as f64
+    };
+    candidates.find(is_nearly_all).unwrap_or_default()
 }
 
 /// Lists the stacks that end in a function's own code, each with the index of its instruction.

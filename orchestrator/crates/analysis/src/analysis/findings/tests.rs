@@ -82,6 +82,22 @@ fn what_several_cases_show_is_one_finding_with_its_largest_share() {
 }
 
 #[test]
+fn two_cases_of_one_name_do_not_add_up() {
+    let heavy = profile(&[(&format!("mylib::count ; {SIP}"), 600), ("mylib::count", 400)]);
+    assert_eq!(
+        shares(&advice(&[("a", &heavy), ("a", &heavy)])),
+        [("hashing", "mylib::count", Some(0.6))]
+    );
+}
+
+#[test]
+fn a_functions_other_drops_are_not_its_formattings() {
+    let stacks =
+        [("mylib::show ; core::fmt::write", 10), ("mylib::show ; core::ptr::drop_in_place", 990)];
+    assert!(advice(&[("a", &profile(&stacks))]).findings.is_empty());
+}
+
+#[test]
 fn too_few_samples_give_the_evidence_and_no_share() {
     let found = advice(&[("a", &profile(&[(&format!("mylib::count ; {SIP}"), 9)]))]);
     assert_eq!(

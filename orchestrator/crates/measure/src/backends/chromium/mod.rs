@@ -66,6 +66,7 @@ fn configure(command: &mut Command, start: &Start) -> Result<()> {
         |flag: &str, path| OsString::from_iter([flag.as_ref(), std::path::Path::as_os_str(path)]);
     command.args(FLAGS).arg(with_path("--user-data-dir=", start.profile));
     command.arg(format!("--proxy-server=127.0.0.1:{}", start.proxy_port));
+    command.arg(format!("--proxy-bypass-list=<-loopback>;127.0.0.1:{}", start.proxy_port));
     // Chromium's sandbox does not start as root.
     command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     if let Some((hz, file)) = start.sampling {

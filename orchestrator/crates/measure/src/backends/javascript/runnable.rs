@@ -89,7 +89,10 @@ impl Runnable for LoadedModule {
         builder: &mut ProfileBuilder,
     ) -> Result<Counted> {
         // A budget must guard the code that ships, even where that has only physical functions.
-        let build = if self.profiles_what_ships()? { self.profiled() } else { &self.shipped };
+        let is_profiled = self.profiles_what_ships()?;
+        let build = if is_profiled { self.profiled() } else { &self.shipped };
+        // The addresses of one module mean nothing beside the samples of another.
+        let request = CountRequest { by_address: request.by_address && is_profiled, ..request };
         Ok(instrument::count(
             &build.bytes,
             &self.for_counts,

@@ -23,7 +23,8 @@ impl Kind for Boundary {
                 covered,
                 title: "Many calls cross into JavaScript",
                 evidence: format!("It makes {}.", evidence.rate(count, "crossings")),
-                change: "Cross once with all of the data, or let JavaScript read it from the module's memory.",
+                change: "Cross once with all of the data, or let JavaScript read it \
+                         from the module's memory.",
             })
         };
         evidence.time_under(&JAVASCRIPT).into_iter().filter_map(claim).collect()

@@ -22,9 +22,18 @@ impl Kind for BoundsChecks {
                 .iter()
                 .filter(|(_, call)| PANICS.iter().any(|panic| call.contains(panic)));
             let each = checks.map(|(runs, _)| runs).sum::<u64>() as f64 / found.turns as f64;
-            (2.0 * each >= LEAST_PART * found.native_length() && found.turns_an_entry() >= 4.0).then(|| Claim {
-        covered: found.covered(), title: "A loop checks bounds on each turn", evidence: format!("{}, with {} of them a branch to a bounds panic.", found.shape(), amount(each)),
-        change: "Iterate with `zip` or `chunks_exact`, or cut the slices to one length before the loop." })
+            (2.0 * each >= LEAST_PART * found.native_length() && found.turns_an_entry() >= 4.0)
+                .then(|| Claim {
+                    covered: found.covered(),
+                    title: "A loop checks bounds on each turn",
+                    evidence: format!(
+                        "{}, with {} of them a branch to a bounds panic.",
+                        found.shape(),
+                        amount(each)
+                    ),
+                    change: "Iterate with `zip` or `chunks_exact`, or cut the slices to one \
+                         length before the loop.",
+                })
         };
         evidence.loops.iter().filter_map(claim).collect()
     }

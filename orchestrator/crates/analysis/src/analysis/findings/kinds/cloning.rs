@@ -1,6 +1,6 @@
 //! Allocation and copying under `Clone`, `to_owned` or `to_vec`.
 
-use super::temporary::{ALLOCATES, drops_in};
+use super::temporary::{ALLOCATES, drops_of};
 use crate::analysis::findings::Covered;
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
@@ -19,12 +19,13 @@ impl Kind for Cloning {
         let claim = |(function, covered): (String, Covered)| {
             let count = *allocations.get(&function)?;
             // A copy that is not made is not dropped either.
-            let drops = drops_in(evidence, &evidence.with_callers(&function, &covered));
+            let drops = drops_of(count, evidence, &evidence.with_callers(&function, &covered));
             Some(Claim {
                 covered: covered.with(drops),
                 title: "A value is cloned",
                 evidence: format!("The copies take {}.", evidence.rate(count, "allocations")),
-                change: "Borrow or move the value, or share it with `Rc` or `Cow` if the copy is seldom changed.",
+                change: "Borrow or move the value, or share it with `Rc` or `Cow` if \
+                         the copy is seldom changed.",
             })
         };
         evidence.time_under(&CLONES).into_iter().filter_map(claim).collect()

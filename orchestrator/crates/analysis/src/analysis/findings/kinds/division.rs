@@ -2,7 +2,7 @@
 
 use crate::analysis::buckets::WIDE_INTEGERS;
 use crate::analysis::findings::evidence::amount;
-use crate::analysis::findings::hot_loops::mnemonic;
+use crate::analysis::findings::hot_loops::{HotLoop, mnemonic};
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
 const DIVIDES: [&str; 8] = ["div", "idiv", "udiv", "sdiv", "div_s", "div_u", "rem_s", "rem_u"];
@@ -17,15 +17,7 @@ impl Kind for Division {
     }
 
     fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
-        let in_loops = evidence.loops.iter().filter_map(|found| {
-    let runs = found.runs_of(|text| DIVIDES.contains(&mnemonic(text).rsplit('.').next().unwrap_or_default()));
-    // wasm leaves a division by a constant to the engine, which multiplies instead.
-    let by_constant = found.body.windows(2).filter(|pair| pair[0].0.text.contains(".const") && DIVIDES.iter().any(|name| pair[1].0.text.ends_with(name)));
-    let each = (runs - by_constant.map(|pair| pair[1].1).sum::<u64>()) as f64 / found.turns as f64;
-    (each * DIVISION_LENGTH >= found.native_length()).then(|| Claim {
-        covered: found.covered(), title: "A loop divides by a run-time value", evidence: format!("{}, with {} of them a division.", found.shape(), amount(each)),
-        change: "Make the divisor a constant or a power of two, or wrap a counter with a comparison." })
-});
+        let in_loops = evidence.loops.iter().filter_map(in_loop);
         let wide =
             evidence.time_under(&WIDE_INTEGERS).into_iter().map(|(function, covered)| Claim {
                 covered,
@@ -35,4 +27,25 @@ impl Kind for Division {
             });
         in_loops.chain(wide).collect()
     }
+}
+
+fn in_loop(found: &HotLoop) -> Option<Claim> {
+    // wasm leaves a division by a constant to the engine, which multiplies instead.
+    let by_constant = found
+        .body
+        .windows(2)
+        .filter(|pair| pair[0].0.text.contains(".const") && divides_integers(&pair[1].0.text));
+    let runs = found.runs_of(divides_integers) - by_constant.map(|pair| pair[1].1).sum::<u64>();
+    let each = runs as f64 / found.turns as f64;
+    (each * DIVISION_LENGTH >= found.native_length()).then(|| Claim {
+        covered: found.covered(),
+        title: "A loop divides by a run-time value",
+        evidence: format!("{}, with {} of them a division.", found.shape(), amount(each)),
+        change: "Make the divisor a constant or a power of two, or wrap a \
+                         counter with a comparison.",
+    })
+}
+
+fn divides_integers(text: &str) -> bool {
+    DIVIDES.contains(&mnemonic(text).trim_start_matches("i32.").trim_start_matches("i64."))
 }

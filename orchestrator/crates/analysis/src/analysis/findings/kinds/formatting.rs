@@ -1,6 +1,6 @@
 //! Time in `core::fmt`.
 
-use super::temporary::drops_in;
+use super::temporary::{ALLOCATES, drops_of};
 use crate::analysis::findings::Covered;
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
@@ -16,16 +16,22 @@ impl Kind for Formatting {
 
     fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
         let calls = evidence.calls_under(&FORMATTING, &["core::fmt::write"]);
+        let allocations = evidence.calls_under(&FORMATTING, &ALLOCATES);
         let claim = |(function, covered): (String, Covered)| {
             let calls = calls.get(&function).map_or(String::new(), |count| {
                 format!(" It formats {}.", evidence.rate(*count, "times"))
             });
-            let drops = drops_in(evidence, &[function.clone()].into());
+            let drops = drops_of(
+                allocations.get(&function).copied().unwrap_or(0),
+                evidence,
+                &[function.clone()].into(),
+            );
             Claim {
                 covered: covered.with(drops),
                 title: "Text goes through `core::fmt`",
                 evidence: evidence.work_under(&FORMATTING, &function, "formatting") + &calls,
-                change: "Write runs of text with `push_str` or `write_all`, and numbers with itoa or ryu, into one buffer.",
+                change: "Write runs of text with `push_str` or `write_all`, and numbers \
+                         with itoa or ryu, into one buffer.",
             }
         };
         evidence.time_under(&FORMATTING).into_iter().map(claim).collect()

@@ -16,7 +16,8 @@ impl Kind for Hashing {
             covered,
             title: "Keys are hashed with SipHash",
             evidence: evidence.work_under(&SIP_HASH, &function, "SipHash"),
-            change: "If no attacker chooses the keys, give the map a faster hasher, such as foldhash or rustc-hash.",
+            change: "If no attacker chooses the keys, give the map a faster hasher, \
+                         such as foldhash or rustc-hash.",
         };
         evidence.time_under(&SIP_HASH).into_iter().map(claim).collect()
     }

@@ -18,6 +18,11 @@ impl Kind for LargeMove {
     }
 
     fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
+        // Only inlined frames tell a copy that the code asks for from one that the compiler makes.
+        let facts = evidence.timed.profile.facts.as_ref();
+        if facts.is_none_or(|facts| facts.has_physical_samples || !facts.build.debug_info) {
+            return Vec::new();
+        }
         let explicit = evidence.time_under(&EXPLICIT);
         let calls = evidence.calls_under(&COPIES, &COPIES);
         let bytes = evidence.counts_under(&["*"], &Metric::COPIED_BYTES);
@@ -36,7 +41,8 @@ impl Kind for LargeMove {
                 evidence: format!(
                     "The compiler makes these copies, and no code asks for them.{counted}"
                 ),
-                change: "Pass the value by reference, change it in place, or put it in a `Box`.",
+                change: "Pass the value by reference, change it in place, or put it in \
+                         a `Box`.",
             }
         };
         evidence.time_under(&COPIES).into_iter().map(claim).collect()

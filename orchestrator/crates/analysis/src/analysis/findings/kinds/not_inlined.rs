@@ -51,8 +51,16 @@ impl Kind for NotInlined {
             let count = *calls.get(function)?;
             let each = *instructions.get(function)? as f64 / count as f64;
             (each <= longest).then(|| Claim {
-        covered, title: "A tiny function is called, and not inlined", evidence: format!("It gets {}, of {} instructions each.", evidence.rate(count, "calls"), amount(each)),
-        change: "Mark it `#[inline]`, or call it through a generic or an enum in place of a pointer." })
+                covered,
+                title: "A tiny function is called, and not inlined",
+                evidence: format!(
+                    "It gets {}, of {} instructions each.",
+                    evidence.rate(count, "calls"),
+                    amount(each)
+                ),
+                change: "Mark it `#[inline]`, or call it through a generic or an enum \
+                         in place of a pointer.",
+            })
         };
         own_time.into_iter().filter_map(claim).collect()
     }

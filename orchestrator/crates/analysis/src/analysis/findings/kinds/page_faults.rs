@@ -6,7 +6,18 @@ use crate::analysis::findings::Covered;
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
 /// The kernel has other work, such as reading files, which is asked for through these.
-const SYSTEM_CALLS: [&str; 5] = ["std::fs", "std::io", "std::net", "std::sys", "std::thread"];
+const SYSTEM_CALLS: [&str; 10] = [
+    "std::fs",
+    "std::io",
+    "std::net",
+    "std::sys",
+    "std::thread",
+    "rustix",
+    "getrandom",
+    "*syscall*",
+    "*read",
+    "*write",
+];
 
 pub struct PageFaults;
 
@@ -24,9 +35,11 @@ impl Kind for PageFaults {
             Claim {
                 covered,
                 title: "The kernel hands out fresh memory",
-                evidence: "The samples are in the kernel, below code that does no input or output."
+                evidence: "The samples are in the kernel, below code that does no input \
+                         or output."
                     .to_owned(),
-                change: "Keep the large buffer between calls, so that its pages are mapped only once.",
+                change: "Keep the large buffer between calls, so that its pages are \
+                         mapped only once.",
             }
         };
         evidence.time_under(&[names::KERNEL]).into_iter().map(claim).collect()

@@ -2,6 +2,8 @@
 
 use twinprof_model::profile::Metric;
 
+use crate::analysis::findings::evidence::amount;
+use crate::analysis::findings::hot_loops::{TIGHT, is_call};
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
 #[rustfmt::skip]
@@ -10,6 +12,8 @@ const GROWTH: [&str; 6] = [
 ];
 /// A collection's first block is allocated through the same functions, and is no regrowth.
 const AGAIN: [&str; 2] = ["*realloc", "*::reserve_rehash"];
+
+const MANY_ITEMS: f64 = 256.0;
 
 pub struct Regrowth;
 
@@ -33,9 +37,30 @@ impl Kind for Regrowth {
                 covered,
                 title: "A collection regrows",
                 evidence: format!("It grows {}{copies}.", evidence.rate(times, "times")),
-                change: "Reserve its final size with `with_capacity`, or keep it between calls.",
+                change: "Reserve its final size with `with_capacity`, or keep it \
+                         between calls.",
             })
         };
-        evidence.time_under(&GROWTH).into_iter().filter_map(claim).collect()
+        // Such a loop also tests the capacity on each turn, which keeps it from being vectorized.
+        let pushing = evidence.loops.iter().filter_map(|found| {
+            let is_growth = |text: &str| {
+                is_call(text)
+                    && GROWTH.iter().any(|name| text.contains(name.trim_start_matches("*::")))
+            };
+            let times = found.runs_of(is_growth) as f64 / found.entries.max(1) as f64;
+            (times >= 2.0 && found.native_length() <= TIGHT && found.turns_an_entry() >= MANY_ITEMS)
+                .then(|| Claim {
+                    covered: found.covered(),
+                    title: "A tight loop pushes onto a collection that regrows",
+                    evidence: format!(
+                        "{}, and grows it {} times on the way.",
+                        found.shape(),
+                        amount(times)
+                    ),
+                    change: "Give it its final length before the loop and fill it in place, \
+                         or `extend` it from an iterator of known length.",
+                })
+        });
+        evidence.time_under(&GROWTH).into_iter().filter_map(claim).chain(pushing).collect()
     }
 }

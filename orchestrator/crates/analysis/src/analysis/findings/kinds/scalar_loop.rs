@@ -1,10 +1,9 @@
 //! A hot loop of many short turns over consecutive memory, with no vector instruction.
 
-use crate::analysis::findings::hot_loops::{HotLoop, is_call, mnemonic};
+use crate::analysis::findings::hot_loops::{HotLoop, TIGHT, is_call, mnemonic};
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
 const LEAST_TURNS: f64 = 8.0;
-const LONGEST_TURN: f64 = 30.0;
 
 pub struct ScalarLoop;
 
@@ -20,11 +19,14 @@ impl Kind for ScalarLoop {
                 .runs_of(|text| is_call(text) || mnemonic(text).contains("mul"))
                 < found.turns;
             let is_scalar = found.body.iter().all(|(instruction, _)| !instruction.is_vector);
-            let is_tight =
-                found.turns_an_entry() >= LEAST_TURNS && found.native_length() <= LONGEST_TURN;
+            let is_tight = found.turns_an_entry() >= LEAST_TURNS && found.native_length() <= TIGHT;
             (is_plain && is_scalar && is_tight && reads_in_order(found)).then(|| Claim {
-        covered: found.covered(), title: "A loop takes one item a turn", evidence: format!("{}, and none is a vector instruction.", found.shape()),
-        change: "Take several items a turn: `memchr` for a search, or `chunks_exact` with no early exit inside a chunk." })
+                covered: found.covered(),
+                title: "A loop takes one item a turn",
+                evidence: format!("{}, and none is a vector instruction.", found.shape()),
+                change: "Take several items a turn: `memchr` for a search, or \
+                         `chunks_exact` with no early exit inside a chunk.",
+            })
         };
         evidence.loops.iter().filter_map(claim).collect()
     }

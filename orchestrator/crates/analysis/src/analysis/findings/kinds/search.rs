@@ -25,14 +25,32 @@ impl Kind for Search {
 
     fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
         let searched = evidence.time_under(&SEARCHES).into_values().filter_map(|covered| {
-    let shared = |found: &&HotLoop| found.covered().stacks.keys().filter_map(|stack| covered.stacks.get(stack)).sum::<i64>();
-    let longest = evidence.loops.iter().filter(|found| shared(found) > 0).max_by_key(shared)?;
-    let is_over_bytes = longest.runs_of(|text| text.contains("byte ptr") || text.contains("load8") || text.starts_with("ldrb")) >= longest.turns;
-    (longest.turns_an_entry() >= LONG && longest.entries >= REPEATED && !is_over_bytes).then(|| Claim {
-        evidence: format!("{}, in {}.", longest.shape(), evidence.rate(longest.entries as i64, "searches")),
-        covered: covered.with(longest.covered().stacks), title: "A slice is searched from its start",
-        change: "Keep the items in a set or a map, or sort them and use `binary_search`." })
-});
+            let shared = |found: &&HotLoop| {
+                found
+                    .covered()
+                    .stacks
+                    .keys()
+                    .filter_map(|stack| covered.stacks.get(stack))
+                    .sum::<i64>()
+            };
+            let longest =
+                evidence.loops.iter().filter(|found| shared(found) > 0).max_by_key(shared)?;
+            let is_over_bytes = longest.runs_of(|text| {
+                text.contains("byte ptr") || text.contains("load8") || text.starts_with("ldrb")
+            }) >= longest.turns;
+            (longest.turns_an_entry() >= LONG && longest.entries >= REPEATED && !is_over_bytes)
+                .then(|| Claim {
+                    evidence: format!(
+                        "{}, in {}.",
+                        longest.shape(),
+                        evidence.rate(longest.entries as i64, "searches")
+                    ),
+                    covered: covered.with(longest.covered().stacks),
+                    title: "A slice is searched from its start",
+                    change: "Keep the items in a set or a map, or sort them and use \
+                         `binary_search`.",
+                })
+        });
         let shifted = evidence.time_under(&SHIFTS).into_iter().map(|(function, covered)| Claim {
             covered,
             title: "A Vec's items are shifted",

@@ -23,18 +23,24 @@ impl Kind for Temporary {
     }
 
     fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
-        let calls = [(&ALLOCATING[..], &ALLOCATES[..]), (&DROPPING, &FREES)];
-        let [allocations, frees] =
-            calls.map(|(below, callees)| evidence.calls_under(&[below, callees].concat(), callees));
+        let allocations = evidence.calls_under(&[&ALLOCATING[..], &ALLOCATES].concat(), &ALLOCATES);
+        let frees = frees(evidence);
         let claim = |(function, covered): (String, Covered)| {
             let (made, near) =
                 (*allocations.get(&function)?, evidence.with_callers(&function, &covered));
             let freed =
                 near.iter().filter_map(|function| frees.get(function)).sum::<i64>().min(made);
             (2 * freed > made).then(|| Claim {
-        covered: covered.with(drops_in(evidence, &near)), title: "Short-lived blocks are allocated",
-        evidence: format!("It makes {}, and it and its callers free {}% as many.", evidence.rate(made, "allocations"), 100 * freed / made),
-        change: "Reuse one buffer, keep the value on the stack, or iterate without collecting." })
+                covered: covered.with(drops_of(made, evidence, &near)),
+                title: "Short-lived blocks are allocated",
+                evidence: format!(
+                    "It makes {}, and it and its callers free {}% as many.",
+                    evidence.rate(made, "allocations"),
+                    100 * freed / made
+                ),
+                change: "Reuse one buffer, keep the value on the stack, or iterate \
+                         without collecting.",
+            })
         };
         evidence
             .time_under(&[&ALLOCATING[..], &ALLOCATES].concat())
@@ -44,10 +50,24 @@ impl Kind for Temporary {
     }
 }
 
-/// Returns the time that these functions spend on dropping values.
-pub fn drops_in(evidence: &Evidence, functions: &HashSet<String>) -> HashMap<StackId, i64> {
+/// Counts the blocks that each function frees.
+fn frees(evidence: &Evidence) -> HashMap<String, i64> {
+    evidence.calls_under(&[&DROPPING[..], &FREES].concat(), &FREES)
+}
+
+/// Returns the time that these functions spend on dropping values, if `made` blocks are most of those
+/// that they free. Otherwise that time is other values'.
+pub fn drops_of(
+    made: i64,
+    evidence: &Evidence,
+    functions: &HashSet<String>,
+) -> HashMap<StackId, i64> {
+    let frees = frees(evidence);
+    let is_theirs = |function: &String| {
+        functions.contains(function) && frees.get(function).is_some_and(|freed| *freed < 2 * made)
+    };
     let all = evidence.time_under(&[&DROPPING[..], &FREES].concat()).into_iter();
-    all.filter(|(function, _)| functions.contains(function))
+    all.filter(|(function, _)| is_theirs(function))
         .flat_map(|(_, covered)| covered.stacks)
         .collect()
 }
