@@ -199,7 +199,7 @@ fn a_result_that_is_wrong_only_natively_fails_the_budget() {
     repository.edit("src/lib.rs", "3 + 4", "3 + 5");
     let check = repository.run("budget check");
     assert!(
-        check.code == Some(1) && check.stdout.starts_with("OUTPUT DIFFERS"),
+        check.code == Some(1) && check.stdout.starts_with("b checksum: OUTPUT DIFFERS"),
         "{}",
         check.stdout
     );

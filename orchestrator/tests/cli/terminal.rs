@@ -99,7 +99,9 @@ fn in_60_columns_every_line_fits_and_no_figure_is_lost() {
         let shown = in_terminal(sandbox.command(line), 60, &[("NO_COLOR", "1")]);
         assert!(shown.contains(figure), "{shown}");
         // A command or one long word stays whole, so that it can be copied.
-        for text in shown.lines().filter(|text| !text.contains("twinprof ") && text.contains(' ')) {
+        for text in
+            shown.lines().filter(|text| !text.contains("twinprof ") && text.trim().contains(' '))
+        {
             assert!(unicode_width::UnicodeWidthStr::width(text) <= 60, "{line}: {text}");
         }
     }

@@ -4,6 +4,7 @@
 mod evidence;
 mod hot_loops;
 mod kinds;
+mod observed;
 #[cfg(test)]
 mod tests;
 
@@ -12,8 +13,9 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use twinprof_model::profile::{BackendName, Caveat};
 
-use evidence::{Covered, Evidence};
-pub use evidence::{Observed, Site};
+use evidence::Evidence;
+use observed::Covered;
+pub use observed::{Observed, Site};
 
 /// A finding that covers less of the time than this is left out.
 const LEAST_SHARE: f64 = 0.02;

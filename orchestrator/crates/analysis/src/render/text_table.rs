@@ -1,6 +1,7 @@
 //! Fits a table into a terminal's width.
 
-use twinprof_model::profile::names::ALIAS_SEPARATOR;
+use indexmap::IndexSet;
+use twinprof_model::profile::names::{ALIAS_SEPARATOR, without_paths_in_brackets};
 use twinprof_model::system::terminal::{BOLD, FAINT, Look};
 use twinprof_model::system::text::{printable, within};
 use unicode_width::UnicodeWidthStr;
@@ -9,8 +10,9 @@ use super::document::{Cell, Role, Table};
 use super::text_line::{INDENT, paint_verdicts, wrap};
 
 const GAP: &str = "  ";
-/// Long names give way to remarks down to this width, and to numbers down to the next.
-const ROOMY_NAME: usize = 44;
+/// Long names give way to remarks down to a width in this range, by how far they can be shortened,
+/// and to numbers down to the next.
+const ROOMY_NAME: [usize; 2] = [32, 48];
 const NARROWEST_NAME: usize = 20;
 const ROOM_FOR_REMARKS: usize = 30;
 /// Remarks in less room than this say nothing, and their title would be cut.
@@ -31,6 +33,13 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
         (INDENT.len() + used.sum::<usize>()).saturating_sub(GAP.len() + look.width)
     };
     let name = columns.iter().position(|column| column.role == Role::Name);
+    let named = || table.rows.iter().filter_map(|row| row.get(name?));
+    let names = Vec::from_iter(named().map(Cell::text).collect::<IndexSet<_>>());
+    let least_width = |cell: &Cell| match cell {
+        Cell::Function(name) if name.width() > ROOMY_NAME[0] => shortened(name, 0, &names).width(),
+        _ => cell.text().width(),
+    };
+    let roomy = named().map(least_width).max().unwrap_or(0).clamp(ROOMY_NAME[0], ROOMY_NAME[1]);
     let last = columns.last().filter(|column| column.role == Role::Text).map(|_| columns.len() - 1);
     // Only remarks and source may be cut. Any other last column holds a verdict.
     let is_optional = |row: &Vec<Cell>| {
@@ -38,7 +47,7 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
     };
     let last = last.filter(|_| table.rows.iter().any(is_optional));
     for (column, least) in
-        [(last, ROOM_FOR_REMARKS), (name, ROOMY_NAME), (last, 0), (name, NARROWEST_NAME)]
+        [(last, ROOM_FOR_REMARKS), (name, roomy), (last, 0), (name, NARROWEST_NAME)]
     {
         if let Some(column) = column.filter(|&column| widths[column] > least) {
             let fitting = widths[column].saturating_sub(excess(&widths)).max(least);
@@ -55,17 +64,13 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
         return records(table, look);
     }
 
-    let names: Vec<String> =
-        table.rows.iter().filter_map(|row| Some(row.get(name?)?.text())).collect();
     let lines = |(number, row): (usize, &&Vec<Cell>)| {
         let mut own_line = None;
         let cells = row.iter().zip(columns).zip(&widths).filter(|(_, room)| **room > 0);
         let cells = cells.map(|((cell, column), &room)| {
             let is_title = has_titles && number == 0;
             let mut text = match cell {
-                Cell::Function(name) => {
-                    without_leading_modules(&printable(name), room, &names).to_owned()
-                }
+                Cell::Function(name) => shortened(&printable(name), room, &names),
                 _ if column.role == Role::Name && !is_title => printable(&cell.text()),
                 _ => fit(cell, room),
             };
@@ -88,6 +93,18 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
         above.into_iter().chain([line]).chain(below)
     };
     rows.iter().enumerate().flat_map(lines).collect()
+}
+
+fn shortened(name: &str, room: usize, names: &[String]) -> String {
+    let is_unique = |short: &String| {
+        names
+            .iter()
+            .filter(|other| without_paths_in_brackets(other).as_ref() == Some(short))
+            .count()
+            == 1
+    };
+    let bare = without_paths_in_brackets(name).filter(|_| name.width() > room).filter(is_unique);
+    bare.unwrap_or_else(|| without_leading_modules(name, room, names).to_owned())
 }
 
 /// Drops modules from the start of a path until it fits, for as long as no other of `names` ends

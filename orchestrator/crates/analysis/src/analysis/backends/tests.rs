@@ -145,7 +145,8 @@ fn a_third_back_end_is_a_third_column_and_the_plain_fields_stay_wasms() {
     let text = compare_backends(&[&native, &wasm, &v8], &View::default()).unwrap();
     let text = text.render(Format::Text);
     assert!(
-        text.contains("v8: crossings to the host (js push)") && text.contains("wasm: 128-bit"),
+        text.contains("3.9× on v8 alone, crossings to the host (js push)")
+            && text.contains("on wasm alone, 128-bit"),
         "{text}"
     );
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use twinprof_model::profile::{BackendName, Instruction, Listing, StackId};
 
-use super::evidence::{Covered, Observed, amount, physical_leaf, site_of};
+use super::observed::{Covered, Observed, amount, physical_leaf, site_of};
 use crate::analysis::loops::{Loop, loops};
 use crate::analysis::machine_code::RunsByAddress;
-pub use crate::analysis::machine_code::key;
+use crate::analysis::machine_code::key;
 use crate::analysis::scoped::{Part, ScopedProfile};
 
 /// A way out of a loop is followed for so many instructions, to see where it leads.

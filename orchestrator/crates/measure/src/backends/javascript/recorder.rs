@@ -62,7 +62,7 @@ impl<'a> EngineRecorder<'a> {
     fn sample_runs(&mut self, hz: u32, runs: u32, builder: &mut ProfileBuilder) -> Result<()> {
         let (runner, profiled) = (&self.loaded.runner, self.loaded.profiled());
         let Finished { session, process, .. } = run_sampled(runner, profiled, hz, runs, self.core)?;
-        let finished = self.loaded.finish(session, process, None)?;
+        let finished = self.loaded.finish(session, process, Some(&profiled.bytes))?;
         let (sampled, facts) =
             read_samples(runner, profiled, &finished, runs, &mut self.symbols, builder)?;
         self.sampled_runs.extend(facts);

@@ -1,7 +1,7 @@
 //! Branches to a bounds or slice panic in a hot loop.
 
-use crate::analysis::findings::evidence::amount;
 use crate::analysis::findings::hot_loops::HotLoop;
+use crate::analysis::findings::observed::amount;
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
 const PANICS: [&str; 3] = ["panic_bounds_check", "slice_index_fail", "index_len_fail"];

@@ -1,8 +1,8 @@
 //! Divisions by a run-time value in a hot loop, and library calls for wide arithmetic.
 
 use crate::analysis::buckets::WIDE_INTEGERS;
-use crate::analysis::findings::evidence::amount;
 use crate::analysis::findings::hot_loops::{HotLoop, mnemonic};
+use crate::analysis::findings::observed::amount;
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
 const DIVIDES: [&str; 8] = ["div", "idiv", "udiv", "sdiv", "div_s", "div_u", "rem_s", "rem_u"];

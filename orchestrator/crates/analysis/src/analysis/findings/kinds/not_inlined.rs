@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use twinprof_model::profile::{BackendName, Metric};
 
-use crate::analysis::findings::evidence::{Covered, Site, amount, physical_leaf, site_of};
+use crate::analysis::findings::observed::{Covered, Site, amount, physical_leaf, site_of};
 use crate::analysis::findings::{Claim, Evidence, Kind};
 use crate::analysis::scoped::Part;
 

@@ -2,8 +2,8 @@
 
 use twinprof_model::profile::Metric;
 
-use crate::analysis::findings::evidence::amount;
 use crate::analysis::findings::hot_loops::{TIGHT, is_call};
+use crate::analysis::findings::observed::amount;
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
 #[rustfmt::skip]
