@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use twinprof_analysis::analysis::{Advice, Finding, Observed, not_counted};
-use twinprof_measure::capture::backend::Backend;
+use twinprof_measure::capture::backend::{Backend, Unsupported};
 use twinprof_measure::capture::benchmark::{Benchmark, COUNTED_TOGETHER, count_each};
 use twinprof_measure::capture::cases::Mode;
 use twinprof_measure::capture::record::record;
@@ -101,6 +101,9 @@ fn examine(benchmarks: &[Benchmark], advice: &mut Advice) -> Result<()> {
                 timed,
                 capabilities.counts() && capabilities.counts_by_default(run_ns),
             )),
+            Err(error) if error.is::<Unsupported>() && !advice.coverage.is_empty() => {
+                advice.caveats.push(left_out(backend.name(), &error.into()));
+            }
             Err(error) if benchmark.case().is_none() => return Err(error),
             Err(error) => advice.caveats.push(
                 CaveatKind::CaseLeftOut

@@ -79,7 +79,7 @@ fn a_suites_cases_run_in_each_engine_and_read_their_files() {
 }
 
 #[test]
-#[ignore = "needs Chromium and the wasm32 target"]
+#[ignore = "needs Chromium, JavaScriptCore and the wasm32 target"]
 fn a_page_has_a_canvas_and_one_that_throws_or_hangs_says_so() {
     let sandbox = Sandbox::new();
     let record = |flags: &str, body: &str| {
@@ -89,6 +89,9 @@ fn a_page_has_a_canvas_and_one_that_throws_or_hangs_says_so() {
     let drawn = "throw new Error('width ' + document.createElement('canvas').getContext('2d').canvas.width)";
     record("", drawn).failed(3, &["Error: width 300", "script.mjs:1"]);
     record("--timeout 1", "for (;;);").failed(3, &["timed out"]);
+    let group = "record browsers --runs 1 --sampler none --firefox-path /nowhere";
+    let recorded = run_script(&sandbox, group, "export default () => document.title;").succeeded();
+    assert!(recorded.contains("jsc was left out"), "{recorded}");
 }
 
 #[test]

@@ -65,6 +65,22 @@ fn lines_and_the_page_show_a_finding_and_ab_says_that_an_edit_removed_it() {
 }
 
 #[test]
+#[ignore = "needs the wasm32-wasip1 target"]
+fn a_package_that_only_holds_benchmarks_gets_findings_in_the_library_beside_it() {
+    let repository = planted::repository();
+    repository.sandbox.package(
+        "repo/bench",
+        "benches",
+        "publish = false\n[workspace]\n[dependencies]\nwaste = { path = \"..\" }\n",
+    );
+    repository.write("bench/src/lib.rs", "");
+    std::fs::rename(repository.path("benches"), repository.path("bench/benches")).unwrap();
+    let advice =
+        repository.json("why --backend wasm --manifest-path bench/Cargo.toml --benches=hashing");
+    assert_eq!(advice.at("findings/0/function"), "waste::planted::hashing");
+}
+
+#[test]
 #[ignore = "needs the wasm32 target"]
 fn with_nothing_to_suggest_the_hottest_lines_are_given() {
     let repository = Repository::with_library(".");

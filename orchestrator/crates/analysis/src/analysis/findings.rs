@@ -13,6 +13,7 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use twinprof_model::profile::{BackendName, Caveat};
 
+use super::caveats;
 use evidence::Evidence;
 use observed::Covered;
 pub use observed::{Observed, Site};
@@ -133,6 +134,8 @@ impl Advice {
             }
         }
         self.findings.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+        let idle = caveats::of_namespace(&evidence.timed).into_iter();
+        self.caveats.extend(idle.map(|caveat| caveat.about(observed.case.unwrap_or(backend.0))));
         let mut hottest: Vec<_> =
             evidence.by_line().into_iter().filter(|_| evidence.is_sampled).collect();
         hottest.sort_by(|(_, a), (_, b)| b.total_cmp(a));

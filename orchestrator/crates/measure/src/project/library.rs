@@ -51,6 +51,13 @@ pub fn namespace(given: &[String], workload: &CargoTarget, artifacts: &[Artifact
         Kind::Cdylib => [vec![crate_name(&workload.target)], by_path.clone()].concat(),
         _ => libraries(&|artifact| artifact.package_id == workload.package.id),
     };
+    // A package that is never published may be there only to hold another's benchmarks.
+    let is_private = workload.package.publish.as_ref().is_some_and(Vec::is_empty);
+    let wraps = |dependency: &Dependency| {
+        dependency.path.is_some() && dependency.kind == DependencyKind::Normal
+    };
+    let wrapped = libraries(&|artifact| is_private && !own.is_empty() && depends(artifact, wraps));
+    let own = [own, wrapped].concat();
     let with_members = |names: Vec<String>| {
         if names.is_empty() { names } else { [names, libraries(&is_member)].concat() }
     };

@@ -7,6 +7,7 @@ use super::js_names::{self, Author};
 use super::wire::{Cause, Failure, Frame};
 use crate::backends::wasm_entry::STARTS_A_THREAD;
 use crate::backends::wasm_stack::{self, is_panic_machinery};
+use crate::capture::backend::Unsupported;
 use crate::capture::launcher::EXITED_EARLY;
 use crate::project::invocation::Invocation;
 
@@ -53,7 +54,17 @@ impl FailureReport<'_> {
     /// Describes the failure as an error. `symbols` must be for the exact module that ran.
     pub fn to_error(&self, symbols: Option<&mut WasmSymbols>) -> anyhow::Error {
         let failure = failure::Failure::new(failure::FailureKind::Run, self.message(symbols));
-        failure.with_summary(self.failure.message.as_deref()).into()
+        let error = anyhow::Error::from(failure.with_summary(self.failure.message.as_deref()));
+        let missing = match &self.failure.cause {
+            Cause::MissingGlobal { name } => Some(name),
+            _ => self.missing_global.as_ref(),
+        };
+        // A group of back ends goes on without one that has no DOM.
+        if missing.is_some_and(|name| is_browsers(name)) {
+            error.context(Unsupported)
+        } else {
+            error
+        }
     }
 
     fn message(&self, symbols: Option<&mut WasmSymbols>) -> String {
