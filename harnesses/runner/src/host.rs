@@ -50,3 +50,22 @@ mod platform {
 
     pub fn exit_if_possible(_: i32) {}
 }
+
+/// Uses up the heap's free blocks, so that what follows starts on a fresh page. The lengths of the
+/// project's paths shape those blocks, and would move the allocator's counts by a third.
+#[cfg(target_arch = "wasm32")]
+pub fn fill_heap() {
+    use std::alloc::{GlobalAlloc, Layout, System};
+
+    for size in [32 << 10, 512, 1] {
+        let (pages, layout) =
+            (core::arch::wasm32::memory_size(0), Layout::from_size_align(size, 1).unwrap());
+        // SAFETY: the size is not zero, and the block is never used.
+        let take = || std::hint::black_box(unsafe { System.alloc(layout) });
+        while !take().is_null() && core::arch::wasm32::memory_size(0) == pages {}
+    }
+}
+
+/// Native counts keep the C library's work apart.
+#[cfg(not(target_arch = "wasm32"))]
+pub fn fill_heap() {}

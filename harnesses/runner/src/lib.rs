@@ -112,6 +112,10 @@ pub fn case(name: &str, run: &mut dyn FnMut(&mut Stopwatch)) {
         boundary(Record::SetupBegin, "");
         timing::report_sample(sample);
     } else {
+        // A budget from before outputs were kept was also counted on the heap as it came.
+        if cfg!(feature = "outputs") && CASES_RUN.load(Relaxed) == 0 {
+            host::fill_heap();
+        }
         channel::start_counting();
         let warm_up = Stopwatch::warm_up(wanted.iterations.min(WARM_UP_ITERATIONS), run);
         boundary(Record::PhaseBegin, &wanted.phase);

@@ -91,14 +91,17 @@ impl PairTimer {
         self.runs.is_output_steady()
     }
 
-    /// Output that varies between one side's own runs is no output.
+    /// Output that varies between the base's own runs is no output. If the base's repeats, the other
+    /// side must give it in every run.
     pub fn output(&self) -> OutputCheck {
-        match self.warm_ups().map(|run| run.output.clone().unwrap_or_default()) {
-            [before, after] if !self.is_output_steady() || before.bytes + after.bytes == 0 => {
-                OutputCheck::NoOutput
-            }
-            [before, after] if before == after => OutputCheck::Same,
-            outputs => OutputCheck::Differs(outputs.into()),
+        let [before, after] = self.warm_ups().map(|run| run.output.clone().unwrap_or_default());
+        let after = self.runs.other_output(1).filter(|_| after == before).cloned().unwrap_or(after);
+        if self.runs.other_output(0).is_some() || before.bytes + after.bytes == 0 {
+            OutputCheck::NoOutput
+        } else if before == after {
+            OutputCheck::Same
+        } else {
+            OutputCheck::Differs([before, after].into())
         }
     }
 
@@ -115,7 +118,9 @@ impl PairTimer {
         Some(Timed {
             pairing: self.method.pairing,
             time: self.series.change(self.options.confidence)?,
-            peak_memory: PairedChange::across(&self.peak_memory, self.options.confidence),
+            // A page's memory is not measured, and reads 0.
+            peak_memory: PairedChange::across(&self.peak_memory, self.options.confidence)
+                .filter(|memory| memory.before > 1.0),
             layouts: self.method.uses_layouts.then_some(self.series.layouts()),
             spent: self.spent(),
         })

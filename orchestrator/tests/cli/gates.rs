@@ -204,3 +204,26 @@ fn a_result_that_is_wrong_only_natively_fails_the_budget() {
         check.stdout
     );
 }
+
+#[test]
+#[ignore = "needs the wasm32-wasip1 target"]
+fn a_case_that_allocates_counts_the_same_in_a_folder_of_any_name() {
+    let library = r#"pub fn words() -> Vec<String> { vec!["ab".into(), "c".into()] }"#;
+    let repository = with_cases(library, r#"c.bench_function("words", |b| b.iter(words));"#);
+    let trial = repository.json("ab --benches --backend wasm --seconds 0.1 --one-layout");
+    let counts = trial.at("cases/0/comparisons/1");
+    assert!(
+        counts["metric"] == "instructions" && counts["total"]["before"] == counts["total"]["after"],
+        "{counts}"
+    );
+}
+
+#[test]
+fn an_output_that_begins_to_vary_differs() {
+    let repository =
+        with_cases("pub fn id() -> u32 { 7 }", r#"c.bench_function("id", |b| b.iter(id));"#);
+    repository.edit("src/lib.rs", "u32 { 7 }", "u32 { std::process::id() }");
+    repository
+        .run("ab --benches --backend native --seconds 0.1 --one-layout --fail-on-worse")
+        .rejected("OUTPUT DIFFERS");
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use twinprof_analysis::analysis::{
-    self, BackendTrial, Evidence, FunctionChanges, Outcome, Verdict, WORK, WorkChanges,
+    self, BackendTrial, Evidence, FunctionChanges, Outcome, OutputCheck, Verdict, WORK, WorkChanges,
 };
 use twinprof_measure::capture::backend::Loaded;
 use twinprof_measure::capture::benchmark::{
@@ -143,6 +143,13 @@ impl Comparison {
             || timed.is_some_and(|timed| Outcome::is_suspicious(&timed))
     }
 
+    pub fn may_hide_a_loss(&self) -> bool {
+        let timed = self.timer().and_then(PairTimer::timed);
+        !self.has_counts()
+            && !self.is_same_work()
+            && timed.is_some_and(|timed| timed.may_hide_a_loss())
+    }
+
     pub fn is_a_win(&self) -> bool {
         let timed = self.timer().and_then(PairTimer::timed);
         timed.is_some_and(|timed| timed.time.verdict == Verdict::Better) && !self.is_same_work()
@@ -215,10 +222,10 @@ impl Comparison {
         if self.sides[0].case().is_none() {
             caveats.extend(short_phases(timer.warm_ups()[1], None));
         }
-        if !timer.is_output_steady() {
+        if !timer.is_output_steady() && timer.output() == OutputCheck::NoOutput {
             caveats.push(CaveatKind::NoOutput
-                .says("The output varies between one side's own runs, so it says nothing of the edit.")
-                .with_remedy("Give --check a command that tests the results."));
+                .says("The output varies between the base's own runs, so it says nothing of the edit.")
+                .with_remedy("Give --check a command that tests the results.").about(self.sides[0].case().map_or(backend.0, |case| &case.name)));
         }
         if let Some(case) = self.sides[0].case().filter(|_| self.is_emptied) {
             caveats.push(analysis::optimized_away().about(&case.name));

@@ -34,6 +34,7 @@ const FIRST_RUNS: f64 = 2.0 * 4.0 * 2.0;
 const FOR_SUSPECTS: f64 = 0.8;
 /// Up to so many comparisons never get more than the time that was given, but for their first pairs.
 const FEW: usize = 4;
+const DOUBLINGS: usize = 2;
 /// Saying which findings a win removed takes a few seconds, so only the first wins get that.
 const WINS_LOOKED_INTO: usize = 3;
 
@@ -181,6 +182,12 @@ fn measure(
     let time_left = time_left.saturating_sub(spent);
     countdown.set(time_left);
     share_out(comparisons, time_left, |_| true);
+    // Where nothing is counted, a few slow pairs must not leave a large loss open.
+    for _ in 0..DOUBLINGS {
+        for comparison in comparisons.iter_mut().filter(|comparison| comparison.may_hide_a_loss()) {
+            comparison.take_more_pairs(comparison.spent());
+        }
+    }
 }
 
 /// Divides `time` among the chosen comparisons by their weights, and returns what they took of it.

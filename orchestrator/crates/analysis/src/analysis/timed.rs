@@ -40,6 +40,11 @@ impl Pairing {
 }
 
 impl Timed {
+    /// Whether the pairs are too few or too noisy to rule out even half as much time again.
+    pub fn may_hide_a_loss(&self) -> bool {
+        self.time.verdict == super::Verdict::Unclear && self.time.interval[1] > 0.5
+    }
+
     /// Says what an unclear verdict could have seen.
     pub fn resolution(&self) -> Option<Resolution> {
         (self.time.verdict == Verdict::Unclear).then(|| self.time.resolution(self.spent))

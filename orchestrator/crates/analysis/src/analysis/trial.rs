@@ -360,6 +360,10 @@ impl Trial {
                 unmeasured.insert(format!("{subject} was not measured on {backend}"));
             } else if on.counts.is_err() {
                 unmeasured.insert(format!("{subject} was not counted on {backend}"));
+            } else if on.work().is_none()
+                && matches!(&on.outcome, Outcome::Timed(timed) if timed.may_hide_a_loss())
+            {
+                unmeasured.insert(format!("{subject} had too few pairs on {backend} to rule out a large loss; raise --seconds"));
             }
         }
         let joined = |reasons: IndexSet<String>| reasons.into_iter().collect::<Vec<_>>().join("; ");

@@ -1,7 +1,7 @@
 //! Runs two builds of a workload in pairs, unprofiled.
 
 use anyhow::{Context, Result};
-use twinprof_model::profile::RunFacts;
+use twinprof_model::profile::{OutputDigest, RunFacts};
 
 use super::backend::{PreparedRun, Run, Runnable};
 use super::launcher::Plan;
@@ -19,10 +19,10 @@ pub struct PairedRuns {
     warm_ups: [Run; 2],
     pairs: usize,
     first_side: usize,
-    /// A side gave another output in some pair.
-    output_changed: bool,
-    /// A side gave another output when it ran again by itself.
-    varies_alone: bool,
+    /// For each side, the last output of a pair that was not its warm-up's.
+    changed_output: [Option<OutputDigest>; 2],
+    /// The same, for when it ran again by itself.
+    changed_alone: [Option<OutputDigest>; 2],
 }
 
 /// The context of an error in one side's run. The base is side 0.
@@ -59,15 +59,22 @@ impl PairedRuns {
 
     /// Whether each side gave its warm-up's output in every pair.
     pub fn is_output_steady(&self) -> bool {
-        !self.varies_alone && !self.output_changed
+        self.other_output(0).or(self.other_output(1)).is_none()
+    }
+
+    /// Returns an output that a side gave and that was not its warm-up's.
+    pub fn other_output(&self, side: usize) -> Option<&OutputDigest> {
+        self.changed_alone[side].as_ref().or(self.changed_output[side].as_ref())
     }
 
     /// Runs the ordinary builds one after the other, and forgets all pairs. After this, an output
     /// that is not steady is the workload's own doing.
     pub fn start_again(&mut self, sides: [&dyn Runnable; 2]) -> Result<()> {
-        self.output_changed = false;
+        self.changed_output = Default::default();
         self.run_pair(sides, None)?;
-        self.varies_alone |= std::mem::take(&mut self.output_changed);
+        for (alone, changed) in self.changed_alone.iter_mut().zip(&mut self.changed_output) {
+            *alone = changed.take().or(alone.take());
+        }
         Ok(())
     }
 
@@ -81,7 +88,9 @@ impl PairedRuns {
         let mut pair = <[Run; 2]>::default();
         for together in order.chunks(if core.is_some() { 2 } else { 1 }) {
             for (&side, run) in together.iter().zip(self.run(sides, together, core)?) {
-                self.output_changed |= run.facts.output != self.warm_ups[side].facts.output;
+                if run.facts.output != self.warm_ups[side].facts.output {
+                    self.changed_output[side] = Some(run.facts.output.clone().unwrap_or_default());
+                }
                 pair[side] = run;
             }
         }

@@ -37,7 +37,9 @@ pub fn of(trial: &Trial, benchmark: &BenchmarkTrial) -> Document {
     let moves = trial.outcomes().flat_map(|(_, on)| on.functions()).map(|changes| &changes.moves);
     blocks.extend(moves.into_iter().find_map(|moves| crate::render::diff::moves(moves)));
     let unclear = timed(trial).filter(|(on, _)| on.verdict() == Some(Verdict::Unclear));
-    let limits: Vec<String> = unclear.filter_map(resolution).collect();
+    // So few pairs say nothing of what more of them could show.
+    let telling = unclear.filter(|(_, timed)| !timed.may_hide_a_loss());
+    let limits: Vec<String> = telling.filter_map(resolution).collect();
     blocks.extend((!limits.is_empty()).then_some(Block::Lines(limits)));
     blocks
 }

@@ -70,7 +70,10 @@ fn facts(trial: &Trial) -> Vec<String> {
         trial.workload.clone()
     };
     let is_compared = trial.outcomes().any(|(_, on)| on.output == OutputCheck::Same);
-    let output = match trial.benchmarks.iter().any(|benchmark| benchmark.lacks_output()) {
+    let output = match trial
+        .outcomes()
+        .any(|(_, on)| on.timed().is_some() && on.output == OutputCheck::NoOutput)
+    {
         _ if trial.output_differs() => Some("OUTPUT DIFFERS"),
         true if is_compared => Some("output identical where there is one"),
         true => Some("no output to compare"),

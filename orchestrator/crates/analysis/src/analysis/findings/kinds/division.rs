@@ -41,8 +41,9 @@ fn in_loop(found: &HotLoop) -> Option<Claim> {
         covered: found.covered(),
         title: "A loop divides by a run-time value",
         evidence: format!("{}, with {} of them a division.", found.shape(), amount(each)),
-        change: "Make the divisor a constant or a power of two, or wrap a \
-                         counter with a comparison.",
+        change: "If the divisor stays the same through the loop, make it a \
+                         constant or a power of two, or wrap a counter with a \
+                         comparison.",
     })
 }
 

@@ -55,7 +55,8 @@ impl Kind for Search {
             covered,
             title: "A Vec's items are shifted",
             evidence: evidence.work_under(&SHIFTS, &function, "`remove` and `insert`"),
-            change: "Use `swap_remove`, `retain` or a `VecDeque`.",
+            change: "Use a `VecDeque` or `retain`, or `swap_remove` if the order \
+                         does not matter.",
         });
         searched.chain(shifted).collect()
     }

@@ -15,6 +15,9 @@ const ALLOCATING: [&str; 4] =
 const DROPPING: [&str; 3] =
     ["core::ptr::drop_in_place", "core::ptr::drop_glue", "alloc::alloc::dealloc*"];
 
+/// A tree's or a list's nodes are the collection itself, and no buffer could stand for them.
+const NODES: [&str; 2] = ["alloc::collections::btree", "alloc::collections::linked_list"];
+
 pub struct Temporary;
 
 impl Kind for Temporary {
@@ -24,8 +27,12 @@ impl Kind for Temporary {
 
     fn claims(&self, evidence: &Evidence) -> Vec<Claim> {
         let allocations = evidence.calls_under(&[&ALLOCATING[..], &ALLOCATES].concat(), &ALLOCATES);
-        let frees = frees(evidence);
-        let claim = |(function, covered): (String, Covered)| {
+        let (frees, of_collections) = (frees(evidence), evidence.time_under(&NODES));
+        let claim = |(function, mut covered): (String, Covered)| {
+            if let Some(nodes) = of_collections.get(&function) {
+                covered.stacks.retain(|stack, _| !nodes.stacks.contains_key(stack));
+                covered.stacks.keys().next()?;
+            }
             let (made, near) =
                 (*allocations.get(&function)?, evidence.with_callers(&function, &covered));
             let freed =

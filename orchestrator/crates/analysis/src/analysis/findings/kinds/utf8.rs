@@ -20,8 +20,8 @@ impl Kind for Utf8 {
             covered,
             title: "Text is validated or decoded as UTF-8",
             evidence: evidence.work_under(&UTF8, &function, "validating and decoding"),
-            change: "Keep the text as `&str` once it is checked, and go by bytes \
-                         where only ASCII matters.",
+            change: "Validate the text once and decode it in one pass, not from its \
+                         start for each item. Go by bytes where only ASCII matters.",
         };
         evidence.time_under(&UTF8).into_iter().map(claim).collect()
     }
