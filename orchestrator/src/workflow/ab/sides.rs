@@ -101,13 +101,14 @@ impl<'a> Sides<'a> {
                 let on_side = |why: Failure| {
                     why.within(format_args!("on the side of {}", self.sources[side]))
                 };
-                benchmark(&self.prepared[side], backend)
-                    .map_err(|why| Outcome::NotMeasured(on_side(why)))
+                benchmark(&self.prepared[side], backend).map_err(on_side)
             };
             Ok(Comparison::new([side(0)?, side(1)?], self.common[&backend].clone()))
         };
         let backends =
-            self.chosen.backends.iter().map(|backend| (backend.name(), compare(backend.name())));
+            self.chosen.backends.iter().map(|backend| {
+                (backend.name(), compare(backend.name()).map_err(Outcome::NotMeasured))
+            });
         let missing = self
             .chosen
             .left_out

@@ -203,5 +203,5 @@ fn add_caveats(found: &mut Scaling, first: &Profile) {
     });
     let notes =
         Vec::from_iter(left_out.chain(too_few).chain(unused).chain(unknown).chain(no_library));
-    found.caveats.extend(notes.into_iter());
+    found.caveats.extend(notes);
 }

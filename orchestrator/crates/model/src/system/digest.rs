@@ -8,11 +8,18 @@ pub struct Hasher {
     pub hash: u64,
 }
 
+impl Default for Hasher {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Hasher {
     pub fn new() -> Self {
         Self { bytes: 0, hash: 0xcbf2_9ce4_8422_2325 }
     }
 
+    #[expect(clippy::should_implement_trait, reason = "hashing more bytes is no sum")]
     pub fn add(mut self, bytes: &[u8]) -> Self {
         self.bytes += bytes.len() as u64;
         for &byte in bytes {

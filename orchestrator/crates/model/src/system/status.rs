@@ -87,6 +87,12 @@ pub struct Countdown {
 
 static COUNTDOWNS: Mutex<usize> = Mutex::new(0);
 
+impl Default for Countdown {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Countdown {
     pub fn new() -> Self {
         let mut alive = lock(&COUNTDOWNS);

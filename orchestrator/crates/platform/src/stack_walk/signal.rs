@@ -23,6 +23,12 @@ unsafe impl<T: Send> Sync for Sampling<T> {}
 /// The interrupted thread's frames.
 pub struct Stack(Range<usize>);
 
+impl<T> Default for Sampling<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T> Sampling<T> {
     pub const fn new() -> Self {
         Self { is_locked: AtomicBool::new(false), state: UnsafeCell::new(None) }
