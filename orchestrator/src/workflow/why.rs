@@ -27,6 +27,8 @@ const CASE_HZ: u32 = 3_999;
 const PROGRAM_NS: f64 = 1e9;
 /// A run that is shorter may well get no sample.
 const LONG_ENOUGH_NS: f64 = 5e6;
+/// Where counting is slow, a longer run would take many times as long to count as to record.
+const SLOWLY_COUNTED_NS: f64 = 100e6;
 const MOST_RUNS: u32 = 10;
 
 const BEAR_ON_FINDINGS: [CaveatKind; 3] =
@@ -99,7 +101,8 @@ fn examine(benchmarks: &[Benchmark], advice: &mut Advice) -> Result<()> {
             Ok((timed, run_ns)) => sampled.push((
                 benchmark,
                 timed,
-                capabilities.counts() && capabilities.counts_by_default(run_ns),
+                capabilities.counts()
+                    && (!capabilities.counts_slowly() || run_ns <= SLOWLY_COUNTED_NS),
             )),
             Err(error) if error.is::<Unsupported>() && !advice.coverage.is_empty() => {
                 advice.caveats.push(left_out(backend.name(), &error.into()));
@@ -133,7 +136,9 @@ fn examine(benchmarks: &[Benchmark], advice: &mut Advice) -> Result<()> {
             None if !capabilities.counts() => {
                 Err("nothing is counted there; `--backend v8` counts the same code".to_owned())
             }
-            None => Err("a run is too long to count; give it a smaller input".to_owned()),
+            None => {
+                Err("a run of over 0.1 s is too long to count; give it a smaller input".to_owned())
+            }
         };
         if let Err(why) = &counted {
             let what = format!(
