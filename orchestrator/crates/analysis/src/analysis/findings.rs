@@ -111,6 +111,9 @@ impl Advice {
                 let Some(site) = claim.covered.site().filter(|_| weight >= least) else {
                     continue;
                 };
+                evidence.widen(&mut claim.covered);
+                claim.covered.stacks.retain(|stack, _| !taken.contains(stack));
+                let weight = evidence.share_of(claim.covered.value());
                 taken.extend(claim.covered.stacks.keys().copied());
                 explained += weight;
                 let share = evidence.is_sampled.then_some(weight);

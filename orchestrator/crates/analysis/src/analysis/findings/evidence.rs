@@ -16,6 +16,7 @@ use crate::analysis::scoped::{Part, ScopedProfile};
 
 /// With fewer samples than this, a share would be a guess.
 const LEAST_SAMPLES: i64 = 100;
+const MUCH_OF_A_LINE: f64 = 0.25;
 /// Functions that only do what their caller asked of a trait. A derived one has no line to change.
 const HELPERS: [&str; 5] = [
     "core::clone::Clone",
@@ -36,6 +37,8 @@ pub struct Evidence<'a> {
     /// How many iterations the counts are of, if they are of one case.
     iterations: Option<u64>,
     total: i64,
+    /// The stacks that are charged to each line of the library.
+    lines: IndexMap<Site, Covered>,
 }
 
 impl<'a> Evidence<'a> {
@@ -50,12 +53,19 @@ impl<'a> Evidence<'a> {
             *weights.entry(stack).or_default() += value;
         }
         let timed = ScopedProfile::new(profile, &View::default());
+        let mut lines = IndexMap::<Site, Covered>::new();
+        for (&stack, &value) in &weights {
+            if let Some(site) = innermost_site(&timed, stack) {
+                lines.entry(site).or_default().stacks.insert(stack, value);
+            }
+        }
         let cases =
             observed.counted.and_then(|counted| Some(&counted.facts.as_ref()?.build.iterations));
         Self {
             backend: observed.timed.facts.as_ref().map(|facts| facts.backend).unwrap_or_default(),
             loops: hot_loops::find(observed, &timed, &weights),
             timed,
+            lines,
             is_sampled,
             total: weights.values().sum(),
             weights,
@@ -68,14 +78,19 @@ impl<'a> Evidence<'a> {
         value as f64 / self.total.max(1) as f64
     }
 
-    pub fn by_line(&self) -> IndexMap<Site, f64> {
-        let mut lines = IndexMap::new();
-        for (&stack, &value) in &self.weights {
-            if let Some(site) = innermost_site(&self.timed, stack) {
-                *lines.entry(site).or_default() += self.share_of(value);
+    /// Takes in the rest of each line that is much of this waste. A change there also saves the calls
+    /// and lets the compiler merge what is left, so the share would otherwise be no ceiling.
+    pub fn widen(&self, covered: &mut Covered) {
+        for (site, waste) in covered.lines.iter().filter(|(site, _)| site.line > 0) {
+            let Some(line) = self.lines.get(site) else { continue };
+            if MUCH_OF_A_LINE * line.value() as f64 <= *waste as f64 {
+                covered.stacks.extend(&line.stacks);
             }
         }
-        lines
+    }
+
+    pub fn by_line(&self) -> IndexMap<Site, f64> {
+        self.lines.iter().map(|(site, line)| (site.clone(), self.share_of(line.value()))).collect()
     }
 
     /// Returns the time in the functions that match, by the library function that calls them.

@@ -110,6 +110,10 @@ impl Runtime for Shell {
         ]);
         // An unknown option is ignored as a variable, and fatal as a flag. `$vm` has the CPU clock.
         plan.set("JSC_useDollarVM", "1");
+        // A hot function is then compiled on the calling thread, so the warm-up leaves nothing to do.
+        if !session.is_cold && matches!(purpose, Purpose::Timed | Purpose::Sampled { .. }) {
+            plan.set("JSC_useConcurrentJIT", "0");
+        }
         if let Purpose::Sampled { hz, .. } = purpose {
             plan.set("JSC_useSamplingProfiler", "1");
             plan.set("JSC_sampleInterval", (1_000_000 / hz).to_string());

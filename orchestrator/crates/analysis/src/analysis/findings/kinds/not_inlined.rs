@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use twinprof_model::profile::{BackendName, Metric};
 
+use crate::analysis::findings::hot_loops::{HotLoop, TIGHT, is_call};
 use crate::analysis::findings::observed::{Covered, Site, amount, physical_leaf, site_of};
 use crate::analysis::findings::{Claim, Evidence, Kind};
 use crate::analysis::scoped::Part;
@@ -50,8 +51,16 @@ impl Kind for NotInlined {
         let claim = |(function, covered): (&str, Covered)| {
             let count = *calls.get(function)?;
             let each = *instructions.get(function)? as f64 / count as f64;
+            // A tight loop around the call is then compiled anew as well.
+            let name = function.rsplit("::").next()?;
+            let calls_it = |found: &&HotLoop| {
+                found.native_length() <= TIGHT
+                    && found.runs_of(|text| is_call(text) && text.contains(name)) >= found.turns
+            };
+            let around =
+                evidence.loops.iter().filter(calls_it).flat_map(|found| found.covered().stacks);
             (each <= longest).then(|| Claim {
-                covered,
+                covered: covered.with(around.collect()),
                 title: "A tiny function is called, and not inlined",
                 evidence: format!(
                     "It gets {}, of {} instructions each.",
