@@ -69,7 +69,7 @@ pub struct Sighting {
 pub struct Coverage {
     pub case: Option<String>,
     pub backend: BackendName,
-    is_counted: bool,
+    pub is_counted: bool,
     /// The share of its time that no finding covers, if there are enough samples.
     pub unexplained: Option<f64>,
     /// The library's costliest lines, each with its share.

@@ -117,7 +117,9 @@ fn hottest(advice: &Advice) -> Option<Block> {
 
 fn unexplained(advice: &Advice, cases: usize) -> Option<String> {
     let mut by_backend = IndexMap::<_, Vec<f64>>::new();
-    for run in &advice.coverage {
+    // Without counts most kinds were not looked for, which says nothing of the time's cause.
+    let has_counts = advice.coverage.iter().any(|run| run.is_counted);
+    for run in advice.coverage.iter().filter(|run| run.is_counted || !has_counts) {
         by_backend.entry(run.backend).or_default().extend(run.unexplained);
     }
     by_backend.retain(|_, shares| !shares.is_empty() && !advice.findings.is_empty());
