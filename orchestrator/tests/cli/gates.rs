@@ -223,7 +223,7 @@ fn an_output_that_begins_to_vary_differs() {
     let repository =
         with_cases("pub fn id() -> u32 { 7 }", r#"c.bench_function("id", |b| b.iter(id));"#);
     repository.edit("src/lib.rs", "u32 { 7 }", "u32 { std::process::id() }");
-    repository
-        .run("ab --benches --backend native --seconds 0.1 --one-layout --fail-on-worse")
-        .rejected("OUTPUT DIFFERS");
+    let gated =
+        repository.run("ab --benches --backend native --seconds 0.1 --one-layout --fail-on-worse");
+    assert!(gated.code == Some(1) && gated.stdout.contains("OUTPUT DIFFERS"), "{}", gated.stdout);
 }
