@@ -182,7 +182,8 @@ fn the_tutorials_commands_do_what_it_says() {
         "FASTER on",
         "Budget set",
         "Within budget",
-        "Next: twinprof ab",
+        // Counts that vary with hash seeds decide whether this is `ab` or `budget tighten`.
+        "Next: twinprof ",
         "binary search",
     ] {
         rest = &rest[rest
