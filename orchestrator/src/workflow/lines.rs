@@ -5,7 +5,7 @@ use twinprof_analysis::analysis::{Advice, Lines, View, lines};
 use twinprof_measure::project::source_text::SourceReader;
 use twinprof_model::profile::CaveatKind;
 
-use super::open::{Stored, build_of};
+use super::open::{Stored, sampled_build_of};
 
 pub fn annotate<'a>(
     stored: &'a [Stored],
@@ -48,15 +48,14 @@ pub fn add_machine_code(lines: &mut Lines) {
                 CaveatKind::NoMachineCode.says(statement).with_remedy(remedy).about(facts.backend),
             );
         };
-        let Some(mut build) = build_of(facts) else {
+        let Some(build) = sampled_build_of(facts) else {
             explain(
                 "The build that ran is no longer kept, so its machine code is not shown.",
                 "Record again.",
             );
             continue;
         };
-        // The samples' addresses are those of the module with debug info.
-        build.bytes = build.with_debug_info.take().unwrap_or(build.bytes);
+
         match build.listings(|physical| search.holds(physical)) {
             Ok(listings) => {
                 if facts.counting.code_runs.is_empty() {

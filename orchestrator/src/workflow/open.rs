@@ -175,3 +175,10 @@ pub fn build_of(facts: &Facts) -> Option<Unstripped> {
     let is_in_store = path.parent()?.ends_with(Path::new("twinprof/artifacts").join(digest));
     crate::backends::named(facts.backend.0).ok().filter(|_| is_in_store)?.read(path).ok()
 }
+
+/// Reads the build that the samples' addresses are of, which is the module with debug info.
+pub fn sampled_build_of(facts: &Facts) -> Option<Unstripped> {
+    let mut build = build_of(facts)?;
+    build.bytes = build.with_debug_info.take().unwrap_or(build.bytes);
+    Some(build)
+}

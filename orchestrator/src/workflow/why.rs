@@ -17,7 +17,7 @@ use twinprof_model::system::failure::{brief, run_failure};
 use twinprof_model::system::step;
 
 use super::choice::{BackendChoice, left_out};
-use super::open::{Stored, build_of};
+use super::open::{Stored, sampled_build_of};
 use super::prepare::{CountAllocations, Pattern, Prepared, prepare};
 
 /// A case is sampled for this long, at a rate that makes a share of 2% some twenty samples.
@@ -217,13 +217,8 @@ fn observe<'a>(
     timed: &'a Profile,
     counted: Option<&'a Profile>,
 ) -> Observed<'a> {
-    let listings = timed.facts.as_ref().filter(|_| counted.is_some()).and_then(build_of).and_then(
-        |mut build| {
-            // The samples' addresses are those of the module with debug info.
-            build.bytes = build.with_debug_info.take().unwrap_or(build.bytes);
-            build.listings(Observed::hot_functions(timed)).ok()
-        },
-    );
+    let build = timed.facts.as_ref().filter(|_| counted.is_some()).and_then(sampled_build_of);
+    let listings = build.and_then(|build| build.listings(Observed::hot_functions(timed)).ok());
     Observed { case, timed, counted, listings: listings.unwrap_or_default() }
 }
 
