@@ -1,4 +1,21 @@
 //! How much of a difference between two captures the machine alone could cause.
+//!
+//! On a shared host, a core can run at half speed for a whole capture, or lose most of its cache.
+//! So two fixed loops are timed after each run: one of arithmetic (`pace_ns`), and one of dependent
+//! loads from 1 MB (`cache_pace_ns`). The drift is the median ratio of eight or more well-sampled
+//! functions, or else the ratio of the totals, capped at the slowdown that the arithmetic shows.
+//!
+//! The machine could explain any ratio up to the furthest of these, which are all near 1 on a
+//! steady machine:
+//!
+//! - the ratio of the arithmetic loop's times;
+//! - the drift, raised to the power 1.5 if it comes from functions, since they do not all slow
+//!   alike;
+//! - the cube root of the slowdown, in either direction, for the caches that other processes evict.
+//!
+//! A value that is unsteady between runs may be waiting for the cache. For it, the machine also
+//! explains the cache loop's ratio to the power 1.5, widened both ways by the square root of that
+//! loop's own range. A steady value must still pass its floor beyond that ratio to the power 0.75.
 
 use twinprof_model::profile::{Profile, RunFacts};
 

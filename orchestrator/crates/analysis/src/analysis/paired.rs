@@ -1,4 +1,11 @@
 //! Judges pairs of runs. The pairs of one layout count as one observation.
+//!
+//! Any edit moves code, and that alone changes the time. Taking layouts as the observations makes
+//! the interval cover the next link as well as the next run.
+//!
+//! An observation is the median log ratio of a layout's pairs. The change is the Hodges-Lehmann
+//! estimate over the observations, and its interval comes from Wilcoxon's signed ranks. With too
+//! few observations for that, they are the mean and Student's t interval.
 
 use std::time::Duration;
 

@@ -1,4 +1,21 @@
-//! Tells a change from noise. docs/results.md gives the rules and their reasons.
+//! Tells a change from noise.
+//!
+//! These rules compare two separate captures, between which the machine's speed may have changed.
+//! The `noise` module estimates how much the machine could explain. The bounds were fitted to
+//! captures from one noisy host.
+//!
+//! - A function has changed if it moved 25% further than the machine could explain, beyond counting
+//!   noise (a binomial test at 1%), and beyond the spread between runs (Welch's test at 5%). Holm's
+//!   method corrects both tests for the number of functions.
+//! - The total has changed if it moved 10% further than the machine could explain, by more than the
+//!   range of either side's runs, and beyond Welch's test at 1%. It is the same if its 99% interval
+//!   lies inside ±1%.
+//! - With fewer than three runs, the test of counting noise takes the place of Welch's.
+//!
+//! Unplaced cost may be any function's, so a function keeps its verdict only if it passes the same
+//! tests with all of that cost added to its lesser side. twinprof measures its totals apart from
+//! the samples, so they keep their verdicts. Another tool's total only estimates its lost samples,
+//! and must change by more than those.
 
 use schemars::JsonSchema;
 use serde::Serialize;

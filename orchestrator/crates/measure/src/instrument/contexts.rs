@@ -3,6 +3,13 @@
 //! Recursion would make them endless, so a recursive call reuses a context of its function, but
 //! only one with the same set of functions on its stack, inlined ones included, and the same
 //! innermost library function. Those are all that self, charged and cumulative values depend on.
+//!
+//! Charged values are exact for the namespace that was recorded. Inside recursion, the order of
+//! callers and the split into buckets may be those of another path, and so may the charge under
+//! another `--ns`.
+//!
+//! Past a million contexts or 160 MiB of nodes, all further calls of a function share one context
+//! without callers. Totals and self values stay exact, and a caveat gives the share.
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,9 @@
 //! Names why a function is much slower in wasm, from what the samples of the two builds are in.
+//!
+//! Most causes are callees that hold at least a third of the extra time. Indirect calls are found
+//! by the lines that were compiled to a call through a pointer. SIMD is the cause if a quarter of
+//! the baseline's time is on lines with vector instructions, and the other side has next to none
+//! there. Bounds checks and register pressure leave no such trace, so their cause is unknown.
 
 use std::collections::HashMap;
 

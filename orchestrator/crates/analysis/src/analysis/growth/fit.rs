@@ -1,4 +1,19 @@
-//! Tells a power of n from n and n log n. docs/growth.md gives the rules and their reasons.
+//! Tells a power of n from n and n log n.
+//!
+//! With a cost of a·n + b·n log n, the cost of one item rises by the same amount at each doubling.
+//! With a·n + b·n^p, that rise itself grows as n^(p−1), however large a is. That gives p from three
+//! sizes. With four sizes, second differences remove a fixed cost too.
+//!
+//! Slopes are taken on logarithmic axes. A cost is superlinear if any of these holds:
+//!
+//! - p and the slope over all sizes are both 1.3 or more, and the last step but one has a slope
+//!   above 1.1.
+//! - p is 1.7 or more in each of the last two steps, the two agree within 0.5, and an item's cost
+//!   rose by a tenth. This finds a steep term within a mostly linear cost.
+//! - p is 1.7 or more beside a fixed cost, and the last step has a slope of 1.5 or more.
+//! - The slope is 1.6 or more in each of the last two steps.
+//!
+//! Any other cost gets its slope as its exponent, so n log n reads about 1.1.
 
 pub const MIN_SIZES: usize = 3;
 /// A cost that plainly outgrows the input has at least this exponent over all the sizes.

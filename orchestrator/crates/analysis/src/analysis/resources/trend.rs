@@ -1,4 +1,14 @@
-//! Tells a leak from a cache that fills, and from a steady program. docs/growth.md gives the rules.
+//! Tells a leak from a cache that fills, and from a steady program.
+//!
+//! The readings are cut into ten windows. Each has a floor, a median and a ceiling, so that memory
+//! which is taken and given back by turns reads as steady.
+//!
+//! - A series is flat if its windows stay within the tolerance.
+//! - It is a plateau if it changed, and then stayed for three windows and for over twice as long as
+//!   any earlier pause.
+//! - It grows if it rose three times, never fell much, and is still rising. Unless it is noisy, it
+//!   also grows if it rose at each of the last six steps, however little.
+//! - Anything else is unclear, such as one late step, or a series of under half a second.
 
 const WINDOWS: usize = 10;
 const LEAST_SECONDS: f64 = 0.5;

@@ -1,5 +1,8 @@
 //! Builds a native workload with the shim's counting allocator, and the frame pointers by which
 //! that walks the stack.
+//!
+//! A `RUSTC_WRAPPER` turns the frame pointers on, which leaves the user's rustflags and own wrapper
+//! in effect.
 
 use anyhow::{Context, Result, ensure};
 use twinprof_model::profile::CaveatKind;

@@ -2,7 +2,13 @@
 //!
 //! `host.mjs` is Node's host around what JavaScript engines share, and `runtime` starts it.
 //! `samples` come from V8's `log`, and `stacks` names them with the help of V8's `listing` of its
-//! code. docs/v8.md describes the method.
+//! code.
+//!
+//! `--prof` logs the addresses on the stack, and `--print-wasm-code` prints each function's machine
+//! code with its source positions. A position gives a wasm operator, and DWARF gives the inlined
+//! functions there. Every call has a position, so callers are exact, and `placement` estimates the
+//! leaf. Positions do not say which function V8 itself inlined, so its inlining is off while
+//! sampling. Neither output is a stable interface.
 
 mod listing;
 mod log;
