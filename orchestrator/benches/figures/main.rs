@@ -10,7 +10,6 @@ mod layouts;
 mod native;
 mod overhead;
 mod paired;
-mod peers;
 #[path = "../../tests/cli/planted.rs"]
 mod planted;
 mod readers;
@@ -25,6 +24,10 @@ mod support;
 mod usage;
 mod v8;
 mod verdicts;
+
+use std::process::ExitCode;
+
+use twinprof_measure::capture::launcher;
 
 const SECTIONS: [(&str, fn()); 32] = [
     ("overhead", overhead::measure),
@@ -61,7 +64,12 @@ const SECTIONS: [(&str, fn()); 32] = [
     ("v8-unchanged", v8::measure_unchanged),
 ];
 
-fn main() {
+fn main() -> ExitCode {
+    // `overhead` starts runs from this process, which must then serve them as twinprof does.
+    let first = std::env::args().nth(1).unwrap_or_default();
+    if [launcher::SUBCOMMAND, twinprof_wasmtime::GUEST_SUBCOMMAND].contains(&&*first) {
+        return twinprof::main();
+    }
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let names = SECTIONS.map(|(name, _)| name);
@@ -70,7 +78,7 @@ fn main() {
     if let Some(unknown) = chosen.iter().find(|word| !names.iter().any(|name| chooses(word, name)))
     {
         eprintln!("there is no section {unknown}; there are: {}", names.join(", "));
-        std::process::exit(2);
+        return ExitCode::from(2);
     }
     let is_chosen = |name| chosen.is_empty() || chosen.iter().any(|word| chooses(word, name));
     match Vec::from_iter(SECTIONS.into_iter().filter(|(name, _)| is_chosen(name)))[..] {
@@ -86,6 +94,7 @@ fn main() {
             }
         }
     }
+    ExitCode::SUCCESS
 }
 
 /// Starts a Markdown table.

@@ -55,6 +55,50 @@ fn write_pprof(sandbox: &Sandbox, file: &str, stacks: usize, stack: fn(u64) -> V
     sandbox.run(&format!("convert stacks.folded -o {file}")).succeeded();
 }
 
+/// Writes stacks of 20 to 40 frames, each of which shares its outer frames with the one before. Its
+/// ids are sparse and its records are interleaved, as twinprof's own writer never has them.
+fn write_wandering(sandbox: &Sandbox, file: &str) {
+    fn varint(number: u64) -> Vec<u8> {
+        let groups = (64 - number.leading_zeros()).div_ceil(7).max(1);
+        let group = |at: u32| (number >> (7 * at)) as u8 & 127 | u8::from(at + 1 < groups) << 7;
+        (0..groups).map(group).collect()
+    }
+    let number = |field: u64, value: u64| [varint(field << 3), varint(value)].concat();
+    let record = |field: u64, parts: &[Vec<u8>]| {
+        let body = parts.concat();
+        [varint(field << 3 | 2), varint(body.len() as u64), body].concat()
+    };
+    let out = BufWriter::new(File::create(sandbox.path(file)).unwrap());
+    let mut out = flate2::write::GzEncoder::new(out, flate2::Compression::default());
+    let mut put = |bytes: Vec<u8>| out.write_all(&bytes).unwrap();
+    put(record(1, &[number(1, 1), number(2, 2)]));
+    put(record(1, &[number(1, 3), number(2, 4)]));
+    let (mut random, mut stack) = (fastrand::Rng::with_seed(1), Vec::new());
+    let mut is_written = vec![false; FUNCTIONS as usize];
+    for _ in 0..STACKS {
+        stack.truncate(random.usize(stack.len().saturating_sub(12)..=stack.len()));
+        while stack.len() < random.usize(20..40) {
+            let function = random.u64(..FUNCTIONS);
+            let id = 7 + 3 * function;
+            if !std::mem::replace(&mut is_written[function as usize], true) {
+                put(record(5, &[number(1, id), number(2, 5 + function)]));
+                put(record(4, &[number(1, id), record(4, &[number(1, id)])]));
+            }
+            stack.push(varint(id));
+        }
+        let (leaf_first, count): (Vec<_>, _) =
+            (stack.iter().rev().cloned().collect(), random.u64(1..4));
+        put(record(
+            2,
+            &[record(1, &leaf_first), record(2, &[varint(count), varint(count * 1_000_000)])],
+        ));
+    }
+    let fixed = ["", "samples", "count", "cpu", "nanoseconds"].map(str::to_owned);
+    let names = (0..FUNCTIONS).map(|function| format!("library::m{}::f{function}", function % 97));
+    fixed.into_iter().chain(names).for_each(|text| put(record(6, &[text.into_bytes()])));
+    out.finish().unwrap().flush().unwrap();
+}
+
 fn write_text(sandbox: &Sandbox, file: &str, bytes: u64) {
     let (mut out, mut written) = (BufWriter::new(File::create(sandbox.path(file)).unwrap()), 0);
     for number in 0.. {
@@ -116,6 +160,7 @@ pub fn measure() {
     write_pprof(&sandbox, "large.pb.gz", STACKS, |number| stack(number).collect());
     write_pprof(&sandbox, "deep.pb.gz", STACKS, varied_stack);
     write_pprof(&sandbox, "tenth.pb.gz", STACKS / 10, |number| stack(number).collect());
+    write_wandering(&sandbox, "wandering.pb.gz");
     write_text(&sandbox, "large.txt", TEXT_BYTES);
     write_text(&sandbox, "tenth.txt", TEXT_BYTES / 10);
     let summary = |file: &str| sandbox.command(&format!("summary {file}"));
@@ -132,6 +177,10 @@ pub fn measure() {
         "wall, to the row above",
         "memory, likewise",
     ]);
+    let peers = [with(go_pprof(), &["-top", "wandering.pb.gz"]), summary("wandering.pb.gz")];
+    let [go, ours] = fastest(ROUNDS, peers);
+    row("`go tool pprof -top`, 300,000 stacks that wander", go, None);
+    row("`summary`", ours, Some(go));
     let [go, ours, tenth] = fastest(
         ROUNDS,
         [

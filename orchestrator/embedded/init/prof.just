@@ -62,7 +62,7 @@ prof-scale *args:
 prof-resources *args:
     @{{ twinprof }} resources "$@"
 
-# [PATTERN]: measure one iteration of each criterion and divan case
+# [PATTERN]: measure one iteration of each case of the benchmark suites
 [no-exit-message, positional-arguments]
 prof-benches *args:
     @{{ twinprof }} benches "$@"

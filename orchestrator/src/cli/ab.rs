@@ -7,21 +7,22 @@ use anyhow::{Context, Result};
 use twinprof_analysis::analysis::{Gate, Outcome, Trial, Verdict};
 use twinprof_analysis::render::{Format, Page};
 use twinprof_measure::project::budget_file::BudgetFile;
-use twinprof_measure::project::last_trial::{self, Tree};
+use twinprof_measure::project::last_trial;
 use twinprof_measure::project::ledger::Ledger;
 use twinprof_measure::project::machine;
+use twinprof_measure::project::snapshot::Snapshot;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::Variation;
+use twinprof_model::profile::{Metric, Variation};
 use twinprof_model::run_failure;
 use twinprof_model::system::cores::Cores;
 use twinprof_model::system::failure::FailureKind;
 use twinprof_model::system::say;
 use twinprof_model::system::text::parse_seconds;
 
-use super::backend_flags;
-use super::build_flags::{BenchesFlag, BuildFlags, record_command};
+use super::build_flags::{BenchesFlag, BuildFlags, benches_flag, record_command};
 use super::view_flags::FormatFlag;
+use super::{backend_flags, next};
 use crate::cli::build_flags::PartitionFlag;
 use crate::workflow::ab::{Request, ab, write_note};
 use crate::workflow::choice::BackendChoice;
@@ -92,7 +93,6 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         older_package.is_none() || flags.base.is_none(),
         "two packages are the two sides; leave out the revisions"
     );
-    let typed = flags.build.as_typed()?;
     let mut profile: std::collections::BTreeMap<String, String> = flags.set.into_iter().collect();
     let wasm_opt = profile.remove(Variation::WASM_OPT);
     let spec = &flags.build.spec;
@@ -116,15 +116,13 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         let suites = find_suites(workload.as_deref(), spec, &std::env::current_dir()?)?;
         (suites.all, suites.left_out)
     } else {
-        (vec![flags.build.workload()?], None)
+        (vec![flags.build.clone().workload()?], None)
     };
     let folder = &workloads[0].project_folder.clone();
     let budgets = flags.budgeted.then(|| BudgetFile::open(folder)).transpose()?;
     let share = Share { partition, budgeted: budgets.map(|file| file.names().cloned().collect()) };
     if let Some(names) = &share.budgeted {
-        workloads.retain(|suite| {
-            names.iter().any(|name| name.starts_with(&format!("{} ", suite.bench_name())))
-        });
+        workloads.retain(|suite| names.iter().any(|name| next::is_budget_of(suite, name)));
         anyhow::ensure!(
             !workloads.is_empty(),
             "no case has a budget; `twinprof budget set --benches` gives each one"
@@ -146,7 +144,8 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     };
     let others = side(&varied, flags.other.as_deref(), "other")?;
     let sources = Vec::from_iter(bases.into_iter().zip(others).map(<[Source; 2]>::from));
-    let tree = sources[0][1].is_working_tree().then(|| Tree::of(folder)).flatten();
+    last_trial::forget();
+    let measured = sources[0][1].is_working_tree().then(|| Snapshot::of(folder)).flatten();
     let request = Request {
         backends: flags.backend,
         share,
@@ -161,29 +160,52 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let mut trial = ab(&request, &sources)?;
     trial.caveats.extend(left_out);
     // A folder that cannot be written costs the write-up, and not the verdict.
-    let is_stored = last_trial::store(trial.render(Format::Markdown), tree).is_ok();
+    let is_stored = last_trial::store(trial.render(Format::Markdown), measured).is_ok();
 
-    let can_lock_in = trial.gate() == Gate::Passes
-        && !trial.has_budget
-        && trial.outcomes().any(|(_, on)| on.work().is_some());
-    let next = match trial.is_by_case {
-        true if can_lock_in => "budget set --benches".to_owned(),
-        true => "benches".to_owned(),
-        false
-            if can_lock_in
-                && workloads[0].package_name().is_none()
-                && trial.has_verdict(Verdict::Better) =>
-        {
-            "budget set".to_owned()
-        }
-        false => record_command(&workloads[0]),
-    };
-    let next = (!trial.check_failed()).then(|| next + &typed);
-    let is_a_win = trial.gate() == Gate::Passes && trial.has_verdict(Verdict::Better);
-    let write_up = (is_stored && is_a_win).then_some("report ab -o pr.md");
-    flags.format.print(&trial, &Vec::from_iter(next.as_deref().into_iter().chain(write_up)))?;
+    let next = next_steps(&trial, &workloads, &flags.build, pattern.as_deref(), is_stored)?;
+    flags.format.print(&trial, &next.iter().map(String::as_str).collect::<Vec<_>>())?;
     flags.note.map_or(Ok(()), |note| write_note(&trial, &note, folder))?;
     exit_code(&trial, flags.fail_on_worse)
+}
+
+/// A win is locked in and written up. Anything else is looked into, where it cost most.
+fn next_steps(
+    trial: &Trial,
+    workloads: &[Workload],
+    build: &BuildFlags,
+    pattern: Option<&str>,
+    is_stored: bool,
+) -> Result<Vec<String>> {
+    if trial.check_failed() {
+        return Ok(Vec::new());
+    }
+    let counted = trial.outcomes().filter_map(|(_, on)| on.work()?.total(&Metric::INSTRUCTIONS));
+    let has_less_work = counted.into_iter().any(|total| total.verdict == Verdict::Better);
+    let is_faster = trial.has_verdict(Verdict::Better);
+    if trial.gate() != Gate::Passes || !is_faster && !has_less_work {
+        let timed =
+            trial.outcomes().filter_map(|(benchmark, on)| Some((benchmark, on.timed()?.time)));
+        let worst = timed
+            .filter(|(_, time)| time.verdict == Verdict::Worse)
+            .max_by(|(_, a), (_, b)| a.change.total_cmp(&b.change));
+        return Ok(vec![match worst {
+            _ if !trial.is_by_case => record_command(&workloads[0]) + &build.as_typed()?,
+            Some((worst, _)) => {
+                format!("why{}", build.of_case(&worst.bench, worst.case.clone()).as_typed()?)
+            }
+            None => format!("why{}{}", benches_flag(pattern), build.as_typed()?),
+        }]);
+    }
+    let is_counted = trial.outcomes().any(|(_, on)| on.work().is_some());
+    let gate = if trial.has_budget {
+        has_less_work.then(|| "budget tighten".to_owned())
+    } else {
+        let is_own = |budget: &str| workloads.iter().any(|own| next::is_budget_of(own, budget));
+        let flags = benches_flag(pattern) + &build.as_typed()?;
+        (is_counted && workloads[0].package_name().is_none())
+            .then(|| next::guard(&workloads[0].project_folder, is_own, &flags))
+    };
+    Ok(gate.into_iter().chain(is_stored.then(|| "report ab -o pr.md".to_owned())).collect())
 }
 
 fn exit_code(trial: &Trial, is_gate: bool) -> Result<ExitCode> {

@@ -25,13 +25,9 @@ pub struct Flags {
 pub fn run(flags: Flags) -> Result<()> {
     let stored = open_backends(&flags.capture, &flags.others, flags.view.part())?;
     let compared = compare_backends(&native_first(&stored)?, &flags.view.view()?)?;
-    let top = compared
-        .functions
-        .first()
-        .map(|row| shell_words(&[flags.capture.to_string(), row.name.clone()]));
-    flags
-        .view
-        .output
-        .format
-        .print(&compared, &[&top.map_or("tune".to_owned(), |top| format!("lines {top}"))])
+    let top = compared.functions.first().map(|row| {
+        let words = shell_words(&[flags.capture.to_string(), row.name.clone()]);
+        format!("lines {words}{}", flags.view.as_typed())
+    });
+    flags.view.output.format.print(&compared, top.as_deref().as_slice())
 }

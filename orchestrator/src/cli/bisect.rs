@@ -6,9 +6,9 @@ use twinprof_analysis::render::WithFlags;
 use twinprof_measure::capture::backend::Role;
 use twinprof_model::profile::{BackendName, Metric};
 
-use super::backend_flags;
 use super::build_flags::BuildFlags;
 use super::view_flags::FormatFlag;
+use super::{backend_flags, next};
 use crate::workflow::bisect::{Request, bisect};
 use crate::workflow::choice::one_backend;
 
@@ -73,7 +73,9 @@ pub fn run(flags: Flags) -> Result<()> {
                 .unwrap_or(found);
         }
     }
-    flags.format.print(&WithFlags(&found, &typed), &[&format!("budget set{typed}")])
+    let is_own = |budget: &str| next::is_budget_of(&workload, budget);
+    let next = next::guard(&workload.project_folder, is_own, &typed);
+    flags.format.print(&WithFlags(&found, &typed), &[&next])
 }
 
 fn metric() -> impl TypedValueParser<Value = Metric> {

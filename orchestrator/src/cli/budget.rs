@@ -9,6 +9,7 @@ use twinprof_model::profile::BackendName;
 use twinprof_model::system::failure::Failure;
 
 use super::build_flags::{BenchesFlag, BuildFlags};
+use super::next;
 use super::view_flags::FormatFlag;
 use crate::cli::build_flags::PartitionFlag;
 use crate::workflow::budget::{Action, Wanted, budget};
@@ -80,6 +81,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         ActionFlags::Accept { why, common } => (Action::Accept(why), common),
     };
     let benches = build.apply_by_case(suites.benches)?;
+    let typed = build.clone();
     let wanted = Wanted {
         name: build.workload,
         flags: build.spec,
@@ -98,12 +100,18 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     if matches!(action, Action::Set(_)) && unchecked.len() < reports.each.len() {
         unchecked.clear();
     }
-    let next: &[&str] = match action {
-        Action::Check if reports.is_breached() || !unchecked.is_empty() => &[],
-        Action::Check => &["ab  # after an edit"],
-        _ => &["budget check"],
+    let is_by_case = reports.checked().all(|report| report.iterations.is_some());
+    let next = match action {
+        _ if !unchecked.is_empty() => None,
+        Action::Check if reports.each.is_empty() => None,
+        Action::Check if is_by_case => Some(next::prove_an_edit(" --budgeted")),
+        Action::Check if typed.clone().workload().is_ok() => {
+            Some(next::prove_an_edit(&typed.as_typed()?))
+        }
+        Action::Check => None,
+        _ => Some("budget check".to_owned()),
     };
-    format.print(&reports, next)?;
+    format.print(&reports, next.as_deref().as_slice())?;
     // A budget that was not checked never passes.
     let codes =
         Vec::from_iter(unchecked.into_iter().map(|failure| super::report_error(failure.into())));

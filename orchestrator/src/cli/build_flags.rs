@@ -46,6 +46,15 @@ pub fn record_command(workload: &Workload) -> String {
     format!("record {}", choice::word_for(workload))
 }
 
+/// Spells `--benches` after a space, or nothing if the command does not go by case.
+pub fn benches_flag(pattern: Option<&str>) -> String {
+    match pattern {
+        None => String::new(),
+        Some("") => " --benches".to_owned(),
+        Some(pattern) => format!(" --benches={}", shell_word(pattern)),
+    }
+}
+
 impl BuildFlags {
     /// Each command that builds calls this or [`Self::apply_by_case`], once.
     pub fn apply(&self) -> Result<()> {
@@ -104,6 +113,20 @@ impl BuildFlags {
     pub fn with_case(mut self, case: Option<String>) -> Self {
         self.spec.case = case;
         self
+    }
+
+    /// Narrows the flags to one case of a suite. A bench's name starts with its package's if another
+    /// package has one of that name.
+    pub fn of_case(&self, bench: &str, case: Option<String>) -> Self {
+        let mut flags = self.clone().with_case(case);
+        if flags.workload.is_none() {
+            let (package, bench) = bench
+                .split_once('/')
+                .map_or((None, bench), |(package, bench)| (Some(package.to_owned()), bench));
+            flags.spec.package = package.or(flags.spec.package);
+            flags.spec.bench = Some(bench.to_owned());
+        }
+        flags
     }
 
     /// Spells the flags, each after a space, to end a command that is suggested next.

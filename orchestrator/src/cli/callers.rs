@@ -49,8 +49,15 @@ pub fn run(flags: Flags) -> Result<()> {
     // A bucket has no lines, but its costliest caller has.
     let caller = each[0].callers.shown.iter().find_map(|(link, _)| link.function.clone());
     let function = if each[0].is_bucket { caller } else { Some(flags.function) };
-    let next =
-        function.map(|it| format!("lines {}", shell_words(&[flags.capture.to_string(), it])));
+    let has_lines = profiles
+        .iter()
+        .flat_map(|profile| profile.locations())
+        .flatten()
+        .any(|frame| frame.line > 0);
+    let next = function.filter(|_| has_lines).map(|function| {
+        let words = shell_words(&[flags.capture.to_string(), function]);
+        format!("lines {words}{}", flags.view.as_typed())
+    });
     let page = AllCallers { each, missing, is_named: matches!(flags.capture, Capture::Named(_)) };
     flags.view.output.format.print(&page, next.as_deref().as_slice())
 }

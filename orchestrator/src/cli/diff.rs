@@ -31,7 +31,11 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     let mut diff = analysis::diff(&pairs, &flags.view.view_of(pairs.len())?)?;
     diff.caveats.extend(unpaired);
     let captures = shell_words(&[flags.before.to_string(), flags.after.to_string()]);
-    flags.view.output.format.print(&diff, &[&format!("report {captures} -o report.html")])?;
+    flags
+        .view
+        .output
+        .format
+        .print(&diff, &[&format!("report {captures} -o report.html{}", flags.view.as_typed())])?;
     ensure!(
         !flags.fail_on_worse || diff.is_worse() || diff.has_verdict(),
         "--fail-on-worse cannot pass: these profiles allow no test. The caveats say why, and `twinprof ab` needs no profile"

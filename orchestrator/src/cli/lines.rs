@@ -4,6 +4,7 @@ use anyhow::Result;
 use twinprof_measure::project::captures::Capture;
 
 use super::build_flags::BuildFlags;
+use super::next;
 use super::view_flags::ViewFlags;
 use crate::workflow::lines::{add_machine_code, annotate};
 use crate::workflow::open::open;
@@ -28,8 +29,7 @@ pub struct Flags {
 pub fn run(flags: Flags) -> Result<()> {
     let stored = open(&flags.capture, &flags.view.part())?;
     let facts = stored.first().and_then(|stored| stored.profile.facts.as_ref());
-    let next = facts
-        .map(|facts| format!("ab{}  # after an edit", BuildFlags::recorded_in(&facts.command)));
+    let next = facts.map(|facts| next::prove_an_edit(&BuildFlags::recorded_in(&facts.command)));
     let mut lines =
         annotate(&stored, &flags.function, &flags.view.view()?, &why::of_stored(&stored))?;
     if flags.asm {

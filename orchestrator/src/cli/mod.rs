@@ -19,6 +19,7 @@ mod init;
 mod ledger;
 mod lines;
 mod list;
+mod next;
 mod record;
 mod report;
 mod resources;

@@ -105,8 +105,7 @@ pub fn run(flags: Flags) -> Result<()> {
     let view = View { top: Some(BACKEND_ROWS), ..view };
     summaries.backends = native_first(&recorded).and_then(|all| compare_backends(&all, &view)).ok();
     summaries.backends.take_if(|compared| compared.functions.is_empty());
-    summaries.why = why;
-    super::summary::print(summaries, &capture, &output)
+    super::summary::print(summaries, &capture, &output, why)
 }
 
 impl Flags {

@@ -1,8 +1,8 @@
 //! `twinprof summary`.
 
 use anyhow::Result;
-use twinprof_analysis::render::{Format, Summaries};
-use twinprof_measure::project::captures::Capture;
+use twinprof_analysis::render::{AfterSummary, Format, Summaries};
+use twinprof_measure::project::captures::{self, Capture};
 
 use super::view_flags::ViewFlags;
 use crate::workflow::open::open;
@@ -22,20 +22,24 @@ pub struct Flags {
 pub fn run(flags: Flags) -> Result<()> {
     let stored = open(&flags.capture, &flags.view.part())?;
     let summaries = summaries(&stored, &[], &flags.view.view_of(stored.len())?)?;
-    print(summaries, &flags.capture, &flags.view)
+    print(summaries, &flags.capture, &flags.view, None)
 }
 
-pub fn print(summaries: Summaries, capture: &Capture, flags: &ViewFlags) -> Result<()> {
-    let format = flags.output.format;
-    let next_for =
-        Some(capture.to_string()).filter(|capture| format.format == Format::Text && capture != "-");
-    format.print(
-        &Summaries {
-            is_named: matches!(capture, Capture::Named(_)),
-            is_brief: flags.is_brief(summaries.each.len()),
-            next_for,
-            ..summaries
-        },
-        &[],
-    )
+pub fn print(
+    summaries: Summaries,
+    capture: &Capture,
+    flags: &ViewFlags,
+    why: Option<String>,
+) -> Result<()> {
+    let (format, name) = (flags.output.format, capture.to_string());
+    let has_before = || captures::names().iter().any(|name| name == "before");
+    let next = (format.format == Format::Text && name != "-").then(|| AfterSummary {
+        earlier: (name == "after" && has_before()).then_some("before"),
+        capture: name,
+        view_flags: flags.as_typed(),
+        why,
+    });
+    let is_named = matches!(capture, Capture::Named(_));
+    let is_brief = flags.is_brief(summaries.each.len());
+    format.print(&Summaries { is_named, is_brief, next, ..summaries }, &[])
 }

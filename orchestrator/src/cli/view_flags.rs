@@ -7,6 +7,7 @@ use twinprof_measure::project::config::Config;
 use twinprof_model::profile::Selection;
 use twinprof_model::profile::names::Generics;
 use twinprof_model::system::terminal::Look;
+use twinprof_model::system::text::shell_word;
 
 use crate::workflow::choice::BackendChoice;
 use crate::workflow::open::Part;
@@ -116,6 +117,26 @@ impl ViewFlags {
 
     pub fn part(&self) -> Part {
         self.scope.part.part()
+    }
+
+    /// Spells what is looked at, each flag after a space, so that a suggested command finds the
+    /// same functions.
+    pub fn as_typed(&self) -> String {
+        let ScopeFlags { ns, all, raw, generics, no_inline, part, metric } = &self.scope;
+        let switches =
+            [(all, "all"), (raw, "raw"), (generics, "generics"), (no_inline, "no-inline")];
+        let switches = switches.into_iter().filter(|(is_on, _)| **is_on);
+        let values = [
+            ("ns", (!ns.is_empty()).then(|| ns.join(","))),
+            ("backend", (part.backend != BackendChoice::All).then(|| part.backend.word().into())),
+            ("phase", part.phase.clone()),
+            ("thread", part.thread.clone()),
+            ("metric", metric.clone()),
+        ];
+        let values = values
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(&value?))));
+        switches.map(|(_, flag)| format!(" --{flag}")).chain(values).collect()
     }
 }
 

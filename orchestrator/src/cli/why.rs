@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use twinprof_analysis::render::Format;
-use twinprof_model::system::text::shell_word;
 
-use super::backend_flags;
-use super::build_flags::{BenchesFlag, BuildFlags};
+use super::build_flags::{BenchesFlag, BuildFlags, benches_flag};
 use super::view_flags::FormatFlag;
+use super::{backend_flags, next};
 use crate::workflow::choice::BackendChoice;
 use crate::workflow::prepare::{Pattern, find_suites};
 use crate::workflow::why::{Request, why};
@@ -48,11 +47,8 @@ pub fn run(mut flags: Flags) -> Result<()> {
         found => suites().or_else(|_| found.map(|workload| vec![workload]))?,
     };
     let case = workloads[0].case().map(str::to_owned);
-    let by_case = match pattern.as_deref() {
-        Some(pattern) if !pattern.is_empty() => format!(" --benches={}", shell_word(pattern)),
-        _ if workloads[0].suite().is_some() && case.is_none() => " --benches".to_owned(),
-        _ => String::new(),
-    };
+    let is_whole_suite = workloads[0].suite().is_some() && case.is_none();
+    let by_case = benches_flag(pattern.as_deref().or(is_whole_suite.then_some("")));
     let mut advice = why(&Request {
         workloads,
         pattern: Pattern::new(pattern.as_deref(), case.as_deref()),
@@ -63,7 +59,10 @@ pub fn run(mut flags: Flags) -> Result<()> {
         0 => {}
         top => advice.cut_to(top),
     }
-    flags
-        .format
-        .print(&advice, &[&format!("ab{by_case}{}  # after an edit", flags.build.as_typed()?)])
+    let backend = match flags.backend[..] {
+        [only] if only != BackendChoice::Both => format!(" --backend {}", only.word()),
+        _ => String::new(),
+    };
+    let next = next::prove_an_edit(&format!("{backend}{by_case}{}", flags.build.as_typed()?));
+    flags.format.print(&advice, &[&next])
 }

@@ -15,7 +15,7 @@ use twinprof_model::system::failure::{brief, run_failure};
 use twinprof_model::system::status::Countdown;
 use twinprof_model::system::{say, step};
 
-use super::choice::BackendChoice;
+use super::choice::{BackendChoice, Chosen};
 use super::prepare::{CountAllocations, Pattern, Prepared, Suites, prepare};
 use crate::workflow::choice::is_counter;
 use crate::workflow::prepare::Share;
@@ -38,17 +38,9 @@ pub struct Request<'a> {
 
 pub fn benches(request: Request) -> Result<BenchTable> {
     let mut caveats: Vec<Caveat> = request.suites.left_out.into_iter().collect();
-    let mut names = Vec::new();
-    for choice in request.backends {
-        let chosen = choice.for_workload(&request.suites.all[0], &Settings::default())?;
-        names.extend(chosen.backends.iter().map(|backend| backend.name()));
-        caveats.extend(chosen.caveats);
-    }
-    let mut backends: Vec<_> = crate::backends::ALL
-        .iter()
-        .copied()
-        .filter(|backend| names.contains(&backend.name()))
-        .collect();
+    let chosen = Chosen::by_all(&request.backends, &request.suites.all[0])?;
+    caveats.extend(chosen.caveats());
+    let mut backends = chosen.backends;
     let mut allocations = CountAllocations::WhereCheap;
     if request.only_list {
         // A suite is written for the host, so if that is among them, its list is whole.

@@ -7,7 +7,7 @@ use twinprof_measure::project::recipe::Platform;
 use twinprof_measure::project::workload::Workload;
 use twinprof_model::profile::{BackendName, Caveat, CaveatKind};
 use twinprof_model::system::failure::Failure;
-use twinprof_model::system::say;
+use twinprof_model::system::step;
 
 use crate::backends;
 
@@ -25,17 +25,32 @@ pub enum BackendChoice {
 #[derive(Default)]
 pub struct Chosen {
     pub backends: Vec<&'static dyn Backend>,
-    /// One for each back end that is left out on this machine.
-    pub caveats: Vec<Caveat>,
+    /// The back ends that cannot be used on this machine, each with the reason.
     pub left_out: Vec<(BackendName, Failure)>,
 }
 
 impl Chosen {
+    /// Joins what several `--backend` flags choose, in the order in which back ends are shown.
+    pub fn by_all(choices: &[BackendChoice], workload: &Workload) -> Result<Self> {
+        let mut all = Self::default();
+        for choice in choices {
+            let chosen = choice.for_workload(workload, &Settings::default())?;
+            all.backends.extend(chosen.backends);
+            all.left_out.extend(chosen.left_out);
+        }
+        let is_chosen = |backend: &&dyn Backend| {
+            all.backends.iter().any(|chosen| chosen.name() == backend.name())
+        };
+        Ok(Self { backends: backends::ALL.iter().copied().filter(is_chosen).collect(), ..all })
+    }
+
+    pub fn caveats(&self) -> Vec<Caveat> {
+        Caveat::merged(self.left_out.iter().map(|(backend, why)| left_out(*backend, why)))
+    }
+
     pub fn leave_out(&mut self, backend: BackendName, why: &Failure) {
         self.backends.retain(|kept| kept.name() != backend);
-        let caveat = left_out(backend, why);
-        say(format_args!("! {caveat}"));
-        self.caveats.push(caveat);
+        step(format_args!("{backend} · left out"));
         self.left_out.push((backend, why.clone()));
     }
 }

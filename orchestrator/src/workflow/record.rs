@@ -107,7 +107,7 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     let paths = Vec::from_iter(names.clone().map(|name| capture.path(name)));
     let mut files = Vec::from_iter(names.filter_map(|name| files.remove(&name)));
     if let Some(facts) = profiles.last_mut().and_then(|profile| profile.facts.as_mut()) {
-        facts.notes.extend(chosen.caveats);
+        facts.notes.extend(chosen.caveats());
     }
 
     for (file, profile) in files.iter().zip(&profiles) {

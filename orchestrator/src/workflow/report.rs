@@ -143,7 +143,7 @@ pub fn report_last_trial(output: &Path) -> Result<()> {
         matches!(Kind::of(output)?, Kind::Markdown),
         "the last `ab` is written up as Markdown; end the name in .md"
     );
-    write(&last_trial::markdown()?, output, &[])
+    write(&last_trial::markdown(output)?, output, &[])
 }
 
 fn write(text: &str, output: &Path, inputs: &[&Path]) -> Result<()> {

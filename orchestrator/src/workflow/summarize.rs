@@ -21,7 +21,6 @@ pub fn summaries<'a>(
         is_named: false,
         is_brief: false,
         backends: None,
-        next_for: None,
-        why: None,
+        next: None,
     })
 }

@@ -1,9 +1,8 @@
 //! Samples and counts each benchmark, and gathers what those show is worth changing.
 
 use anyhow::{Result, ensure};
-use indexmap::IndexMap;
 use twinprof_analysis::analysis::{Advice, Finding, Observed, not_counted};
-use twinprof_measure::capture::backend::{Backend, Unsupported};
+use twinprof_measure::capture::backend::Unsupported;
 use twinprof_measure::capture::benchmark::{Benchmark, COUNTED_TOGETHER, count_each};
 use twinprof_measure::capture::cases::Mode;
 use twinprof_measure::capture::record::record;
@@ -16,7 +15,7 @@ use twinprof_model::profile::{Caveat, CaveatKind, Metric, Profile};
 use twinprof_model::system::failure::{brief, run_failure};
 use twinprof_model::system::step;
 
-use super::choice::{BackendChoice, left_out};
+use super::choice::{BackendChoice, Chosen, left_out};
 use super::open::{Stored, sampled_build_of};
 use super::prepare::{CountAllocations, Pattern, Prepared, prepare};
 
@@ -44,13 +43,9 @@ pub struct Request<'a> {
 
 pub fn why(request: &Request) -> Result<Advice> {
     let mut advice = Advice::default();
-    let mut backends = IndexMap::<_, &'static dyn Backend>::new();
-    for choice in request.backends {
-        let chosen = choice.for_workload(&request.workloads[0], &Settings::default())?;
-        backends.extend(chosen.backends.iter().map(|backend| (backend.name(), *backend)));
-        advice.caveats.extend(chosen.caveats);
-    }
-    let backends: Vec<_> = backends.into_values().collect();
+    let chosen = Chosen::by_all(request.backends, &request.workloads[0])?;
+    advice.caveats = chosen.caveats();
+    let backends = chosen.backends;
     let prepare = |workload: &Workload| {
         prepare(&Source::working_tree(workload.clone()), &backends, CountAllocations::Nowhere)
     };

@@ -212,7 +212,7 @@ fn ab_names_the_case_that_changed_and_its_budget_alone_is_exceeded() {
         "{}",
         check.stdout
     );
-    let advice = check.stdout.lines().find_map(|line| line.split_once("Next: twinprof ")).unwrap();
+    let advice = check.stdout.lines().find_map(|line| line.split_once("  twinprof ")).unwrap();
     Outcome::of(repository.command("").args(shlex::split(advice.1).unwrap())).succeeded();
     repository.run("budget check --benches").succeeded();
 

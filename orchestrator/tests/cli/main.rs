@@ -28,6 +28,7 @@ mod init;
 mod layers;
 mod native_counts;
 mod native_samplers;
+mod next;
 mod packages;
 mod planted;
 mod processes;

@@ -70,6 +70,31 @@ fn a_real_win_and_a_real_regression_have_the_same_sign_in_the_graph_and_the_tabl
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_comparison_that_is_all_noise_has_no_colour_and_blames_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.folded", "main;parse 510\nmain;parse;token 290\nmain;print 200\n");
+    sandbox.write("b.folded", "main;parse 495\nmain;parse;token 301\nmain;print 208\n");
+    let captures = "a.folded b.folded";
+    let log = check_in_chromium(&sandbox, captures, &[""], Some(&format!("diff {captures}")), None);
+    assert!(log.contains("colours seen: grey\n"), "{log}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn flat_memory_is_a_level_line_inside_its_plot() {
+    let sandbox = Sandbox::new();
+    sandbox.run("resources --settle 0.5 --seconds 2 -o plots.html -- sleep 60").succeeded();
+    let mut node = Command::new("node");
+    node.arg(repository().join("orchestrator/tests/browser/plots.js")).arg("plots.html");
+    let log = Outcome::of(node.current_dir(sandbox.path(""))).succeeded();
+    assert!(
+        log.lines().any(|line| line.starts_with("level: ") && line.contains("memory")),
+        "{log}"
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn another_tools_file_is_titled_by_its_name() {
     let sandbox = Sandbox::new();
     sandbox.write(

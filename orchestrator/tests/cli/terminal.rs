@@ -92,6 +92,8 @@ fn in_60_columns_every_line_fits_and_no_figure_is_lost() {
         ("record --help", "--sampler"),
         ("guide", "worse_because"),
         ("summary after.pb.gz", "50.6%"),
+        ("summary never-recorded", "error: "),
+        ("callers after.pb.gz no_function_has_this_name", "error: "),
         ("summary wide.folded", "100.0%"),
         ("callers after.pb.gz tally", "hashing"),
         ("diff before.pb.gz after.pb.gz", "-8,834,514,944"),

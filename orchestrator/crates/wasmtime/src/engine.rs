@@ -28,7 +28,12 @@ pub const MAX_FRAMES: usize = 65_536;
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Mode {
     Sampled(Sampler),
-    Counted { seed: u32 },
+    Counted {
+        seed: u32,
+    },
+    /// wasmtime counts fuel, and nothing is sampled.
+    #[cfg(feature = "bench-peers")]
+    Fuelled,
 }
 
 impl Mode {
@@ -42,8 +47,16 @@ impl Mode {
         match self {
             Self::Counted { seed } => Some(seed),
             Self::Sampled(Sampler::Fuel) => Some(0),
-            Self::Sampled(_) => None,
+            _ => None,
         }
+    }
+
+    pub fn burns_fuel(self) -> bool {
+        #[cfg(feature = "bench-peers")]
+        if self == Self::Fuelled {
+            return true;
+        }
+        self == Self::Sampled(Sampler::Fuel)
     }
 
     pub fn is_counted(self) -> bool {
@@ -148,7 +161,7 @@ pub fn config(mode: Mode) -> Config {
     config.wasm_branch_hinting(mode.is_counted());
     config.max_wasm_stack(factor * WASM_STACK_BYTES).async_stack_size(THREAD_STACK_BYTES);
     config.epoch_interruption(mode.checks_epochs());
-    if mode == Mode::Sampled(Sampler::Fuel) {
+    if mode.burns_fuel() {
         config.consume_fuel(true).operator_cost(fuel_costs());
     }
     config

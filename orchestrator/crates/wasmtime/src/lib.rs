@@ -3,6 +3,8 @@
 //! twinprof's process compiles the module and reads the results. Each run happens in a process of
 //! its own, whose code is in `guest`; `wire` has what passes between the two.
 
+#[cfg(feature = "bench-peers")]
+pub mod cost;
 mod counted_memory;
 mod engine;
 mod entry;
@@ -30,7 +32,7 @@ use rustc_hash::FxBuildHasher;
 use twinprof_formats::symbols::{Unstripped, is_component, replace_own_modules};
 use twinprof_measure::backends::wasm_build;
 use twinprof_measure::capture::backend::{
-    Backend, Capabilities, PreparedRun, Recorder, Role, Run, Runnable,
+    Backend, Capabilities, PreparedRun, Recorder, Role, Runnable,
 };
 use twinprof_measure::capture::settings::{DEFAULT_HZ, Settings};
 use twinprof_measure::instrument::{self, CountRequest, Counted, Prepared};
@@ -177,14 +179,7 @@ impl Runnable for Module {
                 self.unprofiled.get_or_init(|| runner)
             }
         };
-        let (exchange, plan) = runner.prepare(RunOptions { sync_span, ..RunOptions::default() })?;
-        let finish = move |process| {
-            let finished = Runner::finish(&exchange, process, None)?;
-            let sync_span = Some(finished.report.timeline.span_after_setup());
-            let reports = finished.report.outcome.reports;
-            Ok(Run { facts: finished.facts, sync_span, reports, ..Run::default() })
-        };
-        Ok(PreparedRun { plan, finish: Box::new(finish) })
+        runner.prepare_to_time(RunOptions { sync_span, ..RunOptions::default() })
     }
 
     fn recorder<'a>(&'a self, settings: &'a Settings) -> Result<Box<dyn Recorder + 'a>> {

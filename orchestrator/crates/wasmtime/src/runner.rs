@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use twinprof_formats::symbols::SourceFrame;
 use twinprof_measure::backends::wasm_stack;
+use twinprof_measure::capture::backend::{PreparedRun, Run};
 use twinprof_measure::capture::launcher::{self, Plan, RunReport, Start};
 use twinprof_measure::capture::settings::DEFAULT_HZ;
 use twinprof_measure::instrument::CountingPlan;
@@ -68,7 +69,19 @@ impl Runner {
         Self::finish(&exchange, launcher::run_once(&plan)?, symbols)
     }
 
-    pub fn prepare(&self, options: RunOptions) -> Result<(Exchange, Plan)> {
+    /// Prepares a run of which only the time and the output are wanted.
+    pub fn prepare_to_time(&self, options: RunOptions) -> Result<PreparedRun<'static>> {
+        let (exchange, plan) = self.prepare(options)?;
+        let finish = move |process| {
+            let finished = Self::finish(&exchange, process, None)?;
+            let sync_span = Some(finished.report.timeline.span_after_setup());
+            let reports = finished.report.outcome.reports;
+            Ok(Run { facts: finished.facts, sync_span, reports, ..Run::default() })
+        };
+        Ok(PreparedRun { plan, finish: Box::new(finish) })
+    }
+
+    fn prepare(&self, options: RunOptions) -> Result<(Exchange, Plan)> {
         let RunOptions { hz, core, counting, sync_span } = options;
         let Self { invocation, mode, .. } = self;
         let timeout =
@@ -95,7 +108,7 @@ impl Runner {
         Ok((exchange, plan))
     }
 
-    pub fn finish(
+    fn finish(
         exchange: &Exchange,
         mut process: RunReport,
         symbols: Option<&mut Names>,

@@ -18,7 +18,6 @@ use twinprof_analysis::analysis::{
 use twinprof_measure::project::check;
 use twinprof_measure::project::source::Source;
 use twinprof_model::profile::{BackendName, Caveat, CaveatKind, MachineFacts};
-use twinprof_model::system::say;
 use twinprof_model::system::status::Countdown;
 
 use super::choice::BackendChoice;
@@ -102,9 +101,6 @@ pub fn ab(request: &Request, sources: &[[Source; 2]]) -> Result<Trial> {
             .filter(|_| rows.is_empty())
             .map(|why| CaveatKind::EmptyPartition.says(why)),
     );
-    for caveat in Caveat::merged(trial.caveats.clone()) {
-        say(format_args!("! {caveat}"));
-    }
 
     let mut comparisons: Vec<&mut Comparison> = rows
         .iter_mut()

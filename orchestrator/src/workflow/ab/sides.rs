@@ -205,7 +205,7 @@ impl<'a> Sides<'a> {
 
     /// Says how the two differ, other than in the library's source.
     pub fn caveats(&self) -> Vec<Caveat> {
-        let mut caveats = self.chosen.caveats.clone();
+        let mut caveats = self.chosen.caveats();
         // Two working trees differ only in the settings that the user asked for.
         if self.sources.iter().all(Source::is_working_tree) {
             return caveats;

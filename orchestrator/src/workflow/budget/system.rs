@@ -66,7 +66,7 @@ mod tests {
                 ceiling: 1,
                 measured: Some(2),
                 was: None,
-                can_be_lowered: false,
+                has_slack: false,
                 caveat: None,
             };
             let mut standings =

@@ -113,7 +113,7 @@ pub fn of_build(request: &Request, Subject { measured, runs_it }: Subject) -> Re
             break;
         }
     }
-    all[0].caveats.extend(chosen.caveats);
+    all[0].caveats.extend(chosen.caveats());
     Ok(all)
 }
 

@@ -42,13 +42,14 @@ pub fn tune(request: &Request) -> Result<Tuning> {
     let target = workload.cargo_target().context(
         "tune builds from source, and a module has none; try `twinprof ab --module FILE --set wasm-opt=-O3`",
     )?;
-    let Chosen { backends, caveats: left_out, .. } = match request.backends {
+    let chosen = match request.backends {
         Some(choice) => choice.for_workload(workload, &Settings::default())?,
         None => Chosen {
             backends: vec![one_backend(None, Role::Tuning, workload)?],
             ..Chosen::default()
         },
     };
+    let (left_out, backends) = (chosen.caveats(), chosen.backends);
     let backend = backends[0];
     let recipe = backend.recipe(workload)?;
     // The user's own build could not repeat it.

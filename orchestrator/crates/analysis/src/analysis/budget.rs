@@ -51,8 +51,12 @@ impl Count {
         Self { value: value as u64, variation: 2 * margin as u64 }
     }
 
+    fn headroom(self) -> u64 {
+        self.variation.max(self.value * HEADROOM_PERCENT / 100)
+    }
+
     fn with_headroom(self) -> u64 {
-        self.value + self.variation.max(self.value * HEADROOM_PERCENT / 100)
+        self.value + self.headroom()
     }
 }
 
@@ -65,8 +69,8 @@ pub struct Standing {
     pub measured: Option<u64>,
     /// The ceiling before this command moved it.
     pub was: Option<u64>,
-    /// `budget tighten` would lower it.
-    pub can_be_lowered: bool,
+    /// Whether it has over twice the headroom that a new one would get, in which a loss could hide.
+    pub has_slack: bool,
     /// For a metric that is not exact.
     pub caveat: Option<Caveat>,
 }
@@ -331,9 +335,9 @@ impl Measurement {
                 was: None,
                 measured: measured.get(name).map(|count| count.value),
                 caveat: self.varying.get(name).filter(|_| !is_function).cloned(),
-                can_be_lowered: measured
+                has_slack: measured
                     .get(name)
-                    .is_some_and(|count| count.with_headroom() < ceiling),
+                    .is_some_and(|count| count.value + 2 * count.headroom() < ceiling),
             };
             Vec::from_iter(ceilings.iter().map(standing))
         };

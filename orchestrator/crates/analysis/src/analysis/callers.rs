@@ -142,12 +142,14 @@ fn caller(target: Target, frames: &Frames, scoped: &ScopedProfile) -> Link {
         let cut = root.filter(|root| [names::TRUNCATED, names::PRUNED].contains(root));
         return Link { function: None, place: None, note: cut.map(str::to_owned) };
     };
-    let ((frame, role), (_, called)) = (frames[depth], frames[depth - 1]);
+    let (frame, role) = frames[depth];
+    let (_, called) =
+        frames[1..depth].iter().rfind(|(_, role)| !role.is_trivial).unwrap_or(&frames[0]);
     let file = &scoped.profile.function(frame.function).file;
     Link {
         function: Some(scoped.name(role.row).to_owned()),
         place: (frame.line > 0 && !file.is_empty()).then(|| (file.clone(), frame.line)),
-        note: (!is_itself(&called)).then(|| scoped.name(called.row).to_owned()),
+        note: (!is_itself(called)).then(|| scoped.name(called.row).to_owned()),
     }
 }
 
@@ -162,7 +164,7 @@ fn callee(target: Target, frames: &Frames, scoped: &ScopedProfile) -> Link {
     let (below, (_, role)) = (&frames[..frames.len() - 1], frames[frames.len() - 1]);
     let listed =
         below.iter().rfind(|(_, callee)| callee.part == Part::Listed && role.part == Part::Listed);
-    match (target, listed, below.last()) {
+    match (target, listed, below.iter().rfind(|(_, callee)| !callee.is_trivial)) {
         (Target::Bucket(_), ..) => named(role.row, None),
         (_, Some((_, callee)), _) => named(callee.row, None),
         (_, _, Some((_, callee))) => {

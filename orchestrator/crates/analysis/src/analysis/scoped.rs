@@ -42,6 +42,8 @@ pub struct Role {
     /// The index of the function's shown name.
     pub row: usize,
     pub part: Part,
+    /// Whether it is an operator or a hint that is only ever inlined. Such a function has no row.
+    pub is_trivial: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,7 +71,11 @@ impl<'a> ScopedProfile<'a> {
         let mut names = IndexSet::new();
         let fixed = [buckets::STD, buckets::OTHER].into_iter().chain(buckets::INNERMOST_DECIDES);
         let mut bucket_names = IndexSet::from_iter(fixed.map(str::to_owned));
-        let roles = profile.functions().iter().map(|function| {
+        let mut is_physical = vec![false; profile.functions().len()];
+        for outermost in profile.locations().iter().filter_map(|chain| chain.last()) {
+            is_physical[outermost.function.index()] = true;
+        }
+        let roles = profile.functions().iter().zip(is_physical).map(|(function, is_physical)| {
             let name = match view.scope {
                 Scope::Raw => function.name.clone(),
                 _ => names::display(function, Generics::Drop),
@@ -92,11 +98,13 @@ impl<'a> ScopedProfile<'a> {
                     Kind::Nothing => Part::Other,
                 }
             };
+            let is_trivial = !is_physical && view.scope != Scope::Raw && names::is_trivial(&name);
+            let part = if is_trivial && part == Part::Listed { Part::Hidden } else { part };
             let with_generics = view.generics == Generics::Keep && view.scope != Scope::Raw;
             let name = if with_generics { names::display(function, Generics::Keep) } else { name };
             let name =
                 if view.scope == Scope::Raw { name } else { namesakes.told_apart(name, function) };
-            Role { row: names.insert_full(name).0, part }
+            Role { row: names.insert_full(name).0, part, is_trivial }
         });
         let roles = roles.collect();
         let (other_threads, physical_only) = (FxHashMap::default(), view.physical_only);
@@ -134,7 +142,8 @@ impl<'a> ScopedProfile<'a> {
         };
         let known = self.profile.locations().iter().flatten().find(is_owners).unwrap_or(&evidence);
         let frame = Frame::new(known.function, 0);
-        self.roles.push(Role { row: self.names.insert_full(owner).0, part: Part::Listed });
+        let row = self.names.insert_full(owner).0;
+        self.roles.push(Role { row, part: Part::Listed, is_trivial: false });
         Some(InferredCaller { frame, role: self.roles.len() - 1 })
     }
 

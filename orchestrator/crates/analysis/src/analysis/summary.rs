@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use twinprof_model::profile::{Caveat, CaveatKind, Facts, Metric, MetricKind, Profile, Selection};
+use twinprof_model::profile::{
+    Caveat, CaveatKind, Facts, Metric, MetricKind, Profile, Selection, names,
+};
 
 use super::attribution::{Attribution, Row, Series};
 use super::runs::Runs;
@@ -190,6 +192,7 @@ fn std_callee(row: &Row, attribution: &Attribution) -> Option<String> {
     let (value, callee) = in_std.clone().map(|(&(_, callee), &value)| (value, callee)).max()?;
     (value > in_std.map(|(_, value)| value).sum::<i64>() / 2)
         .then(|| attribution.rows[callee].name.clone())
+        .filter(|name| !names::is_trivial(name))
 }
 
 fn hottest_line(row: &Row, profile: &Profile) -> Option<(String, u32)> {
@@ -297,6 +300,23 @@ mod tests {
         let summary = summarize(&profile, &View { scope: Scope::All, ..View::default() }).unwrap();
         assert!(columns(&summary).contains(&("mylib::parse", 110, 110, 400)));
         assert_eq!(summary.outside, 0);
+    }
+
+    #[test]
+    fn inlined_operators_and_hints_give_way_to_their_callers() {
+        let profile = profile(&[
+            ("mylib::find > mylib::util::likely", 300),
+            ("mylib::find > <u32 as core::convert::From>::from", 200),
+            ("mylib::find ; mylib::unlikely", 100),
+        ]);
+        let summary = summarize(&profile, &View::default()).unwrap();
+        assert_eq!(
+            columns(&summary),
+            [("mylib::find", 300, 500, 600), ("mylib::unlikely", 100, 100, 100)]
+        );
+        assert_eq!(summary.rows[0].std_callee, None);
+        let rows = |scope| summarize(&profile, &View { scope, ..View::default() }).unwrap().rows;
+        assert_eq!((rows(Scope::All)[0].own, rows(Scope::Raw).len()), (500, 4));
     }
 
     #[test]

@@ -41,9 +41,7 @@ impl Page for BenchTable {
             .iter()
             .flat_map(|row| row.errors.iter().map(|(what, why)| (&*row.name, &**what, &**why)));
         body.extend(reasons(errors));
-        let mut document = with_caveats(&self.caveats, body);
-        document.extend(Some(next_steps(self)).filter(|steps| !steps.is_empty()).map(Block::Next));
-        document
+        with_caveats(&self.caveats, body)
     }
 
     fn json(&self) -> Self::Json {
@@ -131,30 +129,6 @@ pub fn reasons<'a>(errors: impl Iterator<Item = (&'a str, &'a str, &'a str)>) ->
         format!("{cases} ({}): {why}", Vec::from_iter(figures).join(", "))
     };
     (!by_reason.is_empty()).then(|| Block::Caveats(by_reason.into_iter().map(line).collect()))
-}
-
-fn next_steps(table: &BenchTable) -> Vec<String> {
-    let ran_on = |row: &CaseRow| {
-        Vec::from_iter(row.nanoseconds.iter().filter_map(|(backend, ns)| ns.map(|_| *backend)))
-    };
-    let longest = |row: &CaseRow| row.nanoseconds.values().flatten().next().map(|ns| *ns as u64);
-    let best = table.rows.iter().rev().max_by_key(|row| (ran_on(row).len(), longest(row)));
-    let Some((row, ran)) = best.map(|row| (row, ran_on(row))).filter(|(_, ran)| !ran.is_empty())
-    else {
-        return Vec::from_iter(table.backends.is_empty().then(|| "twinprof benches".to_owned()));
-    };
-    let is_all =
-        ran.len() > 1 && ran.len() == table.backends.len() && ran[0] == BackendName::NATIVE;
-    let backends = if is_all { "all" } else { ran[0].0 };
-    let only = if is_all { String::new() } else { format!(" --backend {backends}") };
-    let why = format!("twinprof why{only} {}", flags_for(&row.bench, &row.name));
-    let record = format!("twinprof record {backends} {}", flags_for(&row.bench, &row.name));
-    let has_counts =
-        table.rows.iter().any(|row| row.instructions.or(row.native_instructions).is_some());
-    [why, record]
-        .into_iter()
-        .chain(has_counts.then(|| "twinprof budget set --benches".to_owned()))
-        .collect()
 }
 
 /// A bench's name starts with its package's if another package has one of that name.

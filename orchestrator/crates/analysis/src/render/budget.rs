@@ -13,8 +13,6 @@ use crate::analysis::{
 };
 
 const SHOWN_FUNCTIONS: usize = 8;
-/// With more room than this under a ceiling, a loss could hide in it.
-const SLACK: f64 = 0.02;
 
 impl Page for BudgetReports {
     type Json = json::Budgets;
@@ -35,10 +33,7 @@ impl Page for BudgetReports {
         if others.iter().all(|each| !each.report.as_ref().is_ok_and(|report| report.is_breached)) {
             document.extend(cases(&plain));
         }
-        for each in others {
-            let body = workload(each, is_several || self.has_other_budgets);
-            document.extend(body);
-        }
+        document.extend(others.into_iter().flat_map(workload));
         let about_each = self.each.iter().flat_map(|budget| {
             let is_plain_case = is_several
                 && budget.report.as_ref().is_ok_and(|report| report.iterations.is_some());
@@ -47,11 +42,9 @@ impl Page for BudgetReports {
                 if is_several && !is_plain_case { caveat.about(&budget.workload) } else { caveat }
             })
         });
-        // Advice to run something next stays last.
-        let next = document.pop_if(|block| matches!(block, Block::Next(_)));
         let mut document =
             with_caveats(&Caveat::merged(about_each.chain(self.caveats.clone())), document);
-        document.extend(next);
+        document.extend(next_steps(self));
         document
     }
 
@@ -96,10 +89,7 @@ fn cases(all: &[&WorkloadBudget]) -> Document {
         )
     };
     let written = reports.clone().map(|(_, report)| report).filter(has_written);
-    let mut outcomes: IndexSet<String> = written.map(|report| outcome(&report.outcome)).collect();
-    if reports.clone().any(|(_, report)| has_slack(report)) {
-        outcomes.insert("Lock in the gain: twinprof budget tighten".to_owned());
-    }
+    let outcomes: IndexSet<String> = written.map(|report| outcome(&report.outcome)).collect();
     let blocks = [
         (!all.is_empty()).then_some(Block::Table(table)),
         (!outcomes.is_empty()).then(|| Block::Lines(outcomes.into_iter().collect())),
@@ -112,8 +102,28 @@ fn ceiling(standing: &Standing) -> String {
     was.unwrap_or_default() + &grouped(standing.ceiling)
 }
 
-fn has_slack(report: &BudgetReport) -> bool {
-    report.standings.iter().any(|each| each.can_be_lowered && each.room() > Some(SLACK))
+/// A breach comes before a gain, since `tighten` fails for as long as there is one.
+fn next_steps(reports: &BudgetReports) -> Option<Block> {
+    let flag = |each: &WorkloadBudget| {
+        let needs_name = reports.each.len() > 1 || reports.has_other_budgets;
+        if needs_name { format!(" -w {}", shell_word(&each.workload)) } else { String::new() }
+    };
+    let is_breached =
+        |each: &&WorkloadBudget| each.report.as_ref().is_ok_and(|report| report.is_breached);
+    let breached: Vec<String> = reports.each.iter().filter(is_breached).map(flag).collect();
+    if !breached.is_empty() {
+        let only = if let [only] = &breached[..] { only } else { "" };
+        let accept = breached
+            .iter()
+            .map(|flag| format!("twinprof budget accept{flag} --why \"the reason\""));
+        let check = format!("twinprof budget check{only}  # after a fix; or, if it is intended:");
+        return Some(Block::Next([check].into_iter().chain(accept).collect()));
+    }
+    let has_slack =
+        reports.checked().flat_map(|report| &report.standings).any(|each| each.has_slack);
+    let only = if let [only] = &reports.each[..] { flag(only) } else { String::new() };
+    (has_slack && reports.are_all_checked())
+        .then(|| Block::Next(vec![format!("twinprof budget tighten{only}")]))
 }
 
 fn overall_answer(reports: &BudgetReports) -> String {
@@ -157,7 +167,7 @@ fn overall_answer(reports: &BudgetReports) -> String {
     answer + &format!("{lowered}{within} of {count} passed.")
 }
 
-fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
+fn workload(each: &WorkloadBudget) -> Document {
     let name = &each.workload;
     let report = match &each.report {
         Ok(report) => report,
@@ -186,16 +196,6 @@ fn workload(each: &WorkloadBudget, advice_needs_name: bool) -> Document {
             "Only the allocator does more, for no more allocations. That is the state of the heap, \
              which set-up and other cases' fixtures change.",
         ));
-    }
-    let flag = if advice_needs_name { format!(" -w {}", shell_word(name)) } else { String::new() };
-    if report.is_breached {
-        let accept = format!("twinprof budget accept{flag} --why \"the reason\"");
-        document.extend([
-            Block::line("Mend it, or if it is intended, accept it."),
-            Block::Next(vec![accept]),
-        ]);
-    } else if has_slack(report) {
-        document.push(Block::Next(vec![format!("twinprof budget tighten{flag}")]));
     }
     document
 }
@@ -296,7 +296,7 @@ mod tests {
                 is_function: false,
                 ceiling: 100,
                 measured: Some(count),
-                can_be_lowered: count < 99,
+                has_slack: count < 99,
                 was: None,
                 caveat: None,
             }],
@@ -325,7 +325,9 @@ mod tests {
     fn several_budgets_lead_with_the_answer_and_advice_names_the_workload() {
         let (text, json) = rendered(vec![measured("a", 50), measured("b c", 150)]);
         assert!(text.starts_with("OVER BUDGET: b c. 1 of 2 passed.\n"), "{text}");
-        assert!(text.contains("tighten -w a\n") && text.contains("accept -w 'b c' --why"));
+        assert!(
+            text.ends_with("accept -w 'b c' --why \"the reason\"\n") && !text.contains("tighten")
+        );
         assert_eq!((&json["workload"], &json["breached"]), (&json!("a"), &json!(true)));
 
         let (alone, _) = rendered(vec![measured("a", 50)]);

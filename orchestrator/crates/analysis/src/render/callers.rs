@@ -4,7 +4,7 @@ use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{file_and_line, helper_name, shorten};
 use super::numbers::{amount, percent};
 use super::{Page, json, origin, with_caveats};
-use crate::analysis::{Callers, Link, Links};
+use crate::analysis::{Callers, Link, Links, merge_caveats};
 
 /// The callers on each back end that has the function.
 pub struct AllCallers<'a> {
@@ -21,7 +21,12 @@ impl Page for AllCallers<'_> {
     fn document(&self) -> Document {
         let missing =
             self.missing.iter().map(|why| Block::Lines(why.lines().map(str::to_owned).collect()));
-        self.each.iter().flat_map(document).chain(missing).collect()
+        let by_backend = self
+            .each
+            .iter()
+            .map(|found| (found.facts.map_or("", |facts| facts.backend.0), found.caveats.clone()));
+        let caveats = merge_caveats(&by_backend.collect::<Vec<_>>());
+        with_caveats(&caveats, self.each.iter().flat_map(document).chain(missing).collect())
     }
 
     fn json(&self) -> Self::Json {
@@ -44,7 +49,7 @@ fn document(found: &Callers) -> Document {
         ("library callers", "no library caller")
     };
     let callees = if found.is_bucket { "made of" } else { "calls" };
-    let body = vec![
+    vec![
         Block::Heading(origin(found.facts, found.selection, metric), vec![share]),
         Block::Table(table(found, &found.callers, callers, |link| match link.function {
             Some(_) => (
@@ -60,8 +65,7 @@ fn document(found: &Callers) -> Document {
             Some(_) => (None, link.note.iter().cloned().collect()),
             None => (link.note.clone(), Vec::new()),
         })),
-    ];
-    with_caveats(&found.caveats, body)
+    ]
 }
 
 /// Builds a table of links. `describe` gives a link's remarks, and any text to replace its name.

@@ -70,8 +70,16 @@ pub struct Summaries<'a> {
     pub backends: Option<Backends<'a>>,
     /// Whether to show only each summary's table, so that several fit on a screen.
     pub is_brief: bool,
-    /// The capture, if commands to run next should be suggested.
-    pub next_for: Option<String>,
+    /// What the commands to run next are made from, if any should be suggested.
+    pub next: Option<AfterSummary>,
+}
+
+pub struct AfterSummary {
+    pub capture: String,
+    /// The flags that chose what is shown, each after a space.
+    pub view_flags: String,
+    /// The name of a capture that this one is meant to be compared with.
+    pub earlier: Option<&'static str>,
     /// The command that says what to change in the workload that was just recorded.
     pub why: Option<String>,
 }

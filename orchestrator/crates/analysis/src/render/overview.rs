@@ -55,14 +55,15 @@ fn advice(found: &Overview) -> (&'static str, Vec<String>) {
     let flag = |flag: &str, value: &str, is_needed: bool| {
         if is_needed { format!(" {flag} {}", shell_word(value)) } else { String::new() }
     };
+    let check = (!found.budgets.is_empty()).then(|| "twinprof budget check".to_owned());
     if let Some(workload) = found.workloads.first() {
-        let record =
-            format!("twinprof record both{}", flag("-w", workload, !found.has_default_workload));
-        let check = (!found.budgets.is_empty()).then(|| "twinprof budget check".to_owned());
-        ("It is set up for twinprof.", [record].into_iter().chain(check).collect())
+        let which = flag("-w", workload, !found.has_default_workload);
+        let steps = ["record both", "why"].map(|command| format!("twinprof {command}{which}"));
+        ("It is set up for twinprof.", steps.into_iter().chain(check).collect())
     } else if let Some((package, _)) = found.suites.first() {
-        let benches = format!("twinprof benches{}", flag("-p", package, found.needs_package));
-        ("Its benchmarks can be measured as they are.", vec![benches])
+        let which = flag("-p", package, found.needs_package);
+        let steps = ["benches", "why"].map(|command| format!("twinprof {command}{which}"));
+        ("Its benchmarks can be measured as they are.", steps.into_iter().chain(check).collect())
     } else if let Some(package) = found.bindgen_packages.first() {
         let package = flag("-p", package, found.needs_package);
         (

@@ -1,6 +1,5 @@
 //! What a summary says.
 
-use indexmap::IndexSet;
 use twinprof_model::profile::names::{WITHOUT_SAMPLES, last_two_parts};
 use twinprof_model::profile::{Caveat, Metric, MetricKind, Unit};
 use twinprof_model::system::text::shell_word;
@@ -8,8 +7,8 @@ use twinprof_model::system::text::shell_word;
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::{file_and_line, shorten};
 use super::numbers::{amount, beside, compact, grouped, percent, plural, size, time};
-use super::{Page, Summaries, backends, json, selected, verdict};
-use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow};
+use super::{AfterSummary, Page, Summaries, backends, json, selected, verdict, with_caveats};
+use crate::analysis::{ALLOCATION, Calls, Runs, Summary, SummaryRow, merge_caveats};
 
 /// A function that spends more of its charge than this on its own code gets its hottest line.
 const MOSTLY_ITS_OWN: f64 = 0.6;
@@ -33,76 +32,64 @@ impl Page for Summaries<'_> {
 }
 
 fn document(summaries: &Summaries) -> Document {
-    let first = summaries
-        .each
-        .iter()
-        .flat_map(|(summary, _)| &summary.caveats)
-        .filter(|caveat| caveat.kind.comes_first());
-    let first = distinct(summaries.shared_caveat.iter().chain(first));
+    let by_backend = summaries.each.iter().map(|(summary, path)| {
+        (summary.facts.map_or(&**path, |facts| facts.backend.0), summary.caveats.clone())
+    });
+    let mut caveats: Vec<Caveat> = summaries.shared_caveat.iter().cloned().collect();
+    caveats.extend(merge_caveats(&by_backend.collect::<Vec<_>>()));
+
     let mut answers = summaries.each.iter().map(|(summary, _)| verdict::costliest(summary));
-    let mut document = Vec::from_iter((!first.is_empty()).then_some(Block::Caveats(first)));
-    document.push(Block::Heading(Vec::from_iter(answers.next()), answers.collect()));
-    document.extend(
-        summaries.each.iter().flat_map(|(summary, path)| blocks(summary, path, summaries.is_brief)),
-    );
-    document.extend(summaries.backends.iter().flat_map(backends::blocks));
-    if summaries.is_brief {
-        let later = distinct(
-            summaries
-                .each
-                .iter()
-                .flat_map(|entry| &entry.0.caveats)
-                .filter(|caveat| !caveat.kind.comes_first()),
-        );
-        document.extend((!later.is_empty()).then_some(Block::Caveats(later)));
-    }
-    document.extend(
-        summaries.next_for.as_ref().and_then(|capture| next_steps(summaries, &shell_word(capture))),
-    );
+    let mut body = vec![Block::Heading(Vec::from_iter(answers.next()), answers.collect())];
+    body.extend(summaries.each.iter().flat_map(|(summary, _)| blocks(summary, summaries.is_brief)));
+    body.extend(summaries.backends.iter().flat_map(backends::blocks));
+    let mut document = with_caveats(&caveats, body);
+    let own = summaries.each.iter().filter(|(summary, _)| summary.facts.is_some());
+    let paths: Vec<String> = own.map(|(_, path)| format!("Profile: {path}")).collect();
+    document.extend((!summaries.is_brief && !paths.is_empty()).then_some(Block::Lines(paths)));
+    document.extend(summaries.next.as_ref().and_then(|next| next_steps(summaries, next)));
     document
 }
 
-fn distinct<'a>(caveats: impl Iterator<Item = &'a Caveat>) -> Vec<String> {
-    IndexSet::<_>::from_iter(caveats.map(Caveat::to_string)).into_iter().collect()
-}
-
-/// Lays out one summary, without the caveats that come first.
-fn blocks(summary: &Summary, path: &str, is_brief: bool) -> Document {
+/// Lays out one summary, without its caveats.
+fn blocks(summary: &Summary, is_brief: bool) -> Document {
     let heading = Block::Heading(facts(summary), vec![explanation(summary)]);
     let mut blocks = vec![heading, Block::Table(table(summary))];
     if !is_brief {
-        let details = [
-            buckets(summary),
-            threads(summary),
-            summary.runs.as_ref().and_then(runs),
-            first_call(summary),
-        ];
-        let later = distinct(summary.caveats.iter().filter(|caveat| !caveat.kind.comes_first()));
+        let runs = summary.runs.as_ref().and_then(runs);
+        let details = [buckets(summary), threads(summary), runs, first_call(summary)];
         blocks.extend(details.into_iter().flatten());
-        blocks.extend((!later.is_empty()).then_some(Block::Caveats(later)));
-        blocks.extend(summary.facts.map(|_| Block::line(format!("Profile: {path}"))));
     }
     blocks
 }
 
-fn next_steps(summaries: &Summaries, capture: &str) -> Option<Block> {
+fn next_steps(summaries: &Summaries, next: &AfterSummary) -> Option<Block> {
     let (summary, _) = summaries.each.first()?;
+    let (capture, view) = (shell_word(&next.capture), &next.view_flags);
     let top = shorten(summary.rows.iter().map(|row| &*row.name), &summary.namespace)
         .into_iter()
-        .next()?;
-    let closer = (!WITHOUT_SAMPLES.contains(&&*top))
-        .then(|| format!("twinprof callers {capture} {}", shell_word(&top)));
+        .next()
+        .filter(|top| !WITHOUT_SAMPLES.contains(&&**top));
+    let has = |wanted: Metric| {
+        let is_wanted = |(metric, total): &(&Metric, i64)| **metric == wanted && *total > 0;
+        summaries.each.iter().any(|(summary, _)| summary.metrics.iter().any(is_wanted))
+    };
+    let other_metric = match top {
+        _ if *summary.metric != Metric::CPU => None,
+        _ if has(Metric::ALLOC_OBJECTS) => Some("alloc_objects"),
+        None if has(Metric::INSTRUCTIONS) => Some("instructions"),
+        _ => None,
+    };
     let backend = summary.facts.filter(|_| summaries.is_brief).map(|facts| facts.backend);
-    let whole = backend.map(|backend| format!("twinprof summary {capture} --backend {backend}"));
-    let compare =
-        (summaries.is_named && capture == "after").then(|| "twinprof diff before after".to_owned());
-    let has_allocations =
-        summary.metrics.iter().any(|(metric, _)| **metric == Metric::ALLOC_OBJECTS);
-    let allocations = (has_allocations && *summary.metric == Metric::CPU)
-        .then(|| format!("twinprof summary {capture} --metric alloc_objects"));
-    let steps = Vec::from_iter(
-        [summaries.why.clone(), whole, allocations, closer, compare].into_iter().flatten(),
-    );
+    let steps = [
+        next.why.clone(),
+        backend
+            .filter(|_| view.is_empty())
+            .map(|backend| format!("twinprof summary {capture} --backend {backend}")),
+        other_metric.map(|metric| format!("twinprof summary {capture} --metric {metric}")),
+        top.map(|top| format!("twinprof callers {capture} {}{view}", shell_word(&top))),
+        next.earlier.map(|earlier| format!("twinprof diff {earlier} {capture}")),
+    ];
+    let steps: Vec<String> = steps.into_iter().flatten().collect();
     (!steps.is_empty()).then_some(Block::Next(steps))
 }
 

@@ -2,18 +2,17 @@
 
 use twinprof_model::system::terminal::{BOLD, COMMAND, Look, WARNING};
 use twinprof_model::system::text::printable;
+use twinprof_model::system::wrapping::{INDENT, PROSE_WIDTH, paragraph, wrap};
 
 use super::document::{Block, Document};
-use super::text_line::{INDENT, paint_verdicts, wrap};
+use super::text_line::paint_verdicts;
 use super::text_table;
 
-/// Longer lines of prose are hard to read, however wide the window.
-const PROSE_WIDTH: usize = 100;
 const NEXT: &str = "Next: ";
 
 pub fn write(document: &Document, look: Look) -> String {
     let room = look.width.min(PROSE_WIDTH);
-    let paragraph = |text: &str, prefix: &str| wrap(text.split(' '), " ", [prefix, INDENT], room);
+    let paragraph = |text: &str, prefix: &str| paragraph(text, prefix, room);
     let list = |items: &[String]| {
         let lines = wrap(items.iter().map(String::as_str), " · ", ["", INDENT], room);
         Vec::from_iter(lines.iter().flat_map(|line| paragraph(line, "")))

@@ -1,11 +1,7 @@
-//! Wraps and colours lines for a terminal.
+//! Colours the verdicts of a line for a terminal.
 
 use anstyle::Style;
 use twinprof_model::system::terminal::{BAD, GOOD, Look, WARNING};
-use twinprof_model::system::text::printable;
-use unicode_width::UnicodeWidthStr;
-
-pub const INDENT: &str = "  ";
 
 const VERDICTS: [(Style, &[&str]); 3] = [
     (GOOD, &["FASTER", "SMALLER", "BETTER", "better", "faster", "ok"]),
@@ -47,28 +43,4 @@ pub fn paint_verdicts(text: &str, rest: Option<Style>, look: Look) -> String {
             None => run.join(" "),
         });
     Vec::from_iter(runs).join(" ")
-}
-
-/// Wraps pieces into lines. A piece too long for a line, such as a path, stays whole so that it can
-/// be copied.
-pub fn wrap<'a>(
-    pieces: impl Iterator<Item = &'a str>,
-    joiner: &str,
-    [first_prefix, prefix]: [&str; 2],
-    room: usize,
-) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for piece in pieces.map(printable) {
-        match lines.last_mut() {
-            None => lines.push(format!("{first_prefix}{piece}")),
-            Some(line)
-                if line.width() + joiner.width() + piece.width() <= room
-                    || line.ends_with(':') && piece.width() + prefix.len() > room =>
-            {
-                line.extend([joiner, &piece]);
-            }
-            Some(_) => lines.push(format!("{prefix}{piece}")),
-        }
-    }
-    lines
 }

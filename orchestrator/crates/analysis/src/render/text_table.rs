@@ -4,10 +4,11 @@ use indexmap::IndexSet;
 use twinprof_model::profile::names::{ALIAS_SEPARATOR, without_paths_in_brackets};
 use twinprof_model::system::terminal::{BOLD, FAINT, Look};
 use twinprof_model::system::text::{printable, within};
+use twinprof_model::system::wrapping::{INDENT, wrap};
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Cell, Role, Table};
-use super::text_line::{INDENT, paint_verdicts, wrap};
+use super::text_line::paint_verdicts;
 
 const GAP: &str = "  ";
 /// Long names give way to remarks down to a width in this range, by how far they can be shortened,

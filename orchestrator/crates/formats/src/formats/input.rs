@@ -12,7 +12,7 @@ use super::lines::{MAX_LINE_BYTES, check_length};
 
 /// The head is long enough to tell the format by, past any comments.
 const HEAD_BYTES: u64 = 1 << 20;
-const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
+pub const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
 /// The limit on the compression ratio. Profiles reach about 100, and a run of one byte 1,000.
 const MAX_PACKING: u64 = 400;
 const UNPACKED_FREELY: u64 = 64 << 20;
@@ -78,13 +78,17 @@ impl<'a> Input<'a> {
 
     pub fn into_bytes(self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let length = self.take(MAX_BYTES_IN_MEMORY + 1).read_to_end(&mut bytes)?;
-        ensure!(
-            length as u64 <= MAX_BYTES_IN_MEMORY,
-            "it holds more than the limit of 1 GiB for its format; record less"
-        );
+        ensure_fits_in_memory(self.take(MAX_BYTES_IN_MEMORY + 1).read_to_end(&mut bytes)?)?;
         Ok(bytes)
     }
+}
+
+pub fn ensure_fits_in_memory(length: usize) -> Result<()> {
+    ensure!(
+        length as u64 <= MAX_BYTES_IN_MEMORY,
+        "it holds more than the limit of 1 GiB for its format; record less"
+    );
+    Ok(())
 }
 
 impl Read for Input<'_> {

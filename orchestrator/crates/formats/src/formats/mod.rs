@@ -41,7 +41,7 @@ pub fn read(path: &Path) -> Result<Profile> {
 pub fn decode(source: impl Read, path: Option<&Path>) -> Result<Profile> {
     let mut input = Input::open(source)?;
     match detect::format(&mut input)? {
-        Format::Pprof => pprof::read(input.into_bytes()?),
+        Format::Pprof => pprof::read(input),
         Format::PerfData => {
             let is_as_stored = !input.was_packed() && path.is_some_and(Path::is_file);
             perf_data::read_profile(input, path, is_as_stored)

@@ -1,6 +1,9 @@
 //! The loop that counts: one run, and more where hash seeds or threads may move the counts.
 
+use std::fs::File;
+
 use anyhow::Result;
+use twinprof_formats::formats::{self, pprof};
 use twinprof_model::profile::{
     Caveat, CaveatKind, CountingFacts, Facts, Metric, Profile, ProfileBuilder,
 };
@@ -83,19 +86,47 @@ fn count_build(
     if !first.may_vary || request.once {
         return Ok(first.facts);
     }
-    let mut repeats = builder.repeats_of(start);
+    // The same first run of the same build has the same spreads, so they are kept with the build.
+    let name = format!("{}-{:016x}.spreads", loaded.backend.name(), builder.digest_from(start));
+    let files = &loaded.artifact.files;
+    if let Some(known) = files.if_derived(&name).and_then(|path| formats::read(&path).ok()) {
+        builder.add_spreads(&known);
+        return Ok(first.facts);
+    }
+    let end = builder.sample_count();
+    match add_spreads(loaded, request, settings, builder, start, &first.facts)? {
+        Some(why_unknown) => notes.push(why_unknown),
+        None => {
+            let spreads = builder.spreads_from(end, &Metric::INSTRUCTIONS);
+            // A folder that cannot be written only costs the runs again.
+            let _ =
+                files.derived(&name, |path| pprof::write_whole(&spreads, &mut File::create(path)?));
+        }
+    }
+    Ok(first.facts)
+}
+
+/// Counts with other seeds, and adds how far each count of the samples from `start` on moves.
+/// Returns a caveat if a run failed.
+fn add_spreads(
+    loaded: &Loaded,
+    request: CountRequest,
+    settings: &Settings,
+    builder: &mut ProfileBuilder,
+    start: usize,
+    first: &CountingFacts,
+) -> Result<Option<Caveat>> {
+    let (mut repeats, mut caveat) = (builder.repeats_of(start), None);
     for seed in 1..VARYING_RUNS {
         loaded.announce("counting again, to see whether the counts repeat");
         let again = loaded.runnable.count(CountRequest { seed, ..request }, settings, builder)?;
         let failure = again.facts.why_no_instructions.or(again.facts.why_no_allocations);
-        if let Some(why) =
-            failure.filter(|why| first.facts.why_no_allocations.as_ref() != Some(why))
-        {
+        if let Some(why) = failure.filter(|why| first.why_no_allocations.as_ref() != Some(why)) {
             let message = format!(
                 "The counts may depend on hash seeds, but by how much is unknown: with another \
                  seed, {why}. Give the hash maps a fixed hasher."
             );
-            notes.push(CaveatKind::VaryingCounts.says(message));
+            caveat = Some(CaveatKind::VaryingCounts.says(message));
             break;
         }
         if !builder.take_repeat(&mut repeats) {
@@ -103,5 +134,5 @@ fn count_build(
         }
     }
     builder.store_spreads(repeats);
-    Ok(first.facts)
+    Ok(caveat)
 }

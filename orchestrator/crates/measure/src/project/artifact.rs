@@ -130,6 +130,11 @@ impl PrivateCopy {
         Ok(file)
     }
 
+    /// Returns a file that [`Self::derived`] has written, if there is one.
+    pub fn if_derived(&self, name: &str) -> Option<PathBuf> {
+        Some(self.folder().join(DERIVED).join(name)).filter(|kept| kept.exists())
+    }
+
     /// Returns a derived file, which `make` writes once and which is kept for as long as the copy
     /// is.
     pub fn derived(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {

@@ -14,15 +14,19 @@ const LARGEST_COPY_BYTES: u64 = 256 << 20;
 /// Folders that hold what tools make, as does any folder with a CACHEDIR.TAG or a pyvenv.cfg.
 const TOOL_FOLDERS: [&str; 4] = ["target", "node_modules", ".git", "__pycache__"];
 /// These files say how to build, which the recipes of two builds show by themselves.
-const SETTINGS: [&str; 7] = [
-    "Cargo.toml",
-    "Cargo.lock",
-    "twinprof.toml",
-    "twinprof-budget.toml",
-    "twinprof-ledger.jsonl",
-    ".gitignore",
-    ".gitattributes",
-];
+const SETTINGS: [&str; 3] = ["Cargo.toml", "Cargo.lock", "twinprof.toml"];
+/// No build or run reads these.
+const RECORDS: [&str; 4] =
+    ["twinprof-budget.toml", "twinprof-ledger.jsonl", ".gitignore", ".gitattributes"];
+
+/// Whether a file of the repository may bear on a build or a run.
+pub fn may_be_measured(file: &str) -> bool {
+    let path = Path::new(file);
+    let is_tools = path.iter().any(|part| TOOL_FOLDERS.iter().any(|name| part == *name));
+    // A module of the source may be called `target`.
+    (!is_tools || file.ends_with(".rs") && path.iter().any(|part| part == "src"))
+        && !RECORDS.iter().any(|name| path.ends_with(name))
+}
 
 pub fn give_ignored(checkout: &Checkout, target_folder: Option<&Path>) -> Result<Vec<PathBuf>> {
     let mut copies = Vec::new();
@@ -89,9 +93,8 @@ pub fn differing(repository: &Path, base: &str, other: Option<&str>) -> Vec<Stri
         files.extend(listed(repository, &["ls-files", "-z", "--others", "--exclude-standard"]));
     }
     files.retain(|file| {
-        let path = Path::new(file);
-        let is_tools = path.iter().any(|part| TOOL_FOLDERS.iter().any(|name| part == *name));
-        !file.ends_with(".rs") && !is_tools && !SETTINGS.iter().any(|name| path.ends_with(name))
+        let is_setting = SETTINGS.iter().any(|name| Path::new(file).ends_with(name));
+        may_be_measured(file) && !file.ends_with(".rs") && !is_setting
     });
     files
 }

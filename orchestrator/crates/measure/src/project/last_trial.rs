@@ -3,66 +3,41 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::exchange::read_json;
 use twinprof_model::system::files;
 
-use super::{captures, git};
+use super::captures;
+use super::snapshot::Snapshot;
 
 const FORMAT: u32 = 1;
-/// A larger file is told by its length alone.
-const MOST_READ_BYTES: u64 = 4 << 20;
+const NAMED_FILES: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 struct LastTrial {
     format: u32,
     markdown: String,
     /// The working tree, if it was the second side.
-    tree: Option<Tree>,
+    measured: Option<Snapshot>,
 }
-
-/// A project's folder, with a digest of its files. Committing them does not change it.
-#[derive(Serialize, Deserialize, PartialEq)]
-pub struct Tree(PathBuf, String);
 
 fn path() -> PathBuf {
     captures::store().with_file_name("last-ab.json")
 }
 
-impl Tree {
-    pub fn of(folder: &Path) -> Option<Self> {
-        let root = git::Repository::around(folder).ok()?.root;
-        let listed =
-            git::ask(&root, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
-        let mut names: Vec<&str> = listed.split('\0').collect();
-        // Notes, budgets and the write-up itself follow a proof, and are not what it measured.
-        names.retain(|name| {
-            !name.ends_with(".md")
-                && !["twinprof-budget.toml", "twinprof-ledger.jsonl", ".gitattributes"]
-                    .iter()
-                    .any(|record| name.ends_with(record))
-                && !name.starts_with("target/")
-        });
-        names.sort_unstable();
-        let add = |hasher: Hasher, name: &&str| match fs::metadata(root.join(name)) {
-            Ok(file) if file.is_file() && file.len() <= MOST_READ_BYTES => {
-                hasher.add(name.as_bytes()).add(&fs::read(root.join(name)).unwrap_or_default())
-            }
-            Ok(file) => hasher.add(name.as_bytes()).add(&file.len().to_le_bytes()),
-            Err(_) => hasher,
-        };
-        Some(Self(folder.to_owned(), names.iter().fold(Hasher::new(), add).hex()))
-    }
-}
-
-pub fn store(markdown: String, tree: Option<Tree>) -> Result<()> {
-    let json = serde_json::to_string(&LastTrial { format: FORMAT, markdown, tree })?;
+pub fn store(markdown: String, measured: Option<Snapshot>) -> Result<()> {
+    let json = serde_json::to_string(&LastTrial { format: FORMAT, markdown, measured })?;
     files::write_if_changed(&path(), &json, 0o644)
 }
 
-pub fn markdown() -> Result<String> {
+/// Drops the stored result, so that an `ab` that ends without one does not leave an earlier one's.
+pub fn forget() {
+    let _ = fs::remove_file(path());
+}
+
+/// Returns the write-up, unless a file has changed since. It is about to be written to `output`.
+pub fn markdown(output: &Path) -> Result<String> {
     let last: LastTrial = read_json(&path())
         .ok()
         .context("no result of `ab` is stored here; run `twinprof ab` first")?;
@@ -70,9 +45,25 @@ pub fn markdown() -> Result<String> {
         last.format == FORMAT,
         "a newer twinprof stored the last `ab`; run `twinprof ab` again"
     );
-    ensure!(
-        last.tree.is_none_or(|tree| Tree::of(&tree.0).as_ref() == Some(&tree)),
-        "the files have changed since the last `ab`, so its result is not theirs; run `twinprof ab` again"
-    );
-    Ok(last.markdown)
+    let Some(measured) = &last.measured else { return Ok(last.markdown) };
+    let mut changed = measured.changed_files().context(
+        "git cannot say whether files have changed since the last `ab`; run `twinprof ab` again",
+    )?;
+    let output = output.canonicalize().ok();
+    changed.retain(|name| {
+        let file = measured.root.join(name);
+        let is_output = output.is_some() && file.canonicalize().ok() == output;
+        !is_output && !fs::read(file).is_ok_and(|bytes| bytes == last.markdown.as_bytes())
+    });
+    let (named, others) = changed.split_at(changed.len().min(NAMED_FILES));
+    let others = match others.len() {
+        _ if named.is_empty() => return Ok(last.markdown),
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    bail!(
+        "files have changed since the last `ab`, so its result may not be theirs: {}{others}. Run \
+         `twinprof ab` again",
+        named.join(", ")
+    )
 }

@@ -26,6 +26,7 @@ pub mod recipe;
 pub mod runner;
 pub mod saved_link;
 pub mod settings_edit;
+pub mod snapshot;
 pub mod source;
 pub mod source_digests;
 pub mod source_text;

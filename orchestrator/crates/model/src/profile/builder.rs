@@ -12,7 +12,7 @@ use super::{
 
 type Interner<T> = IndexSet<T, FxBuildHasher>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ProfileBuilder {
     functions: Interner<Function>,
     locations: Interner<(Box<[Frame]>, u64)>,
@@ -61,6 +61,16 @@ impl ProfileBuilder {
         new
     }
 
+    /// Lends each stack so far, in order, to have its provisional locations replaced.
+    pub fn provisional_stacks(&mut self) -> impl Iterator<Item = &mut [LocationId]> {
+        self.stacks_by_hash = FxHashMap::default();
+        let (mut rest, mut start) = (&mut self.stacks.locations[..], 0);
+        self.stacks
+            .ends
+            .iter()
+            .map_while(move |&end| rest.split_off_mut(..end - std::mem::replace(&mut start, end)))
+    }
+
     /// The lengths of all the different locations and stacks together.
     pub fn stored_frames(&self) -> usize {
         self.frames_in_locations + self.stacks.locations.len()
@@ -92,6 +102,12 @@ impl ProfileBuilder {
             column.push(value);
         }
         self.samples.push(sample);
+    }
+
+    /// Sets all samples at once. `columns` has their values in each metric, in the order declared.
+    pub fn set_samples(&mut self, samples: Vec<Sample>, columns: Vec<Vec<i64>>) {
+        self.samples = samples;
+        self.columns.iter_mut().zip(columns).for_each(|(column, values)| column.values = values);
     }
 
     /// Says how many observations the last sample's value in `metric` rests on.

@@ -60,6 +60,14 @@ macro_rules! index_type {
 
 index_type!(FunctionId, LocationId, StackId, LabelsId);
 
+impl LocationId {
+    /// Makes a placeholder for a location that is not known yet. It must be replaced through
+    /// [`ProfileBuilder::provisional_stacks`].
+    pub fn provisional(number: u32) -> Self {
+        Self(number)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
     pub name: String,

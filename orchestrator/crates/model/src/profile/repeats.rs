@@ -1,11 +1,12 @@
 //! Compares counted runs of one build with each other, to learn how far their counts vary.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
-use super::{ProfileBuilder, Sample};
+use super::{Column, Frame, LocationId, Metric, Profile, ProfileBuilder, Sample};
 
 /// One run's values, keyed by sample and column.
 type Values = FxHashMap<(Sample, usize), i64>;
@@ -44,12 +45,64 @@ impl ProfileBuilder {
         self.truncate(repeats.end);
         for ((sample, column), [least, most]) in repeats.ranges {
             if least != most {
-                let spreads = self.columns[column].spreads.get_or_insert_default();
-                spreads.resize(self.samples.len(), 0);
-                spreads.push(most - least);
-                self.samples.push(sample);
+                self.add_spread(sample, column, most - least);
             }
         }
+    }
+
+    /// Hashes every count of the samples from `start` on.
+    pub fn digest_from(&self, start: usize) -> u64 {
+        let mut hasher = FxHasher::default();
+        self.samples[start..].hash(&mut hasher);
+        for column in &self.columns {
+            (&column.metric.name, column.values.get(start..)).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
+    /// Returns a profile of the spreads that `store_spreads` added from sample `start` on.
+    pub fn spreads_from(&self, start: usize, metric: &Metric) -> Profile {
+        let mut only = self.clone();
+        only.samples.drain(..start);
+        only.columns.retain(|column| column.spreads.is_some());
+        for Column { values, counts, spreads, .. } in &mut only.columns {
+            *spreads = spreads.as_ref().map(|all| all.get(start..).unwrap_or_default().to_vec());
+            (*values, *counts) = Default::default();
+        }
+        only.finish(metric, None)
+    }
+
+    /// Adds the spreads of a profile that `spreads_from` made.
+    pub fn add_spreads(&mut self, known: &Profile) {
+        let mut locations = vec![None; known.locations().len()];
+        for metric in known.metrics() {
+            let spreads = known.spreads(metric).unwrap_or_default();
+            for (sample, &spread) in known.samples().iter().zip(spreads).filter(|(_, n)| **n > 0) {
+                let own = |id: &LocationId| {
+                    *locations[id.index()].get_or_insert_with(|| self.copy_location(known, *id))
+                };
+                let stack: Vec<LocationId> = known.stack(sample.stack).iter().map(own).collect();
+                let labels = self.labels(known.labels(sample.labels).clone());
+                let (stack, column) = (self.stack(&stack), self.declare(metric));
+                self.add_spread(Sample { stack, labels }, column, spread);
+            }
+        }
+    }
+
+    fn copy_location(&mut self, other: &Profile, id: LocationId) -> LocationId {
+        let own = |frame: &Frame| Frame {
+            function: self.function(other.function(frame.function)),
+            ..*frame
+        };
+        let frames: Vec<Frame> = other.locations()[id.index()].iter().map(own).collect();
+        self.location_at(&frames, other.address(id.index()).unwrap_or(0))
+    }
+
+    fn add_spread(&mut self, sample: Sample, column: usize, spread: i64) {
+        let spreads = self.columns[column].spreads.get_or_insert_default();
+        spreads.resize(self.samples.len(), 0);
+        spreads.push(spread);
+        self.samples.push(sample);
     }
 
     fn values_in(&self, samples: Range<usize>) -> Values {

@@ -14,6 +14,7 @@ pub mod scratch;
 pub mod status;
 pub mod terminal;
 pub mod text;
+pub mod wrapping;
 
 pub use status::{say, step};
 

@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::terminal::{self, BAD, WARNING};
 use super::text::printable;
+use super::wrapping::{PROSE_WIDTH, paragraph};
 
 /// The line is redrawn seldom, since the workload is being timed meanwhile.
 const REDRAW: Duration = Duration::from_millis(500);
@@ -22,7 +23,7 @@ static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
 /// Prints a message that stays. A closed stderr is no reason to stop.
 pub fn say(message: impl Display) {
     let message = message.to_string().replace('\t', "    ");
-    let mut text = Vec::from_iter(message.lines().map(printable)).join("\n");
+    let mut text = message.lines().flat_map(fitted).collect::<Vec<_>>().join("\n");
     for (start, style) in [("error:", BAD), ("!", WARNING)] {
         if let Some(rest) = text.strip_prefix(start) {
             text = format!("{style}{start}{style:#}{rest}");
@@ -32,6 +33,18 @@ pub fn say(message: impl Display) {
     match &*lock(&LINE) {
         Some(line) => line.suspend(write),
         None => write(),
+    }
+}
+
+/// Wraps a line of prose to the window. A log keeps it whole, to be searched. So does a line that
+/// is laid out already, as a compiler's excerpt or a stack is, and a command to run.
+fn fitted(line: &str) -> Vec<String> {
+    let is_laid_out = line.starts_with(' ') || line.contains("  ") || line.contains(" | ");
+    match terminal::width_of(std::io::stderr()) {
+        Some(width) if !is_laid_out && !line.starts_with("Next: ") => {
+            paragraph(line, "", width.min(PROSE_WIDTH))
+        }
+        _ => vec![printable(line)],
     }
 }
 

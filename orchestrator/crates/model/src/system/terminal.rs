@@ -25,10 +25,8 @@ impl Look {
     pub const PLAIN: Self = Self { width: 100, has_color: false };
 
     pub fn of_stdout() -> Self {
-        let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        let width = given.filter(|width| *width > 0).or_else(|| columns(stdout()));
         Self {
-            width: width.unwrap_or(Self::PLAIN.width).max(NARROWEST),
+            width: width_of(stdout()).unwrap_or(Self::PLAIN.width),
             has_color: anstream::AutoStream::choice(&stdout()) != anstream::ColorChoice::Never,
         }
     }
@@ -42,8 +40,11 @@ impl Look {
     }
 }
 
-pub fn columns(terminal: impl AsFd) -> Option<usize> {
-    Some(rustix::termios::tcgetwinsize(terminal).ok()?.ws_col.into()).filter(|width| *width > 0)
+/// Returns the width that `COLUMNS` gives, or else the terminal's. A pipe or a file has none.
+pub fn width_of(stream: impl AsFd) -> Option<usize> {
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let own = rustix::termios::tcgetwinsize(stream).ok().map(|size| usize::from(size.ws_col));
+    given.into_iter().chain(own).find(|width| *width > 0).map(|width| width.max(NARROWEST))
 }
 
 /// Sets whether this process uses colour. With `Auto`, `NO_COLOR`, a pipe or a dumb terminal turns

@@ -9,7 +9,6 @@ use twinprof_measure::capture::protocol::{Hold, Transcript};
 use twinprof_measure::capture::timeline::Reading;
 use twinprof_measure::instrument::{Counters, CountingPlan};
 use twinprof_measure::project::invocation::Invocation;
-use twinprof_model::profile::Sampler;
 use twinprof_model::system::digest::Hasher;
 use twinprof_platform::{Os, System};
 use wasmtime::{Func, Instance, Module, Store, Val, format_err};
@@ -70,7 +69,7 @@ impl Guest {
         store.limiter(|host| host);
         // Nothing is sampled until the sampler sets a nearer deadline.
         store.set_epoch_deadline(u64::from(u32::MAX));
-        if mode == Mode::Sampled(Sampler::Fuel) {
+        if mode.burns_fuel() {
             store.set_fuel(FUEL_TANK)?;
         }
         let has_fixed_clocks = mode.fixed_seed().is_some();

@@ -90,7 +90,7 @@ pub fn of_metric(scoped: &ScopedProfile, metric: &Metric) -> Vec<Caveat> {
             .map(kernel_unseen),
         above(gaps.without_symbols, NOTABLE_UNKNOWN).map(unknown_symbols),
         above(gaps.on_other_threads, NOTABLE_SHARE).map(other_threads),
-        above(spread, 0.0).map(|share| varying_count(metric, spread, share)),
+        above(spread, 0.0).map(|share| varying_count(metric, share)),
         bias(profile, metric),
     ];
     profile.caveats.iter().cloned().chain(found.into_iter().flatten()).collect()
@@ -219,13 +219,16 @@ fn other_threads(share: String) -> Caveat {
     )
 }
 
-fn varying_count(metric: &Metric, spread: i64, share: String) -> Caveat {
-    let statement =
-        format!("The count of {} is not exact: it varied by {spread} ({share}).", metric.name);
+fn varying_count(metric: &Metric, share: String) -> Caveat {
+    let statement = format!(
+        "The count of {} is not exact: its stacks' ranges add up to {share} of it.",
+        metric.name
+    );
     CaveatKind::VaryingCounts.says(statement).with_remedy(
         "Hash seeds, addresses or the timing of threads move it, so a function's change gets a \
-         verdict only beyond that function's own spread. Give hash maps a fixed hasher, such as BuildHasherDefault<DefaultHasher>, and \
-         random numbers a fixed seed, and keep the work on one thread.",
+         verdict only beyond that function's own spread. Give hash maps a fixed hasher, such as \
+         BuildHasherDefault<DefaultHasher>, and random numbers a fixed seed, and keep the work on \
+         one thread.",
     )
 }
 

@@ -6,6 +6,8 @@ use crate::render::numbers::time;
 use crate::render::resources::{amount, facts, headline, label, parts, smoothed, trend};
 
 const CPU_POINTS: usize = 60;
+/// The axis goes this far above the largest value, or a flat line would look like its upper edge.
+const HEADROOM: f64 = 1.2;
 
 pub fn plots(found: &Resources) -> String {
     let part = |(title, all_series): (&str, &[ResourceSeries])| {
@@ -34,12 +36,13 @@ fn plot(series: &ResourceSeries, seconds: &[f64]) -> String {
     let count = if series.resource == Resource::CpuPercent { CPU_POINTS } else { usize::MAX };
     let (values, moments) = (smoothed(&series.values, count), smoothed(seconds, count));
     let most = values.iter().copied().fold(1.0, f64::max);
+    let top = (most * HEADROOM).ceil();
     let (from, to) = (seconds[0], seconds[seconds.len() - 1]);
     let point = |(second, value): (&f64, &f64)| {
         format!(
             "{:.1},{:.1} ",
             1000.0 * (second - from) / (to - from).max(1e-9),
-            100.0 * (1.0 - value / most)
+            100.0 * (1.0 - value / top)
         )
     };
     format!(
@@ -51,7 +54,7 @@ fn plot(series: &ResourceSeries, seconds: &[f64]) -> String {
         name = label(series.resource),
         trend = trend(series),
         typical = amount(series.resource, series.typical),
-        most = amount(series.resource, most),
+        most = amount(series.resource, top),
         points = String::from_iter(moments.iter().zip(&values).map(point)),
         from = time(from * 1e9),
         to = time(to * 1e9),

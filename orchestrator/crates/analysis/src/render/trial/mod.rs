@@ -5,15 +5,13 @@ mod headline;
 mod table;
 
 use indexmap::IndexSet;
-use twinprof_model::profile::{CaveatKind, Metric};
+use twinprof_model::profile::CaveatKind;
 
 use super::benches::reasons;
 use super::document::{Block, Document};
 use super::numbers::plural;
 use super::{Page, json, machine, with_caveats};
-use crate::analysis::{
-    BackendTrial, CONFIDENCE, Gate, Outcome, OutputCheck, Pairing, Trial, Verdict,
-};
+use crate::analysis::{BackendTrial, CONFIDENCE, Outcome, OutputCheck, Pairing, Trial};
 
 const NAMED_INPUTS: usize = 3;
 
@@ -43,17 +41,6 @@ impl Page for Trial {
         } else if has_times && !self.is_void() {
             document
                 .push(Block::line(format!("For the commit: {}", details::for_the_commit(self))));
-        }
-        let has_less_work = self
-            .outcomes()
-            .filter_map(|(_, on)| on.work()?.total(&Metric::INSTRUCTIONS))
-            .any(|total| total.verdict == Verdict::Better);
-        if has_less_work && self.has_budget && self.gate() == Gate::Passes {
-            document.push(Block::Next(
-                ["twinprof budget tighten", "twinprof report ab -o pr.md"]
-                    .map(str::to_owned)
-                    .into(),
-            ));
         }
         document
     }
@@ -141,12 +128,12 @@ fn timed_on(on: &BackendTrial) -> String {
 
 #[cfg(test)]
 mod tests {
-    use twinprof_model::profile::BackendName;
+    use twinprof_model::profile::{BackendName, Metric};
     use twinprof_model::system::failure::{Failure, FailureKind};
 
     use super::*;
-    use crate::analysis::Timed;
     use crate::analysis::trial::tests::{counted, timed_at, trial_of};
+    use crate::analysis::{Gate, Timed, Verdict};
     use crate::render::Format;
 
     fn first_line(trial: &Trial) -> String {
@@ -209,16 +196,5 @@ mod tests {
             trial_of(vec![BackendTrial::new(BackendName::WASM, outcome)]).render(Format::Text);
         let expected = "a change of 3.0%. To see 1% takes about `--backend wasm --seconds 49`.";
         assert!(text.contains(expected), "{text}");
-    }
-
-    #[test]
-    fn tightening_is_advised_only_where_there_is_a_budget() {
-        let is_advised = |has_budget| {
-            let less = counted(timed_at(1000.0), &[(Metric::INSTRUCTIONS, 1000, 900)]);
-            Trial { has_budget, ..trial_of(vec![less]) }
-                .render(Format::Text)
-                .contains("budget tighten")
-        };
-        assert_eq!([true, false].map(is_advised), [true, false]);
     }
 }

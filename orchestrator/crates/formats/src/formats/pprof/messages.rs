@@ -47,7 +47,7 @@ pub struct Sample {
     pub label: Vec<Label>,
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(Clone, PartialEq, Eq, Hash, Message)]
 pub struct Label {
     #[prost(int64, tag = "1")]
     pub key: i64,

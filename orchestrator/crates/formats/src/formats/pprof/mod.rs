@@ -2,6 +2,7 @@
 
 mod messages;
 mod read;
+mod samples;
 mod write;
 
 pub use read::read;
@@ -86,7 +87,7 @@ mod tests {
         #[test]
         fn stacks_runs_values_and_facts_survive_the_file(samples in samples()) {
             let profile = profile_of(&samples, Some(Facts::for_tests(&[5, 6])));
-            let again = read(encoded(&profile, 1 << 20)).unwrap();
+            let again = read(&encoded(&profile, 1 << 20)[..]).unwrap();
             prop_assert_eq!(cpu_by_stack(&again), cpu_by_stack(&profile));
             prop_assert_eq!(again.default_metric(), &Metric::CPU);
             prop_assert_eq!(again.facts, profile.facts);
@@ -98,11 +99,11 @@ mod tests {
             damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
         ) {
             let mut bytes = encoded(&profile_of(&samples, None), 1 << 20);
-            prop_assert!(read(bytes.clone()).is_ok());
+            prop_assert!(read(&bytes[..]).is_ok());
             for (place, byte) in damage {
                 *place.get_mut(&mut bytes) = byte;
             }
-            if let Ok(profile) = read(bytes) {
+            if let Ok(profile) = read(&bytes[..]) {
                 let mut frames = profile.samples().iter().flat_map(|s| profile.frames(s.stack));
                 prop_assert!(frames.all(|f| f.function.index() < profile.functions().len()));
                 prop_assert!(profile.total(profile.default_metric()).is_some());
@@ -120,7 +121,7 @@ mod tests {
         let samples: Vec<_> = (1..=2000).map(|n| (scattered(n), 1, n as i64)).collect();
         let profile = profile_of(&samples, None);
         let limit = write::write_within(&profile, usize::MAX).unwrap().len() * 3 / 4;
-        let small = read(encoded(&profile, limit)).unwrap();
+        let small = read(&encoded(&profile, limit)[..]).unwrap();
 
         assert_eq!(small.total(&Metric::CPU), Some(2000 * 2001 / 2));
         let stacks = cpu_by_stack(&small);
@@ -129,9 +130,46 @@ mod tests {
     }
 
     #[test]
+    fn ids_of_any_size_may_be_defined_after_their_samples_but_not_never() {
+        use prost::Message;
+        let ids = [3, 70_000, u64::MAX - 5];
+        let sample = |location_id: &[u64]| {
+            let (location_id, value) = (location_id.to_vec(), vec![7]);
+            messages::Sample { location_id, value, label: Vec::new() }.encode_to_vec().into()
+        };
+        let function = |(name, &id)| messages::Function { id, name, ..Default::default() };
+        let location = |&id: &u64| {
+            let line = vec![messages::Line { function_id: id, ..Default::default() }];
+            messages::Location { id, line, ..Default::default() }
+        };
+        // The last name is longer than the reader's window.
+        let names = ["", "cpu", "a", "b", &"c".repeat(300_000)];
+        let mut file = messages::Profile {
+            sample_type: vec![messages::ValueType { name: 1, unit: 1 }],
+            sample: vec![sample(&ids); 30_000],
+            function: (2..).zip(&ids).map(function).collect(),
+            location: ids.iter().map(location).collect(),
+            string_table: names.map(|text| text.into()).into(),
+            ..Default::default()
+        };
+        let profile = read(&file.encode_to_vec()[..]).unwrap();
+        let frames = profile.frames(profile.samples()[29_999].stack);
+        assert!(
+            frames.map(|frame| &*profile.function(frame.function).name).eq(names[2..].to_vec())
+        );
+        assert_eq!(profile.total(profile.default_metric()), Some(210_000));
+
+        for missing in [4, u64::MAX] {
+            file.sample[1] = sample(&[3, missing]);
+            let error = read(&file.encode_to_vec()[..]).unwrap_err().to_string();
+            assert_eq!(error, format!("a sample names a missing location, {missing}"));
+        }
+    }
+
+    #[test]
     fn a_newer_format_is_refused_by_number() {
         let facts = Facts { format: 3, ..Facts::for_tests(&[1]) };
-        let error = read(encoded(&profile_of(&[], Some(facts)), 1 << 20)).unwrap_err();
+        let error = read(&encoded(&profile_of(&[], Some(facts)), 1 << 20)[..]).unwrap_err();
         assert!(error.to_string().contains("format 3"), "{error}");
     }
 }

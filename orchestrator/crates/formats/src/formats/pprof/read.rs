@@ -1,39 +1,38 @@
 //! Reads an unpacked pprof file, ours or anyone's, checking every reference in it.
 
 use std::borrow::Cow;
+use std::io::Read;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use prost::Message;
-use prost::bytes::Bytes;
-use prost::encoding::{DecodeContext, decode_key, skip_field};
 use rustc_hash::FxHashMap;
 use twinprof_model::profile::{
     FORMAT_VERSION, Facts, Frame, Function, Labels, LocationId, Metric, Profile, ProfileBuilder,
     Sample, names,
 };
 
+use super::samples::{self, FIRST_LARGE_ID, Locations, MAX_METRICS, Samples};
 use super::{
     COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, SPREADS_PREFIX, THREAD_LABEL, messages,
 };
 use crate::formats::detect::KNOWN;
-use crate::formats::tally::{bounded_stack, ensure_shallow};
+use crate::formats::tally::ensure_shallow;
 
-const MAX_RECORDS: usize = 20_000_000;
 /// The limit on the frames of all samples together, inlined ones included. A few bytes can stand
 /// for very many frames.
 const MAX_FRAMES: usize = 1 << 29;
-const MAX_METRICS: usize = 1_000;
 /// The limit on all names together. Many functions may share one long name, and each gets a copy.
 const MAX_NAME_BYTES: usize = 1 << 30;
 
-pub fn read(bytes: Vec<u8>) -> Result<Profile> {
-    ensure_few_records(&bytes)?;
-    // Decoding from `Bytes` leaves the samples as slices of the one buffer.
-    let file = messages::Profile::decode(Bytes::from(bytes)).with_context(damaged)?;
-    let mut reader = Reader { file: &file, builder: ProfileBuilder::default() };
+pub fn read(input: impl Read) -> Result<Profile> {
+    let mut builder = ProfileBuilder::default();
+    let (samples, others) = samples::split(input, &mut builder)?;
+    let file = messages::Profile::decode(&others[..]).with_context(damaged)?;
+    let mut reader = Reader { file: &file, builder };
     let metrics = reader.metrics()?;
     let locations = reader.locations()?;
-    reader.samples(&metrics, &locations)?;
+    reader.resolve_stacks(&samples, &locations)?;
+    reader.samples(samples, &metrics)?;
 
     let default_name = reader.text(file.default_sample_type)?;
     let named =
@@ -57,25 +56,8 @@ pub fn read(bytes: Vec<u8>) -> Result<Profile> {
     Ok(reader.builder.finish(default_metric, facts))
 }
 
-fn damaged() -> String {
+pub fn damaged() -> String {
     format!("it is corrupt or cut short, or not a pprof file; {KNOWN}")
-}
-
-/// Limits the number of records, since one of two bytes takes thirty times that once decoded. This
-/// also finds where damage starts.
-fn ensure_few_records(bytes: &[u8]) -> Result<()> {
-    let mut rest = bytes;
-    for _ in 0..MAX_RECORDS {
-        if rest.is_empty() {
-            return Ok(());
-        }
-        let offset = bytes.len() - rest.len();
-        (decode_key(&mut rest))
-            .and_then(|(tag, kind)| skip_field(kind, tag, &mut rest, DecodeContext::default()))
-            .ok()
-            .with_context(|| format!("at byte {offset}, {}", damaged()))?;
-    }
-    bail!("it has more than the limit of {MAX_RECORDS} records; record less")
 }
 
 struct Reader<'a> {
@@ -107,8 +89,7 @@ impl<'a> Reader<'a> {
         Ok(metrics)
     }
 
-    /// Interns the file's locations, and maps each stored id to its location and number of frames.
-    fn locations(&mut self) -> Result<FxHashMap<u64, (LocationId, u32)>> {
+    fn locations(&mut self) -> Result<Locations> {
         let (mut functions, mut name_bytes) = (FxHashMap::default(), 0);
         for stored in &self.file.function {
             let name = if stored.name == 0 { stored.system_name } else { stored.name };
@@ -158,54 +139,56 @@ impl<'a> Reader<'a> {
         self.builder.location(&[Frame::new(function, 0)])
     }
 
-    fn samples(
-        &mut self,
-        metrics: &[Metric],
-        locations: &FxHashMap<u64, (LocationId, u32)>,
-    ) -> Result<()> {
+    /// Replaces the ids in the stacks by the locations that they name.
+    fn resolve_stacks(&mut self, samples: &Samples, locations: &Locations) -> Result<()> {
         // Writers number locations from 1, and an index is faster than a hash.
-        let by_number =
-            Vec::from_iter((0..=locations.len() as u64).map(|id| locations.get(&id).copied()));
-        let mut all_frames = 0;
-        let mut magnitudes = vec![0_i64; metrics.len()];
-        let (mut stored, mut stack) = (messages::Sample::default(), Vec::new());
-        for (number, encoded) in (1..).zip(&self.file.sample) {
-            stored.clear();
-            stored.merge(&encoded[..]).with_context(|| format!("sample {number} is corrupt"))?;
-            ensure!(
-                stored.value.len() == metrics.len(),
-                "sample {number} lacks a value per metric"
-            );
-            // With this checked, no sum over some of the samples can overflow later.
-            for (magnitude, value) in magnitudes.iter_mut().zip(&stored.value) {
-                let sum = magnitude.checked_add_unsigned(value.unsigned_abs());
-                *magnitude =
-                    sum.with_context(|| format!("the total overflows at sample {number}"))?;
-            }
-            stack.clear();
+        let small_ids = locations.keys().copied().filter(|id| *id < FIRST_LARGE_ID);
+        let by_small_id: Vec<_> =
+            (0..=small_ids.max().unwrap_or(0)).map(|id| locations.get(&id).copied()).collect();
+        let mut depths = Vec::new();
+        for stack in self.builder.provisional_stacks() {
             let mut depth = 0;
-            for id in &stored.location_id {
-                let missing = || format!("sample {number} names a missing location, {id}");
-                let known = by_number
-                    .get(*id as usize)
-                    .copied()
-                    .unwrap_or_else(|| locations.get(id).copied());
-                let (location, frames) = known.with_context(missing)?;
-                stack.push(location);
-                depth += frames as usize;
+            for location in stack {
+                let (known, frames) = match by_small_id.get(location.index()) {
+                    Some(Some(known)) => *known,
+                    _ => samples.large_location(*location, locations)?,
+                };
+                (*location, depth) = (known, depth + frames as usize);
             }
-            all_frames += depth;
-            ensure!(
-                all_frames <= MAX_FRAMES,
-                "by sample {number} it has more than the limit of {MAX_FRAMES} frames; record less"
-            );
-            let labels = self.labels(&stored.label)?;
-            let stack = ensure_shallow(depth)
-                .and_then(|()| bounded_stack(&mut self.builder, &stack))
-                .with_context(|| format!("at sample {number}"))?;
-            let sample = Sample { stack, labels: self.builder.labels(labels) };
-            self.builder.sample(sample, metrics.iter().zip(stored.value.iter().copied()));
+            ensure_shallow(depth)?;
+            depths.push(depth as u32);
         }
+        let all_frames: usize =
+            samples.each.iter().map(|(stack, _)| depths[stack.index()] as usize).sum();
+        ensure!(
+            all_frames <= MAX_FRAMES,
+            "it has more than the limit of {MAX_FRAMES} frames; record less"
+        );
+        Ok(())
+    }
+
+    fn samples(&mut self, samples: Samples, metrics: &[Metric]) -> Result<()> {
+        let Samples { each, columns, labels, .. } = samples;
+        ensure!(
+            each.is_empty() || columns.len() == metrics.len(),
+            "sample 1 lacks a value per metric"
+        );
+        for column in &columns {
+            // With this checked, no sum over some of the samples can overflow later.
+            (1..).zip(column).try_fold(0_i64, |magnitude, (number, value)| {
+                let sum = magnitude.checked_add_unsigned(value.unsigned_abs());
+                sum.with_context(|| format!("the total overflows at sample {number}"))
+            })?;
+        }
+        let mut label_ids = Vec::new();
+        for stored in &labels {
+            let labels = self.labels(stored)?;
+            label_ids.push(self.builder.labels(labels));
+        }
+        let each = each
+            .into_iter()
+            .map(|(stack, labels)| Sample { stack, labels: label_ids[labels as usize] });
+        self.builder.set_samples(each.collect(), columns);
         Ok(())
     }
 

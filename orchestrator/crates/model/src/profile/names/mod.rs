@@ -4,9 +4,11 @@ mod dialects;
 mod moonbit;
 mod rust_path;
 mod short;
+mod trivia;
 
 pub use dialects::{is_marked_inlined, source_line};
 pub use short::{last_two_parts, without_paths_in_brackets};
+pub use trivia::is_trivial;
 
 use super::Function;
 
