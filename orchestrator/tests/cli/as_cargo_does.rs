@@ -107,7 +107,17 @@ fn counts_that_a_hash_seed_moves_get_no_verdict_from_that() {
             (0..5000).map(|i| i.to_string()).collect::<std::collections::HashSet<_>>().len() as u64
         }";
     repository.write("src/lib.rs", library);
-    repository.json("record wasm before --runs 1");
+    let before = repository.json("record wasm before --runs 1");
+    // A build's spreads are remembered, so that it is counted once the next time.
+    let again = repository.run("record wasm again --runs 1");
+    assert_eq!(again.stderr.matches(" · counting").count(), 1, "{}", again.stderr);
+    let [first, second] = ["before", "again"]
+        .map(|name| repository.json(&format!("summary {name} --all --metric instructions")));
+    assert!(before.total_of("instructions") > 0 && first.caveat("varying_counts").is_some());
+    assert_eq!(
+        (first.at("functions"), first.at("caveats")),
+        (second.at("functions"), second.at("caveats"))
+    );
     // Here std takes its seeds from addresses, which a larger constant moves.
     repository.edit("src/lib.rs", "1_u8; 1]", "1_u8; 70_000]");
     repository.json("record wasm after --runs 1");

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rustc_hash::FxHashMap;
-use twinprof_model::profile::{Frame, Metric, names};
+use twinprof_model::profile::{Frame, Metric, StackId, names};
 
 use super::scoped::{Below, Part, ScopedProfile};
 use super::unplaced::Unplaced;
@@ -20,6 +20,15 @@ pub struct Series {
     pub by_run: Vec<i64>,
     /// For a count: how far it may move with hash seeds and addresses alone. 0 if it is exact.
     pub count_margin: i64,
+}
+
+impl Series {
+    fn add(&mut self, other: &Self) {
+        self.value += other.value;
+        self.samples += other.samples;
+        self.count_margin += other.count_margin;
+        self.by_run.iter_mut().zip(&other.by_run).for_each(|(sum, part)| *sum += part);
+    }
 }
 
 #[derive(Default)]
@@ -75,8 +84,12 @@ impl ScopedProfile<'_> {
             [(); 4].map(|()| zero.clone());
         let (mut lost, mut without_samples) = (0, 0);
         // Each row keeps the last sample that it was in, so that recursion counts only once.
-        let mut cumulative = vec![(usize::MAX, 0, 0); rows.len()];
+        let mut cumulative = vec![(usize::MAX, 0); rows.len()];
         let listed = self.listed_rows();
+        // A sample that is a listed function's own is first added to its location. That takes far
+        // less memory than a row and its lines do, and so stays in the cache.
+        let mut at_leaf: Vec<Option<(StackId, Series)>> =
+            vec![None; self.profile.locations().len()];
 
         let values = self.profile.values(metric).unwrap_or_default();
         let (counts, spreads) = (self.profile.counts(metric), self.profile.spreads(metric));
@@ -109,11 +122,18 @@ impl ScopedProfile<'_> {
             }
 
             listed.for_each(sample.stack, |row| {
-                let (last_sample, sum, margins) = &mut cumulative[row];
+                let (last_sample, sum) = &mut cumulative[row];
                 if std::mem::replace(last_sample, index) != index {
-                    (*sum, *margins) = (*sum + value, *margins + margin);
+                    *sum += value;
+                    if margin != 0 {
+                        rows[row].cumulative_margin += margin;
+                    }
                 }
             });
+            if let Some(leaf) = listed.listed_leaf(sample.stack) {
+                add(&mut at_leaf[leaf].get_or_insert_with(|| (sample.stack, zero.clone())).1);
+                continue;
+            }
             let mut below = Below::default();
             let mut frames = self.frames(sample.stack);
             let innermost = frames.find(|(_, role)| {
@@ -141,8 +161,15 @@ impl ScopedProfile<'_> {
                 }
             }
         }
-        for (row, (_, sum, margins)) in rows.iter_mut().zip(cumulative) {
-            (row.cumulative, row.cumulative_margin) = (sum, margins);
+        for (stack, series) in at_leaf.into_iter().flatten() {
+            let Some((frame, role)) = self.frames(stack).next() else { continue };
+            let row = &mut rows[role.row];
+            row.own += series.value;
+            *row.lines.entry(frame).or_default() += series.value;
+            row.charged.add(&series);
+        }
+        for (row, (_, sum)) in rows.iter_mut().zip(cumulative) {
+            row.cumulative = sum;
         }
         let left_out = self.left_out_by_selection(metric);
         unplaced.value += left_out;

@@ -118,9 +118,12 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
     for other in 1..sides.len() {
         let calibration = Calibration::of([profiles[0], profiles[other]]);
         let extras = extras(names[other], [&sides[0], &sides[other]], &functions, &calibration);
-        let (timed, mut advice) = (profiles[other], Advice::default());
-        let counted = timed.total(&Metric::INSTRUCTIONS).map(|_| timed);
-        advice.add(&Observed { case: None, timed, counted, listings: Vec::new() });
+        let advice = std::cell::LazyCell::new(|| {
+            let (timed, mut advice) = (profiles[other], Advice::default());
+            let counted = timed.total(&Metric::INSTRUCTIONS).map(|_| timed);
+            advice.add(&Observed { case: None, timed, counted, listings: Vec::new() });
+            advice
+        });
         for (row, extra) in functions.iter_mut().zip(extras) {
             let is_much_slower = row.times[other] as f64 >= MUCH_SLOWER * row.times[0] as f64;
             let cause = (extra.proof == Proof::Proved && is_much_slower).then(|| {
@@ -131,11 +134,9 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
             let explains = |found: &&Finding| {
                 let time =
                     found.sightings[0].share.unwrap_or(0.0) * sides[other].total.value as f64;
-                cause.is_some()
-                    && found.site.is_in(&row.name)
-                    && time >= causes::LEAST_PART * extra.time as f64
+                found.site.is_in(&row.name) && time >= causes::LEAST_PART * extra.time as f64
             };
-            let finding = advice.findings.iter().find(explains).cloned();
+            let finding = cause.as_ref().and_then(|_| advice.findings.iter().find(explains).cloned());
             row.extras.push(Extra { cause, finding, ..extra });
         }
     }

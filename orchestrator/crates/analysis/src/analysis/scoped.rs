@@ -15,6 +15,7 @@ use super::buckets::{self, Kind, classify};
 use super::lookup::{ends_in, find_function};
 use super::namesakes::Namesakes;
 use super::threads::{owner_of_closures, stacks_on_other_threads};
+use super::unplaced::UNSEEN;
 use super::view::{Scope, View};
 
 pub struct ScopedProfile<'a> {
@@ -25,6 +26,8 @@ pub struct ScopedProfile<'a> {
     /// The stacks of threads other than the main one, each with its caller if that could be
     /// inferred. Empty where every function is listed.
     pub other_threads: FxHashMap<StackId, Option<InferredCaller>>,
+    /// Whether any function is one of the markers that unplaced cost has at its root.
+    pub(super) may_have_unplaced: bool,
     /// The role of each function, followed by the roles of inferred callers.
     roles: Vec<Role>,
     physical_only: bool,
@@ -108,8 +111,19 @@ impl<'a> ScopedProfile<'a> {
         });
         let roles = roles.collect();
         let (other_threads, physical_only) = (FxHashMap::default(), view.physical_only);
-        let mut scoped =
-            Self { profile, namespace, names, bucket_names, other_threads, roles, physical_only };
+        let is_marker = |name: &str| UNSEEN.contains(&name) || name == names::TRUNCATED;
+        let may_have_unplaced =
+            profile.functions().iter().any(|function| is_marker(&function.name));
+        let mut scoped = Self {
+            profile,
+            namespace,
+            names,
+            bucket_names,
+            other_threads,
+            may_have_unplaced,
+            roles,
+            physical_only,
+        };
         if !scoped.namespace.modules.is_empty() {
             scoped.find_callers_of_other_threads(view.generics);
         }
@@ -165,14 +179,15 @@ impl<'a> ScopedProfile<'a> {
 
     /// Builds an index for walking very many stacks, which touches far less memory than `frames`.
     pub fn listed_rows(&self) -> ListedRows<'_> {
-        let (mut rows, mut ends) = (Vec::new(), vec![0]);
+        let (mut rows, mut ends, mut starts_listed) = (Vec::new(), vec![0], Vec::new());
         for chain in self.profile.locations() {
             let chain = &chain[if self.physical_only { chain.len() - 1 } else { 0 }..];
             let roles = chain.iter().map(|frame| self.roles[frame.function.index()]);
+            starts_listed.push(roles.clone().next().is_some_and(|role| role.part == Part::Listed));
             rows.extend(roles.filter(|role| role.part == Part::Listed).map(|role| role.row as u32));
             ends.push(rows.len() as u32);
         }
-        ListedRows { scoped: self, rows, ends }
+        ListedRows { scoped: self, rows, ends, starts_listed }
     }
 
     /// Scopes two profiles with the same namespace.
@@ -277,9 +292,17 @@ pub struct ListedRows<'a> {
     /// The listed rows of all locations, end to end.
     rows: Vec<u32>,
     ends: Vec<u32>,
+    /// Whether each location's innermost frame is listed.
+    starts_listed: Vec<bool>,
 }
 
 impl ListedRows<'_> {
+    /// Returns the position of a stack's first location, if its innermost frame is listed.
+    pub fn listed_leaf(&self, stack: StackId) -> Option<usize> {
+        let leaf = self.scoped.profile.stack(stack).first()?.index();
+        self.starts_listed[leaf].then_some(leaf)
+    }
+
     /// Visits the row of each listed frame of a stack.
     pub fn for_each(&self, stack: StackId, mut visit: impl FnMut(usize)) {
         for location in self.scoped.profile.stack(stack) {

@@ -27,6 +27,9 @@ impl ScopedProfile<'_> {
     }
 
     pub fn unplaced(&self, stack: StackId) -> Option<Unplaced> {
+        if !self.may_have_unplaced && self.other_threads.is_empty() {
+            return None;
+        }
         let mut from_root = self.profile.frames(stack).rev();
         let root = &self.profile.function(from_root.next()?.function).name;
         if from_root.next().is_none()

@@ -20,11 +20,13 @@ const MAX_REFERENCES: usize = 4;
 
 /// Code with no line takes that of other code of its function, up to this many bytes away.
 const NEARBY_BYTES: u64 = 256;
+const KEPT_NEIGHBOURS: usize = 10_000;
 
 pub struct DebugInfo {
     context: addr2line::Context<Reader>,
     units: Units,
     functions: FxHashMap<FunctionKey, Rc<Function>>,
+    neighbours: FxHashMap<u64, Rc<[SourceFrame]>>,
 }
 
 pub fn read(section: impl Fn(&str) -> Option<Rc<[u8]>>) -> Option<gimli::Dwarf<Reader>> {
@@ -49,6 +51,7 @@ impl DebugInfo {
             context,
             units,
             functions: FxHashMap::default(),
+            neighbours: FxHashMap::default(),
         })
     }
 
@@ -77,7 +80,7 @@ impl DebugInfo {
             .collect();
         nearby.sort_by_key(|other| other.abs_diff(address));
         for other in nearby {
-            let other = self.try_frames(other).unwrap_or_default();
+            let other = self.frames_of_neighbour(other);
             let from_outside = chain.iter_mut().rev().zip(other.iter().rev());
             for (own, theirs) in
                 from_outside.take_while(|(own, theirs)| own.function == theirs.function)
@@ -92,20 +95,33 @@ impl DebugInfo {
         }
     }
 
+    /// Code without lines comes in runs, whose instructions all ask about the same neighbours.
+    fn frames_of_neighbour(&mut self, address: u64) -> Rc<[SourceFrame]> {
+        if self.neighbours.len() > KEPT_NEIGHBOURS {
+            self.neighbours.clear();
+        }
+        if !self.neighbours.contains_key(&address) {
+            let chain = self.try_frames(address).unwrap_or_default();
+            self.neighbours.insert(address, chain.into());
+        }
+        Rc::clone(&self.neighbours[&address])
+    }
+
     fn try_frames(&mut self, address: u64) -> Option<Vec<SourceFrame>> {
         let unit = self.context.find_dwarf_and_unit(address).skip_all_loads()?;
         let mut frames = self.context.find_frames(address).skip_all_loads().ok()?;
         let mut chain = Vec::new();
         while let Some(frame) = frames.next().ok()? {
             let (name, entry) = (frame.function?, frame.dw_die_offset?);
-            let symbol = name.raw_name().ok()?;
             // A mangled name is one function wherever it is inlined. A plain one may be many.
-            let place = (!symbol.starts_with('_')).then_some((unit.header.offset(), entry));
+            let is_mangled = name.name.bytes().starts_with(b"_");
+            let place = (!is_mangled).then_some((unit.header.offset(), entry));
             let function =
                 self.functions.entry((name.name.offset_id().0, place)).or_insert_with(|| {
                     let defined = self.units.definition(unit, entry, MAX_REFERENCES);
                     let (file, start_line) = defined.unwrap_or_default();
-                    Rc::new(super::function(symbol.into_owned(), file, start_line))
+                    let symbol = String::from_utf8_lossy(name.name.bytes()).into_owned();
+                    Rc::new(super::function(symbol, file, start_line))
                 });
             // pprof gives a function one file, so a line of another file would be a wrong line.
             let location = frame.location.filter(|location| location.file == Some(&function.file));

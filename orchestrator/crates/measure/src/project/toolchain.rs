@@ -1,12 +1,17 @@
 //! The compiler that cargo will use in a folder.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use twinprof_model::system::failure::run_failure;
 use twinprof_model::system::process::{self, SLOW_PROBE, answer};
 
+const TOOLCHAIN_FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
+
+#[derive(Clone)]
 pub struct Toolchain {
     pub version: String,
     pub host: String,
@@ -15,7 +20,20 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
+    /// Asks rustc once for each folder and toolchain file. A checkout's file changes with its commit.
     pub fn of(folder: &Path) -> Result<Self> {
+        type Key = (PathBuf, Vec<Vec<u8>>);
+        static KNOWN: Mutex<BTreeMap<Key, Toolchain>> = Mutex::new(BTreeMap::new());
+        let files =
+            folder.ancestors().flat_map(|folder| TOOLCHAIN_FILES.map(|name| folder.join(name)));
+        let key = (folder.to_owned(), files.flat_map(std::fs::read).collect());
+        Ok(match KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => unknown.insert(Self::ask(folder)?).clone(),
+        })
+    }
+
+    fn ask(folder: &Path) -> Result<Self> {
         let cannot_run = |why: &dyn std::fmt::Display| {
             run_failure!("cannot run rustc ({why}); install Rust from https://rustup.rs")
         };

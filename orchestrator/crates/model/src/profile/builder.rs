@@ -21,6 +21,7 @@ pub struct ProfileBuilder {
     /// Finds a stack that is already stored. A hash collision only stores the later stack
     /// repeatedly.
     stacks_by_hash: FxHashMap<u64, StackId>,
+    most_indexed_stacks: Option<usize>,
     labels: Interner<Labels>,
     pub(super) samples: Vec<Sample>,
     pub(super) columns: Vec<Column>,
@@ -51,14 +52,24 @@ impl ProfileBuilder {
     }
 
     pub fn stack(&mut self, leaf_first: &[LocationId]) -> StackId {
-        let new = StackId::new(self.stacks.ends.len());
-        let known = *self.stacks_by_hash.entry(FxBuildHasher.hash_one(leaf_first)).or_insert(new);
-        if known != new && self.stacks.get(known) == leaf_first {
-            return known;
+        let (new, hash) =
+            (StackId::new(self.stacks.ends.len()), FxBuildHasher.hash_one(leaf_first));
+        match self.stacks_by_hash.get(&hash) {
+            Some(&known) if self.stacks.get(known) == leaf_first => return known,
+            None if self.most_indexed_stacks.is_none_or(|most| new.index() < most) => {
+                self.stacks_by_hash.insert(hash, new);
+            }
+            _ => {}
         }
         self.stacks.locations.extend(leaf_first);
         self.stacks.ends.push(self.stacks.locations.len());
         new
+    }
+
+    /// Makes a builder for a file whose writer has added up most equal stacks already. An index of
+    /// very many would outgrow the processor's cache, so a late stack is stored whenever it comes.
+    pub fn for_merged_stacks() -> Self {
+        Self { most_indexed_stacks: Some(50_000), ..Self::default() }
     }
 
     /// Lends each stack so far, in order, to have its provisional locations replaced.

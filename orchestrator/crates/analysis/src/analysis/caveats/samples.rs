@@ -39,6 +39,11 @@ impl Gaps {
             .collect();
 
         let mut gaps = Self::default();
+        // Every gap has a frame whose name is in brackets, is unknown code, or is on another thread.
+        let has_markers = profile.functions().iter().any(|function| function.name.starts_with('['));
+        if !has_markers && !is_unknown.contains(&true) && scoped.other_threads.is_empty() {
+            return gaps;
+        }
         for (stack, value) in profile.weighted_stacks(metric) {
             let mut functions = profile.frames(stack).map(|frame| frame.function);
             let Some(leaf) = functions.next() else { continue };

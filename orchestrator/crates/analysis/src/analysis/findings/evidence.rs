@@ -1,5 +1,6 @@
 //! The questions that a kind of finding can ask of a benchmark's samples and counts.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
@@ -167,14 +168,17 @@ fn under(
     patterns: &[&str],
     stacks: impl Iterator<Item = (StackId, i64)>,
 ) -> IndexMap<String, Covered> {
-    let among =
-        |patterns| Vec::from_iter(scoped.names.iter().map(|name| matches_any(patterns, name)));
+    // Most names are never asked about, and matching one is slow.
+    let among = |patterns| {
+        let answers = vec![OnceCell::new(); scoped.names.len()];
+        move |row: usize| *answers[row].get_or_init(|| matches_any(patterns, scoped.name(row)))
+    };
     let (is_match, is_helper) = (among(patterns), among(&HELPERS));
     let site = |stack| {
         let mut has_matched = false;
         for (frame, role) in scoped.frames(stack) {
-            if role.part != Part::Listed || is_helper[role.row] {
-                has_matched |= is_match[role.row];
+            if role.part != Part::Listed || is_helper(role.row) {
+                has_matched = has_matched || is_match(role.row);
             } else if has_matched {
                 return Some(site_of(scoped, frame, role.row));
             } else if !scoped.name(role.row).contains(CLOSURE) {

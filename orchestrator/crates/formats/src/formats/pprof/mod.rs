@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn ids_of_any_size_may_be_defined_after_their_samples_but_not_never() {
         use prost::Message;
-        let ids = [3, 70_000, u64::MAX - 5];
+        let ids = [3, 300, 70_000, u64::MAX - 5];
         let sample = |location_id: &[u64]| {
             let (location_id, value) = (location_id.to_vec(), vec![7]);
             messages::Sample { location_id, value, label: Vec::new() }.encode_to_vec().into()
@@ -143,7 +143,7 @@ mod tests {
             messages::Location { id, line, ..Default::default() }
         };
         // The last name is longer than the reader's window.
-        let names = ["", "cpu", "a", "b", &"c".repeat(300_000)];
+        let names = ["", "cpu", "a", "b", "c", &"d".repeat(300_000)];
         let mut file = messages::Profile {
             sample_type: vec![messages::ValueType { name: 1, unit: 1 }],
             sample: vec![sample(&ids); 30_000],

@@ -25,7 +25,7 @@ const MAX_FRAMES: usize = 1 << 29;
 const MAX_NAME_BYTES: usize = 1 << 30;
 
 pub fn read(input: impl Read) -> Result<Profile> {
-    let mut builder = ProfileBuilder::default();
+    let mut builder = ProfileBuilder::for_merged_stacks();
     let (samples, others) = samples::split(input, &mut builder)?;
     let file = messages::Profile::decode(&others[..]).with_context(damaged)?;
     let mut reader = Reader { file: &file, builder };

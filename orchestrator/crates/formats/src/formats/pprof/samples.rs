@@ -21,6 +21,7 @@ pub const MAX_METRICS: usize = 1_000;
 /// So much of the file stays in the processor's cache while it is decoded.
 const CHUNK_BYTES: usize = 128 << 10;
 const SAMPLE_TAG: u32 = 2;
+const LOCATIONS_TAG: u32 = 1;
 /// A smaller id stands for itself in a stack. Larger ones are numbered from here on.
 pub const FIRST_LARGE_ID: u64 = 1 << 22;
 
@@ -99,31 +100,61 @@ impl Samples {
     }
 
     fn add(&mut self, encoded: &[u8], builder: &mut ProfileBuilder) -> Result<()> {
-        let Self { each, columns, labels, large_ids, decoded, stack } = self;
-        let number = each.len() + 1;
-        decoded.clear();
-        decoded
-            .merge(encoded)
-            .ok()
-            .with_context(|| format!("at sample {number}, {}", damaged()))?;
+        let number = self.each.len() + 1;
+        self.decode(encoded).with_context(|| format!("at sample {number}, {}", damaged()))?;
+        let Self { each, columns, labels, decoded, stack, .. } = self;
         if number == 1 {
             columns.resize(decoded.value.len().min(MAX_METRICS), Vec::new());
         }
         ensure!(decoded.value.len() == columns.len(), "sample {number} lacks a value per metric");
         columns.iter_mut().zip(&decoded.value).for_each(|(column, value)| column.push(*value));
 
-        let provisional = |&id: &u64| match id {
-            ..FIRST_LARGE_ID => id as u32,
-            _ => FIRST_LARGE_ID as u32 + large_ids.insert_full(id).0 as u32,
-        };
-        stack.clear();
-        stack.extend(decoded.location_id.iter().map(provisional).map(LocationId::provisional));
         let stack = bounded_stack(builder, stack).with_context(|| format!("at sample {number}"))?;
         let known = labels.get_index_of(&decoded.label);
-        each.push((
-            stack,
-            known.unwrap_or_else(|| labels.insert_full(decoded.label.clone()).0) as u32,
-        ));
+        let labels = known.unwrap_or_else(|| labels.insert_full(decoded.label.clone()).0);
+        each.push((stack, labels as u32));
         Ok(())
     }
+
+    /// Decodes a sample's locations into `stack`, and its other fields into `decoded`.
+    fn decode(&mut self, mut encoded: &[u8]) -> Option<()> {
+        let Self { large_ids, decoded, stack, .. } = self;
+        let mut provisional = |id: u64| {
+            LocationId::provisional(match id {
+                ..FIRST_LARGE_ID => id as u32,
+                _ => FIRST_LARGE_ID as u32 + large_ids.insert_full(id).0 as u32,
+            })
+        };
+        decoded.clear();
+        stack.clear();
+        while !encoded.is_empty() {
+            match decode_key(&mut encoded).ok()? {
+                // These are most of the file, and prost's own loop makes a call for each.
+                (LOCATIONS_TAG, WireType::LengthDelimited) => {
+                    let length = decode_varint(&mut encoded).ok()?;
+                    let mut ids = encoded.split_off(..length as usize)?;
+                    while !ids.is_empty() {
+                        stack.push(provisional(next_id(&mut ids)?));
+                    }
+                }
+                (tag, kind) => {
+                    decoded.merge_field(tag, kind, &mut encoded, DecodeContext::default()).ok()?;
+                    stack.extend(decoded.location_id.drain(..).map(&mut provisional));
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+/// Reads a varint. One of up to three bytes takes no branch on its length, which is unpredictable.
+fn next_id(ids: &mut &[u8]) -> Option<u64> {
+    let word = ids.first_chunk().map_or(u32::MAX, |bytes| u32::from_le_bytes(*bytes));
+    let length = (!word & 0x80_8080).trailing_zeros() / 8 + 1;
+    if length > 3 {
+        return decode_varint(ids).ok();
+    }
+    *ids = &ids[length as usize..];
+    let word = word & ((1 << (8 * length)) - 1);
+    Some((word & 0x7f | word >> 1 & 0x3f80 | word >> 2 & 0x1f_c000).into())
 }
