@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use twinprof_analysis::analysis::{Gate, Outcome, Trial, Verdict};
+use twinprof_analysis::analysis::{Gate, Outcome, Trial};
 use twinprof_analysis::render::{Format, Page};
 use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::last_trial;
@@ -13,14 +13,15 @@ use twinprof_measure::project::machine;
 use twinprof_measure::project::snapshot::Snapshot;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{Metric, Variation};
+use twinprof_model::profile::Variation;
 use twinprof_model::run_failure;
 use twinprof_model::system::cores::Cores;
 use twinprof_model::system::failure::FailureKind;
 use twinprof_model::system::say;
-use twinprof_model::system::text::parse_seconds;
+use twinprof_model::system::text::{parse_seconds, shell_word};
 
-use super::build_flags::{BenchesFlag, BuildFlags, benches_flag, record_command};
+use super::build_flags::{BenchesFlag, BuildFlags};
+use super::next::Asked;
 use super::view_flags::FormatFlag;
 use super::{backend_flags, next};
 use crate::cli::build_flags::PartitionFlag;
@@ -84,7 +85,20 @@ pub struct Flags {
     build: BuildFlags,
 }
 
+impl Flags {
+    /// Spells the two sides and where they run, each word after a space.
+    fn sides_as_typed(&self) -> String {
+        let settings = self.set.iter().map(|(key, value)| format!("--set={key}={value}"));
+        let rustflags = self.rustflags.iter().map(|flags| format!("--rustflags={flags}"));
+        let revisions = self.base.iter().chain(&self.other).cloned();
+        let words = revisions.chain(settings).chain(rustflags);
+        String::from_iter(words.map(|word| format!(" {}", shell_word(&word))))
+            + &self.backend.as_flag()
+    }
+}
+
 pub fn run(mut flags: Flags) -> Result<ExitCode> {
+    let again = flags.sides_as_typed();
     let partition = flags.partition.partition;
     let by_case = flags.suites.benches.or(flags.budgeted.then(String::new));
     let pattern = flags.build.apply_by_case(by_case)?;
@@ -145,7 +159,8 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let others = side(&varied, flags.other.as_deref(), "other")?;
     let sources = Vec::from_iter(bases.into_iter().zip(others).map(<[Source; 2]>::from));
     last_trial::forget();
-    let measured = sources[0][1].is_working_tree().then(|| Snapshot::of(folder)).flatten();
+    let second = &sources[0][1];
+    let before = second.is_working_tree().then(|| Snapshot::before_a_run(&second.workload));
     let request = Request {
         backends: flags.backend,
         share,
@@ -160,52 +175,21 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let mut trial = ab(&request, &sources)?;
     trial.caveats.extend(left_out);
     // A folder that cannot be written costs the write-up, and not the verdict.
+    let measured = before.map(|before| before.after_the_run(&second.workload));
     let is_stored = last_trial::store(trial.render(Format::Markdown), measured).is_ok();
 
-    let next = next_steps(&trial, &workloads, &flags.build, pattern.as_deref(), is_stored)?;
+    let asked = Asked {
+        workloads: &workloads,
+        build: &flags.build,
+        pattern: pattern.as_deref(),
+        backend: flags.backend,
+        sides: &again,
+        is_of_working_tree: second.is_working_tree() && !second.workload.is_varied(),
+    };
+    let next = next::after_a_trial(&trial, &asked, is_stored)?;
     flags.format.print(&trial, &next.iter().map(String::as_str).collect::<Vec<_>>())?;
     flags.note.map_or(Ok(()), |note| write_note(&trial, &note, folder))?;
     exit_code(&trial, flags.fail_on_worse)
-}
-
-/// A win is locked in and written up. Anything else is looked into, where it cost most.
-fn next_steps(
-    trial: &Trial,
-    workloads: &[Workload],
-    build: &BuildFlags,
-    pattern: Option<&str>,
-    is_stored: bool,
-) -> Result<Vec<String>> {
-    if trial.check_failed() {
-        return Ok(Vec::new());
-    }
-    let counted = trial.outcomes().filter_map(|(_, on)| on.work()?.total(&Metric::INSTRUCTIONS));
-    let has_less_work = counted.into_iter().any(|total| total.verdict == Verdict::Better);
-    let is_faster = trial.has_verdict(Verdict::Better);
-    if trial.gate() != Gate::Passes || !is_faster && !has_less_work {
-        let timed =
-            trial.outcomes().filter_map(|(benchmark, on)| Some((benchmark, on.timed()?.time)));
-        let worst = timed
-            .filter(|(_, time)| time.verdict == Verdict::Worse)
-            .max_by(|(_, a), (_, b)| a.change.total_cmp(&b.change));
-        return Ok(vec![match worst {
-            _ if !trial.is_by_case => record_command(&workloads[0]) + &build.as_typed()?,
-            Some((worst, _)) => {
-                format!("why{}", build.of_case(&worst.bench, worst.case.clone()).as_typed()?)
-            }
-            None => format!("why{}{}", benches_flag(pattern), build.as_typed()?),
-        }]);
-    }
-    let is_counted = trial.outcomes().any(|(_, on)| on.work().is_some());
-    let gate = if trial.has_budget {
-        has_less_work.then(|| "budget tighten".to_owned())
-    } else {
-        let is_own = |budget: &str| workloads.iter().any(|own| next::is_budget_of(own, budget));
-        let flags = benches_flag(pattern) + &build.as_typed()?;
-        (is_counted && workloads[0].package_name().is_none())
-            .then(|| next::guard(&workloads[0].project_folder, is_own, &flags))
-    };
-    Ok(gate.into_iter().chain(is_stored.then(|| "report ab -o pr.md".to_owned())).collect())
 }
 
 fn exit_code(trial: &Trial, is_gate: bool) -> Result<ExitCode> {

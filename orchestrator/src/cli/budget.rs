@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use twinprof_analysis::analysis::WorkloadBudget;
+use twinprof_measure::project::budget_file::BudgetFile;
 use twinprof_measure::project::build_variables;
 use twinprof_model::profile::BackendName;
 use twinprof_model::system::failure::Failure;
@@ -100,15 +101,13 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     if matches!(action, Action::Set(_)) && unchecked.len() < reports.each.len() {
         unchecked.clear();
     }
-    let is_by_case = reports.checked().all(|report| report.iterations.is_some());
     let next = match action {
         _ if !unchecked.is_empty() => None,
-        Action::Check if reports.each.is_empty() => None,
-        Action::Check if is_by_case => Some(next::prove_an_edit(" --budgeted")),
-        Action::Check if typed.clone().workload().is_ok() => {
-            Some(next::prove_an_edit(&typed.as_typed()?))
+        Action::Check => {
+            let file = BudgetFile::open(&wanted.project_folder()?)?;
+            let first = reports.each.first();
+            first.and_then(|first| next::prove_as_budgeted(&file, &first.workload, &typed))
         }
-        Action::Check => None,
         _ => Some("budget check".to_owned()),
     };
     format.print(&reports, next.as_deref().as_slice())?;

@@ -77,8 +77,7 @@ pub fn run(flags: Flags) -> Result<()> {
     // A bad configuration should be known before the wait.
     output.view()?;
 
-    let backend = Some(flags.backends.word()).filter(|word| *word != "both");
-    let backend = backend.map_or(String::new(), |word| format!(" --backend {word}"));
+    let backend = flags.backends.as_flag();
     let why = (flags.sampler.0 != Some(Sampler::None))
         .then_some(format!("twinprof why{backend}{}", flags.build.as_typed()?));
     let recorded = record(Request {

@@ -145,6 +145,11 @@ impl BackendChoice {
         }
     }
 
+    /// Spells `--backend` after a space, or nothing for `both`, which commands take by default.
+    pub fn as_flag(self) -> String {
+        if self == Self::Both { String::new() } else { format!(" --backend {}", self.word()) }
+    }
+
     /// Lists its members, whatever the workload.
     pub fn members(self) -> Vec<&'static dyn Backend> {
         let all = backends::ALL.iter().copied();

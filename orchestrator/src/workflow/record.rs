@@ -66,7 +66,12 @@ pub fn record(request: Request) -> Result<Vec<Stored>> {
     let (source, began) = (Source::working_tree(workload), SystemTime::now());
     let allocations =
         if request.allocations { CountAllocations::Everywhere } else { CountAllocations::Nowhere };
-    let prepared = prepare(&source, &chosen.backends, allocations)?;
+    let prepared = std::thread::scope(|scope| {
+        for backend in &chosen.backends {
+            scope.spawn(|| backend.anticipate_recording(&settings));
+        }
+        prepare(&source, &chosen.backends, allocations)
+    })?;
     let work = Work::choose(&prepared, CASE_RUN_NS)?;
     let mut profiles = Vec::new();
     for (&name, build) in &prepared.builds {

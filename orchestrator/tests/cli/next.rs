@@ -26,7 +26,8 @@ fn follow(repository: &Repository, command: &str) -> Outcome {
     };
     words.splice(1..1, briefly.iter().map(|flag| flag.to_string()));
     let outcome = Outcome::of(repository.command("").args(words));
-    assert_eq!(outcome.code, Some(0), "{command}:\n{}{}", outcome.stdout, outcome.stderr);
+    let is_refused = outcome.code != Some(0) || outcome.stdout.contains("NOT MEASURED");
+    assert!(!is_refused, "{command}:\n{}{}", outcome.stdout, outcome.stderr);
     outcome
 }
 
@@ -73,6 +74,7 @@ fn a_programs_steps_lead_from_a_profile_to_a_gate_and_its_write_up() {
     assert!(follow_one(&repository, &win, "budget tighten").stdout.contains("Tightened"));
 
     repository.set_work(900_000, 7);
+    follow_one(&repository, &follow(&repository, "ab --backend wasm"), "record wasm");
     let breach = repository.run("budget check");
     assert_eq!((breach.code, &*suggested(&breach)[0]), (Some(1), "budget check"));
     follow_one(&repository, &follow_one(&repository, &breach, "budget accept"), "budget check");

@@ -324,3 +324,13 @@ fn the_two_engines_are_compared_without_native_and_one_that_lacks_a_feature_is_l
     let only = record_module(&Sandbox::new(), "all", wide, "").report();
     assert!(only.caveat("backend_left_out").unwrap().contains("cannot run this module"));
 }
+
+#[test]
+#[ignore = "needs the wasm32 target"]
+fn ab_on_all_back_ends_says_why_one_is_left_out() {
+    let repository = crate::repository::Repository::with_library(".");
+    repository.set_work(200_000, 7);
+    repository.commit();
+    let line = "ab --backend all --node /nowhere --one-layout --seconds 0.1 --format json";
+    assert!(repository.run(line).report().caveat("backend_left_out").unwrap().contains("v8"));
+}

@@ -49,7 +49,7 @@ pub fn paired_times(module: &Path, way: Way, core: usize, pairs: usize) -> Resul
         Way::Counted => {
             let request = CountRequest { instructions: true, ..CountRequest::default() };
             let (build, mut times) = (BuildFacts::default(), None);
-            instrument::count(
+            let counted = instrument::count(
                 &bytes,
                 &Prepared::default(),
                 &build,
@@ -60,7 +60,7 @@ pub fn paired_times(module: &Path, way: Way, core: usize, pairs: usize) -> Resul
                     bail!("the counts are not wanted")
                 },
             );
-            times.context("the module cannot be counted")?
+            times.with_context(|| counted.facts.why_no_instructions.unwrap_or_default())?
         }
     }
 }

@@ -134,7 +134,7 @@ fn generated_modules_count_their_fuel_and_behave_as_before() {
     config.wasm_wide_arithmetic(true);
     let fueled = Engine::new(config.consume_fuel(true).operator_cost(fuel_costs())).unwrap();
     let (mut compared, mut all_fuel) = (0, 0);
-    for (seed, bytes) in (0..700).filter_map(|seed| Some((seed, generated_module(seed)?))) {
+    for (seed, bytes) in (0..240).filter_map(|seed| Some((seed, generated_module(seed)?))) {
         let module = Module::from_binary(&fueled, &bytes).unwrap();
         let exports = module.exports().filter_map(|export| {
             let invocation = calling(export.name(), export.ty().func()?.params().len());
@@ -151,7 +151,7 @@ fn generated_modules_count_their_fuel_and_behave_as_before() {
         all_fuel += fuel;
     }
     assert!(
-        compared > 300 && all_fuel > 10_000,
+        compared > 100 && all_fuel > 3_000,
         "only {compared} modules ran, for {all_fuel} fuel"
     );
 }

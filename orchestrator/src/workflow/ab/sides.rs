@@ -24,6 +24,8 @@ pub struct Sides<'a> {
     sources: &'a [Source; 2],
     prepared: [Prepared; 2],
     chosen: Chosen,
+    /// Why some back ends are not among them.
+    left_out: Vec<Caveat>,
     /// For each back end on which both sides were built.
     common: IndexMap<BackendName, Common>,
 }
@@ -56,6 +58,7 @@ impl<'a> Sides<'a> {
         has_same_files: bool,
     ) -> Result<Self> {
         let mut chosen = backends.for_workload(&sources[1].workload, &Settings::default())?;
+        let left_out = chosen.caveats();
         // `all` means all that this machine has. `browsers` names three, and no gate passes without one.
         chosen.left_out.retain(|_| backends == BackendChoice::Browsers);
         let prepare = |source: &Source| {
@@ -87,7 +90,7 @@ impl<'a> Sides<'a> {
                 (Err(_), _) => {}
             }
         }
-        Ok(Self { sources, prepared, chosen, common })
+        Ok(Self { sources, prepared, chosen, left_out, common })
     }
 
     /// Pairs up one benchmark of each side, on each back end.
@@ -205,7 +208,7 @@ impl<'a> Sides<'a> {
 
     /// Says how the two differ, other than in the library's source.
     pub fn caveats(&self) -> Vec<Caveat> {
-        let mut caveats = self.chosen.caveats();
+        let mut caveats = self.left_out.clone();
         // Two working trees differ only in the settings that the user asked for.
         if self.sources.iter().all(Source::is_working_tree) {
             return caveats;

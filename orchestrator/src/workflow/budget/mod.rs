@@ -9,7 +9,7 @@ mod tests;
 
 use anyhow::{Context, Result, bail, ensure};
 use counting::{Counter, Measured};
-pub use rebuild::{Action, Wanted};
+pub use rebuild::{Action, Wanted, stored_keys};
 use rebuild::{BudgetedWorkload, Subjects};
 use twinprof_analysis::analysis::{
     BudgetOutcome, BudgetReport, BudgetReports, Standing, WorkloadBudget, not_counted,

@@ -136,7 +136,8 @@ pub fn compare_backends<'a>(profiles: &[&'a Profile], view: &View) -> Result<Bac
                     found.sightings[0].share.unwrap_or(0.0) * sides[other].total.value as f64;
                 found.site.is_in(&row.name) && time >= causes::LEAST_PART * extra.time as f64
             };
-            let finding = cause.as_ref().and_then(|_| advice.findings.iter().find(explains).cloned());
+            let finding =
+                cause.as_ref().and_then(|_| advice.findings.iter().find(explains).cloned());
             row.extras.push(Extra { cause, finding, ..extra });
         }
     }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use twinprof_model::profile::names::{self, Generics};
-use twinprof_model::profile::{Frame, Metric, Namespace, Profile, StackId};
+use twinprof_model::profile::{Frame, Metric, Namespace, Profile, StackId, is_std_file};
 
 use super::buckets::{self, Kind, classify};
 use super::lookup::{ends_in, find_function};
@@ -101,7 +101,9 @@ impl<'a> ScopedProfile<'a> {
                     Kind::Nothing => Part::Other,
                 }
             };
-            let is_trivial = !is_physical && view.scope != Scope::Raw && names::is_trivial(&name);
+            let is_in_std = function.file.is_empty() || is_std_file(&function.file);
+            let is_trivial =
+                !is_physical && view.scope != Scope::Raw && names::is_trivial(&name, is_in_std);
             let part = if is_trivial && part == Part::Listed { Part::Hidden } else { part };
             let with_generics = view.generics == Generics::Keep && view.scope != Scope::Raw;
             let name = if with_generics { names::display(function, Generics::Keep) } else { name };

@@ -192,7 +192,7 @@ fn std_callee(row: &Row, attribution: &Attribution) -> Option<String> {
     let (value, callee) = in_std.clone().map(|(&(_, callee), &value)| (value, callee)).max()?;
     (value > in_std.map(|(_, value)| value).sum::<i64>() / 2)
         .then(|| attribution.rows[callee].name.clone())
-        .filter(|name| !names::is_trivial(name))
+        .filter(|name| !names::is_trivial(name, true))
 }
 
 fn hottest_line(row: &Row, profile: &Profile) -> Option<(String, u32)> {

@@ -2,7 +2,6 @@
 
 use indexmap::{IndexMap, IndexSet};
 use twinprof_model::profile::BackendName;
-use twinprof_model::system::text::shell_word;
 
 use super::document::{Block, Cell, Document, Role, Table};
 use super::names::shorten;
@@ -129,13 +128,4 @@ pub fn reasons<'a>(errors: impl Iterator<Item = (&'a str, &'a str, &'a str)>) ->
         format!("{cases} ({}): {why}", Vec::from_iter(figures).join(", "))
     };
     (!by_reason.is_empty()).then(|| Block::Caveats(by_reason.into_iter().map(line).collect()))
-}
-
-/// A bench's name starts with its package's if another package has one of that name.
-pub fn flags_for(bench: &str, case: &str) -> String {
-    let suite = match bench.split_once('/') {
-        Some((package, bench)) => format!("-p {package} --bench {bench}"),
-        None => format!("--bench {bench}"),
-    };
-    format!("{suite} --case {}", shell_word(case))
 }

@@ -74,7 +74,7 @@ fn next_steps(summaries: &Summaries, next: &AfterSummary) -> Option<Block> {
         summaries.each.iter().any(|(summary, _)| summary.metrics.iter().any(is_wanted))
     };
     let other_metric = match top {
-        _ if *summary.metric != Metric::CPU => None,
+        _ if *summary.metric != Metric::CPU || view.contains(" --metric ") => None,
         _ if has(Metric::ALLOC_OBJECTS) => Some("alloc_objects"),
         None if has(Metric::INSTRUCTIONS) => Some("instructions"),
         _ => None,
@@ -85,7 +85,7 @@ fn next_steps(summaries: &Summaries, next: &AfterSummary) -> Option<Block> {
         backend
             .filter(|_| view.is_empty())
             .map(|backend| format!("twinprof summary {capture} --backend {backend}")),
-        other_metric.map(|metric| format!("twinprof summary {capture} --metric {metric}")),
+        other_metric.map(|metric| format!("twinprof summary {capture}{view} --metric {metric}")),
         top.map(|top| format!("twinprof callers {capture} {}{view}", shell_word(&top))),
         next.earlier.map(|earlier| format!("twinprof diff {earlier} {capture}")),
     ];

@@ -88,6 +88,10 @@ pub trait Backend: Sync {
         Ok(())
     }
 
+    /// Does beside the build what a recording would otherwise wait for. It reports no failure, since
+    /// the recording will meet that again.
+    fn anticipate_recording(&self, _: &Settings) {}
+
     /// Fails, with a remedy, if this machine lacks the tool that counts instructions.
     fn can_count(&self) -> Result<()> {
         Ok(())

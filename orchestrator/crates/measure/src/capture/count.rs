@@ -12,6 +12,7 @@ use twinprof_model::system::failure::run_failure;
 use super::backend::{Allocations, Loaded};
 use super::settings::Settings;
 use crate::instrument::CountRequest;
+use crate::project::recipe::Platform;
 
 /// Counts that differ in a second run are taken this many times in all, to learn their spread.
 const VARYING_RUNS: u32 = 4;
@@ -86,7 +87,9 @@ fn count_build(
     if !first.may_vary || request.once {
         return Ok(first.facts);
     }
-    // The same first run of the same build has the same spreads, so they are kept with the build.
+    // On wasm the seed decides every count, so the same first run of a build has the same spreads,
+    // and they are kept with the build. Natively two runs may agree by luck.
+    let is_seeded = loaded.backend.capabilities().platform != Platform::Host;
     let name = format!("{}-{:016x}.spreads", loaded.backend.name(), builder.digest_from(start));
     let files = &loaded.artifact.files;
     if let Some(known) = files.if_derived(&name).and_then(|path| formats::read(&path).ok()) {
@@ -94,8 +97,9 @@ fn count_build(
         return Ok(first.facts);
     }
     let end = builder.sample_count();
-    match add_spreads(loaded, request, settings, builder, start, &first.facts)? {
+    match measure_spreads(loaded, request, settings, builder, start, &first.facts)? {
         Some(why_unknown) => notes.push(why_unknown),
+        None if !is_seeded => {}
         None => {
             let spreads = builder.spreads_from(end, &Metric::INSTRUCTIONS);
             // A folder that cannot be written only costs the runs again.
@@ -108,7 +112,7 @@ fn count_build(
 
 /// Counts with other seeds, and adds how far each count of the samples from `start` on moves.
 /// Returns a caveat if a run failed.
-fn add_spreads(
+fn measure_spreads(
     loaded: &Loaded,
     request: CountRequest,
     settings: &Settings,

@@ -13,6 +13,7 @@ use super::git;
 const LARGEST_COPY_BYTES: u64 = 256 << 20;
 /// Folders that hold what tools make, as does any folder with a CACHEDIR.TAG or a pyvenv.cfg.
 const TOOL_FOLDERS: [&str; 4] = ["target", "node_modules", ".git", "__pycache__"];
+const SOURCE_FOLDERS: [&str; 3] = ["src", "benches", "examples"];
 /// These files say how to build, which the recipes of two builds show by themselves.
 const SETTINGS: [&str; 3] = ["Cargo.toml", "Cargo.lock", "twinprof.toml"];
 /// No build or run reads these.
@@ -20,12 +21,13 @@ const RECORDS: [&str; 4] =
     ["twinprof-budget.toml", "twinprof-ledger.jsonl", ".gitignore", ".gitattributes"];
 
 /// Whether a file of the repository may bear on a build or a run.
-pub fn may_be_measured(file: &str) -> bool {
-    let path = Path::new(file);
+pub fn may_be_measured(file: impl AsRef<Path>) -> bool {
+    let path = file.as_ref();
     let is_tools = path.iter().any(|part| TOOL_FOLDERS.iter().any(|name| part == *name));
     // A module of the source may be called `target`.
-    (!is_tools || file.ends_with(".rs") && path.iter().any(|part| part == "src"))
-        && !RECORDS.iter().any(|name| path.ends_with(name))
+    let is_source = path.extension().is_some_and(|kind| kind == "rs")
+        && path.iter().any(|part| SOURCE_FOLDERS.iter().any(|name| part == *name));
+    (!is_tools || is_source) && !RECORDS.iter().any(|name| path.ends_with(name))
 }
 
 pub fn give_ignored(checkout: &Checkout, target_folder: Option<&Path>) -> Result<Vec<PathBuf>> {

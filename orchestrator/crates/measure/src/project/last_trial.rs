@@ -50,11 +50,13 @@ pub fn markdown(output: &Path) -> Result<String> {
         "git cannot say whether files have changed since the last `ab`; run `twinprof ab` again",
     )?;
     let output = output.canonicalize().ok();
-    changed.retain(|name| {
-        let file = measured.root.join(name);
+    changed.retain(|file| {
         let is_output = output.is_some() && file.canonicalize().ok() == output;
         !is_output && !fs::read(file).is_ok_and(|bytes| bytes == last.markdown.as_bytes())
     });
+    let here = std::env::current_dir()?;
+    let shown = |file: &PathBuf| super::path_from(&here, file).display().to_string();
+    let changed: Vec<String> = changed.iter().map(shown).collect();
     let (named, others) = changed.split_at(changed.len().min(NAMED_FILES));
     let others = match others.len() {
         _ if named.is_empty() => return Ok(last.markdown),

@@ -1,59 +1,131 @@
-//! The contents of a working tree at one moment, by git's hashes. Committing changes none of them.
+//! The files that a run was made from, so that a later change to any of them can be told.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{git, inputs};
+use super::workload::{Workload, WorkloadKind};
+use super::{files_in, git, inputs};
 
 /// So many paths fit on any system's command line.
 const PATHS_AT_ONCE: usize = 200;
 
+type Hashes = BTreeMap<PathBuf, String>;
+
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
-    pub root: PathBuf,
-    hashes: BTreeMap<String, String>,
+    taken: SystemTime,
+    repository: Option<PathBuf>,
+    /// git's hashes of the files that it does not ignore. Committing changes none of them.
+    hashes: Hashes,
+    /// When each file that git does not watch was last written.
+    stamps: BTreeMap<PathBuf, SystemTime>,
+    /// The files that appeared during the run, such as its log.
+    outputs: BTreeSet<PathBuf>,
 }
 
 impl Snapshot {
-    /// Reads only the files that differ from git's index. Returns `None` outside a repository.
-    pub fn of(folder: &Path) -> Option<Self> {
-        let root = git::Repository::around(folder).ok()?.root;
-        let mut hashes = BTreeMap::new();
-        for entry in git::ask(&root, &["ls-files", "-z", "--stage"])?.split_terminator('\0') {
-            let (mode_hash_and_stage, name) = entry.split_once('\t')?;
-            hashes.insert(name.to_owned(), mode_hash_and_stage.split(' ').nth(1)?.to_owned());
-        }
-        let unstaged =
-            git::ask(&root, &["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
-        let mut to_read = Vec::new();
-        for name in unstaged.split_terminator('\0').filter(|name| inputs::may_be_measured(name)) {
-            let path = root.join(name);
-            if path.is_file() {
-                to_read.push(name);
-            } else if let Some(inner) = path.join(".git").exists().then(|| git::revision(&path)) {
-                hashes.insert(name.to_owned(), inner.map_or(String::new(), spelled));
-            } else {
-                hashes.remove(name);
-            }
-        }
-        for names in to_read.chunks(PATHS_AT_ONCE) {
-            let found = git::ask(&root, &[&["hash-object", "--"], names].concat())?;
-            let pairs = names.iter().zip(found.lines());
-            hashes.extend(pairs.map(|(name, hash)| (name.to_string(), hash.to_owned())));
-        }
-        hashes.retain(|name, _| inputs::may_be_measured(name));
-        Some(Self { root, hashes })
+    pub fn before_a_run(workload: &Workload) -> Self {
+        Self::of(&workload.project_folder)
     }
 
-    /// Lists the files that have been edited, added or removed since.
-    pub fn changed_files(&self) -> Option<Vec<String>> {
-        let now = Self::of(&self.root)?;
-        let names: BTreeSet<&String> = self.hashes.keys().chain(now.hashes.keys()).collect();
-        let has_changed = |name: &&String| self.hashes.get(*name) != now.hashes.get(*name);
-        Some(names.into_iter().filter(has_changed).cloned().collect())
+    /// Takes in what the run itself wrote, and the inputs that git does not watch.
+    pub fn after_the_run(self, workload: &Workload) -> Self {
+        let package = match &workload.kind {
+            WorkloadKind::Package { folder, .. } => Some(&**folder),
+            _ => None,
+        };
+        let target = workload.cargo_target();
+        let mut unwatched = match (&self.repository, target) {
+            (Some(root), _) => inputs::ignored(root, target.map(|target| &*target.target_folder)),
+            (None, Some(target)) => files_in(&target.workspace_root),
+            (None, None) => Vec::new(),
+        };
+        // Editors keep their state in hidden files.
+        let root = self.repository.as_deref().unwrap_or(&workload.project_folder);
+        unwatched.retain(|file| {
+            let mut parts = file.strip_prefix(root).unwrap_or(file).iter();
+            !parts.any(|part| part.as_encoded_bytes().starts_with(b".") && part != ".cargo")
+                && inputs::may_be_measured(file.strip_prefix(root).unwrap_or(file))
+        });
+        unwatched.extend(workload.named_file().into_iter().chain(package).flat_map(files_in));
+        self.settled(unwatched)
     }
+
+    fn of(folder: &Path) -> Self {
+        let repository = git::Repository::around(folder).ok().map(|found| found.root);
+        let hashes = repository.as_deref().and_then(hashes).unwrap_or_default();
+        let (stamps, outputs) = Default::default();
+        Self { taken: SystemTime::now(), repository, hashes, stamps, outputs }
+    }
+
+    fn settled(mut self, unwatched: Vec<PathBuf>) -> Self {
+        let is_source = |file: &Path| file.extension().is_some_and(|kind| kind == "rs");
+        let is_empty = |file: &Path| file.metadata().is_ok_and(|found| found.len() == 0);
+        for (file, hash) in self.repository.as_deref().and_then(hashes).unwrap_or_default() {
+            // A build brings the lock file up to date.
+            if file.ends_with("Cargo.lock") {
+                self.hashes.insert(file, hash);
+            } else if !is_source(&file) && self.hashes.get(&file).is_none_or(String::is_empty) {
+                self.outputs.insert(file);
+            }
+        }
+        for file in unwatched.into_iter().filter(|file| !self.hashes.contains_key(file)) {
+            let is_input = |written: &SystemTime| *written < self.taken && !is_empty(&file);
+            if let Some(written) = stamp(&file).filter(|time| is_source(&file) || is_input(time)) {
+                self.stamps.insert(file, written.min(self.taken));
+            }
+        }
+        self
+    }
+
+    /// Lists the files that have been edited, added or removed since. `None` if git cannot say.
+    pub fn changed_files(&self) -> Option<Vec<PathBuf>> {
+        let now = self.repository.as_deref().map_or(Some(Hashes::new()), hashes)?;
+        let watched: BTreeSet<&PathBuf> = self.hashes.keys().chain(now.keys()).collect();
+        let edited = watched.into_iter().filter(|file| {
+            self.hashes.get(*file) != now.get(*file) && !self.outputs.contains(*file)
+        });
+        let written = self.stamps.iter().filter(|(file, then)| stamp(file) != Some(**then));
+        Some(edited.chain(written.map(|(file, _)| file)).cloned().collect())
+    }
+}
+
+fn stamp(file: &Path) -> Option<SystemTime> {
+    file.metadata().ok()?.modified().ok()
+}
+
+/// Reads only the files that differ from git's index. An empty one of those gets an empty hash.
+fn hashes(root: &Path) -> Option<Hashes> {
+    let mut hashes = BTreeMap::new();
+    let staged = git::ask(root, &["ls-files", "-z", "--stage"])?;
+    for entry in staged.split_terminator('\0') {
+        let (mode_hash_and_stage, name) = entry.split_once('\t')?;
+        hashes.insert(name, mode_hash_and_stage.split(' ').nth(1)?.to_owned());
+    }
+    let unstaged =
+        git::ask(root, &["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
+    let mut to_read = Vec::new();
+    for name in unstaged.split_terminator('\0').filter(|name| inputs::may_be_measured(name)) {
+        let path = root.join(name);
+        if path.is_file() && path.metadata().ok()?.len() == 0 && !name.ends_with(".rs") {
+            hashes.insert(name, String::new());
+        } else if path.is_file() {
+            to_read.push(name);
+        } else if let Some(inner) = path.join(".git").exists().then(|| git::revision(&path)) {
+            hashes.insert(name, inner.map_or(String::new(), spelled));
+        } else {
+            hashes.remove(name);
+        }
+    }
+    for names in to_read.chunks(PATHS_AT_ONCE) {
+        let found = git::ask(root, &[&["hash-object", "--"], names].concat())?;
+        hashes.extend(names.iter().copied().zip(found.lines().map(str::to_owned)));
+    }
+    let measured = hashes.into_iter().filter(|(name, _)| inputs::may_be_measured(name));
+    Some(measured.map(|(name, hash)| (root.join(name), hash)).collect())
 }
 
 /// A submodule without edits is spelled as git's index has it.
@@ -64,31 +136,45 @@ fn spelled(revision: twinprof_model::profile::Revision) -> String {
 #[cfg(test)]
 mod tests {
     use std::fs;
+    use std::time::Duration;
 
     use super::*;
 
     #[test]
-    fn any_edit_is_a_change_but_a_commit_or_a_record_is_none() {
+    fn any_edit_is_a_change_but_a_commit_a_record_or_what_the_run_wrote_is_none() {
         let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().canonicalize().unwrap().join(name);
         let git = |line: &str| {
             let line = format!("-c user.name=a -c user.email=a@example.invalid {line}");
             git::ask(folder.path(), &line.split(' ').collect::<Vec<_>>()).unwrap()
         };
-        let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+        let write = |name: &str, text: &str| fs::write(path(name), text).unwrap();
         git("init");
-        ["input.md", "lib.rs", "old.rs"].iter().for_each(|name| write(name, "one"));
+        write(".gitignore", "*.wasm");
+        for name in ["Cargo.lock", "input.md", "lib.rs", "old.rs", "a.wasm"] {
+            write(name, "one");
+        }
+        let earlier = SystemTime::now() - Duration::from_secs(60);
+        fs::File::open(path("a.wasm")).unwrap().set_modified(earlier).unwrap();
         git("add .");
         write("lib.rs", "two");
         write("new file.rs", "two");
-        let snapshot = Snapshot::of(folder.path()).unwrap();
+        write("ab.log", "");
+        let before = Snapshot::of(folder.path());
+        write("Cargo.lock", "two");
+        write("check.out", "one");
+        let snapshot = before.settled(vec![path("a.wasm")]);
 
+        write("ab.log", "FASTER");
         write("twinprof-budget.toml", "");
         git("add .");
         git("commit --no-gpg-sign -m work");
-        assert_eq!(snapshot.changed_files().unwrap(), [""; 0]);
-        write("input.md", "two");
-        write("added.txt", "");
-        fs::remove_file(folder.path().join("old.rs")).unwrap();
-        assert_eq!(snapshot.changed_files().unwrap(), ["added.txt", "input.md", "old.rs"]);
+        assert_eq!(snapshot.changed_files().unwrap(), [Path::new(""); 0]);
+        for name in ["Cargo.lock", "input.md", "added.txt", "a.wasm"] {
+            write(name, "three");
+        }
+        fs::remove_file(path("old.rs")).unwrap();
+        let changed = ["Cargo.lock", "added.txt", "input.md", "old.rs", "a.wasm"].map(path);
+        assert_eq!(snapshot.changed_files().unwrap(), changed);
     }
 }

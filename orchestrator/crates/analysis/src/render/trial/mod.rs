@@ -35,7 +35,7 @@ impl Page for Trial {
         caveats.retain(|caveat| self.is_void() || caveat.kind != CaveatKind::DifferentOutput);
         document.extend(with_caveats(&caveats, body));
         if self.is_by_case {
-            document.extend(table::advice(self));
+            document.extend(table::resolution(self));
             let line = table::for_the_commit(self).filter(|_| !self.is_void());
             document.extend(line.map(|line| Block::line(format!("For the commit: {line}"))));
         } else if has_times && !self.is_void() {

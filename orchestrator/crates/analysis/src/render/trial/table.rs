@@ -6,7 +6,7 @@ use twinprof_model::profile::Metric;
 use crate::analysis::{
     BackendTrial, BenchmarkTrial, Evidence, Outcome, SAME_WITHIN, Trial, Verdict,
 };
-use crate::render::benches::{count_of, flags_for};
+use crate::render::benches::count_of;
 use crate::render::document::{Block, Cell, Document, Role, Table};
 use crate::render::names::shorten;
 use crate::render::numbers::{change, plural, time};
@@ -119,18 +119,13 @@ fn remarks(trial: &Trial, benchmark: &BenchmarkTrial, on: &BackendTrial) -> Vec<
     remarks
 }
 
-/// Says how to settle the first unclear case.
-pub fn advice(trial: &Trial) -> Option<Block> {
+/// Says how small a change would have shown in the first unclear case.
+pub fn resolution(trial: &Trial) -> Option<Block> {
     let (benchmark, on) =
         trial.outcomes().find(|(_, on)| on.verdict() == Some(Verdict::Unclear))?;
     let detectable = 100.0 * on.timed()?.resolution()?.detectable;
-    Some(Block::Lines(vec![
-        format!("In {} it could have seen a change of {detectable:.1}%.", trial.label(benchmark)),
-        format!(
-            "To give one all the time: twinprof ab {}",
-            flags_for(&benchmark.bench, benchmark.case.as_ref()?)
-        ),
-    ]))
+    let case = trial.label(benchmark);
+    Some(Block::Lines(vec![format!("In {case} it could have seen a change of {detectable:.1}%.")]))
 }
 
 /// Names the largest changes that are proved, if there are any.

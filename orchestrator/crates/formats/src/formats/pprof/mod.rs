@@ -22,6 +22,10 @@ const RUN_LABEL: &str = "run";
 const PHASE_LABEL: &str = "phase";
 const THREAD_LABEL: &str = "thread";
 
+fn damaged() -> String {
+    format!("it is corrupt or cut short, or not a pprof file; {}", super::detect::KNOWN)
+}
+
 /// pprof has only whole numbers, so thousandths of a unit are stored as `unit/1000`.
 fn joined_unit(metric: &Metric) -> String {
     match metric.decimals.into() {

@@ -13,9 +13,9 @@ use twinprof_model::profile::{
 
 use super::samples::{self, FIRST_LARGE_ID, Locations, MAX_METRICS, Samples};
 use super::{
-    COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, SPREADS_PREFIX, THREAD_LABEL, messages,
+    COUNTS_PREFIX, FACTS_PREFIX, PHASE_LABEL, RUN_LABEL, SPREADS_PREFIX, THREAD_LABEL, damaged,
+    messages,
 };
-use crate::formats::detect::KNOWN;
 use crate::formats::tally::ensure_shallow;
 
 /// The limit on the frames of all samples together, inlined ones included. A few bytes can stand
@@ -54,10 +54,6 @@ pub fn read(input: impl Read) -> Result<Profile> {
         }
     }
     Ok(reader.builder.finish(default_metric, facts))
-}
-
-pub fn damaged() -> String {
-    format!("it is corrupt or cut short, or not a pprof file; {KNOWN}")
 }
 
 struct Reader<'a> {

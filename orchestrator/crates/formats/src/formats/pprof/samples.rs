@@ -10,8 +10,7 @@ use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_f
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use twinprof_model::profile::{LocationId, ProfileBuilder, StackId};
 
-use super::messages;
-use super::read::damaged;
+use super::{damaged, messages};
 use crate::formats::input::{MAX_BYTES_IN_MEMORY, ensure_fits_in_memory};
 use crate::formats::tally::bounded_stack;
 

@@ -21,6 +21,7 @@ use twinprof_model::profile::{BackendName, Finding, ProfileBuilder, Recipe, Samp
 use twinprof_model::system::digest::Hasher;
 use twinprof_model::system::files;
 use twinprof_model::system::scratch::Scratch;
+use twinprof_platform::{Os, System};
 
 use crate::capture::backend::{Backend, Capabilities, PreparedRun, Recorder, Role, Run, Runnable};
 use crate::capture::launcher::{Plan, RunReport, Start};
@@ -71,6 +72,12 @@ impl Backend for Native {
             choice::choose(settings)?;
         }
         Ok(())
+    }
+
+    fn anticipate_recording(&self, settings: &Settings) {
+        if Os::HAS_LINUX_TOOLS && choice::wanted(settings).is_none() {
+            let _ = perf::Perf::probe(settings);
+        }
     }
 
     fn can_count(&self) -> Result<()> {

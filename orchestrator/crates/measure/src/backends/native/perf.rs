@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use twinprof_formats::formats::perf_data;
@@ -61,27 +62,36 @@ pub struct Perf<'a> {
 
 impl<'a> Perf<'a> {
     pub fn probe(settings: &'a Settings) -> Result<Self, Refusal> {
+        /// A trial takes a fifth of a second, so one that succeeds serves the whole command.
+        static WORKING_SIZE: OnceLock<Option<&str>> = OnceLock::new();
         let [kept_data, kept_text] =
             [KEPT_DATA, KEPT_TEXT].map(|option| settings.kept_files.get(option.name));
         let given = settings.options.get(&STACK_BYTES).and_then(|bytes| bytes.parse().ok());
         let stack_bytes = given.unwrap_or(MAX_STACK_BYTES).next_multiple_of(8);
         let many_cores = std::thread::available_parallelism().is_ok_and(|n| n.get() > MANY_CORES);
+        let with_buffer = |buffer_size| Self {
+            stack_bytes,
+            buffer_size,
+            kept_data,
+            kept_text,
+            binaries: Binaries::default(),
+        };
+        if let Some(&buffer_size) = WORKING_SIZE.get() {
+            return Ok(with_buffer(buffer_size));
+        }
         let mut cause = String::new();
         for buffer_size in BUFFER_SIZES.into_iter().skip(many_cores.into()) {
-            let perf = Self {
-                stack_bytes,
-                buffer_size,
-                kept_data,
-                kept_text,
-                binaries: Binaries::default(),
-            };
+            let perf = with_buffer(buffer_size);
             let attempt = || {
                 let scratch = Scratch::new().map_err(io::Error::other)?;
                 let mut command = perf.command(99, &scratch.file("probe.data"));
                 process::probe(command.arg(std::env::current_exe()?).arg("--version"), QUICK_PROBE)
             };
             cause = match attempt() {
-                Ok(output) if output.status.success() => return Ok(perf),
+                Ok(output) if output.status.success() => {
+                    WORKING_SIZE.get_or_init(|| buffer_size);
+                    return Ok(perf);
+                }
                 Ok(output) => Refusal::first_words(&String::from_utf8_lossy(&output.stderr)),
                 Err(error) if error.kind() == ErrorKind::NotFound => return Err(not_installed()),
                 Err(error) if error.kind() == ErrorKind::TimedOut => {

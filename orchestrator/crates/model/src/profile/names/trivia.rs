@@ -19,7 +19,8 @@ const MODULES: [&str; 6] = [
 ];
 
 /// Whether a shown name, such as `<u32 as core::convert::From>::from` or `mylib::likely`, is one.
-pub fn is_trivial(name: &str) -> bool {
+/// A library may give a primitive operators too, and those can be all of its work.
+pub fn is_trivial(name: &str, is_in_std: bool) -> bool {
     let Some((owner, function)) = name.rsplit_once("::") else { return false };
     let owner = owner.trim_start_matches(['<', '&']).trim_end_matches('>');
     let (of_type, of_trait) = owner.split_once(" as ").unwrap_or((owner, ""));
@@ -29,7 +30,7 @@ pub fn is_trivial(name: &str) -> bool {
     // A method may be called `likely` too, and a type's name starts with a capital.
     let is_free =
         owner.rsplit("::").next().is_some_and(|last| !last.starts_with(char::is_uppercase));
-    is_primitive || is_free && HINTS.contains(&function) || starts(name, &MODULES)
+    is_in_std && (is_primitive || starts(name, &MODULES)) || is_free && HINTS.contains(&function)
 }
 
 #[cfg(test)]
@@ -46,7 +47,7 @@ mod tests {
             "hashbrown::util::likely",
             "core::intrinsics::unlikely",
         ] {
-            assert!(is_trivial(name), "{name}");
+            assert!(is_trivial(name, true), "{name}");
         }
         for name in [
             "<alloc::string::String as core::convert::From>::from",
@@ -56,7 +57,9 @@ mod tests {
             "mylib::Guess::likely",
             "memcpy",
         ] {
-            assert!(!is_trivial(name), "{name}");
+            assert!(!is_trivial(name, true), "{name}");
         }
+        assert!(!is_trivial("<f64 as core::ops::arith::Mul>::mul", false));
+        assert!(is_trivial("mylib::likely", false));
     }
 }
