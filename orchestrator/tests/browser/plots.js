@@ -16,7 +16,8 @@ try {
     const line = await figure.locator("polyline").boundingBox();
     assert.ok(line.width > 0.9 * plot.width, `${caption}: the line does not span the plot`);
     assert.ok(line.y > plot.y, `${caption}: the line is hidden in the plot's upper edge`);
-    if (!caption.includes("flat")) continue;
+    // PSS moves whenever another process maps the same libraries.
+    if (!caption.includes("flat") || caption.includes("PSS")) continue;
     assert.ok(line.height < 0.1 * plot.height, `${caption}: the line is not level`);
     console.log(`level: ${caption}`);
   }

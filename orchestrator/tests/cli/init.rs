@@ -170,6 +170,10 @@ fn the_tutorials_commands_do_what_it_says() {
     let tutorial = std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
     let blocks = tutorial.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let script = format!("TWINPROF={:?}\n{}", repository(), String::from_iter(blocks));
+    // A tenth of the text shows the same, and spares minutes under Valgrind.
+    let shrink = "sed -i.old s/600_000/60_000/ twinprof/workload/src/main.rs\n";
+    let script = script.replacen("git add", &format!("{shrink}git add"), 1);
+    let script = script.replace("just prof-ab", "just prof-ab --seconds 3");
     let folder = Repository::new(".");
     std::fs::remove_dir_all(folder.path(".git")).unwrap();
     let output = shell(&folder, &script).succeeded();

@@ -73,6 +73,7 @@ fn a_programs_steps_lead_from_a_profile_to_a_gate_and_its_write_up() {
     let win = follow(&repository, "ab --backend wasm");
     assert!(follow_one(&repository, &win, "budget tighten").stdout.contains("Tightened"));
 
+    repository.commit();
     repository.set_work(900_000, 7);
     follow_one(&repository, &follow(&repository, "ab --backend wasm"), "record wasm");
     let breach = repository.run("budget check");

@@ -70,12 +70,19 @@ fn its_captures_and_its_ledger_give_the_same_json() {
         "summary before",
         "summary before --metric alloc_space",
         "diff before after --metric instructions",
-        "callers before work",
         "ledger",
     ] {
         let [then, now] = then_and_now(&sandbox, line);
         assert_kept(&then, &now, true, line);
     }
+    // An inlined operator now counts as its caller's own code.
+    let [then, now] = then_and_now(&sandbox, "callers before work").map(|mut answer| {
+        let callees = answer[0]["callees"].take();
+        let sum = callees.as_array().unwrap().iter().filter_map(|each| each["value"].as_i64());
+        answer[0]["callees"] = sum.sum::<i64>().into();
+        answer
+    });
+    assert_kept(&then, &now, true, "callers before work");
     for line in ["backends before", "diff before after", "list"] {
         let [then, now] = then_and_now(&sandbox, line);
         assert_kept(&then, &now, false, line);

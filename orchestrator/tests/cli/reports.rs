@@ -87,10 +87,7 @@ fn flat_memory_is_a_level_line_inside_its_plot() {
     let mut node = Command::new("node");
     node.arg(repository().join("orchestrator/tests/browser/plots.js")).arg("plots.html");
     let log = Outcome::of(node.current_dir(sandbox.path(""))).succeeded();
-    assert!(
-        log.lines().any(|line| line.starts_with("level: ") && line.contains("memory")),
-        "{log}"
-    );
+    assert!(log.lines().any(|line| line.starts_with("level: ") && line.contains("RSS")), "{log}");
 }
 
 #[test]

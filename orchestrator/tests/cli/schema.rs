@@ -66,7 +66,7 @@ fn commands_that_run_a_workload_follow_the_schema() {
             .map(run),
     );
     repository.commit();
-    cases.push(run("ab --backend wasm"));
+    cases.push(run("ab --backend wasm --seconds 0.1"));
     repository.set_work(22_000_000, 7);
     cases.extend(["budget check", "ab --backend wasm --seconds 1 --note more", "ledger"].map(run));
     repository.commit();

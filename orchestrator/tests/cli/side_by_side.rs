@@ -92,7 +92,7 @@ fn a_command_says_what_it_waits_for_and_a_killed_one_leaves_nothing_behind() {
     repository.run(TIMED).succeeded();
     repository.commit();
     let files = files_outside_target(&repository.path(""));
-    let note = || repository.command("ab --backend native --note idea");
+    let note = || repository.command("ab --backend native --one-layout --seconds 0.1 --note idea");
     let waiting = "waiting for another twinprof, which is changing the budget or the ledger";
 
     let lock = File::open(repository.path("")).unwrap();

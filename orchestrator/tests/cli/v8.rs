@@ -224,7 +224,7 @@ fn a_node_that_is_missing_or_old_is_named_and_the_other_back_ends_still_record()
 
     let all = record_module(&sandbox, "all", wat, "--node bin/none");
     assert_eq!(all.code, Some(0));
-    assert!(all.stderr.contains("Install Node"), "{}", all.stderr);
+    assert!(all.stdout.contains("Install Node"), "{}", all.stdout);
     let summaries: Value = serde_json::from_str(&all.stdout).unwrap();
     assert_eq!(summaries[0]["backend"], "wasm");
 }

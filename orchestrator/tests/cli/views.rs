@@ -27,8 +27,10 @@ fn text_and_markdown_read_as_they_did() {
         ("diff_markdown", "diff before after --format markdown"),
     ] {
         let text = sandbox.run(line).succeeded();
+        // A command stays on one line, so that it can be pasted.
+        let mut prose = text.lines().take_while(|line| !line.starts_with("Next: "));
         assert!(
-            name.ends_with("markdown") || text.lines().all(|line| line.chars().count() <= 100),
+            name.ends_with("markdown") || prose.all(|line| line.chars().count() <= 100),
             "{text}"
         );
         insta::assert_snapshot!(name, text);

@@ -150,10 +150,7 @@ fn generated_modules_count_their_fuel_and_behave_as_before() {
         compared += 1;
         all_fuel += fuel;
     }
-    assert!(
-        compared > 100 && all_fuel > 3_000,
-        "only {compared} modules ran, for {all_fuel} fuel"
-    );
+    assert!(compared > 100 && all_fuel > 3_000, "only {compared} modules ran, for {all_fuel} fuel");
 }
 
 /// The calls under each function, and those whose innermost library function it is.

@@ -1,9 +1,9 @@
 //! The result of `benches`: what one iteration of each case costs.
 
 use indexmap::IndexMap;
+use twinprof_model::profile::names::UNSEEN;
 use twinprof_model::profile::{BackendName, Caveat, CaveatKind, Metric, Profile};
 
-use super::unplaced::UNSEEN;
 use super::{Scope, Summary, View, summarize};
 
 pub struct BenchTable {

@@ -8,14 +8,13 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
-use twinprof_model::profile::names::{self, Generics};
+use twinprof_model::profile::names::{self, Generics, UNSEEN};
 use twinprof_model::profile::{Frame, Metric, Namespace, Profile, StackId, is_std_file};
 
 use super::buckets::{self, Kind, classify};
 use super::lookup::{ends_in, find_function};
 use super::namesakes::Namesakes;
 use super::threads::{owner_of_closures, stacks_on_other_threads};
-use super::unplaced::UNSEEN;
 use super::view::{Scope, View};
 
 pub struct ScopedProfile<'a> {

@@ -11,7 +11,7 @@ use twinprof_model::profile::{
 use super::attribution::{Attribution, Row, Series};
 use super::runs::Runs;
 use super::scoped::ScopedProfile;
-use super::unplaced::{UNSEEN, Unplaced};
+use super::unplaced::Unplaced;
 use super::verdict::estimate_from_runs;
 use super::{View, caveats};
 
@@ -206,7 +206,7 @@ fn hottest_line(row: &Row, profile: &Profile) -> Option<(String, u32)> {
 }
 
 fn unseen(scoped: &ScopedProfile, metric: &Metric) -> Vec<(&'static str, i64)> {
-    let mut sums = UNSEEN.map(|name| (name, 0));
+    let mut sums = names::UNSEEN.map(|name| (name, 0));
     for (stack, value) in scoped.profile.weighted_stacks(metric) {
         let why = scoped.unplaced(stack);
         if let Some((_, sum)) =

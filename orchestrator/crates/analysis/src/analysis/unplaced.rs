@@ -7,12 +7,10 @@ use super::scoped::{Part, ScopedProfile};
 
 /// Above this share of the total, unplaced cost changes how a profile reads.
 pub const NOTABLE_SHARE: f64 = 0.05;
-/// The names of the one-frame stacks that stand for time without samples.
-pub const UNSEEN: [&str; 3] = [names::KERNEL, names::LOST, names::NOT_SAMPLED];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unplaced {
-    /// The stack is just one of the frames in [`UNSEEN`].
+    /// The stack is just one of the frames in [`names::UNSEEN`].
     Unseen(&'static str),
     /// The stack is cut off before any frame of the library.
     Truncated,
@@ -33,7 +31,7 @@ impl ScopedProfile<'_> {
         let mut from_root = self.profile.frames(stack).rev();
         let root = &self.profile.function(from_root.next()?.function).name;
         if from_root.next().is_none()
-            && let Some(name) = UNSEEN.into_iter().find(|name| name == root)
+            && let Some(name) = names::UNSEEN.into_iter().find(|name| name == root)
         {
             return Some(Unplaced::Unseen(name));
         }

@@ -19,11 +19,11 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use twinprof_model::profile::names::UNSEEN;
 
 use super::attribution::{Attribution, Row, Series};
 use super::noise::{Calibration, MachineNoise};
 use super::statistics::{Estimate, count_p_value, holm, median, variance};
-use super::unplaced::UNSEEN;
 
 /// Fewer runs than this say too little about their own spread.
 pub const MIN_RUNS: usize = 3;

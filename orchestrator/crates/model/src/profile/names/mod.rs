@@ -18,6 +18,8 @@ pub const KERNEL: &str = "[kernel]";
 pub const LOST: &str = "[lost]";
 /// The whole of a run that has no sample.
 pub const NOT_SAMPLED: &str = "[not sampled]";
+/// The names of the one-frame stacks that stand for time without samples.
+pub const UNSEEN: [&str; 3] = [KERNEL, LOST, NOT_SAMPLED];
 /// The frames that stand for unsampled time, which may belong to any function.
 pub const WITHOUT_SAMPLES: [&str; 2] = [LOST, NOT_SAMPLED];
 /// The root of a stack that could not be followed further.

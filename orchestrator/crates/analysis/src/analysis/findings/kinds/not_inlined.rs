@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use twinprof_model::profile::{BackendName, Metric};
+use twinprof_model::profile::{BackendName, Metric, StackId};
 
 use crate::analysis::findings::hot_loops::{HotLoop, TIGHT, is_call};
 use crate::analysis::findings::observed::{Covered, Site, amount, physical_leaf, site_of};
 use crate::analysis::findings::{Claim, Evidence, Kind};
-use crate::analysis::scoped::Part;
+use crate::analysis::scoped::{Part, ScopedProfile};
 
 /// Beside a longer body the call itself is slight. wasm spells out each operand.
 const LONGEST_NATIVE: f64 = 25.0;
@@ -32,19 +32,17 @@ impl Kind for NotInlined {
             }
             sums
         });
-        let (timed, mut own_time) = (&evidence.timed, HashMap::<&str, Covered>::new());
+        let mut own_time = HashMap::<&str, Covered>::new();
         for (&stack, &time) in &evidence.weights {
-            let Some(leaf) = physical_leaf(timed.profile, stack) else { continue };
-            let mut listed = timed.frames(stack).filter(|(_, role)| role.part == Part::Listed);
-            // A function that only the harness calls has no call to save.
-            let Some((_, role)) =
-                listed.find(|(frame, _)| *frame == leaf).filter(|_| listed.next().is_some())
-            else {
-                continue;
-            };
-            let function = timed.profile.function(leaf.function);
-            let site = Site { line: function.start_line, ..site_of(timed, leaf, role.row) };
-            own_time.entry(&function.name).or_default().add(site, stack, time);
+            if let Some((function, site)) = callee(&evidence.timed, stack) {
+                own_time.entry(function).or_default().add(site, stack, time);
+            }
+        }
+        // Some processors give all of a tiny function's samples to the instruction after its call.
+        for (stack, _) in counted.profile.weighted_stacks(&Metric::CALLS) {
+            if let Some((function, site)) = callee(counted, stack) {
+                own_time.entry(function).or_default().lines.entry(site).or_default();
+            }
         }
         let longest =
             if evidence.backend == BackendName::NATIVE { LONGEST_NATIVE } else { LONGEST_WASM };
@@ -73,4 +71,14 @@ impl Kind for NotInlined {
         };
         own_time.into_iter().filter_map(claim).collect()
     }
+}
+
+/// Returns the function of the library that a stack ends in, and its first line. One that only the
+/// harness calls has no call to save.
+fn callee<'a>(scoped: &ScopedProfile<'a>, stack: StackId) -> Option<(&'a str, Site)> {
+    let leaf = physical_leaf(scoped.profile, stack)?;
+    let mut listed = scoped.frames(stack).filter(|(_, role)| role.part == Part::Listed);
+    let (_, role) = listed.find(|(frame, _)| *frame == leaf).filter(|_| listed.next().is_some())?;
+    let function = scoped.profile.function(leaf.function);
+    Some((&function.name, Site { line: function.start_line, ..site_of(scoped, leaf, role.row) }))
 }
