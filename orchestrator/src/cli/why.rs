@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use twinprof_analysis::render::Format;
+use twinprof_model::system::say;
 
 use super::build_flags::{BenchesFlag, BuildFlags, benches_flag};
 use super::view_flags::FormatFlag;
@@ -46,6 +47,10 @@ pub fn run(mut flags: Flags) -> Result<()> {
         }
         found => suites().or_else(|_| found.map(|workload| vec![workload]))?,
     };
+    let is_a_guess = name.is_none()
+        && spec.choices() == 0
+        && !workloads[0].is_configured
+        && workloads[0].suite().is_none();
     let case = workloads[0].case().map(str::to_owned);
     let is_whole_suite = workloads[0].suite().is_some() && case.is_none();
     let by_case = benches_flag(pattern.as_deref().or(is_whole_suite.then_some("")));
@@ -54,13 +59,18 @@ pub fn run(mut flags: Flags) -> Result<()> {
         pattern: Pattern::new(pattern.as_deref(), case.as_deref()),
         backends: &flags.backend,
         function: flags.function.as_deref(),
+    })
+    .inspect_err(|_| {
+        if is_a_guess {
+            say("This program was the only one to try. `twinprof init` adds a workload of your own.");
+        }
     })?;
     match flags.top.unwrap_or(if flags.format.format == Format::Json { 0 } else { DEFAULT_TOP }) {
         0 => {}
         top => advice.cut_to(top),
     }
     let backend = match flags.backend[..] {
-        [only] if only != BackendChoice::Both => format!(" --backend {}", only.word()),
+        [only] => only.as_flag(),
         _ => String::new(),
     };
     let next = next::prove_an_edit(&format!("{backend}{by_case}{}", flags.build.as_typed()?));

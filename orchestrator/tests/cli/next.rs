@@ -86,7 +86,7 @@ fn a_programs_steps_lead_from_a_profile_to_a_gate_and_its_write_up() {
 fn a_suites_steps_lead_to_its_costliest_case_and_keep_its_features() {
     let library =
         "#[cfg(feature = \"rounds\")] pub fn rounds(count: u64) -> u64 { spin(count); 1 }";
-    let cases = r#"c.bench_function("cheap", |b| b.iter(|| rounds(100)));
+    let cases = r#"c.bench_function("cheap", |b| b.iter(|| mylib::rounds(100)));
         c.bench_function("a dear one", |b| b.iter(|| rounds(20_000)));"#;
     let repository = with_cases(library, cases);
     repository.edit(
@@ -95,6 +95,8 @@ fn a_suites_steps_lead_to_its_costliest_case_and_keep_its_features() {
         "[features]\nrounds = []\n[dev-dependencies]",
     );
     repository.commit();
+    let without = repository.run("why --backend wasm");
+    assert!(without.stderr.contains("Give --features rounds"), "{}", without.stderr);
     let benches = "benches --backend wasm --features rounds";
     let table = repository.run(benches);
     assert!(suggested(&table)[0].contains("--case 'a dear one'"), "{}", table.stdout);

@@ -69,7 +69,7 @@ pub struct Standing {
     pub measured: Option<u64>,
     /// The ceiling before this command moved it.
     pub was: Option<u64>,
-    /// Whether it has over twice the headroom that a new one would get, in which a loss could hide.
+    /// Whether it has far more headroom than a new one would get, in which a loss could hide.
     pub has_slack: bool,
     /// For a metric that is not exact.
     pub caveat: Option<Caveat>,
@@ -335,9 +335,11 @@ impl Measurement {
                 was: None,
                 measured: measured.get(name).map(|count| count.value),
                 caveat: self.varying.get(name).filter(|_| !is_function).cloned(),
-                has_slack: measured
-                    .get(name)
-                    .is_some_and(|count| count.value + 2 * count.headroom() < ceiling),
+                has_slack: measured.get(name).is_some_and(|count| {
+                    // A count's variation is itself an estimate, which differs from check to check.
+                    let times = if self.varying.contains_key(name) { 5 } else { 2 };
+                    count.value + times * count.headroom() < ceiling
+                }),
             };
             Vec::from_iter(ceilings.iter().map(standing))
         };

@@ -178,11 +178,10 @@ fn workload(each: &WorkloadBudget) -> Document {
     };
     let mut document = vec![
         Block::Heading(
-            [format!("{name}: {}", outcome(&report.outcome))]
-                .into_iter()
-                .chain(report.ships.clone())
+            vec![format!("{name}: {}", outcome(&report.outcome))],
+            (report.ships.iter().cloned())
+                .chain(report.unchecked.iter().map(|why| why.summary().to_owned()))
                 .collect(),
-            report.unchecked.iter().map(|why| why.summary().to_owned()).collect(),
         ),
         Block::Table(standings(report)),
     ];

@@ -36,9 +36,11 @@ pub enum Role {
     Number,
     /// A number that is left out in a narrow window.
     Detail,
-    /// A name, which is shortened in its middle when the table is too wide.
+    /// A name, which loses its modules or gets its own line when the table is too wide.
     Name,
     Text,
+    /// Remarks that start with a verdict, which is never left out.
+    Verdict,
 }
 
 pub enum Cell {

@@ -41,19 +41,25 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
         _ => cell.text().width(),
     };
     let roomy = named().map(least_width).max().unwrap_or(0).clamp(ROOMY_NAME[0], ROOMY_NAME[1]);
-    let last = columns.last().filter(|column| column.role == Role::Text).map(|_| columns.len() - 1);
-    // Only remarks and source may be cut. Any other last column holds a verdict.
+    let last_role = columns.last().map(|column| column.role);
+    let last = matches!(last_role, Some(Role::Text | Role::Verdict)).then(|| columns.len() - 1);
+    let verdict_width = |row: &Vec<Cell>| match row.last() {
+        Some(Cell::Remarks(all)) if last_role == Some(Role::Verdict) => Some(all.first()?.width()),
+        _ => None,
+    };
+    let verdicts = table.rows.iter().filter_map(verdict_width).max().unwrap_or(0);
+    // Only remarks and source may be cut.
     let is_optional = |row: &Vec<Cell>| {
         matches!(row.get(columns.len() - 1), Some(Cell::Remarks(_) | Cell::Source(_)))
     };
     let last = last.filter(|_| table.rows.iter().any(is_optional));
     for (column, least) in
-        [(last, ROOM_FOR_REMARKS), (name, roomy), (last, 0), (name, NARROWEST_NAME)]
+        [(last, ROOM_FOR_REMARKS), (name, roomy), (last, verdicts), (name, NARROWEST_NAME)]
     {
         if let Some(column) = column.filter(|&column| widths[column] > least) {
             let fitting = widths[column].saturating_sub(excess(&widths)).max(least);
             let is_useless = fitting < widths[column].min(NARROWEST_REMARK);
-            widths[column] = if is_useless { 0 } else { fitting };
+            widths[column] = if is_useless { verdicts } else { fitting };
         }
     }
     for column in (0..columns.len()).rev().filter(|column| columns[*column].role == Role::Detail) {
@@ -83,6 +89,9 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
             let text = match cell {
                 _ if is_title => look.paint(&text, FAINT),
                 Cell::Text(_) if column.role != Role::Name => paint_verdicts(&text, None, look),
+                Cell::Remarks(_) if column.role == Role::Verdict => {
+                    paint_verdicts(&text, None, look)
+                }
                 Cell::Remarks(_) => look.paint(&text, FAINT),
                 _ => text,
             };
@@ -177,6 +186,17 @@ pub fn without_middle(text: &str, room: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_verdict_stays_when_its_remarks_have_no_room() {
+        let remarks = Cell::Remarks(vec!["NOT MEASURED".to_owned(), "in parse".to_owned()]);
+        let row = vec!["a_case_whose_name_is_rather_long_indeed".into(), "12345".into(), remarks];
+        let table = Table::new([("", Role::Name), ("", Role::Number), ("", Role::Verdict)], [row]);
+        for width in [40, 50, 60] {
+            let text = lines(&table, Look { width, ..Look::PLAIN }).join("\n");
+            assert!(text.contains("NOT MEASURED") && text.contains("rather_long_indeed"), "{text}");
+        }
+    }
 
     #[test]
     fn a_long_name_loses_modules_or_gets_a_line_and_is_never_cut() {

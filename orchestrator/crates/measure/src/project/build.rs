@@ -369,13 +369,17 @@ fn failure(
         let harness = suite.harnesses[0].harness.name();
         format!(". If `cargo bench` builds it, the fault is with twinprof's stand-in for {harness}, and not with your code")
     });
+    let lacking =
+        outcome.lacking_feature().filter(|name| target.package.features.contains_key(*name));
+    let blame = lacking.map_or(blame, |name| format!(". Give --features {name}"));
+    let has_remedy = lacking.is_some();
     let cause = format!(
         "{} does not build for {triple}{dependency}{}{blame}",
         target.target.name,
         first_error.map_or(String::new(), |line| format!(" ({line})"))
     );
     let mut failure = BuildFailure { errors: outcome.errors, cause, remedies: Vec::new() };
-    if *triple != toolchain.host && target.kind != Kind::Cdylib {
+    if *triple != toolchain.host && target.kind != Kind::Cdylib && !has_remedy {
         if triple == DEFAULT_WASM_TARGET {
             let remedy = match toolchain.missing_target(suite::WASM_TARGET) {
                 Some(_) if suite.is_some() => "run `rustup target add wasm32-wasip1`",

@@ -105,6 +105,13 @@ impl Outcome {
         self.failed_package.as_deref().filter(|failed| *failed != package)
     }
 
+    /// Names the feature that the compiler says a missing item is behind.
+    pub fn lacking_feature(&self) -> Option<&str> {
+        self.errors.iter().find_map(|error| {
+            Some(error.split_once("is gated behind the `")?.1.split_once("` feature")?.0)
+        })
+    }
+
     /// Returns a clause that blames a dependency of `package`, or nothing if the fault is its own.
     pub fn because_of_dependency(&self, package: &str) -> String {
         let failed = self.failed_dependency(package);

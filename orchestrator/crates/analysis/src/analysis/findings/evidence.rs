@@ -1,6 +1,6 @@
 //! The questions that a kind of finding can ask of a benchmark's samples and counts.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
@@ -40,6 +40,8 @@ pub struct Evidence<'a> {
     total: i64,
     /// The stacks that are charged to each line of the library.
     lines: IndexMap<Site, Covered>,
+    /// The instructions below each list of patterns, which a kind asks about for many functions.
+    work: RefCell<HashMap<String, HashMap<String, i64>>>,
 }
 
 impl<'a> Evidence<'a> {
@@ -67,6 +69,7 @@ impl<'a> Evidence<'a> {
             loops: hot_loops::find(observed, &timed, &weights),
             timed,
             lines,
+            work: RefCell::default(),
             is_sampled,
             total: weights.values().sum(),
             weights,
@@ -154,7 +157,12 @@ impl<'a> Evidence<'a> {
 
     /// Spells the instructions that `function` runs below `patterns`, or else what the samples show.
     pub fn work_under(&self, patterns: &[&str], function: &str, place: &str) -> String {
-        match self.counts_under(patterns, &Metric::INSTRUCTIONS).get(function) {
+        let mut known = self.work.borrow_mut();
+        let work = known.entry(patterns.join("\n"));
+        match work
+            .or_insert_with(|| self.counts_under(patterns, &Metric::INSTRUCTIONS))
+            .get(function)
+        {
             Some(count) => format!("It runs {} in {place}.", self.rate(*count, "instructions")),
             None => format!("The samples are in {place}."),
         }

@@ -49,7 +49,7 @@ pub fn of(trial: &Trial) -> Document {
         ("±", Role::Detail),
         ("instructions", Role::Number),
         ("allocs", Role::Number),
-        ("", Role::Text),
+        ("", Role::Verdict),
     ];
     let mut blocks = Vec::new();
     blocks.extend((!rows.is_empty()).then(|| Block::Table(Table::new(columns, rows))));

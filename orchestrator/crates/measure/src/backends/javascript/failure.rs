@@ -13,6 +13,7 @@ use crate::project::invocation::Invocation;
 
 /// Each engine's words for the trap that ends a panic begin with this.
 const UNREACHABLE: &str = "unreachable";
+const LACKS_AN_EXPORT: [&str; 2] = [" is not a function", " is not a constructor"];
 const BROWSER_GLOBALS: [&str; 24] = [
     "window",
     "Window",
@@ -105,6 +106,9 @@ impl FailureReport<'_> {
                 }
             }
             Cause::Trap { text } => format!("stopped at a wasm trap: {text}"),
+            Cause::Threw { text } if LACKS_AN_EXPORT.iter().any(|words| text.contains(words)) => {
+                format!("failed: {text}. If that export is behind a cargo feature, give --features")
+            }
             Cause::Threw { text } => format!("failed: {text}"),
             Cause::Unloadable { text } => {
                 format!("has a module that this engine cannot run: {text}")
