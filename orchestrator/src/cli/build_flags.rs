@@ -134,7 +134,11 @@ impl BuildFlags {
         let here = std::env::current_dir()?;
         let spec = self.spec.clone().relative_to(&here);
         let workload = self.workload.iter().map(|name| format!("-w {}", shell_word(name)));
-        let parts = workload.chain([spec.other_flags(&here), spec.work_flags(&here)]);
+        let engines = spec.engines.given();
+        let engines =
+            engines.map(|(option, value)| format!("--{} {}", option.name, shell_word(value)));
+        let parts =
+            workload.chain(engines).chain([spec.other_flags(&here), spec.work_flags(&here)]);
         Ok(parts.filter(|part| !part.is_empty()).map(|part| format!(" {part}")).collect())
     }
 

@@ -10,7 +10,7 @@ use twinprof_measure::project::git;
 use twinprof_measure::project::workload::Workload;
 use twinprof_model::profile::Metric;
 
-use super::build_flags::{BuildFlags, benches_flag, record_command};
+use super::build_flags::{BuildFlags, benches_flag};
 use crate::workflow::budget::stored_keys;
 use crate::workflow::choice::BackendChoice;
 
@@ -80,7 +80,7 @@ pub fn after_a_trial(trial: &Trial, asked: &Asked, is_stored: bool) -> Result<Ve
     let counted = trial.outcomes().filter_map(|(_, on)| on.work()?.total(&Metric::INSTRUCTIONS));
     let has_less_work = counted.into_iter().any(|total| total.verdict == Verdict::Better);
     if trial.gate() != Gate::Passes || !trial.has_verdict(Verdict::Better) && !has_less_work {
-        return look_into(trial, asked);
+        return look_into(trial, asked).map(Vec::from_iter);
     }
     let Asked { workloads, build, pattern, .. } = *asked;
     let is_counted = trial.outcomes().any(|(_, on)| on.work().is_some());
@@ -95,15 +95,9 @@ pub fn after_a_trial(trial: &Trial, asked: &Asked, is_stored: bool) -> Result<Ve
     Ok(gate.into_iter().chain(is_stored.then(|| "report ab -o pr.md".to_owned())).collect())
 }
 
-fn look_into(trial: &Trial, asked: &Asked) -> Result<Vec<String>> {
+/// `why` builds the working tree as it is, so it cannot explain a revision or a setting.
+fn look_into(trial: &Trial, asked: &Asked) -> Result<Option<String>> {
     let Asked { build, sides, .. } = *asked;
-    if !trial.is_by_case {
-        let record = match asked.backend {
-            BackendChoice::Both => record_command(&asked.workloads[0]),
-            named => format!("record {}", named.word()),
-        };
-        return Ok(vec![record + &build.as_typed()?]);
-    }
     let of_case = |one: &BenchmarkTrial| build.of_case(&one.bench, one.case.clone()).as_typed();
     let timed = trial.outcomes().filter_map(|(benchmark, on)| Some((benchmark, on.timed()?.time)));
     let worst = timed
@@ -111,9 +105,12 @@ fn look_into(trial: &Trial, asked: &Asked) -> Result<Vec<String>> {
         .max_by(|(_, a), (_, b)| a.change.total_cmp(&b.change));
     let unclear = trial.outcomes().find(|(_, on)| on.verdict() == Some(Verdict::Unclear));
     let why = format!("why{}", asked.backend.as_flag());
-    Ok(vec![match (worst, unclear) {
-        (Some((worst, _)), _) => why + &of_case(worst)?,
-        (_, Some((one, _))) => format!("ab{sides}{}  # gives it all the time", of_case(one)?),
-        _ => why + &benches_flag(asked.pattern) + &build.as_typed()?,
-    }])
+    Ok(match (worst, unclear) {
+        (None, Some((one, _))) if trial.is_by_case => {
+            Some(format!("ab{sides}{}  # gives it all the time", of_case(one)?))
+        }
+        _ if !asked.is_of_working_tree => None,
+        (Some((worst, _)), _) if trial.is_by_case => Some(why + &of_case(worst)?),
+        _ => Some(why + &benches_flag(asked.pattern) + &build.as_typed()?),
+    })
 }

@@ -67,7 +67,8 @@ pub fn resources(subject: Subject, request: &Request) -> Result<(Resources, Resu
             }
             None if request.settle.is_zero() => {
                 return Err(run_failure!(
-                    "{name} ended before it could be read twice after its start-up, 10 ms apart"
+                    "{name} ended before it could be read twice after its start-up, 10 ms apart; \
+                     give it more work"
                 ));
             }
             None => return Err(run_failure!("{name} ended before --settle was over; lower that")),

@@ -227,3 +227,23 @@ fn an_output_that_begins_to_vary_differs() {
         repository.run("ab --benches --backend native --seconds 0.1 --one-layout --fail-on-worse");
     assert!(gated.code == Some(1) && gated.stdout.contains("OUTPUT DIFFERS"), "{}", gated.stdout);
 }
+
+#[test]
+fn source_that_git_does_not_hold_is_named_and_an_edit_to_it_ends_the_write_up() {
+    let repository = Repository::with_library(".");
+    repository.sandbox.package("helper", "helper", "");
+    repository.sandbox.write("helper/src/lib.rs", "");
+    let dependency = "[dependencies]\nhelper = { path = \"../helper\" }\n[dev-";
+    repository.edit("Cargo.toml", "[dev-", dependency);
+    repository.set_work(1, 7);
+    repository.write("src/.gitignore", "made.rs");
+    repository.write("src/made.rs", "");
+    repository.commit();
+    let trial = repository.json("ab --backend native --one-layout --seconds 0.1");
+    let said = trial.caveat("shared_library").unwrap();
+    assert!(said.contains("helper, made.rs"), "{said}");
+
+    repository.run("report ab -o pr.md").succeeded();
+    repository.sandbox.write("helper/src/lib.rs", "// Edited.");
+    repository.run("report ab -o pr.md").failed(2, &["helper/src/lib.rs"]);
+}

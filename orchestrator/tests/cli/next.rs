@@ -75,7 +75,7 @@ fn a_programs_steps_lead_from_a_profile_to_a_gate_and_its_write_up() {
 
     repository.commit();
     repository.set_work(900_000, 7);
-    follow_one(&repository, &follow(&repository, "ab --backend wasm"), "record wasm");
+    follow_one(&repository, &follow(&repository, "ab --backend wasm"), "why --backend wasm");
     let breach = repository.run("budget check");
     assert_eq!((breach.code, &*suggested(&breach)[0]), (Some(1), "budget check"));
     follow_one(&repository, &follow_one(&repository, &breach, "budget accept"), "budget check");

@@ -60,6 +60,8 @@ fn lines_and_the_page_show_a_finding_and_ab_says_that_an_edit_removed_it() {
     repository.run("report ab -o pr.md").succeeded();
     let write_up = std::fs::read_to_string(repository.path("pr.md")).unwrap();
     assert!(write_up.starts_with("**FASTER") && write_up.contains("For the commit"), "{write_up}");
+    repository.write("notes.md", "Mine.");
+    repository.run("report ab -o notes.md").failed(2, &["would be lost"]);
     repository.write("src/twins.rs", "// Edited.");
     repository.run("report ab -o pr.md").failed(2, &["have changed since"]);
 }

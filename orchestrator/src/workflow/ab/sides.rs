@@ -1,5 +1,7 @@
 //! The two sides of `ab`, prepared, and what is known of them before they run.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
 use twinprof_analysis::analysis::{Outcome, Trial, between_builds, different_toolchain};
@@ -7,10 +9,11 @@ use twinprof_measure::capture::benchmark::Benchmark;
 use twinprof_measure::capture::settings::Settings;
 use twinprof_measure::project::artifact::Artifact;
 use twinprof_measure::project::budget_file::BudgetFile;
+use twinprof_measure::project::library::SHIM_CRATE;
 use twinprof_measure::project::path_from;
 use twinprof_measure::project::source::Source;
 use twinprof_measure::project::workload::Workload;
-use twinprof_model::profile::{BackendName, BuildFacts, Caveat, CaveatKind, CrateRoot, names};
+use twinprof_model::profile::{BackendName, BuildFacts, Caveat, CaveatKind, CrateRoot};
 use twinprof_model::system::failure::{Failure, FailureKind};
 use twinprof_model::system::folders;
 
@@ -225,9 +228,13 @@ impl<'a> Sides<'a> {
             };
             let toolchain = different_toolchain([base.rustc.clone(), other.rustc.clone()]);
             caveats.extend(
-                [shared_library(base, other), toolchain, between_builds(base, other)]
-                    .into_iter()
-                    .flatten(),
+                [
+                    shared_source(base, other, &self.sources[0]),
+                    toolchain,
+                    between_builds(base, other),
+                ]
+                .into_iter()
+                .flatten(),
             );
         }
         caveats
@@ -293,24 +300,32 @@ fn given_to(Artifact { invocation, workspace_root, .. }: &Artifact) -> impl Part
     (variables.collect::<Vec<_>>(), &invocation.arguments)
 }
 
-fn shared_library(base: &BuildFacts, other: &BuildFacts) -> Option<Caveat> {
+/// Names the compiled source that is outside the repository, or that git ignores.
+fn shared_source(base: &BuildFacts, other: &BuildFacts, revision: &Source) -> Option<Caveat> {
     let file = |root: &CrateRoot| std::fs::canonicalize(&root.file).ok();
-    let downloads = folders::cargo_home().and_then(|home| home.canonicalize().ok());
+    let not_edited = [folders::cargo_home(), folders::cache().ok()];
+    let not_edited = not_edited.map(|folder| folder?.canonicalize().ok());
     let is_shared = |root: &&CrateRoot| {
-        other.namespace.iter().any(|module| names::is_within(module, &root.name))
-            && file(root)
-                .is_some_and(|path| downloads.as_ref().is_none_or(|home| !path.starts_with(home)))
+        root.name != SHIM_CRATE
+            && file(root).is_some_and(|path| {
+                !not_edited.iter().flatten().any(|folder| path.starts_with(folder))
+            })
             && base.crates.iter().any(|theirs| file(theirs) == file(root))
     };
-    let shared =
-        Vec::from_iter(other.crates.iter().filter(is_shared).map(|root| root.name.clone()));
+    let mut shared: Vec<String> =
+        other.crates.iter().filter(is_shared).map(|root| root.name.clone()).collect();
+    for ignored in revision.borrowed_source() {
+        let copy = revision.counterpart_of(&ignored);
+        let within = |root: &CrateRoot| copy.strip_prefix(Path::new(&root.file).parent()?).ok();
+        shared.extend(base.crates.iter().find_map(within).map(|name| name.display().to_string()));
+    }
     (!shared.is_empty()).then(|| {
         let statement = format!(
             "Both sides build {} from the same files, which this repository's revisions do not hold, so no \
              edit there is compared.",
             shared.join(", ")
         );
-        let remedy = "Run this in the library's own repository, with a relative path to it.";
+        let remedy = "Commit them, or run this in their own repository, with a relative path to it.";
         CaveatKind::SharedLibrary.says(statement).with_remedy(remedy)
     })
 }

@@ -1,7 +1,7 @@
 //! What the `budget` commands say.
 
 use indexmap::IndexSet;
-use twinprof_model::profile::{Caveat, Metric, NATIVE_PREFIX};
+use twinprof_model::profile::{BackendName, Caveat, Metric, NATIVE_PREFIX};
 use twinprof_model::system::text::shell_word;
 
 use super::document::{Block, Cell, Document, Role, Table};
@@ -235,9 +235,12 @@ fn standings(report: &BudgetReport) -> Table {
             state.into(),
         ]
     };
+    let has_both = report.backend != BackendName::NATIVE
+        && report.standings.iter().any(|standing| standing.name.starts_with(NATIVE_PREFIX));
+    let backends = format!("{}{}", report.backend, if has_both { " and native" } else { "" });
     let title = match report.iterations {
-        Some(count) => format!("{}, {}", report.backend, plural(count as usize, "iteration")),
-        None => report.backend.to_string(),
+        Some(count) => format!("{backends}, {}", plural(count as usize, "iteration")),
+        None => backends,
     };
     let columns = [
         (&*title, Role::Name),

@@ -160,7 +160,8 @@ fn fit(cell: &Cell, room: usize) -> String {
     let text = match cell {
         Cell::Remarks(remarks) => {
             let fewer = (1..=remarks.len()).rev().map(|count| remarks[..count].join(", "));
-            let without_aside = remarks.first().and_then(|first| first.split(" (").next());
+            let without_aside =
+                remarks.first().and_then(|first| first.split(" (").next()?.split(": ").next());
             let shortest = without_aside.unwrap_or_default();
             fewer.into_iter().find(|text| text.width() <= room).unwrap_or(shortest.to_owned())
         }

@@ -89,6 +89,16 @@ fn cargo_target(original: &CargoTarget, checkout: &Checkout) -> Result<(CargoTar
     Ok((borrowed.context("it lacks the workload, even with the working tree's files")?, true))
 }
 
+/// Lists the folders of all that a workspace's members depend on by path, directly or not.
+pub fn local_dependencies(root: &Path) -> Result<BTreeSet<PathBuf>> {
+    let workspace = super::workspace(root)?;
+    let mut folders = BTreeSet::from_iter(patches(root)?);
+    for package in &workspace.packages {
+        folders.extend(path_dependencies(&workspace, package)?);
+    }
+    Ok(folders)
+}
+
 /// The folders that `[patch]` names, which cargo lists only when it resolves.
 fn patches(root: &Path) -> Result<Vec<PathBuf>> {
     let manifest: toml::Table = toml_file::parse(&text::read(&root.join(MANIFEST))?)?;

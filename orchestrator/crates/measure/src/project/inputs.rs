@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::checkout::Checkout;
 use super::git;
+use super::last_trial::is_write_up;
 
 /// A larger file is linked, since copying it for each comparison would take too long.
 const LARGEST_COPY_BYTES: u64 = 256 << 20;
@@ -92,11 +93,18 @@ pub fn differing(repository: &Path, base: &str, other: Option<&str>) -> Vec<Stri
     let diff = [&["diff", "--name-only", "--no-renames", "-z", base], other.as_slice(), &["--"]];
     let mut files = listed(repository, &diff.concat());
     if other.is_none() {
-        files.extend(listed(repository, &["ls-files", "-z", "--others", "--exclude-standard"]));
+        // An empty one is most likely where this command's output is about to go.
+        let has_bytes =
+            |file: &String| repository.join(file).metadata().is_ok_and(|it| it.len() > 0);
+        let new = listed(repository, &["ls-files", "-z", "--others", "--exclude-standard"]);
+        files.extend(new.into_iter().filter(has_bytes));
     }
     files.retain(|file| {
         let is_setting = SETTINGS.iter().any(|name| Path::new(file).ends_with(name));
-        may_be_measured(file) && !file.ends_with(".rs") && !is_setting
+        may_be_measured(file)
+            && !file.ends_with(".rs")
+            && !is_setting
+            && !is_write_up(&repository.join(file))
     });
     files
 }

@@ -13,6 +13,8 @@ use super::snapshot::Snapshot;
 
 const FORMAT: u32 = 1;
 const NAMED_FILES: usize = 3;
+/// Ends a write-up, which is thus told from a file of the user's own.
+const MARK: &str = "<!-- twinprof ab -->";
 
 #[derive(Serialize, Deserialize)]
 struct LastTrial {
@@ -27,6 +29,7 @@ fn path() -> PathBuf {
 }
 
 pub fn store(markdown: String, measured: Option<Snapshot>) -> Result<()> {
+    let markdown = format!("{markdown}\n{MARK}\n");
     let json = serde_json::to_string(&LastTrial { format: FORMAT, markdown, measured })?;
     files::write_if_changed(&path(), &json, 0o644)
 }
@@ -36,8 +39,18 @@ pub fn forget() {
     let _ = fs::remove_file(path());
 }
 
+pub fn is_write_up(file: &Path) -> bool {
+    file.extension() == Some("md".as_ref())
+        && fs::read_to_string(file).is_ok_and(|text| text.trim_end().ends_with(MARK))
+}
+
 /// Returns the write-up, unless a file has changed since. It is about to be written to `output`.
 pub fn markdown(output: &Path) -> Result<String> {
+    ensure!(
+        is_write_up(output) || !output.metadata().is_ok_and(|found| found.len() > 0),
+        "{} holds other text, which would be lost; name a new file",
+        output.display()
+    );
     let last: LastTrial = read_json(&path())
         .ok()
         .context("no result of `ab` is stored here; run `twinprof ab` first")?;
@@ -49,11 +62,7 @@ pub fn markdown(output: &Path) -> Result<String> {
     let mut changed = measured.changed_files().context(
         "git cannot say whether files have changed since the last `ab`; run `twinprof ab` again",
     )?;
-    let output = output.canonicalize().ok();
-    changed.retain(|file| {
-        let is_output = output.is_some() && file.canonicalize().ok() == output;
-        !is_output && !fs::read(file).is_ok_and(|bytes| bytes == last.markdown.as_bytes())
-    });
+    changed.retain(|file| !is_write_up(file));
     let here = std::env::current_dir()?;
     let shown = |file: &PathBuf| super::path_from(&here, file).display().to_string();
     let changed: Vec<String> = changed.iter().map(shown).collect();

@@ -11,7 +11,7 @@ use super::suite::Harness;
 use crate::project::cargo_target::is_library;
 
 pub const SHIM_PACKAGE: &str = "twinprof-shim";
-const SHIM_CRATE: &str = "twinprof_shim";
+pub const SHIM_CRATE: &str = "twinprof_shim";
 
 /// The namespace that the user gave; else the package's own library, else its path dependencies,
 /// with the workspace's other crates that it is built from; else its direct dependencies, else the

@@ -6,11 +6,13 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::cargo_configuration::CargoConfiguration;
 use super::workload::{Workload, WorkloadKind};
-use super::{files_in, git, inputs};
+use super::{counterpart, files_in, git, inputs};
 
 /// So many paths fit on any system's command line.
 const PATHS_AT_ONCE: usize = 200;
+const SUBMODULE_MODE: &str = "160000 ";
 
 type Hashes = BTreeMap<PathBuf, String>;
 
@@ -20,8 +22,8 @@ pub struct Snapshot {
     repository: Option<PathBuf>,
     /// git's hashes of the files that it does not ignore. Committing changes none of them.
     hashes: Hashes,
-    /// When each file that git does not watch was last written.
-    stamps: BTreeMap<PathBuf, SystemTime>,
+    /// When each file that git does not watch was last written, or `None` if it must stay absent.
+    stamps: BTreeMap<PathBuf, Option<SystemTime>>,
     /// The files that appeared during the run, such as its log.
     outputs: BTreeSet<PathBuf>,
 }
@@ -32,7 +34,7 @@ impl Snapshot {
     }
 
     /// Takes in what the run itself wrote, and the inputs that git does not watch.
-    pub fn after_the_run(self, workload: &Workload) -> Self {
+    pub fn after_the_run(mut self, workload: &Workload) -> Self {
         let package = match &workload.kind {
             WorkloadKind::Package { folder, .. } => Some(&**folder),
             _ => None,
@@ -51,6 +53,15 @@ impl Snapshot {
                 && inputs::may_be_measured(file.strip_prefix(root).unwrap_or(file))
         });
         unwatched.extend(workload.named_file().into_iter().chain(package).flat_map(files_in));
+        if let Some(target) = target {
+            let local = counterpart::local_dependencies(&target.workspace_root).unwrap_or_default();
+            let outside = local.iter().filter(|folder| !folder.starts_with(root));
+            unwatched.extend(outside.flat_map(|folder| files_in(folder)));
+            let configuration = CargoConfiguration::of(target.folder());
+            unwatched.extend(configuration.files().map(|(file, _)| file.clone()));
+            let possible = root.ancestors().map(|folder| folder.join(".cargo/config.toml"));
+            self.stamps.extend(possible.filter(|file| !file.exists()).map(|file| (file, None)));
+        }
         self.settled(unwatched)
     }
 
@@ -62,7 +73,6 @@ impl Snapshot {
     }
 
     fn settled(mut self, unwatched: Vec<PathBuf>) -> Self {
-        let is_source = |file: &Path| file.extension().is_some_and(|kind| kind == "rs");
         let is_empty = |file: &Path| file.metadata().is_ok_and(|found| found.len() == 0);
         for (file, hash) in self.repository.as_deref().and_then(hashes).unwrap_or_default() {
             // A build brings the lock file up to date.
@@ -75,7 +85,7 @@ impl Snapshot {
         for file in unwatched.into_iter().filter(|file| !self.hashes.contains_key(file)) {
             let is_input = |written: &SystemTime| *written < self.taken && !is_empty(&file);
             if let Some(written) = stamp(&file).filter(|time| is_source(&file) || is_input(time)) {
-                self.stamps.insert(file, written.min(self.taken));
+                self.stamps.insert(file, Some(written.min(self.taken)));
             }
         }
         self
@@ -85,12 +95,23 @@ impl Snapshot {
     pub fn changed_files(&self) -> Option<Vec<PathBuf>> {
         let now = self.repository.as_deref().map_or(Some(Hashes::new()), hashes)?;
         let watched: BTreeSet<&PathBuf> = self.hashes.keys().chain(now.keys()).collect();
+        // People keep notes and logs at the top, where no run looks for files by listing them.
+        let is_a_note = |file: &PathBuf| {
+            let is_new = !self.hashes.contains_key(file);
+            is_new && file.parent() == self.repository.as_deref() && !is_source(file)
+        };
         let edited = watched.into_iter().filter(|file| {
-            self.hashes.get(*file) != now.get(*file) && !self.outputs.contains(*file)
+            self.hashes.get(*file) != now.get(*file)
+                && !self.outputs.contains(*file)
+                && !is_a_note(file)
         });
-        let written = self.stamps.iter().filter(|(file, then)| stamp(file) != Some(**then));
+        let written = self.stamps.iter().filter(|(file, then)| stamp(file) != **then);
         Some(edited.chain(written.map(|(file, _)| file)).cloned().collect())
     }
+}
+
+fn is_source(file: &Path) -> bool {
+    file.extension().is_some_and(|kind| kind == "rs" || kind == "toml")
 }
 
 fn stamp(file: &Path) -> Option<SystemTime> {
@@ -99,11 +120,15 @@ fn stamp(file: &Path) -> Option<SystemTime> {
 
 /// Reads only the files that differ from git's index. An empty one of those gets an empty hash.
 fn hashes(root: &Path) -> Option<Hashes> {
-    let mut hashes = BTreeMap::new();
+    let (mut hashes, mut nested) = (BTreeMap::new(), BTreeSet::new());
     let staged = git::ask(root, &["ls-files", "-z", "--stage"])?;
     for entry in staged.split_terminator('\0') {
         let (mode_hash_and_stage, name) = entry.split_once('\t')?;
-        hashes.insert(name, mode_hash_and_stage.split(' ').nth(1)?.to_owned());
+        if mode_hash_and_stage.starts_with(SUBMODULE_MODE) {
+            nested.insert(root.join(name));
+        } else {
+            hashes.insert(name, mode_hash_and_stage.split(' ').nth(1)?.to_owned());
+        }
     }
     let unstaged =
         git::ask(root, &["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
@@ -114,10 +139,9 @@ fn hashes(root: &Path) -> Option<Hashes> {
             hashes.insert(name, String::new());
         } else if path.is_file() {
             to_read.push(name);
-        } else if let Some(inner) = path.join(".git").exists().then(|| git::revision(&path)) {
-            hashes.insert(name, inner.map_or(String::new(), spelled));
         } else {
             hashes.remove(name);
+            nested.insert(path);
         }
     }
     for names in to_read.chunks(PATHS_AT_ONCE) {
@@ -125,12 +149,11 @@ fn hashes(root: &Path) -> Option<Hashes> {
         hashes.extend(names.iter().copied().zip(found.lines().map(str::to_owned)));
     }
     let measured = hashes.into_iter().filter(|(name, _)| inputs::may_be_measured(name));
-    Some(measured.map(|(name, hash)| (root.join(name), hash)).collect())
-}
-
-/// A submodule without edits is spelled as git's index has it.
-fn spelled(revision: twinprof_model::profile::Revision) -> String {
-    revision.commit + &revision.changes.unwrap_or_default()
+    let mut all: Hashes = measured.map(|(name, hash)| (root.join(name), hash)).collect();
+    for repository in nested.iter().filter(|folder| folder.join(".git").exists()) {
+        all.extend(self::hashes(repository)?);
+    }
+    Some(all)
 }
 
 #[cfg(test)]
@@ -156,6 +179,10 @@ mod tests {
         }
         let earlier = SystemTime::now() - Duration::from_secs(60);
         fs::File::open(path("a.wasm")).unwrap().set_modified(earlier).unwrap();
+        git("init inner");
+        write("inner/lib.rs", "one");
+        git("-C inner add .");
+        git("-C inner commit --no-gpg-sign -m inner");
         git("add .");
         write("lib.rs", "two");
         write("new file.rs", "two");
@@ -166,15 +193,17 @@ mod tests {
         let snapshot = before.settled(vec![path("a.wasm")]);
 
         write("ab.log", "FASTER");
+        write("notes.txt", "It worked.");
         write("twinprof-budget.toml", "");
         git("add .");
         git("commit --no-gpg-sign -m work");
-        assert_eq!(snapshot.changed_files().unwrap(), [Path::new(""); 0]);
-        for name in ["Cargo.lock", "input.md", "added.txt", "a.wasm"] {
+        assert_eq!(snapshot.changed_files().unwrap(), Vec::<PathBuf>::new());
+        for name in ["Cargo.lock", "input.md", "added.rs", "a.wasm", "inner/lib.rs"] {
             write(name, "three");
         }
         fs::remove_file(path("old.rs")).unwrap();
-        let changed = ["Cargo.lock", "added.txt", "input.md", "old.rs", "a.wasm"].map(path);
+        let changed =
+            ["Cargo.lock", "added.rs", "inner/lib.rs", "input.md", "old.rs", "a.wasm"].map(path);
         assert_eq!(snapshot.changed_files().unwrap(), changed);
     }
 }

@@ -88,6 +88,15 @@ impl Source {
         inputs::differing(&shared.checkout.repository, &base.commit, other)
     }
 
+    /// Lists the Rust files that git ignores, of which a revision gets the working tree's.
+    pub fn borrowed_source(&self) -> Vec<PathBuf> {
+        let Some((_, shared)) = &self.checked_out else { return Vec::new() };
+        let target = self.workload.cargo_target().map(|target| &*target.target_folder);
+        let mut files = inputs::ignored(&shared.checkout.repository, target);
+        files.retain(|file| file.extension() == Some("rs".as_ref()));
+        files
+    }
+
     /// Returns the folder that stands for one of the working tree's.
     pub fn counterpart_of(&self, folder: &Path) -> PathBuf {
         match &self.checked_out {

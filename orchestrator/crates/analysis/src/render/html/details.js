@@ -82,9 +82,14 @@ function sourceListing({ path, lines }, details, view) {
     );
   }
 
+  const fromCrate = path.replace(/^.*\/(?=[^/]+\/src\/)/, "");
   const titles = columns.map(({ backend, metric }) => [backend, metric].filter(Boolean).join(" "));
   return [
-    element("p", { class: "note" }, path || "No file is known: the profile has no debug info."),
+    element(
+      "p",
+      { class: "note" },
+      fromCrate || "No file is known: the profile has no debug info.",
+    ),
     listing(`Lines of ${path}`, [...titles, "line", "source"], lines.map(row)),
   ];
 }
