@@ -8,7 +8,7 @@ use std::convert::Infallible;
 
 use rustc_hash::FxHashMap;
 use wasm_encoder::reencode::{Error, Reencode};
-use wasm_encoder::{BlockType, BranchHint, Function, MemArg, ValType};
+use wasm_encoder::{BlockType, BranchHint, Function, InstructionSink, MemArg, ValType};
 use wasmparser::Operator;
 
 use super::allocator::Hook;
@@ -32,6 +32,14 @@ impl Additions {
     fn at(self, offset: u64) -> MemArg {
         MemArg { offset, align: 2, memory_index: self.memory }
     }
+
+    fn entry_slot(self) -> MemArg {
+        self.at(TABLE.into())
+    }
+
+    fn entry_node(self) -> MemArg {
+        self.at((TABLE + 4).into())
+    }
 }
 
 /// The function's body with counters, and which of its branches are unlikely.
@@ -54,8 +62,10 @@ pub fn counting(
     let mut body = Body { code: Function::new(locals), hints: Vec::new(), additions, node };
     if function.takes_slot {
         body.enter_with_slot(tag, function.parameters);
+    } else if layout.in_tables.contains(&function.index) {
+        body.enter_by_table(tag, function.parameters, layout.functions.len());
     } else {
-        body.enter(tag, function.parameters, layout.in_tables.contains(&function.index));
+        body.enter(tag, function.parameters);
     }
     if let Some(size) = function.size_parameter() {
         let amount = body.amount();
@@ -140,20 +150,38 @@ impl Body {
         self.node + 1
     }
 
-    fn enter(&mut self, tag: i32, parameters: u32, often_misses: bool) {
+    fn enter(&mut self, tag: i32, parameters: u32) {
         let Self { additions, node, .. } = *self;
         let mut code = self.code.instructions();
         code.global_get(additions.slot).i32_load(additions.at(0)).local_tee(node);
         code.i32_load(additions.at(0)).i32_const(tag).i32_ne();
+        self.retry_if_missed(tag, parameters);
+    }
+
+    /// Emits the entry of a function that may be called through a pointer. The slot of such a call
+    /// often holds another function's node, so this goes straight to the table.
+    fn enter_by_table(&mut self, tag: i32, parameters: u32, tags: usize) {
+        let Self { additions, node, .. } = *self;
+        let mut code = self.code.instructions();
+        code.i32_const(tag);
+        table_entry(&mut code, additions);
+        code.local_tee(node).i32_load(additions.entry_slot()).global_get(additions.slot).i32_ne();
+        self.retry_if_missed(tag, parameters);
+        let mut code = self.code.instructions();
+        code.local_get(node).i32_load(additions.entry_node()).local_set(node);
+        if tags >= 1 << TABLE_BITS {
+            code.local_get(node).i32_load(additions.at(0)).i32_const(tag).i32_ne();
+            self.retry_if_missed(tag, parameters);
+        }
+    }
+
+    /// Takes a condition, and if it holds, passes the first `arguments` locals to [`retry`].
+    fn retry_if_missed(&mut self, tag: i32, arguments: u32) {
         self.unlikely();
         let mut code = self.code.instructions();
         code.if_(BlockType::Empty);
-        if often_misses {
-            code.i32_const(tag).call(additions.lookup).local_set(node).end();
-        } else {
-            (0..parameters).for_each(|parameter| _ = code.local_get(parameter));
-            code.return_call(additions.lookup + tag as u32).end();
-        }
+        (0..arguments).for_each(|argument| _ = code.local_get(argument));
+        code.return_call(self.additions.lookup + tag as u32).end();
     }
 
     /// Emits the entry of a function that takes its slot as the local after its `parameters`.
@@ -165,11 +193,7 @@ impl Body {
             .i32_load(additions.at(0))
             .local_tee(node)
             .i32_eqz();
-        self.unlikely();
-        let mut code = self.code.instructions();
-        code.if_(BlockType::Empty);
-        (0..=parameters).for_each(|parameter| _ = code.local_get(parameter));
-        code.return_call(additions.lookup + tag as u32).end();
+        self.retry_if_missed(tag, parameters + 1);
     }
 
     /// The locals of a hook's event, and a spare one.
@@ -266,23 +290,37 @@ pub fn retry(function: &FunctionLayout, tag: i32, additions: Additions) -> Funct
     retry
 }
 
-/// Finds the node for a tag when the slot holds another's, as it often does at a `dyn` call, in a
-/// table by slot and tag. Only a miss there costs a call to the host.
+/// Takes a tag, and leaves the offset of the table's entry for it and the current slot. The factor is
+/// odd, so one slot's tags get different entries for as long as the table has enough.
+fn table_entry(code: &mut InstructionSink, additions: Additions) {
+    code.i32_const(8 * 0x9e37).i32_mul();
+    code.global_get(additions.slot).i32_const(1).i32_shl().i32_add();
+    code.i32_const((8 << TABLE_BITS) - 8).i32_and();
+}
+
+/// Puts the node for a tag in the current slot, and in a table by slot and tag. Only if neither has
+/// it does that cost a call to the host.
 pub fn lookup(additions: Additions) -> Function {
     let (tag, slot, entry, node) = (0, 1, 2, 3);
-    let (entry_slot, entry_node) = (additions.at(TABLE.into()), additions.at((TABLE + 4).into()));
+    let (entry_slot, entry_node) = (additions.entry_slot(), additions.entry_node());
     let mut function = Function::new([(3, ValType::I32)]);
     let mut code = function.instructions();
 
-    code.local_get(tag).i32_const(0x2545_f491).i32_mul();
-    code.global_get(additions.slot).local_tee(slot).i32_add().i32_const(0x61c8_8647).i32_mul();
-    code.i32_const(32 - TABLE_BITS as i32).i32_shr_u().i32_const(3).i32_shl().local_tee(entry);
-
-    code.i32_load(entry_node).local_tee(node).i32_load(additions.at(0)).local_get(tag).i32_ne();
+    code.global_get(additions.slot).local_set(slot).local_get(tag);
+    table_entry(&mut code, additions);
+    code.local_tee(entry)
+        .i32_load(entry_node)
+        .local_tee(node)
+        .i32_load(additions.at(0))
+        .local_get(tag)
+        .i32_ne();
     code.local_get(entry).i32_load(entry_slot).local_get(slot).i32_ne().i32_or();
     code.if_(BlockType::Empty);
-    code.local_get(entry).local_get(tag).local_get(slot).call(additions.find).local_tee(node);
-    code.i32_store(entry_node).local_get(entry).local_get(slot).i32_store(entry_slot);
+    code.local_get(slot).i32_load(additions.at(0)).local_tee(node).i32_load(additions.at(0));
+    code.local_get(tag).i32_ne().if_(BlockType::Empty);
+    code.local_get(tag).local_get(slot).call(additions.find).local_set(node).end();
+    code.local_get(entry).local_get(node).i32_store(entry_node);
+    code.local_get(entry).local_get(slot).i32_store(entry_slot);
     // The host could not do this during the start function, when JavaScript has no exports yet.
     code.local_get(node).local_get(tag).i32_store(additions.at(0));
     code.end();
