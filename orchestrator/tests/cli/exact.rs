@@ -6,10 +6,15 @@ use crate::support::Sandbox;
 #[ignore = "needs the wasm32 target"]
 fn instructions_equal_fuel_on_every_workload() {
     for workload in ["@markdown", "@json", "@calibration", "@tutorial", "%interpreter", "%plain"] {
-        let summary =
-            Sandbox::new().json(&format!("record wasm {workload} --sampler fuel --runs 1"));
+        let sandbox = Sandbox::new();
+        let summary = sandbox.json(&format!("record wasm {workload} --sampler fuel --runs 1"));
         assert!(summary.total_of("fuel") > 100_000, "{workload}");
         assert_eq!(summary.total_of("instructions"), summary.total_of("fuel"), "{workload}");
+        // Hash seeds move little of markdown's work, so more would come of unlike stacks for one place.
+        if workload == "@markdown" {
+            let counted = sandbox.json("summary --metric instructions");
+            assert!(counted.number("total_margin") < counted.number("total") / 1000.0);
+        }
     }
 }
 

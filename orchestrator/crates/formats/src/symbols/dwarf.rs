@@ -11,8 +11,9 @@ use twinprof_model::profile::Function;
 use super::SourceFrame;
 
 pub type Reader = gimli::EndianRcSlice<gimli::LittleEndian>;
-/// Identifies a function by where its name is stored and, if that is ambiguous, by its DWARF entry.
-type FunctionKey = (u64, Option<(UnitSectionOffset, UnitOffset)>);
+/// Identifies a function by where its name is stored, by its unit and, if that is ambiguous, by its
+/// DWARF entry. Units spell std's folder differently, and no answer may depend on which came first.
+type FunctionKey = (u64, UnitSectionOffset, Option<UnitOffset>);
 
 /// This many references lead from an inlined call to its abstract origin, and on to its
 /// declaration.
@@ -115,14 +116,14 @@ impl DebugInfo {
             let (name, entry) = (frame.function?, frame.dw_die_offset?);
             // A mangled name is one function wherever it is inlined. A plain one may be many.
             let is_mangled = name.name.bytes().starts_with(b"_");
-            let place = (!is_mangled).then_some((unit.header.offset(), entry));
-            let function =
-                self.functions.entry((name.name.offset_id().0, place)).or_insert_with(|| {
-                    let defined = self.units.definition(unit, entry, MAX_REFERENCES);
-                    let (file, start_line) = defined.unwrap_or_default();
-                    let symbol = String::from_utf8_lossy(name.name.bytes()).into_owned();
-                    Rc::new(super::function(symbol, file, start_line))
-                });
+            let key =
+                (name.name.offset_id().0, unit.header.offset(), (!is_mangled).then_some(entry));
+            let function = self.functions.entry(key).or_insert_with(|| {
+                let defined = self.units.definition(unit, entry, MAX_REFERENCES);
+                let (file, start_line) = defined.unwrap_or_default();
+                let symbol = String::from_utf8_lossy(name.name.bytes()).into_owned();
+                Rc::new(super::function(symbol, file, start_line))
+            });
             // pprof gives a function one file, so a line of another file would be a wrong line.
             let location = frame.location.filter(|location| location.file == Some(&function.file));
             let line = location.and_then(|location| location.line).unwrap_or(0);
