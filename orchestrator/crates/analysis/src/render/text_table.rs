@@ -48,7 +48,7 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
         _ => None,
     };
     let verdicts = table.rows.iter().filter_map(verdict_width).max().unwrap_or(0);
-    // Only remarks and source may be cut.
+    // Only remarks and source may give way.
     let is_optional = |row: &Vec<Cell>| {
         matches!(row.get(columns.len() - 1), Some(Cell::Remarks(_) | Cell::Source(_)))
     };
@@ -72,14 +72,21 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
     }
 
     let lines = |(number, row): (usize, &&Vec<Cell>)| {
-        let mut own_line = None;
+        let (mut own_line, mut remark_lines) = (None, Vec::new());
         let cells = row.iter().zip(columns).zip(&widths).filter(|(_, room)| **room > 0);
         let cells = cells.map(|((cell, column), &room)| {
             let is_title = has_titles && number == 0;
             let mut text = match cell {
                 Cell::Function(name) => shortened(&printable(name), room, &names),
                 _ if column.role == Role::Name && !is_title => printable(&cell.text()),
-                _ => fit(cell, room),
+                Cell::Remarks(remarks) => fewer(remarks, room).unwrap_or_else(|| {
+                    remark_lines = beneath(&remarks[0], look);
+                    String::new()
+                }),
+                Cell::Source(code) if code.width() > room => {
+                    String::from_iter(within(printable(code).chars(), room - 1)) + "…"
+                }
+                _ => without_middle(&cell.text(), room),
             };
             // A name is never cut, since it could then be neither told from others nor pasted.
             if text.width() > room {
@@ -100,7 +107,7 @@ pub fn lines(table: &Table, look: Look) -> Vec<String> {
         let line = format!("{INDENT}{}", Vec::from_iter(cells).join(GAP)).trim_end().to_owned();
         // The name goes on the side of the row on which its column is.
         let (above, below) = if name == Some(0) { (own_line, None) } else { (None, own_line) };
-        above.into_iter().chain([line]).chain(below)
+        above.into_iter().chain([line]).chain(below).chain(remark_lines)
     };
     rows.iter().enumerate().flat_map(lines).collect()
 }
@@ -156,21 +163,20 @@ fn records(Table { columns, rows }: &Table, look: Look) -> Vec<String> {
     title.into_iter().chain(rows.iter().flat_map(record)).collect()
 }
 
-fn fit(cell: &Cell, room: usize) -> String {
-    let text = match cell {
-        Cell::Remarks(remarks) => {
-            let fewer = (1..=remarks.len()).rev().map(|count| remarks[..count].join(", "));
-            let without_aside =
-                remarks.first().and_then(|first| first.split(" (").next()?.split(": ").next());
-            let shortest = without_aside.unwrap_or_default();
-            fewer.into_iter().find(|text| text.width() <= room).unwrap_or(shortest.to_owned())
-        }
-        Cell::Source(code) if code.width() > room => {
-            String::from_iter(within(code.chars(), room.saturating_sub(1))) + "…"
-        }
-        _ => cell.text(),
-    };
-    without_middle(&text, room)
+/// As many of the remarks as fit, or else the first without its aside, if that fits.
+fn fewer(remarks: &[String], room: usize) -> Option<String> {
+    let first = remarks.first().map_or("", String::as_str);
+    let without_aside = first.split(" (").next()?.split(": ").next()?;
+    let whole = (1..=remarks.len()).rev().map(|count| remarks[..count].join(", "));
+    let mut choices = whole.chain([without_aside.to_owned()]).map(|text| printable(&text));
+    choices.find(|text| text.width() <= room)
+}
+
+/// A remark goes under its row rather than be cut, since it holds a name, a place or a cause.
+fn beneath(remark: &str, look: Look) -> Vec<String> {
+    let lines = wrap(remark.split(' '), " ", ["", ""], look.width - 2 * INDENT.len());
+    let lines = lines.iter().map(|line| look.paint(line, FAINT));
+    lines.map(|line| format!("{INDENT}{INDENT}{line}")).collect()
 }
 
 pub fn without_middle(text: &str, room: usize) -> String {
@@ -197,6 +203,23 @@ mod tests {
             let text = lines(&table, Look { width, ..Look::PLAIN }).join("\n");
             assert!(text.contains("NOT MEASURED") && text.contains("rather_long_indeed"), "{text}");
         }
+    }
+
+    #[test]
+    fn a_remark_without_room_goes_under_its_row_and_is_never_cut() {
+        let rows = [("first", "pulldown_cmark_escape 6.7"), ("second", "std 4.5 (Vec::push)")];
+        let rows = rows.map(|(name, remark)| {
+            vec![name.into(), "1234567890123".into(), Cell::Remarks(vec![remark.to_owned()])]
+        });
+        let table = Table::new([("", Role::Name), ("", Role::Number), ("", Role::Text)], rows);
+        assert_eq!(
+            lines(&table, Look { width: 40, ..Look::PLAIN }),
+            [
+                "  first   1234567890123",
+                "    pulldown_cmark_escape 6.7",
+                "  second  1234567890123  std 4.5"
+            ]
+        );
     }
 
     #[test]
