@@ -70,6 +70,24 @@ fn the_librarys_own_work_below_std_is_not_stds() {
 }
 
 #[test]
+fn appending_text_is_not_formatting_unless_a_format_string_leads_to_it() {
+    let append = "<alloc::string::String as core::fmt::Write>::write_str";
+    let found = advice(&[(
+        "a",
+        &profile(&[
+            (&format!("mylib::append ; {append}"), 400),
+            (&format!("mylib::show ; core::fmt::Formatter::write_str ; {append}"), 300),
+            (&format!("mylib::format ; core::fmt::Write::write_fmt ; {append}"), 200),
+            ("mylib::hex ; <u8 as core::fmt::LowerHex>::fmt", 100),
+        ]),
+    )]);
+    assert_eq!(
+        shares(&found),
+        [("formatting", "mylib::format", Some(0.2)), ("formatting", "mylib::hex", Some(0.1))]
+    );
+}
+
+#[test]
 fn what_several_cases_show_is_one_finding_with_its_largest_share() {
     let [slight, heavy] = [100, 500].map(|time| {
         profile(&[(&format!("mylib::count ; {SIP}"), time), ("mylib::count", 1000 - time)])

@@ -4,8 +4,15 @@ use super::temporary::{ALLOCATES, drops_of};
 use crate::analysis::findings::Covered;
 use crate::analysis::findings::{Claim, Evidence, Kind};
 
-const FORMATTING: [&str; 4] =
-    ["core::fmt", "alloc::fmt", "std::io::Write::write_fmt", "std::io::default_write_fmt"];
+/// This is not all of `core::fmt`. Its `write_str` and `write_char` only append, as the change advises.
+#[rustfmt::skip]
+const FORMATTING: [&str; 18] = [
+    "core::fmt::write", "alloc::fmt", "*::write_fmt", "std::io::default_write_fmt",
+    "core::fmt::rt", "core::fmt::num", "core::fmt::float", "core::fmt::builders",
+    "core::fmt::Arguments", "core::fmt::Formatter::pad*", "core::fmt::Formatter::debug_*",
+    "core::fmt::Display", "core::fmt::Debug", "core::fmt::Binary", "core::fmt::Octal",
+    "core::fmt::Pointer", "core::fmt::Lower*", "core::fmt::Upper*",
+];
 
 pub struct Formatting;
 
