@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 
 use super::checkout::Checkout;
 use super::git;
-use super::last_trial::is_write_up;
 
 /// A larger file is linked, since copying it for each comparison would take too long.
 const LARGEST_COPY_BYTES: u64 = 256 << 20;
@@ -20,6 +19,8 @@ const SETTINGS: [&str; 3] = ["Cargo.toml", "Cargo.lock", "twinprof.toml"];
 /// No build or run reads these.
 const RECORDS: [&str; 4] =
     ["twinprof-budget.toml", "twinprof-ledger.jsonl", ".gitignore", ".gitattributes"];
+/// Ends what `report ab` writes, which is thus told from an input or other text of the user's.
+pub const WRITE_UP_MARK: &str = "<!-- twinprof ab -->";
 
 /// Whether a file of the repository may bear on a build or a run.
 pub fn may_be_measured(file: impl AsRef<Path>) -> bool {
@@ -29,6 +30,11 @@ pub fn may_be_measured(file: impl AsRef<Path>) -> bool {
     let is_source = path.extension().is_some_and(|kind| kind == "rs")
         && path.iter().any(|part| SOURCE_FOLDERS.iter().any(|name| part == *name));
     (!is_tools || is_source) && !RECORDS.iter().any(|name| path.ends_with(name))
+}
+
+pub fn is_write_up(file: &Path) -> bool {
+    file.extension() == Some("md".as_ref())
+        && fs::read_to_string(file).is_ok_and(|text| text.trim_end().ends_with(WRITE_UP_MARK))
 }
 
 pub fn give_ignored(checkout: &Checkout, target_folder: Option<&Path>) -> Result<Vec<PathBuf>> {

@@ -9,12 +9,11 @@ use twinprof_model::system::exchange::read_json;
 use twinprof_model::system::files;
 
 use super::captures;
+use super::inputs::{WRITE_UP_MARK, is_write_up};
 use super::snapshot::Snapshot;
 
 const FORMAT: u32 = 1;
 const NAMED_FILES: usize = 3;
-/// Ends a write-up, which is thus told from a file of the user's own.
-const MARK: &str = "<!-- twinprof ab -->";
 
 #[derive(Serialize, Deserialize)]
 struct LastTrial {
@@ -29,7 +28,7 @@ fn path() -> PathBuf {
 }
 
 pub fn store(markdown: String, measured: Option<Snapshot>) -> Result<()> {
-    let markdown = format!("{markdown}\n{MARK}\n");
+    let markdown = format!("{markdown}\n{WRITE_UP_MARK}\n");
     let json = serde_json::to_string(&LastTrial { format: FORMAT, markdown, measured })?;
     files::write_if_changed(&path(), &json, 0o644)
 }
@@ -37,11 +36,6 @@ pub fn store(markdown: String, measured: Option<Snapshot>) -> Result<()> {
 /// Drops the stored result, so that an `ab` that ends without one does not leave an earlier one's.
 pub fn forget() {
     let _ = fs::remove_file(path());
-}
-
-pub fn is_write_up(file: &Path) -> bool {
-    file.extension() == Some("md".as_ref())
-        && fs::read_to_string(file).is_ok_and(|text| text.trim_end().ends_with(MARK))
 }
 
 /// Returns the write-up, unless a file has changed since. It is about to be written to `output`.
