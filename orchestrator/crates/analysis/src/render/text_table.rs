@@ -175,8 +175,10 @@ fn fewer(remarks: &[String], room: usize) -> Option<String> {
 /// A remark goes under its row rather than be cut, since it holds a name, a place or a cause.
 fn beneath(remark: &str, look: Look) -> Vec<String> {
     let lines = wrap(remark.split(' '), " ", ["", ""], look.width - 2 * INDENT.len());
-    let lines = lines.iter().map(|line| look.paint(line, FAINT));
-    lines.map(|line| format!("{INDENT}{INDENT}{line}")).collect()
+    // The remarks' column is the last, so this keeps them clear of the figures.
+    let widest = lines.iter().map(|line| line.width()).max().unwrap_or(0);
+    let padding = " ".repeat(look.width.saturating_sub(widest));
+    lines.iter().map(|line| format!("{padding}{}", look.paint(line, FAINT))).collect()
 }
 
 pub fn without_middle(text: &str, room: usize) -> String {
@@ -216,7 +218,7 @@ mod tests {
             lines(&table, Look { width: 40, ..Look::PLAIN }),
             [
                 "  first   1234567890123",
-                "    pulldown_cmark_escape 6.7",
+                "               pulldown_cmark_escape 6.7",
                 "  second  1234567890123  std 4.5"
             ]
         );
