@@ -20,10 +20,16 @@ export async function checkVerdict(page, data) {
   for (const { message } of [data.views[0], data.diff, data.backends].flatMap(
     (each) => each?.caveats ?? [],
   )) {
+    // A back end's name is left out where the view is that back end's.
+    const own = data.views[0].caveats.find((each) => message.endsWith(each.message));
     assert.ok(
-      shown.some((text) => text.includes(asShown(message))),
+      shown.some((text) => text.includes(asShown(own?.message ?? message))),
       `no caveat says: ${message}`,
     );
+  }
+  const below = await page.locator("#details .caveats li, #backends-caveats li").allTextContents();
+  for (const { message } of data.views[0].caveats) {
+    assert.ok(!below.some((text) => text.endsWith(asShown(message))), `twice: ${message}`);
   }
   if (data.diff) await page.locator("#fold-title").click();
 }

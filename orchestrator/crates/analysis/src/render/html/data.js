@@ -135,3 +135,10 @@
 
 /** @type {Report} */
 export const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+
+/**
+ * Leaves out the caveats that only repeat the view's own after the name of a back end.
+ * @type {(caveats: Caveat[], view: View) => Caveat[]}
+ */
+export const beyondView = (caveats, view) =>
+  caveats.filter(({ message }) => !view.caveats.some((said) => message.endsWith(said.message)));

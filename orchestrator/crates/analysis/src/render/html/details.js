@@ -1,6 +1,6 @@
 // The selected function's findings, source lines and machine code.
 
-import { report } from "./data.js";
+import { beyondView, report } from "./data.js";
 import { bar, byId, caveatItem, command, element, figure, fill } from "./dom.js";
 import { amount, grouped, percent, plural, shellWord } from "./format.js";
 
@@ -171,6 +171,6 @@ export function showDetails(view, selected) {
     element("p", { class: "note" }, legend.filter(Boolean).join(" ")),
     ...machineCode.map((code) => machineCodeFold(code, name)),
     machineCode.length === 0 && elsewhere("machine code"),
-    element("ul", { class: "caveats" }, ...caveats.map(caveatItem)),
+    element("ul", { class: "caveats" }, ...beyondView(caveats, view).map(caveatItem)),
   ]);
 }

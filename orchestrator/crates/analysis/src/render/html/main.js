@@ -4,7 +4,7 @@ import { followAddress, remember, write } from "./address.js";
 import { showBackends } from "./backends.js";
 import { isInView, showCalls } from "./callers.js";
 import { comparisonOf, functionBehind, openingView } from "./changes.js";
-import { report } from "./data.js";
+import { beyondView, report } from "./data.js";
 import { holdsSource, showDetails } from "./details.js";
 import { showComparison, showTotals } from "./diff.js";
 import { byId, element, fill, setPressed, showCaveats } from "./dom.js";
@@ -66,6 +66,7 @@ function showVerdict() {
 /** @type {(view: View) => void} */
 function showViewCaveats(view) {
   showCaveats("view-caveats", notYetSaid(view.caveats));
+  showCaveats("backends-caveats", notYetSaid(beyondView(report.backends?.caveats ?? [], view)));
   const count = byId("fold").querySelectorAll("li").length;
   fill(byId("fold-title"), [
     "Totals",
@@ -250,7 +251,6 @@ function start() {
   if (backends) {
     // The address holds the table's sort.
     followAddress(() => showBackends(backends));
-    showCaveats("backends-caveats", notYetSaid(backends.caveats));
   }
 }
 
