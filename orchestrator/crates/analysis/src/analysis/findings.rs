@@ -90,8 +90,32 @@ pub struct Advice {
     pub caveats: Vec<Caveat>,
 }
 
+/// Returns the claims that cover at least the share `least`, each with its kind and its line. Each moment
+/// goes to the first kind that claims it.
+fn settle_claims(evidence: &Evidence, least: f64) -> Vec<(&'static str, Site, Claim)> {
+    let (mut taken, mut settled) = (HashSet::new(), Vec::new());
+    for kind in kinds::ALL {
+        let mut claims = kind.claims(evidence);
+        claims.sort_by_key(|claim| std::cmp::Reverse(claim.covered.value()));
+        for mut claim in claims {
+            claim.covered.stacks.retain(|stack, _| !taken.contains(stack));
+            let weight = evidence.share_of(claim.covered.value());
+            let Some(site) = claim.covered.site().filter(|_| weight >= least) else { continue };
+            evidence.widen(&mut claim.covered);
+            claim.covered.stacks.retain(|stack, _| taken.insert(*stack));
+            settled.push((kind.name(), site, claim));
+        }
+    }
+    // This comes last, since a line of few instructions may be waste of its own, as a division is.
+    for (_, site, claim) in &mut settled {
+        let waiting = evidence.waiting_for(&site.function, &claim.covered).into_iter();
+        claim.covered.stacks.extend(waiting.filter(|(stack, _)| taken.insert(*stack)));
+    }
+    settled
+}
+
 impl Advice {
-    /// Adds what one benchmark shows on one back end. Each moment goes to the first kind that claims it.
+    /// Adds what one benchmark shows on one back end.
     pub fn add(&mut self, observed: &Observed) {
         let evidence = Evidence::new(observed);
         self.namespace.clone_from(&evidence.timed.namespace.modules);
@@ -101,40 +125,20 @@ impl Advice {
         } else {
             LEAST_OF_FEW_SAMPLES
         };
-        let (mut taken, mut explained) = (HashSet::new(), 0.0);
-        for kind in kinds::ALL {
-            let mut claims = kind.claims(&evidence);
-            claims.sort_by_key(|claim| std::cmp::Reverse(claim.covered.value()));
-            for mut claim in claims {
-                claim.covered.stacks.retain(|stack, _| !taken.contains(stack));
-                let weight = evidence.share_of(claim.covered.value());
-                let Some(site) = claim.covered.site().filter(|_| weight >= least) else {
-                    continue;
-                };
-                evidence.widen(&mut claim.covered);
-                claim.covered.stacks.retain(|stack, _| !taken.contains(stack));
-                let weight = evidence.share_of(claim.covered.value());
-                taken.extend(claim.covered.stacks.keys().copied());
-                explained += weight;
-                let share = evidence.is_sampled.then_some(weight);
-                let sighting = Sighting {
-                    case: case.clone(),
-                    backend,
-                    share,
-                    weight,
-                    run: self.coverage.len(),
-                    evidence: claim.evidence,
-                };
-                let (title, change, sightings) = (claim.title, claim.change, vec![sighting]);
-                self.merge(Finding {
-                    kind: kind.name(),
-                    title,
-                    site,
-                    change,
-                    sightings,
-                    source: None,
-                });
-            }
+        let mut explained = 0.0;
+        for (kind, site, claim) in settle_claims(&evidence, least) {
+            let weight = evidence.share_of(claim.covered.value());
+            explained += weight;
+            let sighting = Sighting {
+                case: case.clone(),
+                backend,
+                share: evidence.is_sampled.then_some(weight),
+                weight,
+                run: self.coverage.len(),
+                evidence: claim.evidence,
+            };
+            let (title, change, sightings) = (claim.title, claim.change, vec![sighting]);
+            self.merge(Finding { kind, title, site, change, sightings, source: None });
         }
         self.findings.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
         let idle = caveats::of_namespace(&evidence.timed).into_iter();

@@ -189,7 +189,7 @@ impl ProfileBuilder {
 
 #[doc(hidden)]
 impl ProfileBuilder {
-    /// Adds a sample from names, root first. `a ; b` is a call, `a > b` inlining, `a@f` a file.
+    /// Adds a sample from names, root first. `a ; b` is a call, `a > b` inlining, `a@f#7` a file and line.
     pub fn test_sample(&mut self, stack: &str, run: Option<u32>, values: &[(Metric, i64)]) {
         let mut locations = Vec::new();
         for location in stack.rsplit(" ; ") {
@@ -197,8 +197,9 @@ impl ProfileBuilder {
                 .rsplit(" > ")
                 .map(|frame| {
                     let (name, file) = frame.split_once('@').unwrap_or((frame, ""));
+                    let (file, line) = file.split_once('#').unwrap_or((file, "0"));
                     let function = Function { file: file.to_owned(), ..Function::named(name) };
-                    Frame::new(self.function(&function), 0)
+                    Frame::new(self.function(&function), line.parse().unwrap())
                 })
                 .collect();
             locations.push(self.location(&frames));

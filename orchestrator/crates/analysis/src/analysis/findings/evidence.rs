@@ -18,6 +18,7 @@ use crate::analysis::scoped::{Part, ScopedProfile};
 /// With fewer samples than this, a share would be a guess.
 const LEAST_SAMPLES: i64 = 100;
 const MUCH_OF_A_LINE: f64 = 0.25;
+const FEW_INSTRUCTIONS: f64 = 0.1;
 /// Functions that only do what their caller asked of a trait. A derived one has no line to change.
 const HELPERS: [&str; 5] = [
     "core::clone::Clone",
@@ -91,6 +92,34 @@ impl<'a> Evidence<'a> {
                 covered.stacks.extend(&line.stacks);
             }
         }
+    }
+
+    /// Returns the rest of `function`, if this waste is most of its time and its other lines run few
+    /// instructions. Those wait for the waste, as a load does for a new block, so a change speeds them up too.
+    pub fn waiting_for(&self, function: &str, waste: &Covered) -> HashMap<StackId, i64> {
+        let is_wasted = |line: &Covered| {
+            let wasted = line.stacks.keys().filter_map(|stack| waste.stacks.get(stack));
+            2 * wasted.sum::<i64>() > line.value()
+        };
+        let lines = self.lines.iter().filter(|(site, _)| site.function == function);
+        let (wasted, rest): (HashMap<_, _>, HashMap<_, _>) =
+            lines.partition(|(_, line)| is_wasted(line));
+        let time =
+            |lines: &HashMap<_, &Covered>| lines.values().map(|line| line.value()).sum::<i64>();
+        let Some(counted) = self.counted.as_ref().filter(|_| time(&wasted) > time(&rest)) else {
+            return HashMap::new();
+        };
+        let (mut all, mut elsewhere) = (0, 0);
+        for (stack, count) in counted.profile.weighted_stacks(&Metric::INSTRUCTIONS) {
+            if let Some(site) =
+                innermost_site(counted, stack).filter(|site| site.function == function)
+            {
+                all += count;
+                elsewhere += if wasted.contains_key(&site) { 0 } else { count };
+            }
+        }
+        let waits = (elsewhere as f64) < FEW_INSTRUCTIONS * all as f64;
+        rest.into_values().filter(|_| waits).flat_map(|line| line.stacks.clone()).collect()
     }
 
     pub fn by_line(&self) -> IndexMap<Site, f64> {

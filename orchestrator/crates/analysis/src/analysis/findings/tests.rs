@@ -116,6 +116,27 @@ fn a_functions_other_drops_are_not_its_formattings() {
 }
 
 #[test]
+fn a_line_that_only_waits_for_the_waste_is_under_its_ceiling_and_one_that_works_is_not() {
+    let share = |[time, instructions]: [i64; 2]| {
+        let (waste, next) = (format!("mylib::count@lib.rs#1 ; {SIP}"), "mylib::count@lib.rs#2");
+        let of_next = |next_cost| {
+            profile(&[(&waste, 800 - next_cost), (next, next_cost), ("mylib::other", 200)])
+        };
+        let (timed, counted, mut advice) =
+            (of_next(time), of_next(instructions), Advice::default());
+        advice.add(&Observed {
+            case: None,
+            timed: &timed,
+            counted: Some(&counted),
+            listings: Vec::new(),
+        });
+        advice.findings[0].sightings[0].share
+    };
+    // The last line is slow for a cause of its own, such as a cache miss.
+    assert_eq!([[200, 20], [200, 200], [500, 20]].map(share), [0.8, 0.6, 0.3].map(Some));
+}
+
+#[test]
 fn too_few_samples_give_the_evidence_and_no_share() {
     let found = advice(&[("a", &profile(&[(&format!("mylib::count ; {SIP}"), 9)]))]);
     assert_eq!(
