@@ -41,6 +41,8 @@ pub struct Evidence<'a> {
     total: i64,
     /// The stacks that are charged to each line of the library.
     lines: IndexMap<Site, Covered>,
+    /// The instructions that are charged to each line. Many benchmarks never need them.
+    line_counts: OnceCell<HashMap<Site, i64>>,
     /// The instructions below each list of patterns, which a kind asks about for many functions.
     work: RefCell<HashMap<String, HashMap<String, i64>>>,
 }
@@ -70,6 +72,7 @@ impl<'a> Evidence<'a> {
             loops: hot_loops::find(observed, &timed, &weights),
             timed,
             lines,
+            line_counts: OnceCell::new(),
             work: RefCell::default(),
             is_sampled,
             total: weights.values().sum(),
@@ -106,20 +109,30 @@ impl<'a> Evidence<'a> {
             lines.partition(|(_, line)| is_wasted(line));
         let time =
             |lines: &HashMap<_, &Covered>| lines.values().map(|line| line.value()).sum::<i64>();
-        let Some(counted) = self.counted.as_ref().filter(|_| time(&wasted) > time(&rest)) else {
+        if rest.is_empty() || time(&wasted) <= time(&rest) {
             return HashMap::new();
-        };
-        let (mut all, mut elsewhere) = (0, 0);
-        for (stack, count) in counted.profile.weighted_stacks(&Metric::INSTRUCTIONS) {
-            if let Some(site) =
-                innermost_site(counted, stack).filter(|site| site.function == function)
-            {
-                all += count;
-                elsewhere += if wasted.contains_key(&site) { 0 } else { count };
-            }
         }
-        let waits = (elsewhere as f64) < FEW_INSTRUCTIONS * all as f64;
-        rest.into_values().filter(|_| waits).flat_map(|line| line.stacks.clone()).collect()
+        let counts = self.line_counts().iter().filter(|(site, _)| site.function == function);
+        let all: i64 = counts.clone().map(|(_, count)| count).sum();
+        let elsewhere: i64 =
+            counts.filter(|(site, _)| !wasted.contains_key(site)).map(|(_, count)| count).sum();
+        if elsewhere as f64 >= FEW_INSTRUCTIONS * all as f64 {
+            return HashMap::new();
+        }
+        rest.into_values().flat_map(|line| line.stacks.clone()).collect()
+    }
+
+    fn line_counts(&self) -> &HashMap<Site, i64> {
+        self.line_counts.get_or_init(|| {
+            let mut counts = HashMap::new();
+            let Some(counted) = &self.counted else { return counts };
+            for (stack, count) in counted.profile.weighted_stacks(&Metric::INSTRUCTIONS) {
+                if let Some(site) = innermost_site(counted, stack) {
+                    *counts.entry(site).or_default() += count;
+                }
+            }
+            counts
+        })
     }
 
     pub fn by_line(&self) -> IndexMap<Site, f64> {
